@@ -1,0 +1,1 @@
+"""The format grammar, and text from columns of values."""

@@ -1,0 +1,48 @@
+"""The types of printed values, and how many words the device writes for each."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Scalar(str, Enum):
+    """Named as NumPy names them, but for the last two."""
+
+    BOOL = "bool"
+    INT8 = "int8"
+    UINT8 = "uint8"
+    INT16 = "int16"
+    UINT16 = "uint16"
+    INT32 = "int32"
+    UINT32 = "uint32"
+    INT64 = "int64"
+    UINT64 = "uint64"
+    FLOAT16 = "float16"
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+    POINTER = "pointer"
+    TEXT = "text"
+
+    def __init__(self, name: str) -> None:
+        digits = name.lstrip("uintfloa")
+        self.bits = int(digits) if digits.isdigit() else {"bool": 1, "pointer": 64}.get(name, 0)
+        # A small integer is zero-extended to a word, and a half is widened to a float.
+        self.words = -(-self.bits // 32)
+        self.is_float = name.startswith("float")
+        self.is_signed = name.startswith("int")
+
+
+class ValueType(NamedTuple):
+    """One argument of a print. A constant string is all type: the device writes nothing for it."""
+
+    scalar: Scalar
+    components: int = 1
+    text: str = ""
+
+    @property
+    def words(self) -> int:
+        return self.scalar.words * self.components
+
+    def __str__(self) -> str:
+        if self.scalar is Scalar.TEXT:
+            return "a string"
+        return self.scalar.value + (f"x{self.components}" if self.components > 1 else "")

@@ -1,0 +1,151 @@
+"""Splices new words into a module and leaves all others where they are."""
+
+from array import array
+from collections.abc import Sequence
+
+from gpusonde.spirv.module import Instruction, Module, ModuleError, string_words
+from gpusonde.spirv.spec import MAX_ID_BOUND, Capability, Decoration, Op, StorageClass
+
+# What may come before the first type, in the specification's logical layout.
+_PREAMBLE = frozenset(
+    [
+        *(Op.Capability, Op.Extension, Op.ExtInstImport, Op.MemoryModel, Op.EntryPoint),
+        *(Op.ExecutionMode, Op.ExecutionModeId, Op.String, Op.SourceExtension, Op.Source),
+        *(Op.SourceContinued, Op.Name, Op.MemberName, Op.ModuleProcessed, Op.Decorate),
+        *(Op.MemberDecorate, Op.DecorationGroup, Op.GroupDecorate, Op.GroupMemberDecorate),
+        *(Op.DecorateId, Op.DecorateString, Op.MemberDecorateString),
+    ]
+)
+# The specification forbids a second declaration of these.
+_UNIQUE_TYPES = (Op.TypeVoid, Op.TypeBool, Op.TypeInt, Op.TypeFloat, Op.TypeVector, Op.TypeFunction)
+
+
+def encode(opcode: int, *operands: int) -> list[int]:
+    return [(len(operands) + 1) << 16 | opcode, *operands]
+
+
+class Editor:
+    """Hands out ids, reuses types and constants, and writes the edited module."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._next_id = module.bound
+        self._before: dict[int, list[int]] = {}
+        self._removed: set[int] = set()
+        self._annotations: list[int] = []
+        self._globals: list[int] = []
+        self._functions: list[int] = []
+        self._constants: dict[tuple[int, ...], int] = {}
+        self._types = {
+            (opcode, *each.operands[1:]): each.operands[0]
+            for opcode in _UNIQUE_TYPES
+            for each in module.all(opcode)
+        }
+        self.void = self.type(Op.TypeVoid)
+        self.bool = self.type(Op.TypeBool)
+        self.uint = self.type(Op.TypeInt, 32, 0)
+
+    def new_id(self) -> int:
+        self._next_id += 1
+        return self._next_id - 1
+
+    def type(self, opcode: int, *operands: int) -> int:
+        key = (opcode, *operands)
+        if key not in self._types:
+            self._types[key] = self.distinct_type(opcode, *operands)
+        return self._types[key]
+
+    def distinct_type(self, opcode: int, *operands: int) -> int:
+        """A type of its own, which can be decorated without touching the module's."""
+        result = self.new_id()
+        self._globals += encode(opcode, result, *operands)
+        return result
+
+    def uvec(self, size: int) -> int:
+        return self.type(Op.TypeVector, self.uint, size)
+
+    def float32(self) -> int:
+        return self.type(Op.TypeFloat, 32)
+
+    def pointer(self, storage: int, pointee: int) -> int:
+        return self.type(Op.TypePointer, storage, pointee)
+
+    def constant(self, opcode: int, result_type: int, *operands: int) -> int:
+        key = (opcode, result_type, *operands)
+        result = self._constants.get(key)
+        if result is None:
+            result = self._constants[key] = self.new_id()
+            self._globals += encode(opcode, result_type, result, *operands)
+        return result
+
+    def u32(self, value: int) -> int:
+        return self.constant(Op.Constant, self.uint, value)
+
+    def f32(self, value: float) -> int:
+        return self.constant(Op.Constant, self.float32(), *array("I", array("f", [value]).tobytes()))
+
+    def u32_vector(self, *values: int) -> int:
+        return self.constant(Op.ConstantComposite, self.uvec(len(values)), *map(self.u32, values))
+
+    def boolean(self, value: object) -> int:
+        return self.constant(Op.ConstantTrue if value else Op.ConstantFalse, self.bool)
+
+    def variable(self, storage: StorageClass, pointee: int) -> int:
+        pointer, result = self.pointer(storage, pointee), self.new_id()
+        self._globals += encode(Op.Variable, pointer, result, storage)
+        return result
+
+    def decorate(self, target: int, decoration: Decoration, *operands: int) -> None:
+        self._annotations += encode(Op.Decorate, target, decoration, *operands)
+
+    def decorate_member(
+        self, struct: int, member: int, decoration: Decoration, *operands: int
+    ) -> None:
+        self._annotations += encode(Op.MemberDecorate, struct, member, decoration, *operands)
+
+    def require_capability(self, capability: Capability) -> None:
+        if all(each.operands[0] != capability for each in self.module.all(Op.Capability)):
+            self.insert_before(self.module.instructions[0], encode(Op.Capability, capability))
+
+    def require_extension(self, name: str) -> None:
+        if all(each.string(0) != name for each in self.module.all(Op.Extension)):
+            last_capability = self.module.all(Op.Capability)[-1]
+            self.insert_after(last_capability, encode(Op.Extension, *string_words(name)))
+
+    def forget(self, ids: set[int]) -> None:
+        """Removes the names and decorations of ids that no longer exist."""
+        for each in self.module.all(Op.Name) + self.module.all(Op.Decorate):
+            if each.operands[0] in ids:
+                self.replace(each)
+
+    def add_function(self, words: Sequence[int]) -> None:
+        self._functions += words
+
+    def insert_before(self, instruction: Instruction, words: Sequence[int]) -> None:
+        self._before.setdefault(instruction.index, []).extend(words)
+
+    def insert_after(self, instruction: Instruction, words: Sequence[int]) -> None:
+        self.insert_before(self.module.instructions[instruction.index + 1], words)
+
+    def replace(self, instruction: Instruction, words: Sequence[int] = ()) -> None:
+        self.insert_before(instruction, words)
+        self._removed.add(instruction.index)
+
+    def to_bytes(self) -> bytes:
+        """Writes the module. The editor is spent afterwards."""
+        if self._next_id > MAX_ID_BOUND:
+            raise ModuleError(f"it would need more than SPIR-V's limit of {MAX_ID_BOUND:,} ids")
+        module = self.module
+        first_global = next(each for each in module.instructions if each.opcode not in _PREAMBLE)
+        self.insert_before(first_global, self._annotations)
+        self.insert_before(module.all(Op.Function)[0], self._globals)
+        output, copied = array("I"), 0
+        for index in sorted(self._before):
+            instruction = module.instructions[index]
+            output += module.words[copied : instruction.offset]
+            output.fromlist(self._before[index])
+            copied = instruction.end if index in self._removed else instruction.offset
+        output += module.words[copied:]
+        output.fromlist(self._functions)
+        output[3] = self._next_id
+        return output.tobytes()

@@ -1,0 +1,188 @@
+"""A module as a list of instructions, and the look-ups that passes need."""
+
+import sys
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from gpusonde.errors import Error
+from gpusonde.spirv.spec import HEADER_WORDS, MAGIC, MAX_ID_BOUND, Op
+
+MAX_MODULE_BYTES = 64 << 20
+
+_DECLARATIONS = (
+    *range(Op.TypeVoid, Op.TypeFunction + 1),
+    Op.String,
+    Op.ExtInstImport,
+)
+
+
+class ModuleError(Error):
+    """The bytes are not a module that gpusonde can work on."""
+
+
+@contextmanager
+def malformed_as_error() -> Iterator[None]:
+    """Reports a missing operand or an undefined id, wherever code that trusts them meets one."""
+    try:
+        yield
+    except (IndexError, KeyError, ValueError, OverflowError, RecursionError) as error:
+        raise ModuleError("an instruction has a missing or impossible operand") from error
+
+
+class Instruction:
+    __slots__ = ("index", "offset", "opcode", "operands")
+
+    def __init__(self, opcode: int, operands: list[int], offset: int, index: int) -> None:
+        self.opcode = opcode
+        self.operands = operands
+        self.offset = offset  # in words, from the start of the module
+        self.index = index
+
+    @property
+    def end(self) -> int:
+        return self.offset + 1 + len(self.operands)
+
+    def string(self, start: int) -> str:
+        """The literal string that begins at operand `start`."""
+        return self._string_bytes(start).decode(errors="replace")
+
+    def after_string(self, start: int) -> int:
+        """The index of the operand that follows the literal string at `start`."""
+        return start + len(self._string_bytes(start)) // 4 + 1
+
+    def _string_bytes(self, start: int) -> bytes:
+        return _little_endian(array("I", self.operands[start:])).tobytes().partition(b"\0")[0]
+
+    def error(self, problem: str) -> ModuleError:
+        return ModuleError(f"instruction {self.index} at byte {self.offset * 4} {problem}")
+
+
+def string_words(text: str) -> list[int]:
+    data = text.encode()
+    return _little_endian(array("I", data.ljust(len(data) // 4 * 4 + 4, b"\0"))).tolist()
+
+
+def _little_endian(words: "array[int]") -> "array[int]":
+    if sys.byteorder == "big":
+        words.byteswap()
+    return words
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    instruction: Instruction
+    model: int
+    function: int
+    name: str
+    interface: Sequence[int]
+
+
+class Module:
+    """A parsed module. Instructions that gpusonde does not know are kept as they are."""
+
+    def __init__(self, code: bytes) -> None:
+        self.words = _read_words(code)
+        self.version = (self.words[1] >> 16 & 0xFF, self.words[1] >> 8 & 0xFF)
+        self.bound = self.words[3]
+        if self.bound > MAX_ID_BOUND:
+            raise ModuleError(f"its id bound of {self.bound:,} is over SPIR-V's {MAX_ID_BOUND:,}")
+        self.instructions: list[Instruction] = []
+        self._by_opcode: defaultdict[int, list[Instruction]] = defaultdict(list)
+        self._split(self.words.tolist())
+        if not self.all(Op.MemoryModel) or not self.all(Op.EntryPoint):
+            raise ModuleError("it has no memory model or no entry point; it may be cut short")
+        if not self.all(Op.Function) or len(self.all(Op.Function)) != len(self.all(Op.FunctionEnd)):
+            raise ModuleError("it ends before its functions do; it is cut short")
+
+    def _split(self, words: list[int]) -> None:
+        offset, total = HEADER_WORDS, len(words)
+        instructions, by_opcode = self.instructions, self._by_opcode
+        while offset < total:
+            first = words[offset]
+            end = offset + (first >> 16)
+            opcode = first & 0xFFFF
+            instruction = Instruction(opcode, words[offset + 1 : end], offset, len(instructions))
+            if end == offset:
+                raise instruction.error("has a word count of zero")
+            if end > total:
+                raise instruction.error("runs past the end of the module; it is cut short")
+            instructions.append(instruction)
+            by_opcode[opcode].append(instruction)
+            offset = end
+
+    def all(self, opcode: int) -> list[Instruction]:
+        return self._by_opcode.get(opcode, [])
+
+    @cached_property
+    def declarations(self) -> dict[int, Instruction]:
+        """Types, strings and instruction sets, by id."""
+        return {each.operands[0]: each for opcode in _DECLARATIONS for each in self.all(opcode)}
+
+    @cached_property
+    def values(self) -> dict[int, Instruction]:
+        """Instructions with a result type, by result id.
+
+        Past the annotations, only those begin with the id of a type that they do not declare.
+        That finds the results of opcodes which did not exist when this was written.
+        """
+        types = {key for key, each in self.declarations.items() if each.opcode >= Op.TypeVoid}
+        first = min(self.declarations[key].index for key in types)
+        return {
+            operands[1]: each
+            for each in self.instructions[first:]
+            if len(operands := each.operands) > 1
+            and operands[0] in types
+            and not Op.TypeVoid <= each.opcode <= Op.TypeForwardPointer
+        }
+
+    def type_of(self, value: int) -> int:
+        return self.values[value].operands[0]
+
+    def pointee(self, pointer_type: int) -> int:
+        return self.declarations[pointer_type].operands[2]
+
+    def constant(self, value: int) -> int:
+        return self.values[value].operands[2]
+
+    def string(self, string_id: int) -> str | None:
+        declaration = self.declarations.get(string_id)
+        return declaration.string(1) if declaration and declaration.opcode == Op.String else None
+
+    @cached_property
+    def instruction_sets(self) -> dict[int, str]:
+        return {each.operands[0]: each.string(1) for each in self.all(Op.ExtInstImport)}
+
+    def extended(self, set_name: str) -> list[Instruction]:
+        """Every use of one extended instruction set."""
+        sets = {key for key, name in self.instruction_sets.items() if name == set_name}
+        return [each for each in self.all(Op.ExtInst) if each.operands[2] in sets] if sets else []
+
+    @cached_property
+    def entry_points(self) -> list[EntryPoint]:
+        return [
+            EntryPoint(
+                each,
+                model=each.operands[0],
+                function=each.operands[1],
+                name=each.string(2),
+                interface=each.operands[each.after_string(2) :],
+            )
+            for each in self.all(Op.EntryPoint)
+        ]
+
+
+def _read_words(code: bytes) -> "array[int]":
+    if len(code) > MAX_MODULE_BYTES:
+        raise ModuleError(f"it is larger than the limit of {MAX_MODULE_BYTES >> 20} MiB")
+    if code[:4] not in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big")):
+        raise ModuleError("it does not begin with SPIR-V's magic number")
+    if len(code) % 4 or len(code) < HEADER_WORDS * 4:
+        raise ModuleError(f"its {len(code):,} bytes are not a whole module; it is cut short")
+    words = array("I", code)
+    if words[0] != MAGIC:
+        words.byteswap()
+    return words

@@ -1,0 +1,185 @@
+"""The numbers that gpusonde needs from the SPIR-V specification, under their names there."""
+
+from enum import IntEnum, IntFlag
+
+MAGIC = 0x07230203
+HEADER_WORDS = 5
+# The least that every consumer supports, among the specification's universal limits.
+MAX_ID_BOUND = 4_194_303
+
+
+class Op(IntEnum):
+    Undef = 1
+    SourceContinued = 2
+    Source = 3
+    SourceExtension = 4
+    Name = 5
+    MemberName = 6
+    String = 7
+    Line = 8
+    Extension = 10
+    ExtInstImport = 11
+    ExtInst = 12
+    MemoryModel = 14
+    EntryPoint = 15
+    ExecutionMode = 16
+    Capability = 17
+    TypeVoid = 19
+    TypeBool = 20
+    TypeInt = 21
+    TypeFloat = 22
+    TypeVector = 23
+    TypeMatrix = 24
+    TypeImage = 25
+    TypeSampler = 26
+    TypeSampledImage = 27
+    TypeArray = 28
+    TypeRuntimeArray = 29
+    TypeStruct = 30
+    TypePointer = 32
+    TypeFunction = 33
+    TypeForwardPointer = 39
+    ConstantTrue = 41
+    ConstantFalse = 42
+    Constant = 43
+    ConstantComposite = 44
+    Function = 54
+    FunctionParameter = 55
+    FunctionEnd = 56
+    FunctionCall = 57
+    Variable = 59
+    Load = 61
+    Store = 62
+    AccessChain = 65
+    ArrayLength = 68
+    Decorate = 71
+    MemberDecorate = 72
+    DecorationGroup = 73
+    GroupDecorate = 74
+    GroupMemberDecorate = 75
+    CompositeConstruct = 80
+    CompositeExtract = 81
+    ConvertFToU = 109
+    UConvert = 113
+    FConvert = 115
+    Bitcast = 124
+    IAdd = 128
+    FAdd = 129
+    ISub = 130
+    IMul = 132
+    FMul = 133
+    LogicalAnd = 167
+    LogicalNot = 168
+    Select = 169
+    UGreaterThanEqual = 174
+    ULessThan = 176
+    ULessThanEqual = 178
+    SLessThanEqual = 179
+    ShiftRightLogical = 194
+    BitwiseOr = 197
+    BitwiseXor = 198
+    BitwiseAnd = 199
+    AtomicLoad = 227
+    AtomicIAdd = 234
+    AtomicISub = 235
+    SelectionMerge = 247
+    Label = 248
+    Branch = 249
+    BranchConditional = 250
+    Return = 253
+    NoLine = 317
+    ModuleProcessed = 330
+    ExecutionModeId = 331
+    DecorateId = 332
+    DecorateString = 5632
+    MemberDecorateString = 5633
+
+
+class ExecutionModel(IntEnum):
+    Vertex = 0
+    TessellationControl = 1
+    TessellationEvaluation = 2
+    Geometry = 3
+    Fragment = 4
+    GLCompute = 5
+    TaskNV = 5267
+    MeshNV = 5268
+    RayGenerationKHR = 5313
+    IntersectionKHR = 5314
+    AnyHitKHR = 5315
+    ClosestHitKHR = 5316
+    MissKHR = 5317
+    CallableKHR = 5318
+    TaskEXT = 5364
+    MeshEXT = 5365
+
+
+class AddressingModel(IntEnum):
+    Logical = 0
+    PhysicalStorageBuffer64 = 5348
+
+
+class MemoryModel(IntEnum):
+    Vulkan = 3
+
+
+class Capability(IntEnum):
+    PhysicalStorageBufferAddresses = 5347
+
+
+class StorageClass(IntEnum):
+    Input = 1
+    Private = 6
+    Function = 7
+    StorageBuffer = 12
+    PhysicalStorageBuffer = 5349
+
+
+class Decoration(IntEnum):
+    Block = 2
+    ArrayStride = 6
+    BuiltIn = 11
+    Coherent = 23
+    Binding = 33
+    DescriptorSet = 34
+    Offset = 35
+
+
+class BuiltIn(IntEnum):
+    PrimitiveId = 7
+    InvocationId = 8
+    TessCoord = 13
+    FragCoord = 15
+    WorkgroupId = 26
+    GlobalInvocationId = 28
+    VertexIndex = 42
+    InstanceIndex = 43
+    LaunchIdKHR = 5319
+
+
+class Scope(IntEnum):
+    Device = 1
+    QueueFamily = 5
+
+
+class MemorySemantics(IntFlag):
+    Relaxed = 0
+
+
+class MemoryAccess(IntFlag):
+    Aligned = 0x2
+    MakePointerAvailable = 0x8
+    NonPrivatePointer = 0x20
+
+
+class DebugInfo(IntEnum):
+    """Instructions of NonSemantic.Shader.DebugInfo.100."""
+
+    Source = 35
+    SourceContinued = 102
+    Line = 103
+    NoLine = 104
+
+
+# The "None" value of a function control or a selection control.
+NO_CONTROL = 0

@@ -1,0 +1,39 @@
+"""Small pieces of wording that every view shares."""
+
+import re
+
+# C0 and C1 controls start terminal escapes, and the bidirectional overrides reorder a line.
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for code in _CONTROLS}
+_ESCAPES_BUT_LAYOUT = {code: text for code, text in _ESCAPES.items() if chr(code) not in "\n\t"}
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(?:I?B)?|B)?", re.IGNORECASE)
+_UNITS = ["", "K", "M", "G", "T"]
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out. Newlines and tabs stay."""
+    return text.translate(_ESCAPES_BUT_LAYOUT)
+
+
+def one_line(text: str) -> str:
+    """Users' text with every control character spelled out."""
+    return text.translate(_ESCAPES)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def parse_size(text: str) -> int:
+    """Bytes from `4096`, `64K` or `1.5G`. Units are powers of 1024."""
+    match = _SIZE.fullmatch(text.strip())
+    if not match:
+        raise ValueError(f"{text!r} is not a size; write it like 4096, 64K, 256M or 1G")
+    return int(float(match[1]) * 1024 ** _UNITS.index((match[2] or "").upper()))
+
+
+def size_option(size: int) -> str:
+    """A size as `parse_size` reads it, in the largest unit that keeps it whole."""
+    power = max(power for power in range(len(_UNITS)) if size % 1024**power == 0) if size else 0
+    return f"{size // 1024**power}{_UNITS[power]}"
