@@ -1,5 +1,8 @@
 """The errors that gpusonde reports to its user. Anything else is a bug in gpusonde."""
 
+# Apart from the statuses that programs commonly return, as with env and timeout.
+OWN_FAILURE = 125
+
 
 class Error(Exception):
     """Something that the user can mend. The message names the cause and the remedy."""

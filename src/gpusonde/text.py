@@ -1,6 +1,7 @@
 """Small pieces of wording that every view shares."""
 
 import re
+from collections.abc import Sequence
 
 # C0 and C1 controls start terminal escapes, and the bidirectional overrides reorder a line.
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
@@ -37,3 +38,14 @@ def size_option(size: int) -> str:
     """A size as `parse_size` reads it, in the largest unit that keeps it whole."""
     power = max(power for power in range(len(_UNITS)) if size % 1024**power == 0) if size else 0
     return f"{size // 1024**power}{_UNITS[power]}"
+
+
+def readable_size(size: int) -> str:
+    """`512 B` or `1.5 MiB`."""
+    power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    return f"{size / 1024**power:.4g} {_UNITS[power]}iB" if power else f"{size} B"
+
+
+def some_of(items: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest

@@ -34,6 +34,13 @@ def choose(texts: Sequence[str], choice: Array) -> Cells:
     return [column.take(choice) for column in table.T]
 
 
+def from_bytes(texts: Array) -> Cells:
+    """From an array of bytes objects."""
+    fixed = texts.astype(bytes)
+    width = -(-fixed.itemsize // 4)
+    return list(fixed.astype(f"S{width * 4}").view(np.uint32).reshape(-1, width).T)
+
+
 def only(cells: Cells, rows: Array) -> Cells:
     """Blanks all but the rows that are true."""
     return [column * rows for column in cells] if rows.any() else []

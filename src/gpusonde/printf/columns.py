@@ -26,7 +26,7 @@ MIN_FAST_ROWS = 8
 def decode(scalar: Scalar, low: Array, high: Array | None = None) -> Array:
     """Values in their own type, from the words that the device wrote."""
     if high is not None:
-        bits = high.astype(np.uint64) << np.uint64(32) | low
+        bits: Array = high.astype(np.uint64) << np.uint64(32) | low
         return bits if scalar is Scalar.POINTER else bits.view(scalar.value)
     with np.errstate(all="ignore"):
         return (low.view(np.float32) if scalar.is_float else low).astype(scalar.value, copy=False)

@@ -45,4 +45,4 @@ class ValueType(NamedTuple):
     def __str__(self) -> str:
         if self.scalar is Scalar.TEXT:
             return "a string"
-        return self.scalar.value + (f"x{self.components}" if self.components > 1 else "")
+        return str(self.scalar.value) + (f"x{self.components}" if self.components > 1 else "")

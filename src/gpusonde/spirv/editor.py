@@ -82,7 +82,9 @@ class Editor:
         return self.constant(Op.Constant, self.uint, value)
 
     def f32(self, value: float) -> int:
-        return self.constant(Op.Constant, self.float32(), *array("I", array("f", [value]).tobytes()))
+        return self.constant(
+            Op.Constant, self.float32(), *array("I", array("f", [value]).tobytes())
+        )
 
     def u32_vector(self, *values: int) -> int:
         return self.constant(Op.ConstantComposite, self.uvec(len(values)), *map(self.u32, values))

@@ -1,0 +1,61 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+DEMO_PACKAGES := gcc libc6-dev python3-venv libvulkan-dev mesa-vulkan-drivers glslang-tools
+TEST_PACKAGES := g++ spirv-tools vulkan-validationlayers vulkan-tools xvfb xauth
+C_FILES := $(wildcard probes/*/*.[ch] tests/programs/*.[ch] examples/*/*.c)
+PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] src/gpusonde/wire/*.py)
+LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
+
+.PHONY: demo test test-newer lint format bench demo-packages test-packages
+
+demo: $(LAYER) build/blur/blur build/blur/blur.spv
+	scripts/with-driver $(BIN)/gpusonde run --only 0..3 -- build/blur/blur build/blur/blur.spv
+
+test: test-packages .venv/.tools $(LAYER)
+	scripts/with-driver $(BIN)/pytest -n auto $(PYTEST_FLAGS)
+
+# The newer lavapipe has every feature that the tests use, so there a skip is a failure.
+test-newer: test-packages .venv/.tools $(LAYER)
+	scripts/with-newer-vulkan $(BIN)/pytest -n auto --no-skips $(PYTEST_FLAGS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	CFLAGS=-Werror $(BIN)/python -m probes.build
+
+format: .venv/.tools
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(C_FILES)
+
+bench: test-packages .venv/.tools $(LAYER)
+	PYTHONPATH=tests scripts/with-newer-vulkan $(BIN)/python -m benchmarks $(BENCH)
+
+demo-packages:
+	@scripts/install-system-packages $(DEMO_PACKAGES)
+
+test-packages: demo-packages
+	@scripts/install-system-packages $(TEST_PACKAGES)
+
+.venv/.package: pyproject.toml | demo-packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e . vulkan-object
+	touch $@
+
+.venv/.tools: .venv/.package
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+$(LAYER): $(PROBE_INPUTS) | .venv/.package
+	$(BIN)/python -m probes.build
+
+build/blur/blur: examples/blur/blur.c | demo-packages
+	mkdir -p $(@D)
+	$(CC) -g -O1 -Wall -Wextra $< -lvulkan -o $@
+
+build/blur/blur.spv: examples/blur/blur.comp | demo-packages
+	mkdir -p $(@D)
+	glslangValidator --quiet -V -g $< -o $@

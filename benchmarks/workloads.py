@@ -1,0 +1,174 @@
+"""One function for each workload."""
+
+import shutil
+import time
+from pathlib import Path
+
+from building import compute, program
+
+import gpusonde
+from benchmarks.measuring import (
+    GPUSONDE,
+    VALIDATION_PRINTF,
+    execute,
+    medians,
+    report,
+    require,
+)
+from gpusonde.passes.filters import Filters
+from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.ring_emitter import RingTarget
+from gpusonde.passes.shader import Shader
+from gpusonde.passes.sites import SiteTable
+from gpusonde.trace.reader import TraceReader
+
+_PRINT = 'debugPrintfEXT("i=%u x=%f", i, float(i) * 0.5);'
+_STORE = "data[i & 0xffff] = i;"
+_BURST = 1 << 20
+_RUN = (GPUSONDE, "run")
+
+
+def _flood(submits: int) -> list[object]:
+    shader = compute(_STORE + _PRINT, size=64)
+    return [program("compute"), f"shader={shader}", f"x={_BURST // 64}", f"submits={submits}"]
+
+
+def _saved_messages(trace: Path) -> int:
+    return sum(map(len, TraceReader(trace).batches("messages")))
+
+
+def flood(folder: Path) -> None:
+    def printed(command: list[object], environment: dict[str, str] | None = None) -> float:
+        outcome = execute(command, folder, environment)
+        require(outcome.occurrences(b"x") == 4 * _BURST, f"{command[:3]} lost messages")
+        return outcome.seconds
+
+    def saved() -> float:
+        shutil.rmtree(trace, ignore_errors=True)
+        outcome = execute([*_RUN, "--no-messages", "-o", trace, "--", *command], folder)
+        require(_saved_messages(trace) == 4 * _BURST, "the trace lost messages")
+        return outcome.seconds
+
+    command, trace = _flood(4), folder / "flood.trace"
+    buffer = {"VK_LAYER_PRINTF_BUFFER_SIZE": str(64 << 20)}
+    times = medians(
+        3,
+        peer=lambda: printed(command, VALIDATION_PRINTF | buffer),
+        text=lambda: printed([*_RUN, "--no-prefix", "--", *command]),
+        prefixed=lambda: printed([*_RUN, "--", *command]),
+        saved=saved,
+    )
+    for name, key, least in (
+        ("--no-prefix text", "text", 4),
+        ("default text", "prefixed", 0),
+        ("--no-messages -o", "saved", 8),
+    ):
+        basis = f"{times[key]:.2f} s against {times['peer']:.2f} s"
+        report(
+            f"flood, {name}: faster than validation", times["peer"] / times[key], "x", basis, least
+        )
+
+
+def sparse(folder: Path) -> None:
+    def loop(
+        before: list[object], body: str, expected: int, environment: dict[str, str] | None = None
+    ) -> float:
+        command = [program("compute"), f"shader={compute(body, size=64)}", "time=1"]
+        outcome = execute([*before, *command, "submits=100", "dispatches=100"], folder, environment)
+        require(outcome.occurrences(b"=") == 2 * expected, f"{before} lost messages")
+        return outcome.loop_seconds
+
+    printing, run = f"{_STORE} if (i == 0) {_PRINT}", [*_RUN, "--"]
+    logging = [*_RUN, "--log", "all", "-o", folder / "sparse.trace", "--force", "--"]
+    buffer = {"VK_LAYER_PRINTF_BUFFER_SIZE": str(1 << 16)}
+    times = medians(
+        15,
+        alone=lambda: loop([], printing, 0),
+        printing=lambda: loop(run, printing, 10_000),
+        logging=lambda: loop(logging, printing, 10_000),
+        peer=lambda: loop([], printing, 10_000, VALIDATION_PRINTF | buffer),
+        silent_alone=lambda: loop([], _STORE, 0),
+        silent=lambda: loop(run, _STORE, 0),
+    )
+    for name, key, base, most in (
+        ("sparse", "printing", "alone", 1.25),
+        ("sparse, --log all -o", "logging", "alone", 1.3),
+        ("sparse, validation layer", "peer", "alone", 0),
+        ("no printf", "silent", "silent_alone", 1.05),
+    ):
+        basis = f"{times[key]:.3f} s against {times[base]:.3f} s"
+        report(f"{name}: loop against alone", times[key] / times[base], "x", basis, most=most)
+
+
+def start_up(folder: Path) -> None:
+    for name, command in (("no Vulkan", ["true"]), ("an idle device", [program("memory")])):
+        times = medians(
+            9,
+            alone=lambda command=command: execute(command, folder).seconds,
+            observed=lambda command=command: execute([*_RUN, "--", *command], folder).seconds,
+        )
+        added, basis = times["observed"] - times["alone"], f"alone {times['alone']:.2f} s"
+        report(f"added to a program with {name}", added, "s", basis, most=0.5)
+
+
+def instrumenting(_: Path) -> None:
+    def milliseconds(code: bytes) -> float:
+        # Another generator number each time, so that no cache can have seen the module.
+        code = code[:8] + time.perf_counter_ns().to_bytes(8, "little")[:4] + code[12:]
+        start = time.perf_counter()
+        instrument_for_ring(Shader(code), RingTarget(0, 0, 1 << 21), Filters(), SiteTable())
+        return (time.perf_counter() - start) * 1000
+
+    step = "x = x * 1.5 + float(data[i + {0}]); data[{0}] = uint(x);\n"
+    rates = []
+    for blocks in (360, 1440):
+        body = "".join(step.format(n) + _PRINT * (n % 10 == 0) for n in range(blocks * 10))
+        code = compute(f"float x = 0;\n{body}").read_bytes()
+        taken = medians(7, ours=lambda code=code: milliseconds(code))["ours"]
+        rates.append(taken / (len(code) / 1e6))
+        basis = f"{taken:.0f} ms for {len(code) / 1e6:.2f} MB with {blocks} prints"
+        report("instrumenting, for each MB", rates[-1], "ms", basis, most=150)
+
+
+def collector_memory(folder: Path) -> None:
+    for submits in (4, 40):
+        outcome = execute([*_RUN, "--no-prefix", "--", *_flood(submits)], folder, watch_memory=True)
+        require(outcome.occurrences(b"\n") == submits * _BURST, "the flood lost messages")
+        basis = f"peak with the ring; {outcome.private_bytes / 1e6:.0f} MB of it private"
+        report(f"collector, {submits} Mi messages", outcome.peak_bytes / 1e6, "MB", basis, most=400)
+
+
+def allocations(folder: Path) -> None:
+    count = 500_000
+    command = [program("memory"), "do=timed", f"count={count}"]
+
+    def observed() -> float:
+        outcome = execute([*_RUN, "--", *command], folder)
+        require(f" {256 * count}B allocated" in outcome.stderr, "the table is wrong")
+        return outcome.loop_seconds
+
+    times = medians(7, alone=lambda: execute(command, folder).loop_seconds, observed=observed)
+    added = (times["observed"] - times["alone"]) / count * 1e6
+    basis = f"alone {times['alone'] / count * 1e6:.2f} us"
+    report("added to an allocation and its free", added, "us", basis, most=2)
+
+
+def reports(folder: Path) -> None:
+    trace = gpusonde.run([*map(str, _flood(10))], folder / "large.trace", force=True).path
+    require(_saved_messages(trace) == 10 * _BURST, "the trace lost messages")
+    for options in (
+        "",
+        "--summary",
+        "--sort",
+        "--format=parquet",
+        "--format=csv",
+        "--format=jsonl",
+    ):
+        outcome = execute(
+            [GPUSONDE, "messages", trace, *options.split()], folder, watch_memory=True
+        )
+        name, basis = f"messages {options} on 10 Mi", f"in {outcome.seconds:.1f} s"
+        report(name, outcome.peak_bytes / 1e6, "MB", basis, most=1000)
+
+
+ALL = (flood, sparse, start_up, instrumenting, collector_memory, allocations, reports)

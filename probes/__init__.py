@@ -1,0 +1,1 @@
+"""The C that observed processes load, and its build."""

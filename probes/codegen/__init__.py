@@ -1,0 +1,1 @@
+"""Writes the probes' tables and constants, so that each has one definition."""

@@ -1,0 +1,108 @@
+"""The layer's tables of commands and structures, and the names that the collector needs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from vulkan_object import get_vulkan_object
+
+from gpusonde.wire import layer
+
+_NAMED_ENUMS = ("VkResult", "VkFormat", "VkObjectType")
+_DISPATCHABLE = ("VkInstance", "VkPhysicalDevice", "VkDevice", "VkQueue", "VkCommandBuffer")
+# The layer has its own versions of these, which the loader calls in a special way.
+_LIFECYCLE = ("vkCreateDevice", "vkEnumerateDeviceExtensionProperties")
+
+
+def _commands() -> list[Any]:
+    commands = get_vulkan_object().commands.values()
+    usable = (each for each in commands if not each.protect)
+    return [each for each in usable if each.params[0].type in _DISPATCHABLE]
+
+
+def _slot(command: Any) -> str:
+    return str(command.alias or command.name).removeprefix("vk")
+
+
+def commands_header() -> Iterator[str]:
+    yield '#pragma once\n#include "vulkan_core.h"'
+    distinct = [each for each in _commands() if not each.alias]
+    yield "typedef union { struct {"
+    yield from (f"PFN_{each.name} {_slot(each)};" for each in distinct)
+    yield f"}}; PFN_vkVoidFunction slots[{len(distinct)}]; }} Commands;"
+
+
+def tables_source() -> Iterator[str]:
+    registry = get_vulkan_object()
+    yield '#include "vulkan/dispatch.h"\n#include "vulkan/chain.h"'
+    yield "const CommandName command_names[] = {"
+    for command in sorted(_commands(), key=lambda each: str(each.name)):
+        level = "LEVEL_DEVICE" if command.device else "LEVEL_INSTANCE"
+        if command.device and any(registry.extensions[e].instance for e in command.extensions):
+            level = "LEVEL_DEVICE_OF_INSTANCE_EXTENSION"
+        for extension in [f'"{name}"' for name in command.extensions if command.alias] or ["NULL"]:
+            yield f'{{"{command.name}", SLOT({_slot(command)}), {level}, {extension}}},'
+    yield "};\nconst size_t command_name_count = sizeof command_names / sizeof *command_names;"
+
+    yield "size_t chain_registered_size(VkStructureType type) { switch (type) {"
+    for struct in registry.structs.values():
+        if struct.sType and struct.extends and not struct.protect:
+            yield f"case {struct.sType}: return sizeof({struct.name});"
+    yield "default: return 0; } }"
+
+
+def results_source() -> Iterator[str]:
+    """A hook on every command that can fail."""
+    fallible = [
+        each
+        for each in _commands()
+        if each.returnType == "VkResult" and not each.alias and each.name not in _LIFECYCLE
+    ]
+    yield '#include "vulkan/dispatch.h"'
+    for command in fallible:
+        parameters = ", ".join(each.cDeclaration.strip() for each in command.params)
+        arguments = [each.name for each in command.params]
+        yield f"static VkResult check_{command.name}({parameters}) {{"
+        yield f"    const Dispatch *owner = dispatch_of({arguments[0]});"
+        call = f"{_slot(command)}({', '.join(arguments)})"
+        yield f"    VkResult result = owner->below_results.{call};"
+        yield f'    if (result < 0) emit_failed(owner->device_id, result, "{command.name}");'
+        yield "    return result;\n}"
+    yield "const Hook result_hooks[] = {"
+    yield from (f"HOOK({_slot(each)}, check_{each.name}, ON(FAILED))," for each in fallible)
+    yield "{0}};"
+
+
+def names() -> dict[str, Any]:
+    registry = get_vulkan_object()
+    tables = {
+        enum: {each.value: each.name for each in registry.enums[enum].fields}
+        for enum in _NAMED_ENUMS
+    }
+    stages = registry.bitmasks["VkShaderStageFlagBits"].flags
+    tables["VkShaderStageFlagBits"] = {each.value: each.name for each in stages}
+    blocks = {
+        name: [each.blockSize, *map(int, each.blockExtent or (1, 1, 1))]
+        for name, each in registry.formats.items()
+    }
+    planes = {name: [p.compatible for p in f.planes] for name, f in registry.formats.items()}
+    return {
+        **tables,
+        "blocks": blocks,
+        "planes": {key: each for key, each in planes.items() if each},
+    }
+
+
+def manifest() -> dict[str, Any]:
+    return {
+        "file_format_version": "1.1.2",
+        "layer": {
+            "name": layer.NAME,
+            "type": "GLOBAL",
+            "library_path": "../" * layer.MANIFEST.count("/") + layer.LIBRARY,
+            "api_version": get_vulkan_object().headerVersionComplete,
+            "implementation_version": "1",
+            "description": "gpusonde: kernel printf, memory statistics and a runtime log",
+            "enable_environment": {layer.ENABLE_VARIABLE: "1"},
+            "disable_environment": {layer.DISABLE_VARIABLE: "1"},
+        },
+    }

@@ -1,0 +1,18 @@
+/* Call stacks as raw return addresses. The collector turns them into names and lines. */
+#pragma once
+
+#include <stddef.h>
+
+#include "wire.h"
+
+typedef struct {
+    uint64_t frames[MAX_STACK_FRAMES];
+    size_t size; /* in bytes */
+} Stack;
+
+typedef void LibraryReport(uint32_t device, uint64_t start, uint64_t end, uint64_t bias,
+                           const char *path);
+
+/* Leaves the stack empty unless stacks are wanted. First reports where the process's code lies,
+ * if that has changed since the last time. */
+void stack_capture(Stack *stack, LibraryReport *report);

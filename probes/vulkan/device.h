@@ -1,0 +1,50 @@
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "vulkan/instance.h"
+
+typedef struct {
+    /* Why no shader can print on this device; reported when the first one tries. */
+    Notice obstacle;
+    VkShaderStageFlags silent_stages;
+    bool can_share[SHARING_COPY + 1];
+    bool saves_pipelines;
+    _Atomic bool has_instrumented_library;
+    /* Guards `obstacle`, the making of the ring, and the two trees. */
+    pthread_mutex_t lock;
+    struct MessageRing *_Atomic ring;
+    void *modules;
+    void *shader_objects;
+} Printing;
+
+typedef struct {
+    Dispatch dispatch;
+    VkDevice handle;
+    PFN_vkGetDeviceProcAddr get_proc;
+    Instance *instance;
+    VkPhysicalDevice physical;
+    /* The lower of what the program asked for and what the device offers. */
+    uint32_t api_version;
+    VkPhysicalDeviceMemoryProperties memory;
+    VkExtensionProperties *supported;
+    uint32_t supported_count;
+    uint32_t *families;
+    uint32_t family_count;
+    pid_t process;
+    Printing printing;
+} Device;
+
+/* Takes a device, a queue or a command buffer. */
+static inline Device *device_of(const void *handle) {
+    return (Device *)dispatch_of(handle);
+}
+
+bool device_supports(const Device *device, const char *extension);
+/* Fills one feature structure. Needs `instance->has_queries2`. */
+void device_query_features(const Device *device, void *features);
+
+VkResult device_create(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                       const VkAllocationCallbacks *allocator, VkDevice *handle);
+void device_destroy(VkDevice handle, const VkAllocationCallbacks *allocator);

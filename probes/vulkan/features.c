@@ -1,0 +1,170 @@
+#include "vulkan/features.h"
+
+#include "vulkan/chain.h"
+
+#define VERTEX_PIPELINE_STAGES                                                                     \
+    (VK_SHADER_STAGE_VERTEX_BIT | VK_SHADER_STAGE_TESSELLATION_CONTROL_BIT |                       \
+     VK_SHADER_STAGE_TESSELLATION_EVALUATION_BIT | VK_SHADER_STAGE_GEOMETRY_BIT)
+
+typedef struct {
+    Device *device;
+    Arena *arena;
+    VkDeviceCreateInfo *info;
+    Extensions extensions;
+} Request;
+
+bool extensions_add(Arena *arena, Extensions *extensions, const char *name) {
+    if (extensions_contain(*extensions, name))
+        return true;
+    const char **names = arena_allocate(arena, (extensions->count + 1) * sizeof *names);
+    if (!names)
+        return false;
+    for (uint32_t index = 0; index < extensions->count; index++)
+        names[index] = extensions->names[index];
+    names[extensions->count++] = name;
+    extensions->names = names;
+    return true;
+}
+
+static bool refuse(Request *request, Problem problem, int64_t detail) {
+    request->device->printing.obstacle = (Notice){problem, .detail = detail};
+    return false;
+}
+
+static void *copy(Request *request, const void *source, size_t size) {
+    void *result = arena_copy(request->arena, source, size);
+    if (!result)
+        refuse(request, PROBLEM_FEATURES_REFUSED, VK_ERROR_OUT_OF_HOST_MEMORY);
+    return result;
+}
+
+static const void *find(const Request *request, VkStructureType type) {
+    return chain_find(request->info->pNext, type);
+}
+
+static void *edit(Request *request, VkStructureType type) {
+    VkStructureType unknown;
+    void *result = chain_edit(request->arena, &request->info->pNext, type, &unknown);
+    if (!result)
+        refuse(request, PROBLEM_UNKNOWN_STRUCTURE, unknown);
+    return result;
+}
+
+/* Sets a member of a structure that is in the chain, copying only if that changes something. */
+static bool switch_on(Request *request, VkStructureType type, size_t offset) {
+    if (*(const VkBool32 *)((const char *)find(request, type) + offset))
+        return true;
+    char *structure = edit(request, type);
+    if (structure)
+        *(VkBool32 *)(structure + offset) = VK_TRUE;
+    return structure;
+}
+
+static bool use_extension(Request *request, const char *name, uint32_t core_since) {
+    if (core_since && request->device->api_version >= core_since)
+        return true;
+    return device_supports(request->device, name) &&
+           extensions_add(request->arena, &request->extensions, name);
+}
+
+static bool enable_addresses(Request *request) {
+    VkStructureType core = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES;
+    VkStructureType own = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES;
+    /* The specification forbids having both. */
+    if (find(request, core))
+        return switch_on(request, core,
+                         offsetof(VkPhysicalDeviceVulkan12Features, bufferDeviceAddress));
+    if (find(request, own))
+        return switch_on(
+            request, own,
+            offsetof(VkPhysicalDeviceBufferDeviceAddressFeatures, bufferDeviceAddress));
+    VkPhysicalDeviceBufferDeviceAddressFeatures added = {own, (void *)request->info->pNext,
+                                                         .bufferDeviceAddress = VK_TRUE};
+    return (request->info->pNext = copy(request, &added, sizeof added));
+}
+
+/* Once the Vulkan memory model is on, even a GLSL450 shader needs this for Device scope. */
+static bool enable_device_scope(Request *request) {
+    VkStructureType core = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES;
+    VkStructureType own = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES;
+    const VkPhysicalDeviceVulkan12Features *in_core = find(request, core);
+    const VkPhysicalDeviceVulkanMemoryModelFeatures *in_own = find(request, own);
+    if (!(in_core && in_core->vulkanMemoryModel) && !(in_own && in_own->vulkanMemoryModel))
+        return true;
+    VkPhysicalDeviceVulkanMemoryModelFeatures offered = {.sType = own};
+    device_query_features(request->device, &offered);
+    if (!offered.vulkanMemoryModelDeviceScope)
+        return true;
+    if (in_core)
+        return switch_on(request, core,
+                         offsetof(VkPhysicalDeviceVulkan12Features, vulkanMemoryModelDeviceScope));
+    return switch_on(
+        request, own,
+        offsetof(VkPhysicalDeviceVulkanMemoryModelFeatures, vulkanMemoryModelDeviceScope));
+}
+
+static bool enable_stores(Request *request) {
+    Device *device = request->device;
+    VkPhysicalDeviceFeatures offered, *features;
+    device->instance->dispatch.driver.GetPhysicalDeviceFeatures(device->physical, &offered);
+    if (find(request, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2)) {
+        VkPhysicalDeviceFeatures2 *outer =
+            edit(request, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
+        features = outer ? &outer->features : NULL;
+    } else {
+        const VkPhysicalDeviceFeatures *asked = request->info->pEnabledFeatures, none = {0};
+        request->info->pEnabledFeatures = features =
+            copy(request, asked ? asked : &none, sizeof none);
+    }
+    if (!features)
+        return false;
+    features->vertexPipelineStoresAndAtomics |= offered.vertexPipelineStoresAndAtomics;
+    features->fragmentStoresAndAtomics |= offered.fragmentStoresAndAtomics;
+    device->printing.silent_stages =
+        (offered.vertexPipelineStoresAndAtomics ? 0 : VERTEX_PIPELINE_STAGES) |
+        (offered.fragmentStoresAndAtomics ? 0 : VK_SHADER_STAGE_FRAGMENT_BIT);
+    return true;
+}
+
+static bool offers_addresses(Request *request) {
+    VkPhysicalDeviceBufferDeviceAddressFeatures offered = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES};
+    if (request->device->instance->has_queries2 &&
+        use_extension(request, VK_KHR_DEVICE_GROUP_EXTENSION_NAME, VK_API_VERSION_1_1) &&
+        use_extension(request, VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, VK_API_VERSION_1_2))
+        device_query_features(request->device, &offered);
+    return offered.bufferDeviceAddress;
+}
+
+static void enable_sharing(Request *request) {
+    bool *ways = request->device->printing.can_share;
+    ways[SHARING_COPY] = true;
+    if (!use_extension(request, VK_KHR_EXTERNAL_MEMORY_EXTENSION_NAME, VK_API_VERSION_1_1))
+        return;
+    ways[SHARING_IMPORT] = use_extension(request, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME, 0);
+    ways[SHARING_DMA_BUF] =
+        use_extension(request, VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME, 0) &&
+        use_extension(request, VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME, 0);
+}
+
+void features_enable(Device *device, Arena *arena, VkDeviceCreateInfo *info) {
+    Request request = {
+        device, arena, info, {info->ppEnabledExtensionNames, info->enabledExtensionCount}};
+    const VkDeviceGroupDeviceCreateInfo *group =
+        find(&request, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
+    device->printing.saves_pipelines =
+        extensions_contain(request.extensions, VK_KHR_PIPELINE_BINARY_EXTENSION_NAME);
+    if (group && group->physicalDeviceCount > 1) {
+        refuse(&request, PROBLEM_DEVICE_GROUP, 0);
+    } else if (extensions_contain(request.extensions,
+                                  VK_EXT_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME)) {
+        refuse(&request, PROBLEM_EXT_BUFFER_ADDRESS, 0);
+    } else if (!offers_addresses(&request)) {
+        refuse(&request, PROBLEM_NO_BUFFER_ADDRESS, 0);
+    } else if (enable_stores(&request) && enable_device_scope(&request) &&
+               enable_addresses(&request)) {
+        enable_sharing(&request);
+        info->ppEnabledExtensionNames = request.extensions.names;
+        info->enabledExtensionCount = request.extensions.count;
+    }
+}

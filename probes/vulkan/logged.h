@@ -1,0 +1,18 @@
+/* For hooks of the events tier. */
+#pragma once
+
+#include "vulkan/device.h"
+
+/* Declares `id`, which every emit_* takes first, and `next`, the tier below. */
+#define ENTER(handle)                                                                              \
+    const Dispatch *dispatch = dispatch_of(handle);                                                \
+    const uint32_t id = dispatch->device_id;                                                       \
+    const Commands *next = &dispatch->below_events
+
+/* A hook that logs a command and passes it on. `arguments` begins with `handle`. */
+#define LOGGED(name, command, parameters, arguments, log)                                          \
+    static void name parameters {                                                                  \
+        ENTER(handle);                                                                             \
+        log;                                                                                       \
+        next->command arguments;                                                                   \
+    }

@@ -1,0 +1,143 @@
+#include "vulkan/mirror.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PERIOD_NANOSECONDS 1000000
+
+struct Mirror {
+    Ring source, *shared;
+    /* Every slot before this position has been copied whole. */
+    uint32_t copied;
+    uint32_t site_count;
+    pthread_t thread;
+    _Atomic bool stopping;
+    pid_t process;
+    struct Mirror *next;
+};
+
+/* Guards the list and every copy. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Mirror *mirrors;
+
+static void copy_slots(Mirror *mirror, uint32_t head, bool past_holes) {
+    bool whole_so_far = true;
+    for (uint32_t position = mirror->copied; position != head; position++) {
+        size_t offset = (size_t)(position & (mirror->source.capacity - 1)) * SLOT_WORDS;
+        uint32_t slot[SLOT_WORDS];
+        memcpy(slot, mirror->source.slots + offset, sizeof slot);
+        bool is_whole = slot[0] == ring_tag(position, slot, SLOT_WORDS);
+        if (is_whole)
+            memcpy(mirror->shared->slots + offset, slot, sizeof slot);
+        else if (!past_holes)
+            return;
+        whole_so_far &= is_whole;
+        mirror->copied += whole_so_far;
+    }
+}
+
+static void copy(Mirror *mirror) {
+    Counters *source = mirror->source.counters, *shared = mirror->shared->counters;
+    uint32_t tail = SHARED_LOAD(shared->tail), head = SHARED_LOAD(source->head);
+    /* The reader skips a hole in the end. */
+    if ((int32_t)(tail - mirror->copied) > 0)
+        mirror->copied = tail;
+    /* A shader may have written over `head`. The reader sees that and reports it. */
+    if (head - mirror->copied <= mirror->source.capacity) {
+        uint32_t before = mirror->copied;
+        copy_slots(mirror, head, false);
+        /* A slot that was being written is whole by now, unless it is a hole. */
+        if (mirror->copied == before)
+            copy_slots(mirror, head, true);
+    }
+    memcpy(shared->sites, source->sites, mirror->site_count * sizeof *shared->sites);
+    SHARED_STORE(shared->refused, SHARED_LOAD(source->refused));
+    SHARED_STORE(shared->head, head);
+    SHARED_STORE(source->tail, tail);
+}
+
+void mirror_update(Mirror *mirror) {
+    pthread_mutex_lock(&lock);
+    copy(mirror);
+    pthread_mutex_unlock(&lock);
+}
+
+void mirror_cover_sites(Mirror *mirror, uint32_t count) {
+    pthread_mutex_lock(&lock);
+    mirror->site_count = count < MAX_SITES ? count : MAX_SITES;
+    pthread_mutex_unlock(&lock);
+}
+
+static void *keep_copying(void *context) {
+    Mirror *mirror = context;
+    while (!mirror->stopping) {
+        mirror_update(mirror);
+        nanosleep(&(struct timespec){.tv_nsec = PERIOD_NANOSECONDS}, NULL);
+    }
+    return NULL;
+}
+
+static void stop(Mirror *mirror) {
+    if (mirror->stopping || mirror->process != getpid())
+        return;
+    mirror->stopping = true;
+    pthread_join(mirror->thread, NULL);
+    /* Twice, since only a pass that gains nothing looks past a hole. */
+    mirror_update(mirror);
+    mirror_update(mirror);
+}
+
+/* A program may exit without destroying its device. */
+__attribute__((destructor)) static void stop_all(void) {
+    for (Mirror *mirror = mirrors; mirror; mirror = mirror->next)
+        stop(mirror);
+}
+
+static void forget_in_child(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    mirrors = NULL;
+}
+
+__attribute__((constructor)) static void watch_for_fork(void) {
+    pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+Mirror *mirror_create(void *memory, Ring *shared) {
+    Mirror *mirror = calloc(1, sizeof *mirror);
+    if (!mirror)
+        return NULL;
+    ring_init(&mirror->source, memory, shared->capacity, SLOT_WORDS);
+    mirror->shared = shared;
+    mirror->copied = FIRST_POSITION;
+    mirror->process = getpid();
+    /* The program's signal handlers must not run on a thread that it does not know of. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&mirror->thread, NULL, keep_copying, mirror);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error) {
+        free(mirror);
+        return NULL;
+    }
+    pthread_mutex_lock(&lock);
+    mirror->next = mirrors;
+    mirrors = mirror;
+    pthread_mutex_unlock(&lock);
+    return mirror;
+}
+
+void mirror_destroy(Mirror *mirror) {
+    stop(mirror);
+    pthread_mutex_lock(&lock);
+    Mirror **link = &mirrors;
+    while (*link != mirror)
+        link = &(*link)->next;
+    *link = mirror->next;
+    pthread_mutex_unlock(&lock);
+    free(mirror);
+}

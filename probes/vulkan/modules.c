@@ -1,0 +1,136 @@
+#include "vulkan/modules.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "vulkan/shaders.h"
+
+typedef struct {
+    uint64_t handle;
+    Device *device;
+    /* A driver may return one handle for equal modules. */
+    uint32_t uses;
+    Shader shader;
+    VkShaderModule twin;
+} Module;
+
+int compare_handles(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Takes the lock, which the caller releases. */
+static Module *lock_and_find(Device *device, uint64_t handle) {
+    pthread_mutex_lock(&device->printing.lock);
+    Module **node = tfind(&handle, &device->printing.modules, compare_handles);
+    return node ? *node : NULL;
+}
+
+static void release(void *context) {
+    Module *module = context;
+    Device *device = module->device;
+    if (module->twin)
+        device->dispatch.driver.DestroyShaderModule(device->handle, module->twin, NULL);
+    shader_deinit(&module->shader);
+    free(module);
+}
+
+static void remember(Device *device, uint64_t handle, Shader *shader) {
+    Module *module = lock_and_find(device, handle);
+    if (module) {
+        module->uses++;
+        shader_deinit(shader);
+    } else if ((module = malloc(sizeof *module))) {
+        *module = (Module){handle, device, 1, *shader, VK_NULL_HANDLE};
+        if (!tsearch(module, &device->printing.modules, compare_handles))
+            release(module);
+    }
+    pthread_mutex_unlock(&device->printing.lock);
+}
+
+static VkResult create_module(VkDevice handle, const VkShaderModuleCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkShaderModule *module) {
+    Device *device = device_of(handle);
+    /* Sent first, so that a module which crashes the driver has been looked at. */
+    Shader shader;
+    shader_init(&shader, info->pCode, info->codeSize);
+    VkResult result = device->dispatch.driver.CreateShaderModule(handle, info, allocator, module);
+    if (result == VK_SUCCESS && shader.key)
+        remember(device, HANDLE(*module), &shader);
+    else
+        shader_deinit(&shader);
+    return result;
+}
+
+static void destroy_module(VkDevice handle, VkShaderModule original,
+                           const VkAllocationCallbacks *allocator) {
+    Device *device = device_of(handle);
+    Module *module = lock_and_find(device, HANDLE(original));
+    if (module && !--module->uses) {
+        tdelete(module, &device->printing.modules, compare_handles);
+        release(module);
+    }
+    pthread_mutex_unlock(&device->printing.lock);
+    device->dispatch.driver.DestroyShaderModule(handle, original, allocator);
+}
+
+static VkResult name_module(VkDevice handle, const VkDebugUtilsObjectNameInfoEXT *info) {
+    Device *device = device_of(handle);
+    if (info->objectType == VK_OBJECT_TYPE_SHADER_MODULE) {
+        Module *module = lock_and_find(device, info->objectHandle);
+        if (module)
+            shader_set_name(&module->shader, info->pObjectName);
+        pthread_mutex_unlock(&device->printing.lock);
+    }
+    return device->dispatch.driver.SetDebugUtilsObjectNameEXT(handle, info);
+}
+
+static void create_twin(Device *device, Module *module) {
+    InstrumentedCode instrumented = shader_instrument(&module->shader, device);
+    VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                     .codeSize = instrumented.size, .pCode = instrumented.code};
+    if (instrumented.answer) {
+        VkShaderModule twin;
+        VkResult result =
+            device->dispatch.driver.CreateShaderModule(device->handle, &info, NULL, &twin);
+        if (result == VK_SUCCESS)
+            module->twin = twin;
+        else
+            connection_report(PROBLEM_DRIVER_REFUSED_SHADER, device->dispatch.device_id, result);
+    }
+    module->shader.may_change = module->twin;
+    free(instrumented.answer);
+}
+
+VkShaderModule modules_choose(Device *device, VkShaderModule original,
+                              VkShaderStageFlagBits stage) {
+    VkShaderModule chosen = original;
+    Module *module = lock_and_find(device, HANDLE(original));
+    if (module && module->shader.may_change && shader_stage_can_print(device, stage)) {
+        if (!module->twin)
+            create_twin(device, module);
+        if (module->twin)
+            chosen = module->twin;
+    }
+    pthread_mutex_unlock(&device->printing.lock);
+    return chosen;
+}
+
+bool modules_may_change(Device *device, VkShaderModule original) {
+    Module *module = lock_and_find(device, HANDLE(original));
+    bool may_change = module && module->shader.may_change;
+    pthread_mutex_unlock(&device->printing.lock);
+    return may_change;
+}
+
+void modules_deinit(Device *device) {
+    tdestroy(device->printing.modules, release);
+    tdestroy(device->printing.shader_objects, free);
+}
+
+const Hook module_hooks[] = {
+    HOOK(CreateShaderModule, create_module, &settings.messages),
+    HOOK(DestroyShaderModule, destroy_module, &settings.messages),
+    HOOK(SetDebugUtilsObjectNameEXT, name_module, &settings.messages),
+    {0},
+};

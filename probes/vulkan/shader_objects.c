@@ -1,0 +1,129 @@
+/* Shader objects. The program gets instrumented ones, and each keeps its plain twin, whose binary
+ * is the one to save: the instrumented binary would hold the ring's address. */
+#include <search.h>
+#include <stdlib.h>
+
+#include "common/arena.h"
+#include "vulkan/modules.h"
+#include "vulkan/shaders.h"
+
+typedef struct {
+    uint64_t handle;
+    VkShaderEXT plain;
+} Twin;
+
+static bool swap_code(Device *device, Arena *arena, VkShaderCreateInfoEXT *info) {
+    if (info->codeType != VK_SHADER_CODE_TYPE_SPIRV_EXT) {
+        connection_report(PROBLEM_SHADER_BINARY, device->dispatch.device_id, 0);
+        return false;
+    }
+    Shader shader;
+    InstrumentedCode instrumented = {0};
+    shader_init(&shader, info->pCode, info->codeSize);
+    if (shader.may_change && shader_stage_can_print(device, info->stage)) {
+        pthread_mutex_lock(&device->printing.lock);
+        instrumented = shader_instrument(&shader, device);
+        pthread_mutex_unlock(&device->printing.lock);
+    }
+    shader_deinit(&shader);
+    void *code =
+        instrumented.answer ? arena_copy(arena, instrumented.code, instrumented.size) : NULL;
+    free(instrumented.answer);
+    if (code) {
+        info->pCode = code;
+        info->codeSize = instrumented.size;
+    }
+    return code;
+}
+
+static bool remember(Device *device, VkShaderEXT instrumented, VkShaderEXT plain) {
+    Twin *twin = malloc(sizeof *twin);
+    if (!twin)
+        return false;
+    *twin = (Twin){HANDLE(instrumented), plain};
+    pthread_mutex_lock(&device->printing.lock);
+    Twin **node = tsearch(twin, &device->printing.shader_objects, compare_handles);
+    bool added = node && *node == twin;
+    pthread_mutex_unlock(&device->printing.lock);
+    if (!added)
+        free(twin);
+    return added;
+}
+
+static VkShaderEXT find_plain(Device *device, VkShaderEXT instrumented, bool forget) {
+    uint64_t handle = HANDLE(instrumented);
+    pthread_mutex_lock(&device->printing.lock);
+    Twin **node = tfind(&handle, &device->printing.shader_objects, compare_handles);
+    Twin *twin = node ? *node : NULL;
+    VkShaderEXT plain = twin ? twin->plain : VK_NULL_HANDLE;
+    if (twin && forget) {
+        tdelete(twin, &device->printing.shader_objects, compare_handles);
+        free(twin);
+    }
+    pthread_mutex_unlock(&device->printing.lock);
+    return plain;
+}
+
+/* Linked shaders only work with those of the same call, so the whole call is made again. */
+static void replace_all(Device *device, uint32_t count, const VkShaderCreateInfoEXT *infos,
+                        const VkAllocationCallbacks *allocator, VkShaderEXT *shaders,
+                        VkShaderEXT *instrumented) {
+    const Commands *driver = &device->dispatch.driver;
+    VkResult result =
+        driver->CreateShadersEXT(device->handle, count, infos, allocator, instrumented);
+    for (uint32_t index = 0; index < count && result == VK_SUCCESS; index++)
+        if (!remember(device, instrumented[index], shaders[index]))
+            result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    for (uint32_t index = 0; index < count; index++) {
+        if (result == VK_SUCCESS) {
+            shaders[index] = instrumented[index];
+        } else if (instrumented[index]) {
+            find_plain(device, instrumented[index], true);
+            driver->DestroyShaderEXT(device->handle, instrumented[index], allocator);
+        }
+    }
+    if (result != VK_SUCCESS)
+        connection_report(PROBLEM_DRIVER_REFUSED_SHADER, device->dispatch.device_id, result);
+}
+
+static VkResult create_shaders(VkDevice handle, uint32_t count, const VkShaderCreateInfoEXT *infos,
+                               const VkAllocationCallbacks *allocator, VkShaderEXT *shaders) {
+    Device *device = device_of(handle);
+    VkResult result =
+        device->dispatch.driver.CreateShadersEXT(handle, count, infos, allocator, shaders);
+    if (result != VK_SUCCESS)
+        return result;
+    Arena arena = {0};
+    VkShaderCreateInfoEXT *copies = arena_copy(&arena, infos, count * sizeof *infos);
+    VkShaderEXT *instrumented = arena_allocate(&arena, count * sizeof *shaders);
+    bool swapped = false;
+    for (uint32_t index = 0; copies && instrumented && index < count; index++)
+        swapped |= swap_code(device, &arena, &copies[index]);
+    if (swapped)
+        replace_all(device, count, copies, allocator, shaders, instrumented);
+    arena_deinit(&arena);
+    return VK_SUCCESS;
+}
+
+static void destroy_shader(VkDevice handle, VkShaderEXT shader,
+                           const VkAllocationCallbacks *allocator) {
+    Device *device = device_of(handle);
+    VkShaderEXT plain = find_plain(device, shader, true);
+    if (plain)
+        device->dispatch.driver.DestroyShaderEXT(handle, plain, allocator);
+    device->dispatch.driver.DestroyShaderEXT(handle, shader, allocator);
+}
+
+static VkResult get_binary(VkDevice handle, VkShaderEXT shader, size_t *size, void *data) {
+    Device *device = device_of(handle);
+    VkShaderEXT plain = find_plain(device, shader, false);
+    return device->dispatch.driver.GetShaderBinaryDataEXT(handle, plain ? plain : shader, size,
+                                                          data);
+}
+
+const Hook shader_object_hooks[] = {
+    HOOK(CreateShadersEXT, create_shaders, &settings.messages),
+    HOOK(DestroyShaderEXT, destroy_shader, &settings.messages),
+    HOOK(GetShaderBinaryDataEXT, get_binary, &settings.messages),
+    {0},
+};

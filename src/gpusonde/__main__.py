@@ -1,0 +1,3 @@
+from gpusonde.cli.main import main
+
+main()

@@ -1,0 +1,154 @@
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import warnings
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypedDict
+
+from typing_extensions import Unpack
+
+from gpusonde.api.traces import Trace
+from gpusonde.collector.options import Options, parse_ring_size
+from gpusonde.collector.program import require_runnable, shell_status
+from gpusonde.collector.remote import RemoteCollector
+from gpusonde.errors import Error
+from gpusonde.events.log_filter import SAVED_BY_DEFAULT, parse_log_filter
+from gpusonde.passes.filters import MAX_LIMIT, Filters, parse_box
+from gpusonde.runtimes.context import Interest
+from gpusonde.runtimes.environment import enable_probes
+from gpusonde.runtimes.vulkan.layer import is_started_without_layer
+from gpusonde.wire.ring import DEFAULT_SLOTS
+
+_PathName = str | os.PathLike[str]
+
+_capturing = threading.Lock()
+# A probe connects once in the life of its process, so one collector serves every capture.
+_collectors: dict[int, RemoteCollector] = {}
+
+
+class _Choices(TypedDict, total=False):
+    """Each is written as the option of the same name is for `gpusonde run`."""
+
+    only: str | int
+    group: str | int
+    limit: int
+    ring_size: str | int
+    dispatch_ids: bool
+    log: str
+
+
+def _options(choices: _Choices) -> Options:
+    if unknown := choices.keys() - _Choices.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {name: str(value) for name, value in choices.items() if value is not None}
+    try:
+        only, group = (
+            parse_box(given[name]) if name in given else () for name in ("only", "group")
+        )
+        limit = int(given["limit"]) if "limit" in given else None
+        if not 0 <= (limit or 0) <= MAX_LIMIT:
+            raise ValueError(f"limit must be from 0 to {MAX_LIMIT}")
+        slots = parse_ring_size(given["ring_size"]) if "ring_size" in given else DEFAULT_SLOTS
+        log = parse_log_filter(given["log"]) if "log" in given else SAVED_BY_DEFAULT
+    except ValueError as error:
+        raise Error(str(error)) from error
+    return Options(
+        filters=Filters(only, group, limit),
+        ring_slots=slots,
+        dispatch_ids=bool(choices.get("dispatch_ids")),
+        interest=Interest(log, memory=True, memory_detail=True),
+    )
+
+
+def _new_trace(path: _PathName | None) -> Trace:
+    if path is not None:
+        return Trace(Path(path).absolute())
+    trace, owner = Trace(Path(tempfile.mkdtemp(prefix="gpusonde-"))), os.getpid()
+    weakref.finalize(trace, _remove, trace.path, owner)
+    return trace
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _end(collector: RemoteCollector, trace: Trace, status: int | None, stacklevel: int) -> None:
+    for failure in collector.call("end", status, status is not None):
+        warnings.warn(f"gpusonde: {failure}", RuntimeWarning, stacklevel=stacklevel + 1)
+    trace._load(stacklevel + 1)
+
+
+def run(
+    command: Sequence[_PathName],
+    path: _PathName | None = None,
+    *,
+    force: bool = False,
+    env: Mapping[str, str] | None = None,
+    cwd: _PathName | None = None,
+    **choices: Unpack[_Choices],
+) -> Trace:
+    """Runs a program to its end, and returns its trace. Nothing is printed.
+
+    Without `path`, the trace is temporary, and lasts as long as the `Trace` does.
+    """
+    if isinstance(command, str | os.PathLike) or not command:
+        raise Error('give the command as a list, such as ["./app", "--fast"]')
+    arguments = [os.fspath(each) for each in command]
+    environment = dict(os.environ if env is None else env)
+    require_runnable(arguments[0], environment, cwd)
+    trace = _new_trace(path)
+    with closing(RemoteCollector(_options(choices))) as collector:
+        enable_probes(environment, collector.socket_name)
+        collector.call("begin", trace.path, arguments, force)
+        try:
+            code = subprocess.run(arguments, env=environment, cwd=cwd, check=False).returncode
+        except OSError as error:
+            raise Error(f"cannot run {arguments[0]}: {error.strerror}") from error
+        _end(collector, trace, shell_status(code), stacklevel=2)
+    return trace
+
+
+@contextmanager
+def capture(
+    path: _PathName | None = None, *, force: bool = False, **choices: Unpack[_Choices]
+) -> Iterator[Trace]:
+    """Traces this process for the length of a `with` block. Read the trace after the block.
+
+    Create the Vulkan instance inside the first block, or after it. Later blocks may reuse it.
+    """
+    if not _capturing.acquire(blocking=False):
+        raise Error("a capture is already open; captures cannot nest or overlap")
+    try:
+        collector, trace = _own_collector(_options(choices)), _new_trace(path)
+        collector.call("begin", trace.path, sys.argv, force)
+        try:
+            yield trace
+        finally:
+            _end(collector, trace, None, stacklevel=3)
+    finally:
+        _capturing.release()
+
+
+def _own_collector(options: Options) -> RemoteCollector:
+    if os.getpid() not in _collectors:
+        if is_started_without_layer():
+            warnings.warn(
+                "gpusonde: Vulkan was started before capture(), and an instance that already "
+                "exists cannot be observed; create it inside the first capture() block",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        collector = _collectors[os.getpid()] = RemoteCollector(options)
+        enable_probes(os.environ, collector.socket_name)
+    if _collectors[os.getpid()].options != options:
+        raise Error(
+            "every capture in a process needs the first one's options, which its shaders hold"
+        )
+    return _collectors[os.getpid()]

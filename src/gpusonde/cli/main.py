@@ -1,0 +1,48 @@
+import importlib
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from gpusonde.errors import OWN_FAILURE, Error, LaunchError
+from gpusonde.report.console import say
+
+_COMMANDS = ("run", "messages", "memory", "log")
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs, to keep start-up short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"gpusonde.cli.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gpusonde", prog_name="gpusonde")
+def gpusonde() -> None:
+    """See inside a program that runs on a GPU, without changing it."""
+
+
+def main() -> NoReturn:
+    status = OWN_FAILURE
+    try:
+        status = gpusonde.main(prog_name="gpusonde", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "gpusonde"
+        say(f"error: {error.format_message().rstrip('.')} (see {command} --help)")
+    except click.Abort:
+        status = 128 + signal.SIGINT
+    except (Error, OSError) as error:
+        say(f"error: {error}")
+        status = error.status if isinstance(error, LaunchError) else OWN_FAILURE
+    sys.exit(status)

@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import click
+
+from gpusonde.cli import parameters
+from gpusonde.cli.reading import Destination, open_traces, output_options, traces_argument
+from gpusonde.errors import Error
+from gpusonde.events.accounting import Ledger
+from gpusonde.events.checks import Checks
+from gpusonde.events.notices import Weight
+from gpusonde.events.origins import LOCALITIES
+from gpusonde.events.sink import Sink
+from gpusonde.report.blocks import BLOCK_SCHEMA, block_table
+from gpusonde.report.console import say
+from gpusonde.report.formats import write_table
+from gpusonde.report.memory import MemoryReport
+from gpusonde.report.queries import filter_blocks
+from gpusonde.text import one_line
+
+
+@click.command()
+@traces_argument
+@click.option(
+    "--type",
+    "locality",
+    type=click.Choice(LOCALITIES, case_sensitive=False),
+    help="List only allocations of this kind.",
+)
+@click.option(
+    "--text", default="", help="List only allocations with this text in a name or a call stack."
+)
+@click.option(
+    "--top", type=click.IntRange(1), default=10, show_default=True, help="Entries in each list."
+)
+@click.option(
+    "--frames",
+    type=click.IntRange(0),
+    default=3,
+    show_default=True,
+    help="Frames of each call stack.",
+)
+@parameters.fail_on_option
+@parameters.max_memory_option
+@output_options
+def memory(
+    traces: tuple[Path, ...],
+    locality: str | None,
+    text: str,
+    top: int,
+    frames: int,
+    fail_on: tuple[frozenset[str], ...],
+    max_memory: int | None,
+    format_name: str | None,
+    output: Path | None,
+    force: bool,
+) -> int:
+    """Show what held the device memory in saved traces, and what leaked.
+
+    Formats other than text give a row for each allocation.
+
+    \b
+    Example:
+      gpusonde memory run.trace --text weights
+    """
+    checks = Checks(frozenset().union(*fail_on), max_memory)
+    destination = Destination(format_name, output, force)
+    texts, tables, failures = [], [], []
+    for reader in open_traces(traces):
+        rows, journal, ledger = reader.memory(), reader.journal, Ledger(Sink())
+        if not len(rows):
+            why = "the program made no device, or the run had --no-memory"
+            if checks.need_memory:
+                raise Error(f"{reader.folder} has no memory events to check: {why}")
+            say(f"{reader.folder} has no memory events: {why}")
+        for device in journal.devices if len(rows) else ():
+            ledger.device(device)
+        ledger.memory(rows)
+        tables.append(filter_blocks(block_table(rows, journal), journal, locality, text))
+        if destination.format == "text":
+            report = MemoryReport(rows, tables[-1], journal, top, frames)
+            heading = f"{one_line(str(reader.folder))}:\n" if len(traces) > 1 else ""
+            texts += [heading + report.device_text(each) for each in ledger.accounts.values()]
+        lost = any(each.weight is Weight.LOSS for each in journal.notices)
+        found = checks.failures(ledger.accounts.values(), lost or not reader.manifest.finished)
+        failures += [f"{reader.folder}: {each}" for each in found]
+    with destination.open() as stream:
+        if destination.format == "text":
+            stream.write("\n".join(texts).encode(errors="backslashreplace"))
+        else:
+            write_table(destination.format, BLOCK_SCHEMA, tables, stream)
+    for failure in failures:
+        say(failure)
+    return 1 if failures else 0

@@ -1,0 +1,123 @@
+"""What the commands that read share: opening traces, showing progress, and writing the result."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from gpusonde.errors import Error
+from gpusonde.events.notices import Weight
+from gpusonde.report.console import say
+from gpusonde.trace.reader import TraceReader
+
+_FORMATS = ("text", "jsonl", "csv", "parquet")
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+traces_argument = click.argument(
+    "traces", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="TRACE..."
+)
+
+
+def output_options(command: _Command) -> _Command:
+    command = click.option("--force", is_flag=True, help="Let -o replace a file.")(command)
+    command = click.option(
+        "-o",
+        "--output",
+        type=click.Path(path_type=Path, dir_okay=False),
+        help="Write to this file, not to stdout.",
+    )(command)
+    return click.option(
+        "--format",
+        "format_name",
+        type=click.Choice(_FORMATS, case_sensitive=False),
+        help="[default: by the suffix of -o, or else text]",
+    )(command)
+
+
+@contextmanager
+def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
+    """The file appears whole or not at all."""
+    if path.is_file() and not force:
+        raise Error(f"{path} exists; add --force to replace it")
+    # A device or a pipe is written to, not replaced.
+    in_place = path.exists() and not path.is_file()
+    target = path if in_place else path.resolve()
+    draft = target if in_place else target.with_name(f".gpusonde-{os.getpid()}.part")
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+        if not in_place:
+            draft.replace(target)
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if not in_place:
+            with suppress(OSError):
+                draft.unlink()
+
+
+@dataclass(frozen=True)
+class Destination:
+    format_name: str | None
+    path: Path | None
+    force: bool
+
+    @property
+    def format(self) -> str:
+        suffix = self.path.suffix[1:].lower() if self.path else ""
+        return self.format_name or (suffix if suffix in _FORMATS else "text")
+
+    @property
+    def is_terminal(self) -> bool:
+        return not self.path and sys.stdout.isatty()
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        if self.path:
+            with new_file(self.path, self.force) as stream:
+                yield stream
+        elif self.format == "parquet" and self.is_terminal:
+            raise click.UsageError("Parquet is not for a terminal; add -o FILE.parquet")
+        else:
+            # A closed pipe is how `head` ends.
+            with (
+                suppress(BrokenPipeError),
+                os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as stream,
+            ):
+                yield stream
+
+
+def open_traces(paths: Sequence[Path]) -> list[TraceReader]:
+    """Repeats what each run lost, so that nobody takes a part for the whole."""
+    traces = [TraceReader(path) for path in paths]
+    for trace in traces:
+        if not trace.manifest.finished:
+            say(f"{trace.folder} is unfinished: its run is still going, or was cut short")
+        for notice in trace.journal.notices:
+            if notice.weight is Weight.LOSS:
+                say(f"{trace.folder}: {notice.text}")
+    return traces
+
+
+@contextmanager
+def progress_bar(traces: Sequence[TraceReader], table: str, hidden: bool) -> Iterator[None]:
+    """Hide it where the result itself is scrolling by."""
+    with Progress(
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=hidden or not sys.stderr.isatty(),
+    ) as progress:
+        task = progress.add_task("reading", total=sum(each.table_bytes(table) for each in traces))
+        for trace in traces:
+            trace.on_progress[table] = partial(progress.advance, task)
+        yield

@@ -1,0 +1,189 @@
+import os
+from pathlib import Path
+
+import click
+
+from gpusonde.cli import parameters
+from gpusonde.cli.parameters import BOX, LOG_FILTER, Parsed
+from gpusonde.collector.options import Options, parse_ring_size, ring_size_option
+from gpusonde.collector.run import run_program
+from gpusonde.errors import OWN_FAILURE, Error
+from gpusonde.events.accounting import Ledger
+from gpusonde.events.checks import Checks
+from gpusonde.events.log_filter import (
+    FILTER_VARIABLE,
+    SAVED_BY_DEFAULT,
+    LogFilter,
+    parse_log_filter,
+)
+from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.passes.filters import MAX_LIMIT, Box, Filters
+from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, say
+from gpusonde.report.output import STDERR, Output
+from gpusonde.report.totals import totals_text
+from gpusonde.runtimes.context import Interest
+from gpusonde.trace.writer import TraceWriter
+from gpusonde.wire.ring import DEFAULT_SLOTS
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@parameters.no_prefix_option
+@parameters.only_option
+@click.option("--group", type=BOX, help="Keep these workgroups, written as for --only.")
+@click.option(
+    "--limit",
+    type=click.IntRange(0, MAX_LIMIT),
+    metavar="N",
+    help="Keep the first N messages of each site.",
+)
+@click.option(
+    "--ring-size",
+    type=Parsed("SIZE", parse_ring_size),
+    default=ring_size_option(DEFAULT_SLOTS),
+    show_default=True,
+    help="Room for unread messages on each device. A short message takes 32 bytes.",
+)
+@click.option(
+    "--sync",
+    is_flag=True,
+    help="Hold the program at each wait until its messages are written, so that they "
+    "interleave correctly with its own prints.",
+)
+@click.option(
+    "--dispatch-ids",
+    is_flag=True,
+    help="Show which dispatch made each compute message. This puts a barrier before every "
+    "dispatch, which can hide one that the program is missing.",
+)
+@parameters.summary_option
+@parameters.sort_option
+@click.option("--no-messages", is_flag=True, help="Print no messages. -o still saves them.")
+@click.option("--no-memory", is_flag=True, help="Keep no memory statistics.")
+@click.option(
+    "--log",
+    type=LOG_FILTER,
+    help=f"Print the runtime log: all, or types such as Alloc,Kernel:2,-Sync. "
+    f"[default: ${FILTER_VARIABLE}]",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="TRACE",
+    help="Save messages, memory events and the log in this folder.",
+)
+@click.option("--force", is_flag=True, help="Let -o replace an earlier trace.")
+@parameters.fail_on_option
+@parameters.max_memory_option
+@click.option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    help="Print no advice and no memory table. Losses and faults are still reported.",
+)
+@click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
+def run(
+    command: tuple[str, ...],
+    no_prefix: bool,
+    only: Box | None,
+    group: Box | None,
+    limit: int | None,
+    ring_size: int,
+    sync: bool,
+    dispatch_ids: bool,
+    summary: bool,
+    sort: bool,
+    no_messages: bool,
+    no_memory: bool,
+    log: LogFilter | None,
+    output: Path | None,
+    force: bool,
+    fail_on: tuple[frozenset[str], ...],
+    max_memory: int | None,
+    quiet: bool,
+) -> int:
+    """Run a program, and show its shaders' prints and its memory use.
+
+    Messages go to stdout; the log, the memory table and notices go to stderr. The exit status is
+    the program's.
+
+    \b
+    Example:
+      gpusonde run --only 0..3 -- ./app
+    """
+    checks = Checks(frozenset().union(*fail_on), max_memory)
+    if no_memory and checks.need_memory:
+        raise click.UsageError("--fail-on leak and --max-memory need what --no-memory turns off")
+    log = _log_from_environment() if log is None else log
+    saved_log = SAVED_BY_DEFAULT if output else LogFilter()
+    options = Options(
+        messages=not no_messages or summary or bool(output) or "drop" in checks.fail_on,
+        filters=Filters(only or (), group or (), limit),
+        ring_slots=ring_size,
+        sync=sync,
+        dispatch_ids=dispatch_ids,
+        interest=Interest(
+            saved_log if log is None else log, not no_memory, bool(output) and not no_memory
+        ),
+    )
+    notices = NoticePrinter(quiet)
+    sink = Broadcast(notices)
+    writer = TraceWriter(output, command, force, notices) if output else None
+    ledger = Ledger(sink)
+    sink.sinks += [*([writer] if writer else []), *([LogPrinter()] if log else []), ledger]
+    if summary or not no_messages:
+        sink.sinks.append(_message_view(summary, sort, prefix=not no_prefix))
+    try:
+        status = run_program(command, options, sink)
+    except Error:
+        if writer:
+            writer.abandon()
+        raise
+    if writer:
+        writer.manifest.status = status
+    return _finish(status, sink, ledger, notices, writer, checks, not (quiet or no_memory))
+
+
+def _log_from_environment() -> LogFilter | None:
+    text = os.environ.get(FILTER_VARIABLE, "").strip()
+    try:
+        return parse_log_filter(text) if text else None
+    except ValueError as error:
+        raise Error(f"{FILTER_VARIABLE}: {error}") from error
+
+
+def _message_view(summary: bool, sort: bool, prefix: bool) -> Sink:
+    if summary:
+        from gpusonde.report.summary import Summary
+
+        return Summary()
+    if sort:
+        from gpusonde.report.sorting import Sorter
+
+        return Sorter(MessagePrinter(prefix))
+    return MessagePrinter(prefix)
+
+
+def _finish(
+    status: int,
+    sink: Sink,
+    ledger: Ledger,
+    notices: NoticePrinter,
+    writer: TraceWriter | None,
+    checks: Checks,
+    show_totals: bool,
+) -> int:
+    """The program's own failure comes first, then gpusonde's, then a finding."""
+    try:
+        sink.close()
+    except Error as error:
+        say(f"error: {error}")
+        status = status or OWN_FAILURE
+    if writer and writer.failed:
+        status = status or OWN_FAILURE
+    if show_totals:
+        Output(STDERR).write("".join(map(totals_text, ledger.accounts.values())).encode())
+    for failure in checks.failures(ledger.accounts.values(), notices.has_losses):
+        say(failure)
+        status = status or 1
+    return status

@@ -1,0 +1,1 @@
+"""Starts the program, serves its probes, and reads their rings."""

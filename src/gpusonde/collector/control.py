@@ -1,0 +1,99 @@
+"""The control socket: who may connect, and how messages are framed."""
+
+import ctypes
+import os
+import select
+import socket
+import struct
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from gpusonde.wire.control import Header, Message
+
+_Structure = TypeVar("_Structure", bound=ctypes.Structure)
+_CREDENTIALS = struct.Struct("iII")
+
+
+class Request(NamedTuple):
+    kind: Message
+    body: bytes
+    descriptors: list[int]
+
+    def read(self, structure: type[_Structure]) -> tuple[_Structure, bytes]:
+        """The structure that starts the body, and the bytes after it."""
+        return structure.from_buffer_copy(self.body), self.body[ctypes.sizeof(structure) :]
+
+
+class Connection:
+    """One process's probe."""
+
+    def __init__(self, peer: socket.socket) -> None:
+        self._socket = peer
+        credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        self.process, self.user, _ = _CREDENTIALS.unpack(credentials)
+        self._is_busy = False
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether all that the process has sent so far has been dealt with."""
+        with suppress(OSError, ValueError):
+            return not select.select([self._socket], [], [], 0)[0] and not self._is_busy
+        return False
+
+    def requests(self) -> Iterator[Request]:
+        """Ends when the process does, even in the middle of a message."""
+        with suppress(ConnectionError, EOFError):
+            while self._socket.recv(1, socket.MSG_PEEK):
+                self._is_busy = True
+                data, descriptors = self._receive(ctypes.sizeof(Header))
+                header = Header.from_buffer_copy(data)
+                yield Request(Message(header.kind), self._receive(header.size)[0], descriptors)
+                self._is_busy = False
+
+    def _receive(self, size: int) -> tuple[bytes, list[int]]:
+        data, descriptors = bytearray(), []
+        while len(data) < size:
+            part, received, _, _ = socket.recv_fds(self._socket, min(size - len(data), 1 << 20), 1)
+            if not part:
+                raise EOFError
+            data += part
+            descriptors += received
+        return bytes(data), descriptors
+
+    def reply(self, body: bytes = b"") -> None:
+        # A process that has gone needs no answer, and `requests` will end for it.
+        with suppress(OSError):
+            self._socket.sendall(bytes(Header(Message.REPLY, len(body))) + body)
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class Server:
+    """Calls `serve` on a thread of its own for each connection from this user."""
+
+    def __init__(
+        self, serve: Callable[[Connection], None], refused: Callable[[Connection], None]
+    ) -> None:
+        self.name = f"gpusonde-{os.urandom(12).hex()}"
+        self._serve = serve
+        self._refused = refused
+        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        self._listener.bind(f"\0{self.name}")
+        self._listener.listen(socket.SOMAXCONN)
+
+    def start(self) -> None:
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self) -> None:
+        with self._listener, suppress(OSError):
+            while True:
+                connection = Connection(self._listener.accept()[0])
+                # An abstract socket has no file permissions, so this check is all that guards it.
+                if connection.user == os.geteuid():
+                    threading.Thread(target=self._serve, args=[connection], daemon=True).start()
+                else:
+                    self._refused(connection)
+                    connection.close()

@@ -1,0 +1,34 @@
+"""One process's ring of host events."""
+
+import numpy as np
+
+from gpusonde.collector.ring_reader import RingReader
+from gpusonde.collector.tally import Tally
+from gpusonde.events.sink import Sink
+from gpusonde.runtimes.context import RunContext
+from gpusonde.runtimes.vulkan.decoder import VulkanDecoder
+from gpusonde.wire import ring
+from gpusonde.wire.events import EVENT_SLOT_WORDS, EVENT_SLOTS
+
+
+class EventRing:
+    # Each batch has a fixed cost for every kind of event, which the program would feel.
+    poll_seconds = 0.25
+
+    def __init__(self, descriptor: int, context: RunContext, process: int) -> None:
+        self.reader = RingReader(descriptor, EVENT_SLOTS, EVENT_SLOT_WORDS)
+        self._decoder = VulkanDecoder(context, process)
+        self._refused = 0
+
+    def read(self, sink: Sink, writer_gone: bool = False) -> bool:
+        records = self.reader.read(writer_gone)
+        if records is None:
+            return False
+        kinds = records.headers & (ring.MAX_SITES - 1)
+        self._decoder.decode(kinds, records.words.view(np.uint64), records.starts // 2, sink)
+        return True
+
+    def count(self, tally: Tally) -> None:
+        refused, self._refused = self._refused, self.reader.counters.refused
+        tally.lost_events += (self._refused - refused) % (1 << 32) + self.reader.lost_slots
+        self.reader.lost_slots = 0

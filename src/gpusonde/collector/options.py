@@ -1,0 +1,65 @@
+"""What to collect."""
+
+import os
+from dataclasses import dataclass, field
+
+from gpusonde.errors import Error
+from gpusonde.passes.filters import Filters
+from gpusonde.runtimes.context import Interest
+from gpusonde.runtimes.vulkan.selection import wanted_events
+from gpusonde.text import parse_size, size_option
+from gpusonde.wire import ring
+from gpusonde.wire.control import Settings, Sharing
+
+SHARING_VARIABLE = "GPUSONDE_SHARING"
+
+
+def _first_sharing() -> Sharing:
+    ways = {way.name.lower().replace("_", "-"): way for way in Sharing}
+    name = os.environ.get(SHARING_VARIABLE) or "import"
+    if name not in ways:
+        raise Error(f"{SHARING_VARIABLE} is {name!r}; choose from {', '.join(ways)}")
+    return ways[name]
+
+
+@dataclass(frozen=True)
+class Options:
+    messages: bool = True
+    filters: Filters = field(default_factory=Filters)
+    ring_slots: int = ring.DEFAULT_SLOTS
+    sync: bool = False
+    dispatch_ids: bool = False
+    interest: Interest = field(default_factory=Interest)
+    first_sharing: Sharing = field(default_factory=_first_sharing)
+
+    def settings(self) -> Settings:
+        events = wanted_events(self.interest)
+        return Settings(
+            ring_slots=self.ring_slots,
+            first_sharing=self.first_sharing,
+            messages=self.messages,
+            sync=self.sync and self.messages,
+            dispatch_ids=self.dispatch_ids and self.messages,
+            stacks=self.interest.memory_detail,
+            budgets=self.interest.memory_detail or bool(self.interest.log),
+            any_event=any(events),
+            events=tuple(events),
+        )
+
+
+def round_up_slots(slots: int) -> int:
+    """Only a power of two keeps positions and slots in step when the counters wrap at 2^32."""
+    return 1 << (slots - 1).bit_length()
+
+
+def ring_size_option(slots: int) -> str:
+    return size_option(slots * ring.SLOT_BYTES)
+
+
+def parse_ring_size(text: str) -> int:
+    """The number of slots for a size such as `256M`."""
+    slots = -(-parse_size(text) // ring.SLOT_BYTES)
+    if not ring.MIN_SLOTS <= slots <= ring.MAX_SLOTS:
+        lowest, highest = ring_size_option(ring.MIN_SLOTS), ring_size_option(ring.MAX_SLOTS)
+        raise ValueError(f"{text!r} is out of range; give a size from {lowest} to {highest}")
+    return round_up_slots(slots)

@@ -1,0 +1,101 @@
+"""What happened to a run's messages, and what to tell the user of it at the end."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gpusonde.collector.options import Options, ring_size_option, round_up_slots
+from gpusonde.events.notices import NO_MESSAGES, Notice, Weight
+from gpusonde.passes.sites import Site
+from gpusonde.text import counted
+from gpusonde.wire import ring
+
+
+@dataclass
+class Tally:
+    instances: int = 0
+    devices: int = 0
+    printing_shaders: set[str] = field(default_factory=set)
+    delivered: int = 0
+    dropped: Counter[int] = field(default_factory=Counter)
+    over_limit: Counter[int] = field(default_factory=Counter)
+    largest_burst: int = 0
+    lost_slots: int = 0
+    damaged: bool = False
+    lost_events: int = 0
+    explained: bool = False  # a notice has already said why something cannot print
+    creation_failure: str = ""
+
+    def start_again(self) -> None:
+        self.delivered = self.largest_burst = self.lost_slots = self.lost_events = 0
+        self.dropped.clear()
+        self.over_limit.clear()
+
+    def notices(self, sites: Sequence[Site], options: Options) -> Iterator[Notice]:
+        if self.creation_failure and not self.devices:
+            yield Notice(Weight.PROBLEM, self.creation_failure)
+            return
+        if self.lost_events:
+            yield Notice(
+                Weight.LOSS,
+                f"{counted(self.lost_events, 'host event')} lost, so the log and the memory "
+                "figures are incomplete; the usual cause is output that nobody was reading",
+            )
+        if self.damaged:
+            yield Notice(
+                Weight.LOSS,
+                "something wrote over the ring, most likely a shader with a bad address or "
+                "index; messages may be missing, and their counts cannot be trusted",
+            )
+        if self.lost_slots:
+            yield Notice(
+                Weight.LOSS,
+                f"up to {counted(self.lost_slots, 'message')} lost: the device did not finish "
+                "writing them, or something wrote over them",
+            )
+        if self.dropped and not self.damaged:
+            yield from self._drops(sites, options)
+        for number, count in sorted(self.over_limit.items() if not self.damaged else ()):
+            text = f"{sites[number].location}: {counted(count, 'more message')} past --limit"
+            yield Notice(Weight.ADVICE, text)
+        accounted_for = self.delivered or self.dropped or self.lost_slots or self.damaged
+        if options.messages and not accounted_for:
+            yield Notice(Weight.ADVICE, NO_MESSAGES + self._why_silent(sites, options))
+
+    def _drops(self, sites: Sequence[Site], options: Options) -> Iterator[Notice]:
+        for number, count in sorted(self.dropped.items()):
+            text = f"{sites[number].location}: {counted(count, 'message')} dropped"
+            yield Notice(Weight.LOSS, text)
+        # A burst may begin while a little of the one before is still unread.
+        with_margin = self.largest_burst + self.largest_burst // (ring.NEARLY_EMPTY_DIVISOR - 1)
+        needed = max(round_up_slots(with_margin), options.ring_slots * 2)
+        remedy = f"--ring-size {ring_size_option(needed)} would have held them"
+        if needed > ring.MAX_SLOTS:
+            remedy = (
+                f"they needed {ring_size_option(needed)}, which is over the largest --ring-size; "
+                "keep fewer with --only, --group or --limit"
+            )
+        yield Notice(
+            Weight.LOSS, f"the {ring_size_option(options.ring_slots)} ring was full; {remedy}"
+        )
+
+    def _why_silent(self, sites: Sequence[Site], options: Options) -> str:
+        if not self.devices and not self.instances:
+            return (
+                "no Vulkan device was created (if the program does use Vulkan, check the driver "
+                "with vulkaninfo, and that the program passes its environment on)"
+            )
+        if not self.devices:
+            return "no Vulkan device was created (vulkaninfo lists those that can be used)"
+        if self.explained and not sites:
+            return "no shader could be instrumented, for the reason given above"
+        if not self.printing_shaders:
+            return "no shader had a printf (debugPrintfEXT in GLSL, printf in HLSL and Slang)"
+        shaders = counted(len(self.printing_shaders), "printing shader")
+        if not sites:
+            return f"the {shaders} never printed: no pipeline was made from one"
+        filters = options.filters
+        used = {"--only": filters.only, "--group": filters.group, "--limit": self.over_limit}
+        if names := [name for name, value in used.items() if value]:
+            return f"a filter may have removed them ({', '.join(names)})"
+        return f"the {shaders} never printed: no invocation reached a printf"

@@ -1,0 +1,1 @@
+"""What a run yields, in terms that no runtime owns."""

@@ -1,0 +1,122 @@
+"""Running totals of memory events, and why an allocation failed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from gpusonde.events.notices import Notice, Weight
+from gpusonde.events.origins import Device
+from gpusonde.events.sink import Sink
+from gpusonde.text import counted, readable_size
+
+if TYPE_CHECKING:
+    from gpusonde.printf.cells import Array
+
+
+@dataclass
+class Totals:
+    peak: int = 0
+    allocated: int = 0
+    freed: int = 0
+    blocks: int = 0  # live ones
+
+    @property
+    def live(self) -> int:
+        return self.allocated - self.freed
+
+    def add(self, changes: Array, signs: Array) -> None:
+        """`changes` are sizes in order, negative for frees."""
+        self.peak = max(self.peak, self.live + int(changes.cumsum().max(initial=0)))
+        self.allocated += int(changes[changes > 0].sum())
+        self.freed -= int(changes[changes < 0].sum())
+        self.blocks += int(signs.sum())
+
+
+@dataclass
+class Heap(Totals):
+    size: int = 0
+    budget: int = 0  # 0 if unknown
+    local: bool = False
+
+
+@dataclass
+class Account:
+    device: Device
+    rows: tuple[Totals, Totals] = field(default_factory=lambda: (Totals(), Totals()))
+    heaps: defaultdict[int, Heap] = field(default_factory=lambda: defaultdict(Heap))
+
+    @property
+    def leaked(self) -> Totals:
+        host, device = self.rows
+        return Totals(allocated=host.live + device.live, blocks=host.blocks + device.blocks)
+
+
+class Ledger(Sink):
+    """Keeps an account for each device, and tells `listener` of each failed allocation."""
+
+    def __init__(self, listener: Sink) -> None:
+        self.accounts: dict[int, Account] = {}
+        self._listener = listener
+
+    def device(self, device: Device) -> None:
+        self.accounts[device.number] = Account(device)
+
+    def memory(self, rows: Array) -> None:
+        from gpusonde.events.memory import MemoryEvent
+
+        kinds = rows["event"]
+        is_rare = (kinds == MemoryEvent.FAIL) | (kinds >= MemoryEvent.HEAP)
+        start = 0
+        for index in is_rare.nonzero()[0].tolist():
+            self._add(rows[start:index])
+            start, row = index + 1, rows[index]
+            account = self.accounts[int(row["device"])]
+            heap = account.heaps[int(row["heap"])]
+            if row["event"] == MemoryEvent.HEAP:
+                heap.size, heap.local = int(row["size"]), bool(row["local"])
+            elif row["event"] == MemoryEvent.BUDGET:
+                heap.budget = int(row["size"])
+            else:
+                text = _explain(account, int(row["heap"]), int(row["size"]), row["name"].decode())
+                self._listener.notice(Notice(Weight.PROBLEM, text))
+        self._add(rows[start:])
+
+    def _add(self, rows: Array) -> None:
+        import numpy as np
+
+        from gpusonde.events.memory import MemoryEvent
+
+        kinds, devices, heaps = rows["event"], rows["device"], rows["heap"]
+        signs = (kinds == MemoryEvent.ALLOCATE).astype(np.int64) - (kinds == MemoryEvent.FREE)
+        changes = rows["size"].astype(np.int64) * signs
+        for number in np.unique(devices[signs != 0]).tolist():
+            account, own = self.accounts[number], (devices == number) & (signs != 0)
+            parts = [(account.rows[local], rows["local"] == local) for local in (False, True)]
+            parts += [
+                (account.heaps[heap], heaps == heap) for heap in np.unique(heaps[own]).tolist()
+            ]
+            for totals, belongs in parts:
+                totals.add(changes[own & belongs], signs[own & belongs])
+
+
+def _explain(account: Account, heap_index: int, size: int, error: str) -> str:
+    heap, device = account.heaps[heap_index], account.device
+    largest, most = device.largest_allocation, device.most_allocations
+    if 0 < largest.value < size:
+        cause = f"it is over {largest.name}, {readable_size(largest.value)}"
+    elif 0 < most.value <= account.leaked.blocks:
+        cause = f"the device is at {most.name}, {most.value:,}"
+    elif 0 < heap.size < heap.live + size:
+        cause = "the heap is too small for it"
+    elif 0 < heap.budget < heap.live + size:
+        cause = f"it is over this process's budget, {readable_size(heap.budget)}"
+    else:
+        cause = "it is within every stated limit, so the host is short of memory, or the heap is "
+        cause += "fragmented or used by other processes"
+    return (
+        f"allocating {readable_size(size)} on device {device.number} failed ({error}): {cause}; "
+        f"heap {heap_index} held {readable_size(heap.live)} of {readable_size(heap.size)} "
+        f"in {counted(heap.blocks, 'allocation')}"
+    )

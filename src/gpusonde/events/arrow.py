@@ -1,0 +1,24 @@
+"""Between text as cells, text as Arrow strings, and bytes."""
+
+import numpy as np
+import pyarrow as pa
+
+from gpusonde.printf import cells
+from gpusonde.printf.cells import Array
+
+
+def to_strings(matrix: Array) -> pa.StringArray:
+    offsets = np.zeros(len(matrix) + 1, np.int32)
+    characters = np.ascontiguousarray(matrix).view(np.uint8)
+    np.cumsum(np.count_nonzero(characters, axis=1), out=offsets[1:])
+    data = pa.py_buffer(cells.squeeze(characters))
+    return pa.StringArray.from_buffers(len(matrix), pa.py_buffer(offsets), data)
+
+
+def joined(strings: pa.StringArray) -> bytes:
+    """All the strings, end to end."""
+    if not len(strings):
+        return b""
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[strings.offset :]
+    return bytes(data[int(bounds[0]) : int(bounds[len(strings)])])

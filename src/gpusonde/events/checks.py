@@ -1,0 +1,45 @@
+"""What makes a run fail as a CI check."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gpusonde.events.accounting import Account
+from gpusonde.events.origins import LOCALITIES
+from gpusonde.text import counted, readable_size
+
+FINDINGS = ("leak", "drop")
+
+
+@dataclass(frozen=True)
+class Checks:
+    fail_on: frozenset[str] = frozenset()
+    max_memory: int | None = None
+
+    @property
+    def need_memory(self) -> bool:
+        return "leak" in self.fail_on or self.max_memory is not None
+
+    def failures(self, accounts: Iterable[Account], has_losses: bool) -> Iterator[str]:
+        if "drop" in self.fail_on and has_losses:
+            yield "--fail-on drop: some messages or events did not arrive"
+        for account in accounts:
+            device, leaked = f"device {account.device.number}", account.leaked
+            if "leak" in self.fail_on and leaked.blocks:
+                yield (
+                    f"--fail-on leak: {device} ended with {readable_size(leaked.live)} live "
+                    f"in {counted(leaked.blocks, 'allocation')}"
+                )
+            for name, row in zip(LOCALITIES, account.rows, strict=True):
+                if self.max_memory is not None and row.peak > self.max_memory:
+                    yield (
+                        f"--max-memory: {name} on {device} peaked at {row.peak:,} B, "
+                        f"over the limit of {self.max_memory:,} B"
+                    )
+
+
+def parse_findings(text: str) -> frozenset[str]:
+    names = text.lower().replace(",", " ").split()
+    for name in names or [""]:
+        if name not in FINDINGS:
+            raise ValueError(f"{name!r} is not a finding; choose from {', '.join(FINDINGS)}")
+    return frozenset(names)

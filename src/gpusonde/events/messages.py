@@ -1,0 +1,130 @@
+"""Messages as columns, and their text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpusonde.passes.sites import Site
+from gpusonde.printf import cells
+from gpusonde.printf.cells import Array, Cells
+from gpusonde.printf.render import read_values, render, widest
+from gpusonde.printf.types import Scalar
+
+ROW_COLUMNS = ("process", "site", "stage", "x", "y", "z", "dispatch", "starts")
+# Text is built in pieces of about this size, which stay in the processor's cache.
+_WORKING_BYTES = 2 << 20
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Some messages, in order. Message `i`'s raw values begin at `words[starts[i]]`."""
+
+    sites: Sequence[Site]
+    process: Array
+    site: Array
+    stage: Array
+    x: Array
+    y: Array
+    z: Array
+    dispatch: Array  # 0 where it is not known
+    starts: Array
+    words: Array
+
+    def __len__(self) -> int:
+        return len(self.site)
+
+    def select(self, rows: Array | slice) -> "Messages":
+        return replace(self, **{name: getattr(self, name)[rows] for name in ROW_COLUMNS})
+
+    def by_site(self) -> list[tuple[int, Array | slice]]:
+        """Each site's number and its rows, in their order."""
+        if not len(self):
+            return []
+        lowest, highest = int(self.site.min()), int(self.site.max())
+        if lowest == highest:
+            return [(lowest, slice(None))]
+        # NumPy sorts in linear time only up to 16 bits.
+        keys = (self.site - lowest).astype(np.min_scalar_type(highest - lowest))
+        order = np.argsort(keys, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+        return [(int(self.site[rows[0]]), rows) for rows in groups]
+
+    def arguments(self, site: Site, rows: Array | slice) -> list[Array]:
+        """For rows of one site: each argument in its own type, with a column for each component."""
+        starts, word, arguments = self.starts[rows], 0, []
+        for scalar, components, text in site.arguments:
+            if scalar is Scalar.TEXT:
+                arguments.append(np.full((len(starts), 1), text, object))
+                continue
+            offsets = range(word, word + components * scalar.words, scalar.words)
+            columns = [read_values(scalar, self.words, starts, each) for each in offsets]
+            arguments.append(np.column_stack(columns))
+            word = offsets.stop
+        return arguments
+
+    def packed_words(self) -> tuple[Array, Array]:
+        """The values alone, end to end, and where each message's begin, plus where the last end."""
+        groups = self.by_site()
+        sizes = np.zeros(len(self), np.intp)
+        for number, rows in groups:
+            sizes[rows] = self.sites[number].words
+        bounds = np.concatenate([[0], np.cumsum(sizes)])
+        if len(groups) != 1:
+            places = np.repeat(self.starts - bounds[:-1], sizes) + np.arange(bounds[-1])
+            return self.words.take(places), bounds
+        packed = np.empty((len(self), sizes[0]), np.uint32)
+        for word in range(sizes[0]):
+            packed[:, word] = self.words[word:].take(self.starts)
+        return packed.ravel(), bounds
+
+    def lines(self, prefix: bool) -> Iterator[bytes]:
+        """The text as whole lines of UTF-8."""
+        return map(cells.squeeze, self.matrices(prefix, end="\n"))
+
+    def matrices(self, prefix: bool, end: str) -> Iterator[Array]:
+        """The text as rows of cells, a manageable number at a time."""
+        groups = self.by_site()
+        width = max((widest(self.sites[number].template) for number, _ in groups), default=0)
+        # Each site has a fixed cost, so a mixture is worth doing in larger pieces.
+        step = max(1, _WORKING_BYTES * min(len(groups), 8) // max(width, 1))
+        if len(self) > step:
+            for start in range(0, len(self), step):
+                yield from self.select(slice(start, start + step)).matrices(prefix, end)
+        elif groups:
+            yield self._matrix(groups, prefix, end)
+
+    def _matrix(self, groups: list[tuple[int, Array | slice]], prefix: bool, end: str) -> Array:
+        lead = self._prefix(groups) if prefix else []
+        bodies = [
+            render(self.sites[number].template, self.words, self.starts[rows], end)
+            for number, rows in groups
+        ]
+        if len(groups) == 1:
+            return cells.to_matrix(lead + bodies[0], len(self))
+        matrix = np.zeros((len(self), len(lead) + max(map(len, bodies))), np.uint32)
+        matrix[:, : len(lead)] = cells.to_matrix(lead, len(self))
+        for (_, rows), body in zip(groups, bodies, strict=True):
+            count = len(self.site[rows])
+            matrix[rows, len(lead) : len(lead) + len(body)] = cells.to_matrix(body, count)
+        return matrix
+
+    def _prefix(self, groups: list[tuple[int, Array | slice]]) -> Cells:
+        choice = np.zeros(len(self) if len(groups) > 1 else 1, np.intp)
+        for index, (_, rows) in enumerate(groups):
+            choice[rows] = index
+        lead = cells.choose([f"{self.sites[number].location} [" for number, _ in groups], choice)
+        constant = ""
+        for axis, separator in ((self.x, ","), (self.y, ","), (self.z, "] ")):
+            if axis.any():
+                lead += cells.literal(constant) + cells.whole_number(axis)
+                constant = separator
+            else:
+                constant += "0" + separator
+        lead += cells.literal(constant)
+        if self.dispatch.any():
+            number = cells.whole_number(self.dispatch)
+            lead += cells.only(
+                [*cells.literal("(dispatch "), *number, *cells.literal(") ")], self.dispatch != 0
+            )
+        return lead

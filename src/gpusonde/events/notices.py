@@ -1,0 +1,18 @@
+"""What gpusonde itself has to tell the user."""
+
+from enum import Enum
+from typing import NamedTuple
+
+# Begins the notice that says why a run printed nothing.
+NO_MESSAGES = "no messages: "
+
+
+class Weight(str, Enum):
+    ADVICE = "advice"  # -q hides it
+    PROBLEM = "problem"  # something could not be observed
+    LOSS = "loss"  # something that was observed did not arrive
+
+
+class Notice(NamedTuple):
+    weight: Weight
+    text: str

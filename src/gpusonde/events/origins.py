@@ -1,0 +1,34 @@
+"""What events refer to by number."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+# Indexed by whether the memory is local to the device.
+LOCALITIES = ("HOST_LOCAL", "DEVICE_LOCAL")
+
+
+class Limit(NamedTuple):
+    name: str  # the runtime's own name for it
+    value: int  # 0 if unknown
+
+
+@dataclass(frozen=True)
+class Device:
+    number: int
+    process: int
+    component: str
+    name: str
+    largest_allocation: Limit = Limit("", 0)  # noqa: RUF009
+    most_allocations: Limit = Limit("", 0)  # noqa: RUF009
+
+
+class Address(NamedTuple):
+    """A place in code, in terms that outlive the process."""
+
+    library: str
+    offset: int  # as the library's own symbols count
+
+
+class Stack(NamedTuple):
+    number: int  # from 1
+    addresses: tuple[Address, ...]  # innermost first

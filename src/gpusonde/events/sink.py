@@ -1,0 +1,72 @@
+"""Where a run's events go."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gpusonde.events.notices import Notice
+from gpusonde.events.origins import Device, Stack
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from gpusonde.events.messages import Messages
+    from gpusonde.printf.cells import Array
+
+
+class Sink:
+    """Ignores everything. A view overrides what it shows. All calls come from one thread."""
+
+    def start(self) -> None:
+        """The program is running, so slow preparations no longer delay it."""
+
+    def device(self, device: Device) -> None: ...
+
+    def stack(self, stack: Stack) -> None: ...
+
+    def messages(self, batch: Messages) -> None: ...
+
+    def memory(self, rows: Array) -> None: ...
+
+    def log(self, batch: pa.RecordBatch) -> None: ...
+
+    def notice(self, notice: Notice) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Broadcast(Sink):
+    def __init__(self, *sinks: Sink) -> None:
+        self.sinks = list(sinks)
+
+    def start(self) -> None:
+        for sink in self.sinks:
+            sink.start()
+
+    def device(self, device: Device) -> None:
+        for sink in self.sinks:
+            sink.device(device)
+
+    def stack(self, stack: Stack) -> None:
+        for sink in self.sinks:
+            sink.stack(stack)
+
+    def messages(self, batch: Messages) -> None:
+        for sink in self.sinks:
+            sink.messages(batch)
+
+    def memory(self, rows: Array) -> None:
+        for sink in self.sinks:
+            sink.memory(rows)
+
+    def log(self, batch: pa.RecordBatch) -> None:
+        for sink in self.sinks:
+            sink.log(batch)
+
+    def notice(self, notice: Notice) -> None:
+        for sink in self.sinks:
+            sink.notice(notice)
+
+    def close(self) -> None:
+        for sink in self.sinks:
+            sink.close()

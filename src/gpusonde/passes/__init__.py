@@ -1,0 +1,1 @@
+"""Passes that make a shader write records, and what they share."""

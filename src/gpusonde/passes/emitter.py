@@ -1,0 +1,71 @@
+"""What every pass writes its records through."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from gpusonde.passes.entry import Prologue, wrap_entry_points
+from gpusonde.passes.sites import Site
+from gpusonde.spirv.code import Code
+from gpusonde.spirv.editor import Editor
+from gpusonde.spirv.spec import (
+    Decoration,
+    MemoryAccess,
+    MemoryModel,
+    MemorySemantics,
+    Op,
+    Scope,
+    StorageClass,
+)
+
+
+class Emitter(ABC):
+    """A subclass knows one kind of buffer: how to reach it, and how records lie in it.
+
+    No code that an emitter adds has a barrier, an acquire or a release. Inside a divergent loop
+    those stop invocations early on lavapipe 22.3, which changes the program's results.
+    """
+
+    def __init__(self, editor: Editor) -> None:
+        self.editor = editor
+        self._variables: list[int] = []
+        self._vulkan_model = editor.module.all(Op.MemoryModel)[0].operands[1] == MemoryModel.Vulkan
+        # Under the Vulkan memory model, Device scope would need one more feature.
+        self._scope = editor.u32(Scope.QueueFamily if self._vulkan_model else Scope.Device)
+
+    @abstractmethod
+    def record(self, code: Code, site: Site, words: Sequence[int]) -> None:
+        """Adds one call, which writes a record if there is room."""
+
+    @abstractmethod
+    def _write_prologue(self, prologue: Prologue) -> None: ...
+
+    def finish(self) -> None:
+        wrap_entry_points(self.editor, self._variables, self._write_prologue)
+
+    def _variable(self, pointee: int, storage: StorageClass = StorageClass.Private) -> int:
+        self._variables.append(self.editor.variable(storage, pointee))
+        return self._variables[-1]
+
+    def _array_block(self, element: int, stride: int) -> int:
+        """The type of a buffer that holds one array, whose writes other agents can see."""
+        editor = self.editor
+        array = editor.distinct_type(Op.TypeRuntimeArray, element)
+        block = editor.distinct_type(Op.TypeStruct, array)
+        editor.decorate(array, Decoration.ArrayStride, stride)
+        editor.decorate(block, Decoration.Block)
+        editor.decorate_member(block, 0, Decoration.Offset, 0)
+        if not self._vulkan_model:
+            editor.decorate_member(block, 0, Decoration.Coherent)
+        return block
+
+    def _store(self, code: Code, pointer: int, value: int, alignment: int) -> None:
+        if self._vulkan_model:
+            available = MemoryAccess.MakePointerAvailable | MemoryAccess.NonPrivatePointer
+            access = [MemoryAccess.Aligned | available, alignment, self._scope]
+        else:
+            access = [MemoryAccess.Aligned, alignment]
+        code.do(Op.Store, pointer, value, *access)
+
+    def _atomic(self, code: Code, opcode: Op, pointer: int, *value: int) -> int:
+        relaxed = self.editor.u32(MemorySemantics.Relaxed)
+        return code.uint(opcode, pointer, self._scope, relaxed, *value)

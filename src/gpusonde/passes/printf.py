@@ -1,0 +1,77 @@
+"""Replaces each NonSemantic.DebugPrintf instruction with code that writes a record."""
+
+from typing import NamedTuple
+
+from gpusonde.passes.emitter import Emitter
+from gpusonde.passes.shader import Shader
+from gpusonde.passes.sites import Site
+from gpusonde.passes.values import to_words, value_type
+from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.spirv.code import Code
+from gpusonde.spirv.editor import Editor
+from gpusonde.spirv.module import Instruction, Module
+from gpusonde.spirv.spec import Op
+
+PRINTF_SET = "NonSemantic.DebugPrintf"
+_FORMAT_OPERAND = 4
+_UNPRINTABLE = ValueType(Scalar.TEXT, text="<unprintable>")
+
+
+class Print(NamedTuple):
+    instruction: Instruction
+    site: Site
+    values: list[int]  # the arguments that the device writes
+
+
+def find_prints(shader: Shader) -> list[Print]:
+    module = shader.module
+    first_function = module.all(Op.Function)[0].index
+    types: dict[int, ValueType] = {}
+    prints = []
+    for instruction in module.extended(PRINTF_SET):
+        if instruction.index < first_function:
+            continue
+        format_id, *operands = instruction.operands[_FORMAT_OPERAND:]
+        format_text = module.string(format_id)
+        if format_text is None:
+            raise instruction.error("is a printf whose format is not a constant string")
+        arguments = tuple([_argument_type(module, each, types) for each in operands])
+        values = [each for each, kind in zip(operands, arguments, strict=True) if kind.words]
+        site = shader.site("printf", instruction, format_text, arguments)
+        prints.append(Print(instruction, site, values))
+    return prints
+
+
+def _argument_type(module: Module, argument: int, known: dict[int, ValueType]) -> ValueType:
+    if argument not in module.values:
+        text = module.string(argument)
+        return _UNPRINTABLE if text is None else ValueType(Scalar.TEXT, text=text)
+    type_id = module.type_of(argument)
+    if type_id not in known:
+        known[type_id] = value_type(module, type_id) or _UNPRINTABLE
+    return known[type_id]
+
+
+def emit_prints(emitter: Emitter, prints: list[Print]) -> None:
+    editor = emitter.editor
+    type_of = editor.module.type_of
+    for instruction, site, values in prints:
+        code = Code(editor)
+        words = [word for value in values for word in to_words(code, value, type_of(value))]
+        emitter.record(code, site, words)
+        editor.insert_before(instruction, code.words)
+
+
+def strip_prints(editor: Editor) -> None:
+    """Removes the prints and what they alone needed, so the driver need not know of them."""
+    module = editor.module
+    prints = module.extended(PRINTF_SET)
+    sets = {key for key, name in module.instruction_sets.items() if name == PRINTF_SET}
+    for instruction in [*prints, *(module.declarations[key] for key in sets)]:
+        editor.replace(instruction)
+    editor.forget(sets | {each.operands[1] for each in prints})
+    others = set(module.instruction_sets.values()) - {PRINTF_SET}
+    if not any(name.startswith("NonSemantic.") for name in others):
+        for extension in module.all(Op.Extension):
+            if extension.string(0) == "SPV_KHR_non_semantic_info":
+                editor.replace(extension)

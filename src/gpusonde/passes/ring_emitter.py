@@ -1,0 +1,206 @@
+"""Writes records to a ring that the shader reaches by address, so no binding changes.
+
+A fragment shader's helper invocations need no test: their stores and atomics have no effect, and
+no loop here depends on what their atomics return.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial, reduce
+
+from gpusonde.passes.emitter import Emitter
+from gpusonde.passes.entry import WORKGROUP_STAGES, Prologue
+from gpusonde.passes.filters import ANY, Box, Filters
+from gpusonde.passes.sites import Site, SiteTable
+from gpusonde.spirv.code import Code, Function
+from gpusonde.spirv.editor import Editor, encode
+from gpusonde.spirv.module import ModuleError
+from gpusonde.spirv.spec import AddressingModel, BuiltIn, Capability, Op, StorageClass
+from gpusonde.wire import ring
+from gpusonde.wire.ring import Counters, SiteCounters, Stage
+
+MAX_VALUE_WORDS = 250  # with its other parameters, a writer stays under SPIR-V's limit of 255
+
+_PHYSICAL = StorageClass.PhysicalStorageBuffer
+_QUAD_BYTES = 16
+# A tessellation coordinate is reported in thousandths, which tells apart the finest level's.
+_TESSELLATION_SCALE = 1000
+
+
+@dataclass(frozen=True)
+class RingTarget:
+    counters_address: int
+    slots_address: int
+    slots: int
+    dispatch_ids: bool = False
+
+    @property
+    def identity_words(self) -> int:
+        """A record begins with x, y, z, and perhaps the dispatch's id."""
+        return 3 + self.dispatch_ids
+
+
+class RingEmitter(Emitter):
+    def __init__(
+        self, editor: Editor, target: RingTarget, filters: Filters, sites: SiteTable
+    ) -> None:
+        super().__init__(editor)
+        self._target = target
+        self._filters = filters
+        self._sites = sites
+        self._writers: dict[tuple[int, int | None], int] = {}
+        self._identity = [self._variable(editor.uint) for _ in range(target.identity_words)]
+        self._stage = self._variable(editor.uint)
+        self._kept = self._variable(editor.bool)
+        self._counters = self._array_block(editor.uint, ring.WORD_BYTES)
+        self._slots = self._array_block(editor.uvec(4), _QUAD_BYTES)
+        self._use_physical_addresses()
+
+    def record(self, code: Code, site: Site, words: Sequence[int]) -> None:
+        if len(words) > MAX_VALUE_WORDS:
+            raise ModuleError(f"{site.location} prints over {MAX_VALUE_WORDS} words of values")
+        key = (len(words), self._filters.limit)
+        if key not in self._writers:
+            self._writers[key] = self._add_writer(*key)
+        code.call(self._writers[key], self.editor.u32(self._sites.number(site)), *words)
+
+    def _use_physical_addresses(self) -> None:
+        editor = self.editor
+        memory_model = editor.module.all(Op.MemoryModel)[0]
+        addressing, model = memory_model.operands
+        if addressing not in (AddressingModel.Logical, AddressingModel.PhysicalStorageBuffer64):
+            raise memory_model.error(f"has addressing model {addressing}, not one of Vulkan's")
+        editor.replace(
+            memory_model, encode(Op.MemoryModel, AddressingModel.PhysicalStorageBuffer64, model)
+        )
+        editor.require_capability(Capability.PhysicalStorageBufferAddresses)
+        if editor.module.version < (1, 5):
+            editor.require_extension("SPV_KHR_physical_storage_buffer")
+
+    def _write_prologue(self, prologue: Prologue) -> None:
+        code, editor = prologue.code, self.editor
+        identity = prologue.identity(partial(self._whole_coordinate, prologue))
+        tests = self._inside(code, identity, self._filters.only)
+        if self._filters.group and prologue.stage in WORKGROUP_STAGES:
+            tests += self._inside(code, prologue.load(BuiltIn.WorkgroupId), self._filters.group)
+        elif self._filters.group:
+            tests.append(editor.boolean(False))
+        kept = reduce(partial(code.test, Op.LogicalAnd), tests, editor.boolean(True))
+        code.do(Op.Store, self._kept, kept)
+        code.do(Op.Store, self._stage, editor.u32(prologue.stage << ring.STAGE_SHIFT))
+        if self._target.dispatch_ids and prologue.stage is Stage.COMPUTE:
+            identity.append(self._count(code, Op.AtomicLoad, Counters.dispatch.offset))
+        elif self._target.dispatch_ids:
+            identity.append(editor.u32(0))
+        for variable, value in zip(self._identity, identity, strict=True):
+            code.do(Op.Store, variable, value)
+
+    def _whole_coordinate(self, prologue: Prologue, value: int) -> int:
+        code, editor = prologue.code, self.editor
+        if prologue.stage is Stage.TESSELLATION_EVALUATION:
+            scaled = code.value(Op.FMul, editor.float32(), value, editor.f32(_TESSELLATION_SCALE))
+            value = code.value(Op.FAdd, editor.float32(), scaled, editor.f32(0.5))
+        return code.uint(Op.ConvertFToU, value)
+
+    def _inside(self, code: Code, values: Sequence[int], box: Box) -> list[int]:
+        u32 = self.editor.u32
+        return [
+            code.test(Op.ULessThanEqual, code.uint(Op.ISub, value, u32(low)), u32(high - low))
+            for value, (low, high) in zip(values, box, strict=False)
+            if (low, high) != ANY
+        ]
+
+    def _add_writer(self, value_words: int, limit: int | None) -> int:
+        editor = self.editor
+        with Function(editor, [editor.uint] * (1 + value_words)) as code, ExitStack() as nested:
+            site, *values = code.parameters
+            nested.enter_context(code.when(code.test(Op.Load, self._kept)))
+            if limit is not None:
+                nested.enter_context(code.when(self._admit(code, site, limit)))
+            payload = [*(code.uint(Op.Load, variable) for variable in self._identity), *values]
+            count = editor.u32(ring.slots_for(len(payload)))
+            nested.enter_context(code.when(self._claim(code, site, count)))
+            # Only a writer that is sure of its room takes a position, so a refusal leaves no hole.
+            position = self._count(code, Op.AtomicIAdd, Counters.head.offset, count)
+            self._write_slots(code, position, site, payload)
+        return code.id
+
+    def _admit(self, code: Function, site: int, limit: int) -> int:
+        u32 = self.editor.u32
+        admitted = self._site_counter(code, site, SiteCounters.admitted.offset)
+        earlier = self._atomic(code, Op.AtomicIAdd, admitted, u32(1))
+        within = code.test(Op.ULessThan, earlier, u32(limit))
+        with code.when(code.test(Op.LogicalNot, within)):
+            # Taken back, or the count would wrap at 2^32 and let messages through again.
+            self._atomic(code, Op.AtomicISub, admitted, u32(1))
+            over_limit = self._site_counter(code, site, SiteCounters.over_limit.offset)
+            self._atomic(code, Op.AtomicIAdd, over_limit, u32(1))
+        return within
+
+    def _claim(self, code: Function, site: int, count: int) -> int:
+        u32 = self.editor.u32
+        credit = self._count(code, Op.AtomicIAdd, Counters.credit.offset, count)
+        tail = self._count(code, Op.AtomicLoad, Counters.tail.offset)
+        needed = code.uint(Op.ISub, code.uint(Op.IAdd, credit, count), tail)
+        # Signed, because the reader may pass this credit between the two atomics above.
+        fits = code.test(Op.SLessThanEqual, needed, u32(self._target.slots))
+        with code.when(code.test(Op.LogicalNot, fits)):
+            self._count(code, Op.AtomicISub, Counters.credit.offset, count)
+            self._count(code, Op.AtomicIAdd, Counters.refused.offset, count)
+            dropped = self._site_counter(code, site, SiteCounters.dropped.offset)
+            self._atomic(code, Op.AtomicIAdd, dropped, u32(1))
+        return fits
+
+    def _write_slots(self, code: Code, first: int, site: int, payload: list[int]) -> None:
+        u32, quad = self.editor.u32, self.editor.uvec(4)
+        who = code.uint(Op.BitwiseOr, site, code.uint(Op.Load, self._stage))
+        count = ring.slots_for(len(payload))
+        payload = payload + [u32(0)] * (count * ring.PAYLOAD_WORDS - len(payload))
+        for part in range(count):
+            position = code.uint(Op.IAdd, first, u32(part))
+            flags = (count - 1 - part) << ring.REMAINING_SHIFT | (0 if part else ring.FIRST_SLOT)
+            words = [
+                code.uint(Op.BitwiseOr, who, u32(flags)),
+                *payload[part * ring.PAYLOAD_WORDS : (part + 1) * ring.PAYLOAD_WORDS],
+            ]
+            words.insert(0, self._tag(code, position, words))
+            slot = code.uint(Op.BitwiseAnd, position, u32(self._target.slots - 1))
+            start = code.uint(Op.IMul, slot, u32(ring.SLOT_BYTES // _QUAD_BYTES))
+            for index in reversed(range(ring.SLOT_BYTES // _QUAD_BYTES)):
+                at = code.uint(Op.IAdd, start, u32(index))
+                pointer = self._element(code, self._slots, self._target.slots_address, quad, at)
+                value = code.value(Op.CompositeConstruct, quad, *words[index * 4 : index * 4 + 4])
+                self._store(code, pointer, value, _QUAD_BYTES)
+
+    def _tag(self, code: Code, position: int, words: Sequence[int]) -> int:
+        u32 = self.editor.u32
+        total = code.uint(Op.IMul, position, u32(ring.TAG_FACTORS[0]))
+        for word, factor in zip(words, ring.TAG_FACTORS[1:], strict=False):
+            high = code.uint(Op.ShiftRightLogical, word, u32(ring.TAG_FOLD))
+            folded = code.uint(Op.BitwiseXor, word, high)
+            total = code.uint(Op.IAdd, total, code.uint(Op.IMul, folded, u32(factor)))
+        return code.uint(Op.BitwiseOr, total, u32(1))
+
+    def _count(self, code: Code, opcode: Op, offset: int, *value: int) -> int:
+        pointer = self._counter(code, self.editor.u32(offset // ring.WORD_BYTES))
+        return self._atomic(code, opcode, pointer, *value)
+
+    def _site_counter(self, code: Code, site: int, offset: int) -> int:
+        u32 = self.editor.u32
+        row = code.uint(Op.IMul, site, u32(ctypes.sizeof(SiteCounters) // ring.WORD_BYTES))
+        column = u32((Counters.sites.offset + offset) // ring.WORD_BYTES)
+        return self._counter(code, code.uint(Op.IAdd, row, column))
+
+    def _counter(self, code: Code, index: int) -> int:
+        address = self._target.counters_address
+        return self._element(code, self._counters, address, self.editor.uint, index)
+
+    def _element(self, code: Code, block: int, address: int, element: int, index: int) -> int:
+        editor = self.editor
+        # A pair of words, because a 64-bit constant would need the shaderInt64 feature.
+        halves = editor.u32_vector(address & 0xFFFFFFFF, address >> 32)
+        base = code.value(Op.Bitcast, editor.pointer(_PHYSICAL, block), halves)
+        pointer = editor.pointer(_PHYSICAL, element)
+        return code.value(Op.AccessChain, pointer, base, editor.u32(0), index)

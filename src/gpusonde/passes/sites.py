@@ -1,0 +1,82 @@
+"""Everything about a print that is the same each time stays on the host, in a site."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from gpusonde.errors import Error
+from gpusonde.printf.template import Template, make_template
+from gpusonde.printf.types import ValueType
+from gpusonde.text import one_line
+from gpusonde.wire.ring import MAX_SITES
+
+
+def shader_id(code: bytes) -> str:
+    """A short name that is the same in every run."""
+    return hashlib.sha256(code).hexdigest()[:8]
+
+
+@dataclass(frozen=True)
+class Site:
+    kind: str
+    shader: str  # see shader_id
+    instruction: int  # its ordinal in the shader as the program supplied it
+    format: str
+    arguments: tuple[ValueType, ...]
+    file: str = ""
+    line: int = 0
+    shader_name: str = ""
+
+    @cached_property
+    def template(self) -> Template:
+        return make_template(self.format, self.arguments)
+
+    @cached_property
+    def words(self) -> int:
+        return sum(argument.words for argument in self.arguments)
+
+    @cached_property
+    def location(self) -> str:
+        """`blur.comp:14`; with no line, the shader and the instruction: `shader-5e1f09ab#57`."""
+        shader = self.shader_name or f"shader-{self.shader}"
+        if not self.line:
+            return one_line(f"{shader}#{self.instruction}")
+        base_name = self.file.replace("\\", "/").rpartition("/")[2]
+        return one_line(f"{base_name or shader}:{self.line}")
+
+    @property
+    def exact_name(self) -> str:
+        return f"shader-{self.shader}#{self.instruction}"
+
+    def is_named(self, name: str) -> bool:
+        """By its location; or by its shader or the end of its path, with or without a line."""
+        if name in (self.location, self.exact_name):
+            return True
+        place = name.removesuffix(f":{self.line}")
+        shaders = (self.shader, f"shader-{self.shader}", self.shader_name)
+        return bool(place) and (place in shaders or path_ends_with(self.file, place))
+
+
+def path_ends_with(path: str, end: str) -> bool:
+    whole, part = (PurePosixPath(each.replace("\\", "/")).parts for each in (path, end))
+    return bool(part) and whole[-len(part) :] == part
+
+
+class SiteTable:
+    """Numbers the sites of a run. A shader that is seen again gets the same numbers."""
+
+    def __init__(self) -> None:
+        # Only ever appended to, so another thread may read it.
+        self.sites: list[Site] = []
+        self._numbers: dict[Site, int] = {}
+
+    def number(self, site: Site) -> int:
+        key = replace(site, shader_name="") if site.shader_name else site
+        number = self._numbers.get(key)
+        if number is None:
+            if len(self.sites) == MAX_SITES:
+                raise Error(f"the run is over the limit of {MAX_SITES:,} print sites")
+            number = self._numbers[key] = len(self.sites)
+            self.sites.append(site)
+        return number

@@ -1,0 +1,56 @@
+"""A value's type from the SPIR-V, and the code that turns the value into 32-bit words."""
+
+from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.spirv.code import Code
+from gpusonde.spirv.module import Module
+from gpusonde.spirv.spec import Op, StorageClass
+
+_COMPOSITES = (Op.TypeVector, Op.TypeMatrix)
+# A 4x4 matrix, or the longest vector of core SPIR-V.
+_MAX_COMPONENTS = 16
+
+
+def value_type(module: Module, type_id: int) -> ValueType | None:
+    """Describes a scalar, a vector, or a matrix as its columns end to end. None for the rest."""
+    declaration = module.declarations[type_id]
+    opcode, operands = declaration.opcode, declaration.operands
+    if opcode in _COMPOSITES:
+        part = value_type(module, operands[1])
+        if part is None or not 1 < part.components * operands[2] <= _MAX_COMPONENTS:
+            return None
+        return ValueType(part.scalar, part.components * operands[2])
+    if opcode == Op.TypeBool:
+        return ValueType(Scalar.BOOL)
+    if opcode == Op.TypeInt:
+        return ValueType(Scalar(f"{'int' if operands[2] else 'uint'}{operands[1]}"))
+    if opcode == Op.TypeFloat:
+        # A third operand names another encoding, such as bfloat16. A float holds each exactly.
+        return ValueType(Scalar.FLOAT32 if len(operands) > 2 else Scalar(f"float{operands[1]}"))
+    if opcode == Op.TypePointer and operands[1] == StorageClass.PhysicalStorageBuffer:
+        return ValueType(Scalar.POINTER)
+    return None
+
+
+def to_words(code: Code, value: int, type_id: int) -> list[int]:
+    """For a type that `value_type` describes. None of this needs a new capability."""
+    editor = code.editor
+    if type_id == editor.uint:
+        return [value]
+    declaration = editor.module.declarations[type_id]
+    opcode, operands = declaration.opcode, declaration.operands
+    if opcode in _COMPOSITES:
+        words = []
+        for index in range(operands[2]):
+            part = code.value(Op.CompositeExtract, operands[1], value, index)
+            words += to_words(code, part, operands[1])
+        return words
+    if opcode == Op.TypeBool:
+        return [code.uint(Op.Select, value, editor.u32(1), editor.u32(0))]
+    if opcode == Op.TypePointer or operands[1] == 64:
+        halves = code.value(Op.Bitcast, editor.uvec(2), value)
+        return [code.uint(Op.CompositeExtract, halves, index) for index in range(2)]
+    if operands[1] == 32:
+        return [code.uint(Op.Bitcast, value)]
+    if opcode == Op.TypeInt:
+        return [code.uint(Op.UConvert, value)]
+    return [code.uint(Op.Bitcast, code.value(Op.FConvert, editor.float32(), value))]

@@ -1,0 +1,1 @@
+"""Views of a run, one to a file."""

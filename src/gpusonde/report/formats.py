@@ -1,0 +1,89 @@
+"""Writes any table as JSON Lines, CSV or Parquet, a batch at a time."""
+
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from gpusonde.events.arrow import joined
+
+# Text has had every other control character spelled out on its way in.
+_JSON_ESCAPES = (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("\t", "\\t"))
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NUMBER = r"^[+\-]?[0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?$"
+
+
+def write_table(
+    name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch], stream: BinaryIO
+) -> None:
+    if name == "jsonl":
+        for batch in batches:
+            stream.write(joined(_json_lines(batch)))
+    elif name == "csv":
+        flat = _for_spreadsheets(pa.RecordBatch.from_pylist([], schema)).schema
+        with pyarrow.csv.CSVWriter(stream, flat) as writer:
+            for batch in batches:
+                writer.write(_for_spreadsheets(batch))
+    else:
+        with pyarrow.parquet.ParquetWriter(stream, schema, compression="zstd") as writer:
+            for batch in batches:
+                writer.write(batch)
+
+
+def _wrap(before: str, values: pa.Array, after: str) -> pa.Array:
+    return pc.binary_join_element_wise(before, values, after, "")
+
+
+def _join_lists(lists: pa.ListArray, items: pa.Array, separator: str) -> pa.Array:
+    offsets = pc.subtract(lists.offsets, lists.offsets[0]) if len(lists) else [0]
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, items), separator)
+
+
+def _json_lines(batch: pa.RecordBatch) -> pa.StringArray:
+    parts: list[object] = []
+    for name in batch.schema.names:
+        parts += [f'{"," if parts else "{"}"{name}":', _json(batch[name])]
+    return pc.binary_join_element_wise(*parts, "}\n", "")
+
+
+def _json(column: pa.Array) -> pa.Array:
+    kind = column.type
+    if pa.types.is_list(kind):
+        return _wrap("[", _join_lists(column, _json(column.flatten()), ","), "]")
+    text = _plain_text(column)
+    if pa.types.is_floating(kind):
+        # JSON has no NaN and no infinity.
+        text = pc.if_else(pc.is_finite(column), text, _wrap('"', text, '"'))
+    elif pa.types.is_string(kind) or pa.types.is_timestamp(kind):
+        for character, escape in _JSON_ESCAPES:
+            text = pc.replace_substring(text, character, escape)
+        text = _wrap('"', text, '"')
+    return text.fill_null("null")
+
+
+def _plain_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(column.type):
+        # Times are UTC. Without its zone a cast needs no time zone database.
+        text = column.cast(pa.timestamp("ns")).cast(pa.string())
+        return _wrap("", pc.replace_substring(text, " ", "T"), "Z")
+    return column.cast(pa.string())
+
+
+def _for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = []
+    for column in batch.columns:
+        if pa.types.is_list(column.type):
+            column = _join_lists(column, column.flatten().cast(pa.string()), "; ")
+        elif pa.types.is_timestamp(column.type):
+            column = _plain_text(column)
+        if pa.types.is_string(column.type):
+            is_formula = pc.and_not(
+                pc.match_substring_regex(column, _FORMULA),
+                pc.match_substring_regex(column, _NUMBER),
+            )
+            column = pc.if_else(is_formula, _wrap("'", column, ""), column)
+        columns.append(column)
+    return pa.record_batch(columns, batch.schema.names)

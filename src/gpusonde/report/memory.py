@@ -1,0 +1,142 @@
+"""The memory report: what held the memory, what leaked, and what was wasted."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusonde.events.accounting import Account
+from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.origins import LOCALITIES
+from gpusonde.printf.cells import Array
+from gpusonde.report.totals import totals_text
+from gpusonde.text import counted, one_line, readable_size, some_of
+from gpusonde.trace.journal import Journal
+
+_INDENT = " " * 13
+# Frames from here outwards belong to the C library's start-up code.
+_OUTERMOST = ("main", "start_thread")
+
+
+@dataclass(frozen=True)
+class MemoryReport:
+    rows: Array
+    blocks: pa.RecordBatch
+    journal: Journal
+    top: int
+    frames: int
+
+    def device_text(self, account: Account) -> str:
+        blocks = pa.Table.from_batches([self.blocks])
+        blocks = blocks.filter(pc.field("device") == account.device.number)
+        sections = (self._heaps(account), self._peaks(account, blocks), self._leaks(blocks))
+        lines = [
+            "These are the sizes that the program asked its runtime for. Imported memory, the",
+            "driver's own and gpusonde's are left out, so a system monitor will show more.",
+            *(line for section in sections for line in section),
+            *self._waste(blocks),
+            *self._transients(account, blocks),
+            *self._failures(account),
+        ]
+        return totals_text(account) + "\n".join(lines) + "\n"
+
+    def _heaps(self, account: Account) -> Iterator[str]:
+        yield "\nHeaps (size and budget are the driver's; the budget is from the device's creation"
+        yield "or the last failed allocation)"
+        for index, heap in sorted(account.heaps.items()):
+            budget = readable_size(heap.budget) if heap.budget else "not reported"
+            of_budget = f" and {_share(heap.peak, heap.budget)} of the budget" * bool(heap.budget)
+            yield (
+                f"  heap {index}, {LOCALITIES[heap.local]}: size {readable_size(heap.size)}, "
+                f"budget {budget}; peak {readable_size(heap.peak)}, "
+                f"{_share(heap.peak, heap.size)} of the size{of_budget}"
+            )
+
+    def _peaks(self, account: Account, blocks: pa.Table) -> Iterator[str]:
+        for name, row in zip(LOCALITIES, account.rows, strict=True):
+            if row.peak:
+                yield f"\nLive at the {name} peak of {readable_size(row.peak)}"
+                yield from self._entries(
+                    blocks, pc.field("at_peak") & (pc.field("locality") == name)
+                )
+
+    def _leaks(self, blocks: pa.Table) -> Iterator[str]:
+        yield "\nLeaked (not freed when the trace ends)"
+        yield from self._entries(blocks, pc.field("leaked"))
+
+    def _waste(self, blocks: pa.Table) -> Iterator[str]:
+        size, bound = (pc.sum(blocks[name]).as_py() or 0 for name in ("size", "bound"))
+        yield (
+            f"\nEver bound to a buffer or image: {readable_size(bound)} of {readable_size(size)}, "
+            f"{_share(bound, size)} (by the driver's memory"
+        )
+        yield "requirements; aliased ranges count once). The most that was never bound:"
+        yield from self._entries(blocks, pc.field("bound") < pc.field("size"), by_waste=True)
+
+    def _transients(self, account: Account, blocks: pa.Table) -> Iterator[str]:
+        is_mark = self.rows["event"] == MemoryEvent.FRAME
+        marks = int((is_mark & (self.rows["process"] == account.device.process)).sum())
+        if marks:
+            yield f"\nAllocated and freed within one frame ({counted(marks, 'present')} mark them)"
+            yield from self._entries(blocks, pc.field("within_frame"))
+        else:
+            yield "\nThe program presented no frames, so nothing came and went within one."
+
+    def _failures(self, account: Account) -> Iterator[str]:
+        failed = self.rows[self.rows["event"] == MemoryEvent.FAIL]
+        failed = failed[failed["device"] == account.device.number]
+        if len(failed):
+            yield f"\n{counted(len(failed), 'allocation')} failed"
+        for row in failed[: self.top]:
+            error = one_line(row["name"].decode())
+            yield f"{readable_size(int(row['size'])):>11}  from heap {row['heap']}: {error}"
+            yield from self._origin(int(row["stack"]))
+
+    def _entries(
+        self, blocks: pa.Table, condition: pc.Expression, by_waste: bool = False
+    ) -> Iterator[str]:
+        """Blocks that share a name and a call stack make one entry."""
+        chosen = blocks.filter(condition)
+        groups = chosen.group_by(["stack", "name"], use_threads=False).aggregate(
+            [("size", "sum"), ("bound", "sum"), ("block", "count")]
+        )
+        weights = groups["size_sum"].to_numpy() - groups["bound_sum"].to_numpy() * by_waste
+        order = np.argsort(-weights.astype(np.int64), kind="stable")
+        for group in groups.take(order[: self.top]).to_pylist():
+            same = (pc.field("stack") == group["stack"]) & (pc.field("name") == group["name"])
+            yield from self._entry(group, chosen.filter(same), by_waste)
+        if len(rest := weights[order[self.top :]]):
+            yield f"{readable_size(int(rest.sum())):>11}  in {len(rest):,} more; --top shows them"
+        if not len(groups):
+            yield "  nothing"
+
+    def _entry(self, group: dict[str, Any], blocks: pa.Table, by_waste: bool) -> Iterator[str]:
+        size, bound = group["size_sum"], group["bound_sum"]
+        name = f' "{one_line(group["name"])}"' if group["name"] else ""
+        yield (
+            f"{readable_size(size - bound * by_waste):>11}  "
+            f"{counted(group['block_count'], 'allocation')}{name}, {_share(bound, size)} bound"
+        )
+        held = Counter(pc.list_flatten(blocks["resources"]).to_pylist())
+        if held:
+            texts = [each + f" ({count:,})" * (count > 1) for each, count in held.items()]
+            yield f"{_INDENT}holds {one_line(some_of(texts, self.top))}"
+        yield from self._origin(group["stack"])
+
+    def _origin(self, stack: int) -> Iterator[str]:
+        for depth, (function, file, line) in enumerate(self.journal.places(stack)[: self.frames]):
+            where = f" ({file}:{line})" if file else ""
+            yield one_line(f"{_INDENT}{'from' if depth else 'allocated in'} {function}{where}")
+            if function in _OUTERMOST:
+                return
+
+
+def _share(part: int, whole: int) -> str:
+    percent = 100 * part / whole if whole else 0
+    if 0 < percent < 1 or 99 < percent < 100:
+        return "under 1%" if percent < 1 else "over 99%"
+    return f"{percent:.0f}%"

@@ -1,0 +1,73 @@
+"""Messages as a table that stands on its own, with text and values in place of raw words."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusonde.events.arrow import to_strings
+from gpusonde.events.messages import Messages
+from gpusonde.passes.sites import Site
+from gpusonde.printf.types import Scalar
+from gpusonde.text import one_line
+from gpusonde.wire.ring import Stage
+
+MESSAGE_SCHEMA = pa.schema(
+    {"text": pa.string(), "file": pa.string()}
+    | dict.fromkeys(("line", "x", "y", "z"), pa.uint32())
+    | {"stage": pa.string(), "site": pa.string(), "values": pa.list_(pa.float64())}
+    | {"process": pa.uint32(), "dispatch": pa.uint32(), "label": pa.string()}
+)
+_STAGES = pa.array([each.name.lower() for each in Stage])
+
+
+class DispatchLabels:
+    """The debug label that each numbered dispatch was recorded under."""
+
+    def __init__(self, log: pa.Table | None = None) -> None:
+        self._keys, self._labels = pa.array([], pa.uint64()), pa.array([], pa.string())
+        if log is not None:
+            process, dispatch = (log[name].to_numpy() for name in ("process", "dispatch"))
+            self._keys = pa.array(process.astype(np.uint64) << 32 | dispatch.astype(np.uint64))
+            self._labels = log["label"].combine_chunks()
+
+    def of(self, batch: Messages) -> pa.Array:
+        keys = batch.process.astype(np.uint64) << 32 | batch.dispatch
+        return self._labels.take(pc.index_in(pa.array(keys), self._keys))
+
+
+def message_texts(batch: Messages) -> pa.StringArray:
+    pieces = [to_strings(matrix) for matrix in batch.matrices(prefix=False, end="")]
+    return pa.concat_arrays(pieces or [pa.array([], pa.string())])
+
+
+def message_table(batch: Messages, labels: DispatchLabels) -> pa.RecordBatch:
+    numbers, choice = np.unique(batch.site, return_inverse=True)
+    sites = [batch.sites[number] for number in numbers.tolist()]
+    columns = {
+        "text": message_texts(batch),
+        "file": pa.array([one_line(each.file) or None for each in sites], pa.string()).take(choice),
+        "line": pa.array([each.line or None for each in sites], pa.uint32()).take(choice),
+        "stage": _STAGES.take(batch.stage),
+        "site": pa.array([each.location for each in sites], pa.string()).take(choice),
+        "values": _values(batch, np.array([*map(_component_count, sites)], np.int32)[choice]),
+        "dispatch": pa.array(batch.dispatch, mask=batch.dispatch == 0),
+        "label": labels.of(batch),
+    }
+    arrays = [columns[n] if n in columns else getattr(batch, n) for n in MESSAGE_SCHEMA.names]
+    return pa.record_batch(arrays, MESSAGE_SCHEMA)
+
+
+def _component_count(site: Site) -> int:
+    return sum(each.components for each in site.arguments if each.scalar is not Scalar.TEXT)
+
+
+def _values(batch: Messages, counts: np.typing.NDArray[np.int32]) -> pa.ListArray:
+    bounds = np.concatenate([[0], np.cumsum(counts)])
+    flat = np.zeros(bounds[-1])
+    for number, rows in batch.by_site():
+        arguments = batch.arguments(batch.sites[number], rows)
+        columns = [column for each in arguments if each.dtype != object for column in each.T]
+        with np.errstate(invalid="ignore"):
+            for index, column in enumerate(columns):
+                flat[bounds[:-1][rows] + index] = column
+    return pa.ListArray.from_arrays(bounds.astype(np.int32), flat)

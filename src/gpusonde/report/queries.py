@@ -1,0 +1,93 @@
+"""Chooses which of a trace's messages, log rows and allocations to show."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusonde.errors import Error
+from gpusonde.events.log import log_lines
+from gpusonde.events.log_filter import LogFilter
+from gpusonde.events.messages import Messages
+from gpusonde.passes.filters import Box
+from gpusonde.passes.sites import Site
+from gpusonde.report.message_table import DispatchLabels, message_texts
+from gpusonde.text import some_of
+from gpusonde.trace.journal import Journal
+from gpusonde.trace.reader import TraceReader
+
+
+def require_sites(names: Iterable[str], sites: Sequence[Site]) -> None:
+    for name in names:
+        if not any(site.is_named(name) for site in sites):
+            known = some_of(sorted({site.location for site in sites})) or "none"
+            raise Error(f"no print site is called {name!r}; the sites are: {known}")
+
+
+@dataclass(frozen=True)
+class MessageQuery:
+    sites: Sequence[str] = ()
+    only: Box = ()
+    text: str = ""
+
+    def apply(self, batches: Iterable[Messages], sites: Sequence[Site]) -> Iterator[Messages]:
+        named = np.array([any(map(site.is_named, self.sites)) for site in sites], bool)
+        for batch in batches:
+            kept = named[batch.site] if self.sites else np.ones(len(batch), bool)
+            for axis, (low, high) in zip((batch.x, batch.y, batch.z), self.only, strict=False):
+                kept &= (low <= axis) & (axis <= high)
+            if not kept.all():
+                batch = batch.select(kept)
+            if self.text and len(batch):
+                found = pc.match_substring(message_texts(batch), self.text)
+                batch = batch.select(found.to_numpy(zero_copy_only=False))
+            if len(batch):
+                yield batch
+
+
+def dispatch_labels(trace: TraceReader) -> DispatchLabels:
+    numbered = [
+        batch.filter(batch["dispatch"].is_valid()).select(["process", "dispatch", "label"])
+        for batch in trace.batches("log")
+    ]
+    return DispatchLabels(pa.Table.from_batches(numbered) if numbered else None)
+
+
+def filter_log(batch: pa.RecordBatch, log: LogFilter, text: str) -> pa.RecordBatch:
+    kinds = pc.binary_join_element_wise(batch["component"], batch["type"], " ").dictionary_encode()
+    levels = [log.level(*kind.split(" ", 1)) for kind in kinds.dictionary.to_pylist()]
+    kept = pc.less_equal(batch["level"], pa.array(levels, pa.uint8()).take(kinds.indices))
+    return batch.filter(pc.and_(kept, pc.match_substring(batch["text"], text)))
+
+
+def timed_lines(batch: pa.RecordBatch) -> pa.StringArray:
+    clock = pc.utf8_slice_codeunits(
+        batch["time"].cast(pa.timestamp("ns")).cast(pa.string()), 11, 26
+    )
+    who = (batch[name].cast(pa.string()) for name in ("process", "thread"))
+    return pc.binary_join_element_wise(
+        clock, pc.binary_join_element_wise(*who, "/"), log_lines(batch), " "
+    )
+
+
+def filter_blocks(
+    blocks: pa.RecordBatch, journal: Journal, locality: str | None, text: str
+) -> pa.RecordBatch:
+    if locality:
+        blocks = blocks.filter(pc.equal(blocks["locality"], locality))
+    if not text:
+        return blocks
+    stacks = [
+        stack
+        for stack in journal.stacks
+        if any(
+            text in f"{function} {file}:{line}" for function, file, line in journal.places(stack)
+        )
+    ]
+    names = pc.binary_join_element_wise(
+        blocks["name"], pc.binary_join(blocks["resources"], "\n"), "\n"
+    )
+    by_stack = pc.is_in(blocks["stack"], pa.array(stacks, pa.uint32()))
+    return blocks.filter(pc.or_(by_stack, pc.match_substring(names, text)))

@@ -1,0 +1,86 @@
+"""Orders messages by invocation, so that two runs can be compared line by line."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import BinaryIO
+
+import numpy as np
+
+from gpusonde.errors import Error
+from gpusonde.events.messages import ROW_COLUMNS, Messages
+from gpusonde.events.sink import Sink
+from gpusonde.passes.sites import Site
+from gpusonde.printf.cells import Array
+
+# The last is compared first. The sort is stable, so an invocation keeps its own order.
+_KEYS = ("x", "y", "z", "stage", "dispatch", "process")
+_TYPES = dict.fromkeys((*ROW_COLUMNS, "words"), "u4") | {"stage": "u1", "starts": "i8"}
+_BATCH_ROWS = 1 << 15
+
+
+class Spool:
+    """Keeps messages in unnamed temporary files, so that only their order needs memory."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, BinaryIO] = {}
+        self._sites: Sequence[Site] = ()
+        self._words = 0
+        self._failure: OSError | None = None
+
+    def add(self, batch: Messages) -> None:
+        words, bounds = batch.packed_words()
+        columns = {name: getattr(batch, name) for name in ROW_COLUMNS}
+        columns |= {"starts": bounds[:-1] + self._words, "words": words}
+        self._sites, self._words = batch.sites, self._words + len(words)
+        try:
+            for name, column in columns.items():
+                if name not in self._files:
+                    self._files[name] = tempfile.TemporaryFile()  # noqa: SIM115
+                self._files[name].write(np.ascontiguousarray(column, _TYPES[name]).data)
+                self._files[name].flush()
+        except OSError as error:
+            self._failure = error
+
+    def in_order(self) -> Iterator[Messages]:
+        try:
+            if self._failure:
+                raise Error(
+                    f"cannot sort: {self._failure.strerror}; set TMPDIR to a roomier folder"
+                )
+            if self._files:
+                everything = Messages(self._sites, **{name: self._map(name) for name in _TYPES})
+                order = np.lexsort([getattr(everything, name) for name in _KEYS])
+                for start in range(0, len(order), _BATCH_ROWS):
+                    yield everything.select(order[start : start + _BATCH_ROWS])
+        finally:
+            for file in self._files.values():
+                with suppress(OSError):
+                    file.close()
+
+    def _map(self, name: str) -> Array:
+        file = self._files[name]
+        return np.asarray(np.memmap(file, _TYPES[name], "r") if file.tell() else [], _TYPES[name])
+
+
+def sort_messages(batches: Iterable[Messages]) -> Iterator[Messages]:
+    spool = Spool()
+    for batch in batches:
+        spool.add(batch)
+    yield from spool.in_order()
+
+
+class Sorter(Sink):
+    """Holds a run's messages back until its end."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._spool = Spool()
+
+    def messages(self, batch: Messages) -> None:
+        self._spool.add(batch)
+
+    def close(self) -> None:
+        for batch in self._spool.in_order():
+            self._sink.messages(batch)
+        self._sink.close()

@@ -1,0 +1,120 @@
+"""Statistics for each component of each argument of each site: a million prints in one screen."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from rich.console import Console
+from rich.table import Column, Table
+
+from gpusonde.events.messages import Messages
+from gpusonde.events.sink import Sink
+from gpusonde.passes.sites import Site
+from gpusonde.printf.cells import Array
+from gpusonde.printf.types import Scalar
+from gpusonde.report.output import STDOUT, Output
+from gpusonde.text import one_line
+
+_SCHEMA = pa.schema(
+    dict.fromkeys(("site", "format", "argument", "type"), pa.string())
+    | {"count": pa.int64()}
+    | dict.fromkeys(("min", "max", "mean"), pa.float64())
+    | {"nans": pa.int64()}
+)
+_TEXT_COLUMNS = ("site", "argument", "type", "count", "min", "max", "mean", "nans", "format")
+
+
+@dataclass
+class _Statistics:
+    lowest: Any = None  # in the value's own type, so that 64-bit integers stay exact
+    highest: Any = None
+    mean: float = 0.0
+    numbers: int = 0
+    nans: int = 0
+
+    def add(self, values: Array) -> None:
+        numbers = values[values == values]
+        self.nans += len(values) - len(numbers)
+        if len(numbers):
+            lowest, highest = numbers.min(), numbers.max()
+            self.lowest = min(self.lowest, lowest) if self.numbers else lowest
+            self.highest = max(self.highest, highest) if self.numbers else highest
+            earlier, self.numbers = self.numbers, self.numbers + len(numbers)
+            # Divided first, so that the sum of large doubles does not overflow.
+            with np.errstate(all="ignore"):
+                share = float((numbers.astype(np.float64) / self.numbers).sum())
+            self.mean = self.mean * (earlier / self.numbers) + share
+
+
+class Summary(Sink):
+    """As a sink, it prints itself at the end."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[Site] = Counter()
+        self._statistics: dict[Site, dict[tuple[int, int], _Statistics]] = {}
+
+    def messages(self, batch: Messages) -> None:
+        for number, rows in batch.by_site():
+            site = batch.sites[number]
+            self._counts[site] += len(batch.site[rows])
+            known = self._statistics.setdefault(site, {})
+            for index, values in enumerate(batch.arguments(site, rows)):
+                if site.arguments[index].scalar is not Scalar.TEXT:
+                    for component, column in enumerate(values.T):
+                        column = column.view(np.uint8) if column.dtype == bool else column
+                        known.setdefault((index, component), _Statistics()).add(column)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        rows = []
+        for site in sorted(self._counts, key=lambda s: (s.file, s.line, s.shader, s.instruction)):
+            shared = {"site": site.location, "format": one_line(site.format.rstrip("\n"))}
+            shared_with_count = {**shared, "count": self._counts[site]}
+            if not self._statistics[site]:
+                rows.append(shared_with_count)
+            for (index, component), each in self._statistics[site].items():
+                scalar, components, _ = site.arguments[index]
+                rows.append(
+                    shared_with_count
+                    | {"argument": f"{index + 1}" + f"[{component}]" * (components > 1)}
+                    | {"type": scalar.value, "min": each.lowest, "max": each.highest}
+                    | {"mean": each.mean if each.numbers else None, "nans": each.nans}
+                )
+        return rows
+
+    def table(self) -> pa.RecordBatch:
+        rows = [
+            {key: float(each) if isinstance(each, np.number) else each for key, each in row.items()}
+            for row in self._rows()
+        ]
+        return pa.RecordBatch.from_pylist(rows, _SCHEMA)
+
+    def text(self) -> bytes:
+        numeric = ("count", "min", "max", "mean", "nans")
+        columns = [Column(n, justify="right" if n in numeric else "left") for n in _TEXT_COLUMNS]
+        table = Table(*columns, box=None, pad_edge=False)
+        last_site = None
+        for row in self._rows():
+            site = (row["site"], row["format"])
+            row |= {"format": ""} if site == last_site else {}
+            last_site = site
+            table.add_row(*(_cell(row.get(name)) for name in _TEXT_COLUMNS))
+        stream = io.StringIO()
+        Console(file=stream, width=1 << 20, markup=False, emoji=False, color_system=None).print(
+            table
+        )
+        lines = stream.getvalue().splitlines() if table.rows else []
+        return "".join(f"{line.rstrip()}\n" for line in lines).encode()
+
+    def close(self) -> None:
+        output = Output(STDOUT)
+        output.write(self.text())
+        output.check("the summary")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{float(value):.6g}"
+    return "" if value is None else str(value)

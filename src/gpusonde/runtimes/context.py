@@ -1,0 +1,32 @@
+"""What the decoders of one run share, so that numbers mean the same in all its processes."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from gpusonde.events.log_filter import LogFilter
+from gpusonde.events.origins import Address
+
+
+@dataclass(frozen=True)
+class Interest:
+    """Which host events the user asked for."""
+
+    log: LogFilter = field(default_factory=LogFilter)
+    memory: bool = True
+    memory_detail: bool = False  # names, bindings, frames and call stacks
+
+
+@dataclass
+class RunContext:
+    interest: Interest
+    device_numbers: Iterator[int] = field(default_factory=count)
+    stack_numbers: dict[tuple[Address, ...], int] = field(default_factory=dict)
+    next_serial: int = 1  # of a block or a resource
+    # Probes read the monotonic clock. This makes their times comparable between machines.
+    clock_offset: int = field(default_factory=lambda: time.time_ns() - time.monotonic_ns())
+
+    def take_serials(self, wanted: int) -> int:
+        self.next_serial += wanted
+        return self.next_serial - wanted

@@ -1,0 +1,62 @@
+"""A batch of host events, split by kind, with each kind's fields as columns."""
+
+import ctypes
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gpusonde.printf.cells import Array
+from gpusonde.text import one_line
+from gpusonde.wire.events import Event, EventHead
+
+_HEAD = np.dtype(EventHead)
+HEAD_WORDS = ctypes.sizeof(EventHead) // 8
+
+
+class Group:
+    """The events of one kind. `rows` are their places in the batch."""
+
+    def __init__(self, event: Event, rows: Array, words: Array, starts: Array) -> None:
+        self.event = event
+        self.rows = rows
+        self.head = words[starts[:, None] + np.arange(HEAD_WORDS)].view(_HEAD)[:, 0]
+        self._words = words
+        self._starts = starts + HEAD_WORDS
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, field: str) -> Array:
+        places = self._starts + self.event.numbers.index(field)
+        return np.take(self._words, places, mode="clip")
+
+    def trailing(self) -> tuple[list[bytes], Array]:
+        """The distinct trailing bytes, and which of them each event has."""
+        sizes = self.head["trailing_bytes"].astype(np.intp)
+        columns = np.arange(-(-int(sizes.max()) // 8))
+        starts = self._starts + len(self.event.numbers)
+        words = self._words.take(starts[:, None] + columns, mode="clip")
+        table = np.column_stack([sizes.astype(np.uint64), words * (columns * 8 < sizes[:, None])])
+        _, firsts, choice = np.unique(
+            table.view(f"V{table[0].nbytes}")[:, 0], return_index=True, return_inverse=True
+        )
+        return [table[row, 1:].tobytes()[: sizes[row]] for row in firsts], choice
+
+    @cached_property
+    def text(self) -> Array:
+        """As bytes objects, safe to print."""
+        distinct, choice = self.trailing()
+        texts = [one_line(each.decode(errors="replace")).encode() for each in distinct]
+        return np.array(texts, object)[choice]
+
+
+def split_events(
+    table: Sequence[Event], kinds: Array, words: Array, starts: Array
+) -> dict[str, Group]:
+    """`words` are 64 bits wide, and each event's payload begins at its entry in `starts`."""
+    groups = {}
+    for kind in np.unique(kinds[kinds < len(table)]).tolist():
+        rows = np.flatnonzero(kinds == kind)
+        groups[table[kind].name] = Group(table[kind], rows, words, starts[rows])
+    return groups

@@ -1,0 +1,52 @@
+"""Numbers one process's call stacks."""
+
+from array import array
+from collections.abc import Callable
+from itertools import dropwhile
+
+import numpy as np
+
+from gpusonde.events.origins import Address, Stack
+from gpusonde.events.sink import Sink
+from gpusonde.printf.cells import Array
+from gpusonde.runtimes.context import RunContext
+from gpusonde.runtimes.records import Group
+
+
+class Stacks:
+    def __init__(self, context: RunContext, is_plumbing: Callable[[str], bool]) -> None:
+        """`is_plumbing` picks the libraries that lie between the program and the probe."""
+        self._numbers = context.stack_numbers
+        self._is_plumbing = is_plumbing
+        self._code: dict[range, tuple[str, int]] = {}
+        self._seen: dict[bytes, int] = {b"": 0}
+
+    def add_libraries(self, group: Group) -> None:
+        paths, choice = group.trailing()
+        columns = (group["start"].tolist(), group["end"].tolist(), group["bias"].tolist(), choice)
+        for start, end, bias, path in zip(*columns, strict=True):
+            # Moved to the end, where it wins over a library that was unloaded from there.
+            self._code.pop(range(start, end), None)
+            self._code[range(start, end)] = (paths[path].decode(errors="surrogateescape"), bias)
+        self._seen = {b"": 0}
+
+    def numbers(self, group: Group, sink: Sink) -> Array:
+        distinct, choice = group.trailing()
+        return np.array([self._number(each, sink) for each in distinct], np.uint32)[choice]
+
+    def _number(self, raw: bytes, sink: Sink) -> int:
+        if raw not in self._seen:
+            # A return address lies just past its call, perhaps on the next line.
+            found = (self._locate(address - 1) for address in array("Q", raw))
+            addresses = tuple(dropwhile(lambda each: self._is_plumbing(each.library), found))
+            if addresses not in self._numbers:
+                self._numbers[addresses] = len(self._numbers) + 1
+                sink.stack(Stack(self._numbers[addresses], addresses))
+            self._seen[raw] = self._numbers[addresses]
+        return self._seen[raw]
+
+    def _locate(self, address: int) -> Address:
+        for span, (path, bias) in reversed(self._code.items()):
+            if address in span:
+                return Address(path, address - bias)
+        return Address("", address)

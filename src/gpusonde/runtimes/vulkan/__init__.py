@@ -1,0 +1,1 @@
+"""Vulkan, through an implicit layer."""

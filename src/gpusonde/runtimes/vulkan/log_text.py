@@ -1,0 +1,105 @@
+"""The layer's events as rows of the log."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from gpusonde.events.origins import LOCALITIES
+from gpusonde.printf import cells
+from gpusonde.printf.cells import Array, Cells
+from gpusonde.runtimes.log_rows import by_value, hexadecimal, log_rows, plain_field
+from gpusonde.runtimes.records import Group
+from gpusonde.runtimes.vulkan import names
+from gpusonde.runtimes.vulkan.objects import Objects
+from gpusonde.runtimes.vulkan.recording import Recording
+from gpusonde.runtimes.vulkan.selection import COMPONENT, OBJECTS
+from gpusonde.text import readable_size
+
+_WHOLE_SIZE = (1 << 64) - 1
+_DESCRIBED: dict[str, Callable[[int], str]] = {
+    "version": names.version_name,
+    "result": names.result_name,
+    "sharing": names.sharing_name,
+    "format": partial(names.enumerant_name, "VkFormat"),
+    "object_type": partial(names.enumerant_name, "VkObjectType"),
+    "locality": lambda local: LOCALITIES[bool(local)],
+    "budget": lambda budget: readable_size(budget) if budget else "unknown",
+}
+
+
+class LogText:
+    def __init__(self, objects: Objects) -> None:
+        self.recording = Recording()
+        self._objects = objects
+        self._frames = 0
+
+    def rows(self, group: Group, origin: Mapping[str, object]) -> pa.RecordBatch:
+        template, device = group.event.template, np.asarray(origin["device"])
+        texts: dict[str, Cells] = {"device": cells.whole_number(np.maximum(device, 0))}
+        columns = {**origin, "component": COMPONENT, "device": pa.array(device, mask=device < 0)}
+        if "{bytes}" in template:
+            columns["bytes"] = size = self._bytes(group)
+            texts["bytes"] = cells.whole_number(size)
+        if "{label}" in template:
+            labels = self.recording.labels(group)
+            columns["label"] = pa.array(labels, pa.string(), mask=labels == b"")
+            texts["label"] = _quoted(", under ", labels)
+        if "{bound}" in template:
+            texts["bound"], columns["kernel"] = self._bound(group)
+        if "{dispatch}" in template:
+            number = group["dispatch"]
+            columns["dispatch"] = pa.array(number, mask=number == 0)
+            texts["dispatch"] = cells.only(
+                cells.literal(" ") + cells.whole_number(number), number != 0
+            )
+        if "{frame}" in template:
+            texts["frame"] = cells.whole_number(np.arange(len(group)) + self._frames + 1)
+            self._frames += len(group)
+        return log_rows(
+            group, lambda name: texts[name] if name in texts else self._field(group, name), columns
+        )
+
+    def _field(self, group: Group, name: str) -> Cells:
+        kind = group.event.kinds[name]
+        if kind in OBJECTS:
+            noun = cells.literal(f"{OBJECTS[kind][1]} ")
+            return noun + _name_or_handle(self._objects.names(group, name), group[name])
+        if kind in _DESCRIBED:
+            return by_value(_DESCRIBED[kind], group[name])
+        return plain_field(group, name)
+
+    def _bound(self, group: Group) -> tuple[Cells, pa.Array]:
+        bound = self.recording.bound(group)
+        known = self._objects.names_at(group.rows, bound["key"])
+        noun = cells.choose(["pipeline ", "shader object "], bound["is_shader"].astype(np.intp))
+        text = noun + _name_or_handle(known, bound["handle"])
+        return text, pa.array(known, pa.string(), mask=known == b"")
+
+    def _bytes(self, group: Group) -> Array:
+        if "bytes" in group.event.kinds:
+            return group["bytes"]
+        if group.event.name == "free":
+            return self._objects.facts(group, "memory")["size"]
+        if group.event.name == "fill":
+            rest = self._objects.facts(group, "buffer")["size"] - group["offset"]
+            return np.where(group["size"] == _WHOLE_SIZE, rest // 4 * 4, group["size"])
+        pairs = np.column_stack([self._objects.facts(group, "image")["format"], group["aspect"]])
+        distinct, choice = np.unique(pairs, axis=0, return_inverse=True)
+        blocks = np.array([names.texel_block(*each) for each in distinct.tolist()], np.uint64)
+        size, *extent = blocks[choice.ravel()].T
+        for axis, texels in zip(("width", "height", "depth"), extent, strict=True):
+            size = size * ((group[axis] + texels - 1) // texels)
+        # VK_REMAINING_ARRAY_LAYERS counts as one.
+        total: Array = size * np.where(group["layers"] == 0xFFFFFFFF, 1, group["layers"])
+        return total
+
+
+def _quoted(lead: str, texts: Array) -> Cells:
+    quoted = cells.literal(f'{lead}"') + cells.from_bytes(texts) + cells.literal('"')
+    return cells.only(quoted, texts != b"")
+
+
+def _name_or_handle(known: Array, handles: Array) -> Cells:
+    return _quoted("", known) + cells.only(hexadecimal(handles), known == b"")

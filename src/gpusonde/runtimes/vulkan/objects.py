@@ -1,0 +1,80 @@
+"""What each handle stood for at each event. Drivers reuse handles, often at once."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+
+from gpusonde.events.latest import Latest, combine
+from gpusonde.printf.cells import Array
+from gpusonde.runtimes.context import RunContext
+from gpusonde.runtimes.records import Group
+from gpusonde.runtimes.vulkan.names import enumerant_value
+from gpusonde.runtimes.vulkan.selection import OBJECTS
+
+_FACTS = np.dtype(
+    [("serial", "u8"), ("size", "u8"), ("format", "u8"), ("heap", "u1"), ("local", bool)]
+)
+_FACT_FIELDS = {"bytes": "size", "size": "size", "format": "format", "heap": "heap"}
+_FACT_FIELDS["local"] = "local"
+
+
+@cache
+def object_type(kind: str) -> int:
+    return enumerant_value("VkObjectType", f"VK_OBJECT_TYPE_{OBJECTS[kind][0]}")
+
+
+def object_keys(group: Group, field: str) -> Array:
+    """Handles of different types or devices may be equal."""
+    kind = group.event.kinds[field]
+    return combine(group[field], group.head["device"], object_type(kind))
+
+
+def named_keys(group: Group) -> Array:
+    return combine(group["handle"], group.head["device"], group["type"])
+
+
+class Objects:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._facts = Latest(np.zeros(1, _FACTS))
+        self._names = Latest(np.array([b""], object))
+
+    def advance(self, groups: Mapping[str, Group]) -> None:
+        facts, names = [], []
+        for kind, (_, _, beginnings, end) in OBJECTS.items():
+            for group in (groups[name] for name in (*beginnings.split(), end) if name in groups):
+                keys = object_keys(group, kind)
+                facts.append((group.rows, keys, self._facts_of(group, group.event.name == end)))
+                names.append((group.rows, keys, np.full(len(group), b"", object)))
+        if named := groups.get("name"):
+            names.append((named.rows, named_keys(named), named.text))
+        self._facts.advance(facts)
+        self._names.advance(names)
+
+    def _facts_of(self, group: Group, is_end: bool) -> Array:
+        facts = np.zeros(len(group), _FACTS)
+        if is_end:
+            return facts
+        for field in _FACT_FIELDS.keys() & group.event.kinds.keys():
+            facts[_FACT_FIELDS[field]] = group[field]
+        # With no serial number, imported memory stays out of the memory table.
+        if group.event.name != "import":
+            facts["serial"] = np.arange(len(group)) + self._context.take_serials(len(group))
+        return facts
+
+    def facts(self, group: Group, field: str) -> Array:
+        return self.facts_at(self._rows(group, field), object_keys(group, field))
+
+    def names(self, group: Group, field: str) -> Array:
+        return self.names_at(self._rows(group, field), object_keys(group, field))
+
+    def facts_at(self, rows: Array, keys: Array) -> Array:
+        return self._facts.before(rows, keys)
+
+    def names_at(self, rows: Array, keys: Array) -> Array:
+        return self._names.before(rows, keys)
+
+    def _rows(self, group: Group, field: str) -> Array:
+        """An event that begins an object speaks of the new one, not of the handle's last owner."""
+        return group.rows + (group.event.name in OBJECTS[group.event.kinds[field]][2].split())

@@ -1,0 +1,78 @@
+"""The state of each command buffer as it is recorded: what is bound, and the innermost label."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gpusonde.events.latest import Latest, combine
+from gpusonde.printf.cells import Array
+from gpusonde.runtimes.records import Group
+from gpusonde.runtimes.vulkan.objects import object_keys
+
+_BOUND = np.dtype([("handle", "u8"), ("key", "u8"), ("is_shader", bool)])
+# VkPipelineBindPoint, by the first word of an event's name.
+_POINTS = {"draw": 0, "dispatch": 1, "trace": 1000165000}
+_RESETS = ("begin", "commands_destroyed")
+_DEPTH_STEPS = {"label_begin": 1, "label_end": -1}
+
+
+class Recording:
+    def __init__(self) -> None:
+        self._bound = Latest(np.zeros(1, _BOUND))
+        self._depths = Latest(np.zeros(1, np.int64))
+        self._labels = Latest(np.array([b""], object))
+
+    def advance(self, groups: Mapping[str, Group]) -> None:
+        self._advance_bound(groups)
+        self._advance_depths(groups)
+        labels = []
+        for name in _DEPTH_STEPS.keys() & groups.keys():
+            group, begins = groups[name], name == "label_begin"
+            keys = self._label_keys(group, group.rows + begins)
+            labels.append(
+                (group.rows, keys, group.text if begins else np.full(len(keys), b"", "O"))
+            )
+        self._labels.advance(labels)
+
+    def _advance_bound(self, groups: Mapping[str, Group]) -> None:
+        changes = []
+        for field in ("pipeline", "shader"):
+            if group := groups.get(f"bind_{field}"):
+                bound = np.zeros(len(group), _BOUND)
+                bound["handle"], bound["key"] = group[field], object_keys(group, field)
+                bound["is_shader"] = field == "shader"
+                changes.append((group.rows, combine(group["commands"], group["point"]), bound))
+        if group := groups.get("commands_destroyed"):
+            for point in _POINTS.values():
+                keys = combine(group["commands"], point)
+                changes.append((group.rows, keys, np.zeros(len(group), _BOUND)))
+        self._bound.advance(changes)
+
+    def _advance_depths(self, groups: Mapping[str, Group]) -> None:
+        parts = [
+            (group.rows, group["commands"], np.full(len(group), _DEPTH_STEPS.get(name, 0)))
+            for name, group in groups.items()
+            if name in _DEPTH_STEPS or name in _RESETS
+        ]
+        self._depths.advance([])
+        if not parts:
+            return
+        rows, commands, steps = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((rows, commands))
+        rows, commands, steps = rows[order], commands[order], steps[order]
+        # A run of steps starts at a reset, or goes on from the batch before.
+        starts_run = np.append(True, commands[1:] != commands[:-1]) | (steps == 0)
+        carried = self._depths.before(rows, commands) * (steps != 0)
+        totals = np.cumsum(steps)
+        run = np.maximum.accumulate(np.arange(len(rows)) * starts_run)
+        self._depths.advance([(rows, commands, totals + (carried - totals + steps)[run])])
+
+    def _label_keys(self, group: Group, rows: Array) -> Array:
+        return combine(group["commands"], self._depths.before(rows, group["commands"]))
+
+    def labels(self, group: Group) -> Array:
+        return self._labels.before(group.rows, self._label_keys(group, group.rows))
+
+    def bound(self, group: Group) -> Array:
+        point = _POINTS[group.event.name.partition("_")[0]]
+        return self._bound.before(group.rows, combine(group["commands"], point))

@@ -1,0 +1,49 @@
+"""Which of the layer's events a run needs: those to log, and those that their text depends on."""
+
+from gpusonde.events.log_filter import LogFilter
+from gpusonde.runtimes.context import Interest
+from gpusonde.wire.events import Event
+from gpusonde.wire.vulkan_events import EVENTS
+
+COMPONENT = "vulkan"
+# For each kind of object: its VkObjectType, its noun, and the events that begin and end it.
+OBJECTS = {
+    "queue": ("QUEUE", "queue", "", ""),
+    "commands": ("COMMAND_BUFFER", "command buffer", "commands", "commands_destroyed"),
+    "memory": ("DEVICE_MEMORY", "memory", "allocate import", "free"),
+    "buffer": ("BUFFER", "buffer", "buffer", "buffer_destroyed"),
+    "image": ("IMAGE", "image", "image", "image_destroyed"),
+    "module": ("SHADER_MODULE", "shader module", "module", "module_destroyed"),
+    "pipeline": ("PIPELINE", "pipeline", "pipeline", "pipeline_destroyed"),
+    "shader": ("SHADER_EXT", "shader object", "shader", "shader_destroyed"),
+}
+
+_TOTALS = ("heap", "allocate", "allocate_failed", "free")
+_DETAIL = ("bind_buffer", "bind_image", "present", "library")
+_BINDS = ("bind_pipeline", "bind_shader")
+_LABELS = ("begin", "label_begin", "label_end")
+
+
+def is_logged(event: Event, log: LogFilter) -> bool:
+    return event.level <= log.level(COMPONENT, event.type.value)
+
+
+def wanted_events(interest: Interest) -> list[bool]:
+    """One switch for each of `EVENTS`."""
+    logged = [event for event in EVENTS if is_logged(event, interest.log)]
+    wanted = {event.name for event in logged}
+    objects = {kind for event in logged for kind in event.kinds.values()}
+    if any("{bound}" in event.template for event in logged):
+        wanted.update(_BINDS)
+        objects.update(("pipeline", "shader"))
+    if any("{label}" in event.template for event in logged):
+        wanted.update(_LABELS)
+    if interest.memory:
+        wanted.update(_TOTALS)
+    if interest.memory_detail:
+        wanted.update(_DETAIL)
+        objects.update(("memory", "buffer", "image"))
+    for kind in objects & OBJECTS.keys():
+        _, _, beginnings, end = OBJECTS[kind]
+        wanted.update(("name", *beginnings.split(), *end.split()))
+    return [event.name in wanted or (bool(wanted) and event.name == "device") for event in EVENTS]

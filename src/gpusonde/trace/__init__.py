@@ -1,0 +1,1 @@
+"""Writes and opens trace folders. docs/trace-format.md specifies them."""

@@ -1,0 +1,63 @@
+"""What the tables refer to by number, and the run's notices: one JSON object to a line."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from gpusonde.events.notices import Notice, Weight
+from gpusonde.events.origins import Address, Device, Limit, Stack
+from gpusonde.passes.sites import Site
+from gpusonde.printf.types import Scalar, ValueType
+
+# A function, a file and a line. Any of them may be empty.
+Place = tuple[str, str, int]
+
+
+def journal_line(entry: Site | Device | Stack | Notice | tuple[Address, Sequence[Place]]) -> bytes:
+    if isinstance(entry, Site | Device):
+        kind, value = type(entry).__name__.lower(), asdict(entry)
+    elif isinstance(entry, Stack | Notice):
+        kind, value = type(entry).__name__.lower(), entry._asdict()
+    else:
+        kind, value = "symbol", {"address": entry[0], "places": entry[1]}
+    return json.dumps({kind: value}).encode() + b"\n"
+
+
+@dataclass
+class Journal:
+    sites: list[Site] = field(default_factory=list)
+    devices: list[Device] = field(default_factory=list)
+    stacks: dict[int, list[Address]] = field(default_factory=dict)
+    symbols: dict[Address, list[Place]] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+
+    def read(self, data: bytes) -> None:
+        """A last line with no end was cut short by a kill. Later kinds of line are ignored."""
+        for line in data.split(b"\n")[:-1]:
+            ((kind, value),) = json.loads(line).items()
+            self._add(kind, value)
+
+    def _add(self, kind: str, value: dict[str, Any]) -> None:
+        if kind == "site":
+            types = [ValueType(Scalar(scalar), *rest) for scalar, *rest in value["arguments"]]
+            value["arguments"] = tuple(types)
+            self.sites.append(Site(**value))
+        elif kind == "device":
+            limits = {key: Limit(*each) for key, each in value.items() if isinstance(each, list)}
+            value |= limits
+            self.devices.append(Device(**value))
+        elif kind == "stack":
+            self.stacks[value["number"]] = [Address(*each) for each in value["addresses"]]
+        elif kind == "symbol":
+            self.symbols[Address(*value["address"])] = [tuple(each) for each in value["places"]]
+        elif kind == "notice":
+            self.notices.append(Notice(Weight(value["weight"]), value["text"]))
+
+    def places(self, stack: int) -> list[Place]:
+        """Innermost first. Code that no symbol names is shown as its library and offset."""
+        return [
+            (function or f"{address.library.rpartition('/')[2]}+{address.offset:#x}", file, line)
+            for address in self.stacks.get(stack, ())
+            for function, file, line in self.symbols.get(address, [("", "", 0)])
+        ]

@@ -1,0 +1,81 @@
+"""The stored form of messages and memory events."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusonde.events.log import LOG_SCHEMA, TIME
+from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
+from gpusonde.events.messages import ROW_COLUMNS, Messages
+from gpusonde.events.origins import LOCALITIES
+from gpusonde.passes.sites import Site
+from gpusonde.printf.cells import Array
+from gpusonde.wire.ring import Stage
+
+_WHO = [name for name in ROW_COLUMNS if name != "starts"]
+_EVENT_NAMES = pa.array([each.name.lower() for each in MemoryEvent])
+
+MESSAGES_SCHEMA = pa.schema(
+    {name: pa.uint8() if name == "stage" else pa.uint32() for name in _WHO}
+    | {"words": pa.list_(pa.uint32())}
+)
+MEMORY_SCHEMA = pa.schema(
+    {
+        "time": TIME,
+        "process": pa.uint32(),
+        "device": pa.uint32(),
+        "event": pa.string(),
+        "block": pa.uint64(),
+        "resource": pa.uint64(),
+        "locality": pa.string(),
+        "heap": pa.uint8(),
+        "size": pa.uint64(),
+        "offset": pa.uint64(),
+        "stack": pa.uint32(),
+        "name": pa.string(),
+    }
+)
+SCHEMAS = {"messages": MESSAGES_SCHEMA, "memory": MEMORY_SCHEMA, "log": LOG_SCHEMA}
+_HAS_LOCALITY = [each for each in MemoryEvent if each.name not in ("BIND", "NAME", "FRAME")]
+
+
+def store_messages(batch: Messages) -> pa.RecordBatch:
+    words, bounds = batch.packed_words()
+    lists = pa.ListArray.from_arrays(bounds.astype(np.int32), words)
+    return pa.record_batch([*(getattr(batch, name) for name in _WHO), lists], MESSAGES_SCHEMA)
+
+
+def load_messages(stored: pa.RecordBatch, sites: Sequence[Site], site_words: Array) -> Messages:
+    """Raises ValueError or IndexError if the rows do not fit their sites."""
+    columns = {name: stored[name].to_numpy() for name in _WHO}
+    bounds = stored["words"].offsets.to_numpy().astype(np.intp)
+    if (np.diff(bounds) != site_words[columns["site"]]).any() or (
+        columns["stage"] >= len(Stage)
+    ).any():
+        raise ValueError("a message does not fit its site")
+    return Messages(sites, **columns, starts=bounds[:-1], words=stored["words"].values.to_numpy())
+
+
+def store_memory(rows: Array) -> pa.RecordBatch:
+    columns = {name: np.ascontiguousarray(rows[name]) for name in MEMORY_ROW.names or ()}
+    has_no_locality = ~np.isin(columns["event"], _HAS_LOCALITY)
+    locality = pa.array(columns["local"].view(np.uint8), mask=has_no_locality)
+    columns["locality"] = pa.array(LOCALITIES).take(locality)
+    columns["event"] = _EVENT_NAMES.take(columns["event"])
+    return pa.record_batch([columns[name] for name in MEMORY_SCHEMA.names], MEMORY_SCHEMA)
+
+
+def load_memory(stored: pa.RecordBatch | pa.Table) -> Array:
+    rows = np.zeros(len(stored), MEMORY_ROW)
+    columns = {
+        "time": stored["time"].cast(pa.int64()),
+        "event": pc.index_in(stored["event"], _EVENT_NAMES),
+        "local": pc.equal(stored["locality"], LOCALITIES[True]).fill_null(False),
+        "name": stored["name"].cast(pa.binary()),
+    }
+    for name in MEMORY_ROW.names or ():
+        column = columns[name] if name in columns else stored[name]
+        rows[name] = column.to_numpy(zero_copy_only=False)
+    return rows

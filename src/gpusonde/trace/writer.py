@@ -1,0 +1,124 @@
+"""Saves a run as it goes. Each batch is written whole, after all that it refers to."""
+
+from __future__ import annotations
+
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from gpusonde.events.notices import Notice, Weight
+from gpusonde.events.origins import Address, Device, Stack
+from gpusonde.events.sink import Sink
+from gpusonde.trace.folder import JOURNAL, MANIFEST, TABLE_FILES, Manifest, claim_folder
+from gpusonde.trace.journal import journal_line
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from gpusonde.events.messages import Messages
+    from gpusonde.printf.cells import Array
+
+
+class TraceWriter(Sink):
+    """After a failed write it tells `listener` and writes no more, so the program runs on."""
+
+    def __init__(self, folder: Path, command: Sequence[str], force: bool, listener: Sink) -> None:
+        self.manifest = Manifest(list(command))
+        self.failed = False
+        self._folder = folder
+        self._listener = listener
+        self._existed = folder.exists()
+        self._replaces = claim_folder(folder, self.manifest, force)
+        self._files: dict[str, BinaryIO] = {}
+        self._checks: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
+        self._sites_written = 0
+        self._addresses: defaultdict[str, set[int]] = defaultdict(set)
+
+    def abandon(self) -> None:
+        """The program did not start, so leave things as they were."""
+        with suppress(OSError):
+            if not self._replaces:
+                (self._folder / MANIFEST).unlink()
+            if not self._existed:
+                self._folder.rmdir()
+
+    def start(self) -> None:
+        try:
+            self.manifest.replace_in(self._folder)
+            for name in (*TABLE_FILES.values(), JOURNAL):
+                # Unlinked, not emptied: a reader may have the old one mapped.
+                (self._folder / name).unlink(missing_ok=True)
+                self._files[name] = (self._folder / name).open("wb")
+        except OSError as error:
+            self._fail(error)
+        from gpusonde.trace.tables import SCHEMAS
+
+        for table, schema in SCHEMAS.items():
+            self._write(TABLE_FILES[table], schema.serialize())
+
+    def device(self, device: Device) -> None:
+        self._write(JOURNAL, journal_line(device))
+
+    def stack(self, stack: Stack) -> None:
+        self._write(JOURNAL, journal_line(stack))
+        for library, offset in stack.addresses:
+            self._addresses[library].add(offset)
+
+    def notice(self, notice: Notice) -> None:
+        self._write(JOURNAL, journal_line(notice))
+
+    def messages(self, batch: Messages) -> None:
+        from gpusonde.trace.tables import store_messages
+
+        if new_sites := batch.sites[self._sites_written :]:
+            self._sites_written += len(new_sites)
+            self._write(JOURNAL, b"".join(map(journal_line, new_sites)))
+        self._write(TABLE_FILES["messages"], store_messages(batch).serialize())
+
+    def memory(self, rows: Array) -> None:
+        from gpusonde.trace.tables import store_memory
+
+        self._write(TABLE_FILES["memory"], store_memory(rows).serialize())
+
+    def log(self, batch: pa.RecordBatch) -> None:
+        self._write(TABLE_FILES["log"], batch.serialize())
+
+    def close(self) -> None:
+        self._write_symbols()
+        self.manifest.finished, self.manifest.files = True, dict(self._checks)
+        self.manifest.files.setdefault(JOURNAL, [0, 0])
+        try:
+            for file in self._files.values():
+                file.close()
+            if not self.failed:
+                self.manifest.replace_in(self._folder)
+        except OSError as error:
+            self._fail(error)
+
+    def _write_symbols(self) -> None:
+        """Now, since the program may be rebuilt before anyone reads the trace."""
+        for library, offsets in self._addresses.items():
+            from gpusonde.symbols.library import symbolise
+
+            for offset, frames in symbolise(library, offsets).items():
+                self._write(JOURNAL, journal_line((Address(library, offset), frames)))
+
+    def _write(self, name: str, data: bytes | pa.Buffer) -> None:
+        if self.failed:
+            return
+        try:
+            self._files[name].write(data)
+            self._files[name].flush()
+        except OSError as error:
+            self._fail(error)
+        size, checksum = self._checks[name]
+        self._checks[name] = [size + len(data), zlib.crc32(data, checksum)]
+
+    def _fail(self, error: OSError) -> None:
+        if not self.failed:
+            self.failed = True
+            text = f"{self._folder} keeps nothing from here on: {error.strerror}"
+            self._listener.notice(Notice(Weight.LOSS, text))

@@ -1,0 +1,113 @@
+"""Messages on the control socket: a `Header`, the kind's structure, then any trailing bytes."""
+
+import ctypes
+from enum import IntEnum
+
+PROTOCOL_VERSION = 1
+# Names an abstract Unix socket, which leaves nothing behind when its owner is killed.
+SOCKET_VARIABLE = "GPUSONDE_SOCKET"
+MAX_EVENT_KINDS = 128
+
+_U8 = ctypes.c_uint8
+_U32 = ctypes.c_uint32
+_U64 = ctypes.c_uint64
+
+
+class Message(IntEnum):
+    HELLO = 1  # Hello; answered by Settings
+    DEVICE = 2  # DeviceKey, then the device's name
+    NOTICE = 3  # Notice
+    RING = 4  # RingInfo, with the descriptor to map
+    RING_CLOSED = 5  # DeviceKey
+    EVENT_RING = 6  # only the descriptor to map
+    SHADER = 7  # ShaderKey, then SPIR-V
+    SHADER_NAME = 8  # ShaderKey, then its debug name
+    SHADER_GONE = 9  # ShaderKey
+    INSTRUMENT = 10  # InstrumentRequest; answered by Instrumented and SPIR-V, or by nothing
+    WAKE = 11  # a ring needs reading now
+    FLUSH = 12  # answered once all that the rings hold has been written out
+    REPLY = 13
+
+
+class Sharing(IntEnum):
+    """The ways to let both the device and the collector reach a ring, in order of preference."""
+
+    IMPORT = 0
+    DMA_BUF = 1
+    COPY = 2
+
+
+class Problem(IntEnum):
+    """What a probe could not do. The collector supplies the words."""
+
+    NONE = 0
+    INSTANCE_FAILED = 1
+    DEVICE_FAILED = 2
+    NO_BUFFER_ADDRESS = 3
+    EXT_BUFFER_ADDRESS = 4
+    DEVICE_GROUP = 5
+    UNKNOWN_STRUCTURE = 6
+    FEATURES_REFUSED = 7
+    NO_RING = 8
+    STAGE_CANNOT_STORE = 9
+    DRIVER_REFUSED_SHADER = 10
+    MODULE_IDENTIFIER = 11
+    SHADER_BINARY = 12
+    PIPELINE_BINARY = 13
+    PIPELINE_CAPTURED = 14
+    NO_EVENT_RING = 15
+
+
+class Header(ctypes.Structure):
+    _fields_ = (("kind", _U32), ("size", _U32))
+
+
+class Hello(ctypes.Structure):
+    _fields_ = (("version", _U32),)
+
+
+class Settings(ctypes.Structure):
+    """What the collector asks of a probe. Each byte is a switch."""
+
+    _fields_ = (
+        ("ring_slots", _U32),
+        ("first_sharing", _U32),
+        ("messages", _U8),
+        ("send_every_shader", _U8),
+        ("instrument_every_shader", _U8),
+        ("sync", _U8),
+        ("dispatch_ids", _U8),
+        ("stacks", _U8),
+        ("budgets", _U8),
+        ("any_event", _U8),
+        ("events", _U8 * MAX_EVENT_KINDS),
+    )
+
+
+class DeviceKey(ctypes.Structure):
+    _fields_ = (("device", _U32),)
+
+
+class Notice(ctypes.Structure):
+    _fields_ = (("problem", _U32), ("device", _U32), ("detail", ctypes.c_int64))
+
+
+class RingInfo(ctypes.Structure):
+    _fields_ = (
+        ("device", _U32),
+        ("sharing", _U32),
+        ("counters_address", _U64),
+        ("slots_address", _U64),
+    )
+
+
+class ShaderKey(ctypes.Structure):
+    _fields_ = (("shader", _U64),)
+
+
+class InstrumentRequest(ctypes.Structure):
+    _fields_ = (("shader", _U64), ("device", _U64))
+
+
+class Instrumented(ctypes.Structure):
+    _fields_ = (("site_count", _U32),)

@@ -1,0 +1,95 @@
+"""The ring: a block of counters, then a power-of-two number of fixed-size slots.
+
+A slot is a tag, a header and payload words. A record takes one slot or several in a row.
+docs/architecture.md gives the rules that writers and the reader keep.
+"""
+
+import ctypes
+from enum import IntEnum
+
+WORD_BYTES = 4
+SLOT_WORDS = 8
+SLOT_BYTES = SLOT_WORDS * WORD_BYTES
+PAYLOAD_START = 2
+PAYLOAD_WORDS = SLOT_WORDS - PAYLOAD_START
+
+# The header, from its low bits up: site, stage, "starts a record", slots still to come.
+SITE_BITS = 20
+MAX_SITES = 1 << SITE_BITS
+STAGE_SHIFT = SITE_BITS
+STAGE_MASK = 0xF
+FIRST_SLOT = 1 << 24
+REMAINING_SHIFT = 25
+MAX_RECORD_SLOTS = 1 << (32 - REMAINING_SHIFT)
+
+# tag = (position * factor[0] + sum((word[i] ^ word[i] >> TAG_FOLD) * factor[i])) | 1
+# The factors are odd, so two laps of one slot never share a tag. Folding keeps two flipped sign
+# bits from cancelling.
+TAG_FOLD = 16
+TAG_FACTORS = tuple(pow(0x9E3779B1, power, 1 << 32) for power in range(1, 17))
+
+# Positions start just short of 2^32, so every sizeable run exercises the wrap.
+FIRST_POSITION = (1 << 32) - 1024
+
+MIN_SLOTS = 32
+MAX_SLOTS = 1 << 25
+DEFAULT_SLOTS = 1 << 21
+# A submit goes ahead once at most this fraction of the ring is unread.
+NEARLY_EMPTY_DIVISOR = 32
+
+_Word = ctypes.c_uint32
+_LINE_WORDS = 64
+
+
+class Stage(IntEnum):
+    VERTEX = 0
+    TESSELLATION_CONTROL = 1
+    TESSELLATION_EVALUATION = 2
+    GEOMETRY = 3
+    FRAGMENT = 4
+    COMPUTE = 5
+    TASK = 6
+    MESH = 7
+    RAY_GENERATION = 8
+    INTERSECTION = 9
+    ANY_HIT = 10
+    CLOSEST_HIT = 11
+    MISS = 12
+    CALLABLE = 13
+
+
+class SiteCounters(ctypes.Structure):
+    _fields_ = (("admitted", _Word), ("over_limit", _Word), ("dropped", _Word))
+
+
+class Counters(ctypes.Structure):
+    """Device atomics are not atomic against the host, so each word has one side that writes it.
+
+    The sides are also a cache line apart, since a GPU may write back a whole line.
+    """
+
+    _fields_ = (
+        # Written by the collector.
+        ("tail", _Word),
+        ("collector_line", _Word * (_LINE_WORDS - 1)),
+        # Written by the probe: the demand for slots at the last submit, and its largest step.
+        ("burst_start", _Word),
+        ("largest_burst", _Word),
+        ("probe_line", _Word * (_LINE_WORDS - 2)),
+        # Written by whoever writes records.
+        ("credit", _Word),
+        ("head", _Word),
+        ("refused", _Word),
+        ("dispatch", _Word),
+        ("writer_line", _Word * (_LINE_WORDS - 4)),
+        ("sites", SiteCounters * MAX_SITES),
+    )
+
+
+# Drivers import host memory in units of up to this size.
+MAPPING_UNIT = 1 << 16
+SLOTS_OFFSET = -(-ctypes.sizeof(Counters) // MAPPING_UNIT) * MAPPING_UNIT
+
+
+def slots_for(payload_words: int) -> int:
+    return max(1, -(-payload_words // PAYLOAD_WORDS))

@@ -1,0 +1,266 @@
+/* A layer for below gpusonde's, with what lavapipe lacks and what a sound driver never does.
+ * FAULTS names those to use. It serves one instance and one device at a time.
+ *
+ *   lose-device  refuse-import  refuse-features  refuse-instrumented  no-address  no-stores
+ *   dma-buf  two-families  host-heap  small-heap  spy
+ *
+ * It always offers the extensions in `added`, and takes a module identifier for the last module. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "vulkan/loader.h"
+
+#define TYPE(name) VK_STRUCTURE_TYPE_##name
+#define INSTANCE(name) ((PFN_vk##name)next_instance_proc(instance, "vk" #name))
+#define DEVICE(name) ((PFN_vk##name)next_device_proc(device, "vk" #name))
+#define DMA_BUF VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
+#define HOST_ALLOCATION VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
+#define SMALL_HEAP_BYTES (16 << 20)
+#define ADDRESSING_CAPABILITY 5347
+
+static const char *const added[] = {"VK_EXT_shader_module_identifier", "VK_KHR_pipeline_binary",
+                                    "VK_EXT_buffer_device_address", "VK_KHR_external_memory_fd",
+                                    "VK_EXT_external_memory_dma_buf"};
+#define ADDED_COUNT (sizeof added / sizeof *added)
+
+static PFN_vkGetInstanceProcAddr next_instance_proc;
+static PFN_vkGetDeviceProcAddr next_device_proc;
+static PFN_vkGetPhysicalDeviceFeatures2 next_features2;
+static PFN_vkGetPhysicalDeviceExternalBufferProperties next_external;
+static VkInstance instance;
+static VkShaderModule last_module, instrumented_module;
+static int exported = -1;
+
+static int has(const char *fault) {
+    return getenv("FAULTS") && strstr(getenv("FAULTS"), fault);
+}
+
+static void *find(const void *chain, VkStructureType type) {
+    const LoaderCreateInfo *each = chain;
+    while (each && each->sType != type)
+        each = each->pNext;
+    return (void *)each;
+}
+
+static VkResult create_instance(const VkInstanceCreateInfo *info,
+                                const VkAllocationCallbacks *allocator, VkInstance *made) {
+    LoaderCreateInfo *links = loader_find_links(info->pNext, TYPE(LOADER_INSTANCE_CREATE_INFO));
+    next_instance_proc = links->link->get_instance_proc;
+    links->link = links->link->next;
+    instance = VK_NULL_HANDLE;
+    VkResult result = INSTANCE(CreateInstance)(info, allocator, made);
+    instance = *made;
+    next_features2 = INSTANCE(GetPhysicalDeviceFeatures2);
+    next_external = INSTANCE(GetPhysicalDeviceExternalBufferProperties);
+    return result;
+}
+
+static VkResult list_extensions(VkPhysicalDevice physical, const char *layer, uint32_t *count,
+                                VkExtensionProperties *list) {
+    static VkExtensionProperties all[512];
+    uint32_t total = 500;
+    INSTANCE(EnumerateDeviceExtensionProperties)(physical, layer, &total, all);
+    for (size_t index = 0; index < ADDED_COUNT - !has("dma-buf"); index++)
+        strcpy(all[total++].extensionName, added[index]);
+    *count = list && *count < total ? *count : total;
+    if (list)
+        memcpy(list, all, *count * sizeof *all);
+    return VK_SUCCESS;
+}
+
+static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *asked,
+                              const VkAllocationCallbacks *allocator, VkDevice *made) {
+    LoaderCreateInfo *links = loader_find_links(asked->pNext, TYPE(LOADER_DEVICE_CREATE_INFO));
+    next_device_proc = links->link->get_device_proc;
+    links->link = links->link->next;
+    const VkPhysicalDeviceVulkan12Features *core =
+        find(asked->pNext, TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES));
+    if (has("refuse-features") && core && core->bufferDeviceAddress)
+        return VK_ERROR_FEATURE_NOT_PRESENT;
+    const char *names[64];
+    VkDeviceCreateInfo info = *asked;
+    info.enabledExtensionCount = 0;
+    info.ppEnabledExtensionNames = names;
+    info.queueCreateInfoCount = 1;
+    for (uint32_t index = 0; index < asked->enabledExtensionCount; index++) {
+        const char *name = asked->ppEnabledExtensionNames[index];
+        int is_ours = 0;
+        for (size_t each = 0; each < ADDED_COUNT; each++)
+            is_ours |= !strcmp(name, added[each]);
+        if (!is_ours)
+            names[info.enabledExtensionCount++] = name;
+    }
+    return INSTANCE(CreateDevice)(physical, &info, allocator, made);
+}
+
+static void get_features(VkPhysicalDevice physical, VkPhysicalDeviceFeatures *features) {
+    INSTANCE(GetPhysicalDeviceFeatures)(physical, features);
+    features->vertexPipelineStoresAndAtomics &= !has("no-stores");
+}
+
+static void get_features2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *features) {
+    next_features2(physical, features);
+    VkPhysicalDeviceBufferDeviceAddressFeatures *address =
+        find(features, TYPE(PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES));
+    if (address && has("no-address"))
+        address->bufferDeviceAddress = VK_FALSE;
+}
+
+static void get_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {
+    INSTANCE(GetPhysicalDeviceMemoryProperties)(physical, memory);
+    if (has("small-heap"))
+        memory->memoryHeaps[memory->memoryTypes[0].heapIndex].size = SMALL_HEAP_BYTES;
+    if (has("host-heap") && memory->memoryTypeCount == 1) {
+        memory->memoryTypes[memory->memoryTypeCount++] =
+            (VkMemoryType){VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT, memory->memoryHeapCount};
+        memory->memoryHeaps[memory->memoryHeapCount++] = (VkMemoryHeap){1 << 30, 0};
+    }
+}
+
+static void get_external(VkPhysicalDevice physical, const VkPhysicalDeviceExternalBufferInfo *info,
+                         VkExternalBufferProperties *properties) {
+    if (info->handleType != DMA_BUF)
+        next_external(physical, info, properties);
+    else
+        properties->externalMemoryProperties = (VkExternalMemoryProperties){
+            VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT, DMA_BUF, DMA_BUF};
+}
+
+static VkResult create_buffer(VkDevice device, const VkBufferCreateInfo *asked,
+                              const VkAllocationCallbacks *allocator, VkBuffer *made) {
+    VkBufferCreateInfo info = *asked;
+    VkExternalMemoryBufferCreateInfo host = {TYPE(EXTERNAL_MEMORY_BUFFER_CREATE_INFO), NULL,
+                                             HOST_ALLOCATION};
+    if (find(info.pNext, host.sType))
+        info.pNext = &host;
+    if (info.sharingMode == VK_SHARING_MODE_CONCURRENT)
+        fprintf(stderr, "spy: a buffer is shared by %u families\n", info.queueFamilyIndexCount);
+    info.sharingMode = VK_SHARING_MODE_EXCLUSIVE;
+    return DEVICE(CreateBuffer)(device, &info, allocator, made);
+}
+
+/* An exported dma-buf is a memory file that the driver imports. It starts dirty, as one may. */
+static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *asked,
+                         const VkAllocationCallbacks *allocator, VkDeviceMemory *made) {
+    VkMemoryAllocateInfo info = *asked;
+    VkImportMemoryHostPointerInfoEXT import = {TYPE(IMPORT_MEMORY_HOST_POINTER_INFO_EXT), NULL,
+                                               HOST_ALLOCATION, NULL};
+    VkMemoryAllocateFlagsInfo flags = {TYPE(MEMORY_ALLOCATE_FLAGS_INFO), &import,
+                                       VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT, 0};
+    if (has("refuse-import") && find(info.pNext, import.sType))
+        return VK_ERROR_INVALID_EXTERNAL_HANDLE;
+    if (has("small-heap") && info.allocationSize > SMALL_HEAP_BYTES / 2)
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    if (has("host-heap"))
+        info.memoryTypeIndex = 0;
+    if (find(info.pNext, TYPE(EXPORT_MEMORY_ALLOCATE_INFO))) {
+        exported = memfd_create("dma-buf", MFD_CLOEXEC);
+        if (ftruncate(exported, info.allocationSize))
+            return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+        import.pHostPointer =
+            mmap(NULL, info.allocationSize, PROT_READ | PROT_WRITE, MAP_SHARED, exported, 0);
+        memset(import.pHostPointer, 0xa5, info.allocationSize);
+        info.pNext = &flags;
+    }
+    return DEVICE(AllocateMemory)(device, &info, allocator, made);
+}
+
+static VkResult get_descriptor(VkDevice device, const VkMemoryGetFdInfoKHR *info, int *descriptor) {
+    (void)device, (void)info;
+    *descriptor = dup(exported);
+    return VK_SUCCESS;
+}
+
+static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkShaderModule *made) {
+    VkResult result = DEVICE(CreateShaderModule)(device, info, allocator, made);
+    const uint32_t capability[] = {2 << 16 | 17, ADDRESSING_CAPABILITY};
+    if (memmem(info->pCode, info->codeSize, capability, sizeof capability))
+        instrumented_module = *made;
+    if (has("spy"))
+        fprintf(stderr, "spy: module of %zu bytes\n", info->codeSize);
+    last_module = *made;
+    return result;
+}
+
+static VkResult create_compute(VkDevice device, VkPipelineCache cache, uint32_t count,
+                               const VkComputePipelineCreateInfo *asked,
+                               const VkAllocationCallbacks *allocator, VkPipeline *made) {
+    VkComputePipelineCreateInfo info = *asked;
+    info.pNext = info.stage.pNext = NULL;
+    if (!info.stage.module)
+        info.stage.module = last_module;
+    int instrumented = info.stage.module == instrumented_module;
+    if (has("spy"))
+        fprintf(stderr, "spy: pipeline instrumented=%d cached=%d\n", instrumented, !!cache);
+    if (instrumented && has("refuse-instrumented"))
+        return VK_ERROR_UNKNOWN;
+    return DEVICE(CreateComputePipelines)(device, cache, count, &info, allocator, made);
+}
+
+static VkResult create_graphics(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                const VkGraphicsPipelineCreateInfo *info,
+                                const VkAllocationCallbacks *allocator, VkPipeline *made) {
+    if (has("spy"))
+        fprintf(stderr, "spy: graphics stages=%u cached=%d\n", info->stageCount, !!cache);
+    return DEVICE(CreateGraphicsPipelines)(device, cache, count, info, allocator, made);
+}
+
+static VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence *fences,
+                                VkBool32 all, uint64_t timeout) {
+    VkResult result = DEVICE(WaitForFences)(device, count, fences, all, timeout);
+    return has("lose-device") ? VK_ERROR_DEVICE_LOST : result;
+}
+
+/* With two-families, the second is the first again. */
+static void get_queue(VkDevice device, uint32_t family, uint32_t index, VkQueue *queue) {
+    (void)family;
+    DEVICE(GetDeviceQueue)(device, 0, index, queue);
+}
+
+static VkResult create_pool(VkDevice device, const VkCommandPoolCreateInfo *asked,
+                            const VkAllocationCallbacks *allocator, VkCommandPool *made) {
+    VkCommandPoolCreateInfo info = *asked;
+    info.queueFamilyIndex = 0;
+    return DEVICE(CreateCommandPool)(device, &info, allocator, made);
+}
+
+#define OWN(command, function)                                                                     \
+    if (!strcmp(name, "vk" #command))                                                              \
+    return (PFN_vkVoidFunction)function
+
+static PFN_vkVoidFunction get_device_proc(VkDevice device, const char *name) {
+    OWN(GetDeviceProcAddr, get_device_proc);
+    OWN(CreateBuffer, create_buffer);
+    OWN(AllocateMemory, allocate);
+    OWN(GetMemoryFdKHR, get_descriptor);
+    OWN(CreateShaderModule, create_module);
+    OWN(CreateComputePipelines, create_compute);
+    OWN(CreateGraphicsPipelines, create_graphics);
+    OWN(WaitForFences, wait_for_fences);
+    OWN(GetDeviceQueue, get_queue);
+    OWN(CreateCommandPool, create_pool);
+    return next_device_proc(device, name);
+}
+
+static PFN_vkVoidFunction get_instance_proc(VkInstance handle, const char *name) {
+    OWN(GetInstanceProcAddr, get_instance_proc);
+    OWN(CreateInstance, create_instance);
+    OWN(CreateDevice, create_device);
+    OWN(EnumerateDeviceExtensionProperties, list_extensions);
+    OWN(GetPhysicalDeviceFeatures, get_features);
+    OWN(GetPhysicalDeviceFeatures2, get_features2);
+    OWN(GetPhysicalDeviceMemoryProperties, get_memory);
+    OWN(GetPhysicalDeviceExternalBufferProperties, get_external);
+    return next_instance_proc ? next_instance_proc(handle, name) : NULL;
+}
+
+VkResult vkNegotiateLoaderLayerInterfaceVersion(LoaderNegotiation *negotiation) {
+    *negotiation =
+        (LoaderNegotiation){negotiation->type, NULL, LOADER_INTERFACE_VERSION, get_instance_proc,
+                            get_device_proc,   NULL};
+    return VK_SUCCESS;
+}
