@@ -32,6 +32,7 @@ format: .venv/.tools
 	$(BIN)/clang-format -i $(C_FILES)
 
 bench: test-packages .venv/.tools $(LAYER)
+	$(BIN)/python -m compileall -q src
 	PYTHONPATH=tests scripts/with-newer-vulkan $(BIN)/python -m benchmarks $(BENCH)
 
 demo-packages:

@@ -42,7 +42,9 @@ def execute(
     folder: Path,
     environment: Mapping[str, str] | None = None,
     watch_memory: bool = False,
+    tries: int = 3,
 ) -> Outcome:
+    """Only the validation layer is given an `environment`. It crashes now and then."""
     stdout, stderr = folder / "stdout", folder / "stderr"
     private = peak = 0
     with stdout.open("wb") as out, stderr.open("wb") as errors:
@@ -61,6 +63,9 @@ def execute(
             time.sleep(_SAMPLE_SECONDS)
         process.wait()
         seconds = time.perf_counter() - start
+    if process.returncode < 0 and environment and tries > 1:
+        print(f"(the validation layer died of signal {-process.returncode}; trying it again)")
+        return execute(command, folder, environment, watch_memory, tries - 1)
     require(process.returncode == 0, f"{command} failed: {stderr.read_text()[-2000:]}")
     return Outcome(seconds, stdout, stderr.read_text(), private, peak)
 

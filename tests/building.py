@@ -1,4 +1,4 @@
-"""Builds the programs and shaders that tests and benchmarks run. Each is built once, from source."""
+"""Builds the programs and shaders that tests and benchmarks run. Each is built once."""
 
 import fcntl
 import hashlib

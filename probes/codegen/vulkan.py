@@ -7,7 +7,7 @@ from vulkan_object import get_vulkan_object
 
 from gpusonde.wire import layer
 
-_NAMED_ENUMS = ("VkResult", "VkFormat", "VkObjectType")
+_NAMED_ENUMS = ("VkResult", "VkFormat", "VkObjectType", "VkStructureType")
 _DISPATCHABLE = ("VkInstance", "VkPhysicalDevice", "VkDevice", "VkQueue", "VkCommandBuffer")
 # The layer has its own versions of these, which the loader calls in a special way.
 _LIFECYCLE = ("vkCreateDevice", "vkEnumerateDeviceExtensionProperties")

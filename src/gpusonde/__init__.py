@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-__all__ = ["Error", "Trace", "capture", "open", "run"]
+__all__ = ["Decoded", "Error", "Trace", "capture", "decode", "instrument", "open", "run"]
 
 if TYPE_CHECKING:
-    from gpusonde.api import Error, Trace, capture, open, run
+    from gpusonde.api import Decoded, Error, Trace, capture, decode, instrument, open, run
 else:
 
     def __getattr__(name):

@@ -2,7 +2,7 @@
  * FAULTS names those to use. It serves one instance and one device at a time.
  *
  *   lose-device  refuse-import  refuse-features  refuse-instrumented  no-address  no-stores
- *   dma-buf  two-families  host-heap  small-heap  spy
+ *   dma-buf  two-families  host-heap  small-heap  spy  spy-memory
  *
  * It always offers the extensions in `added`, and takes a module identifier for the last module. */
 #include <stdio.h>
@@ -12,9 +12,10 @@
 #include <unistd.h>
 
 #include "vulkan/loader.h"
+#include "vulkan_commands.h"
 
 #define TYPE(name) VK_STRUCTURE_TYPE_##name
-#define INSTANCE(name) ((PFN_vk##name)next_instance_proc(instance, "vk" #name))
+#define LOAD(name) next.name = (PFN_vk##name)next_instance_proc(*made, "vk" #name)
 #define DEVICE(name) ((PFN_vk##name)next_device_proc(device, "vk" #name))
 #define DMA_BUF VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
 #define HOST_ALLOCATION VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
@@ -28,9 +29,8 @@ static const char *const added[] = {"VK_EXT_shader_module_identifier", "VK_KHR_p
 
 static PFN_vkGetInstanceProcAddr next_instance_proc;
 static PFN_vkGetDeviceProcAddr next_device_proc;
-static PFN_vkGetPhysicalDeviceFeatures2 next_features2;
-static PFN_vkGetPhysicalDeviceExternalBufferProperties next_external;
-static VkInstance instance;
+/* Loaded with the instance: later, the loader would hand out the top of the chain. */
+static Commands next;
 static VkShaderModule last_module, instrumented_module;
 static int exported = -1;
 
@@ -50,11 +50,16 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     LoaderCreateInfo *links = loader_find_links(info->pNext, TYPE(LOADER_INSTANCE_CREATE_INFO));
     next_instance_proc = links->link->get_instance_proc;
     links->link = links->link->next;
-    instance = VK_NULL_HANDLE;
-    VkResult result = INSTANCE(CreateInstance)(info, allocator, made);
-    instance = *made;
-    next_features2 = INSTANCE(GetPhysicalDeviceFeatures2);
-    next_external = INSTANCE(GetPhysicalDeviceExternalBufferProperties);
+    VkResult result =
+        ((PFN_vkCreateInstance)next_instance_proc(NULL, "vkCreateInstance"))(info, allocator, made);
+    if (result != VK_SUCCESS)
+        return result;
+    LOAD(CreateDevice);
+    LOAD(EnumerateDeviceExtensionProperties);
+    LOAD(GetPhysicalDeviceFeatures);
+    LOAD(GetPhysicalDeviceFeatures2);
+    LOAD(GetPhysicalDeviceMemoryProperties);
+    LOAD(GetPhysicalDeviceExternalBufferProperties);
     return result;
 }
 
@@ -62,7 +67,7 @@ static VkResult list_extensions(VkPhysicalDevice physical, const char *layer, ui
                                 VkExtensionProperties *list) {
     static VkExtensionProperties all[512];
     uint32_t total = 500;
-    INSTANCE(EnumerateDeviceExtensionProperties)(physical, layer, &total, all);
+    next.EnumerateDeviceExtensionProperties(physical, layer, &total, all);
     for (size_t index = 0; index < ADDED_COUNT - !has("dma-buf"); index++)
         strcpy(all[total++].extensionName, added[index]);
     *count = list && *count < total ? *count : total;
@@ -93,16 +98,16 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
         if (!is_ours)
             names[info.enabledExtensionCount++] = name;
     }
-    return INSTANCE(CreateDevice)(physical, &info, allocator, made);
+    return next.CreateDevice(physical, &info, allocator, made);
 }
 
 static void get_features(VkPhysicalDevice physical, VkPhysicalDeviceFeatures *features) {
-    INSTANCE(GetPhysicalDeviceFeatures)(physical, features);
+    next.GetPhysicalDeviceFeatures(physical, features);
     features->vertexPipelineStoresAndAtomics &= !has("no-stores");
 }
 
 static void get_features2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *features) {
-    next_features2(physical, features);
+    next.GetPhysicalDeviceFeatures2(physical, features);
     VkPhysicalDeviceBufferDeviceAddressFeatures *address =
         find(features, TYPE(PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES));
     if (address && has("no-address"))
@@ -110,7 +115,7 @@ static void get_features2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *
 }
 
 static void get_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {
-    INSTANCE(GetPhysicalDeviceMemoryProperties)(physical, memory);
+    next.GetPhysicalDeviceMemoryProperties(physical, memory);
     if (has("small-heap"))
         memory->memoryHeaps[memory->memoryTypes[0].heapIndex].size = SMALL_HEAP_BYTES;
     if (has("host-heap") && memory->memoryTypeCount == 1) {
@@ -123,7 +128,7 @@ static void get_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperti
 static void get_external(VkPhysicalDevice physical, const VkPhysicalDeviceExternalBufferInfo *info,
                          VkExternalBufferProperties *properties) {
     if (info->handleType != DMA_BUF)
-        next_external(physical, info, properties);
+        next.GetPhysicalDeviceExternalBufferProperties(physical, info, properties);
     else
         properties->externalMemoryProperties = (VkExternalMemoryProperties){
             VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT, DMA_BUF, DMA_BUF};
@@ -150,6 +155,8 @@ static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *asked,
                                                HOST_ALLOCATION, NULL};
     VkMemoryAllocateFlagsInfo flags = {TYPE(MEMORY_ALLOCATE_FLAGS_INFO), &import,
                                        VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT, 0};
+    if (has("spy-memory"))
+        fprintf(stderr, "spy: allocation of %lu bytes\n", info.allocationSize);
     if (has("refuse-import") && find(info.pNext, import.sType))
         return VK_ERROR_INVALID_EXTERNAL_HANDLE;
     if (has("small-heap") && info.allocationSize > SMALL_HEAP_BYTES / 2)

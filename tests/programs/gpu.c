@@ -3,7 +3,7 @@
  *   api=MINOR       the Vulkan version to ask for (default 3)
  *   features=HOW    none, pointer, features2, own-off, own-on, unknown, or by default core
  *   with=A,B        sets of extensions from the table below
- *   address=1  memory_model=1  validate=1  family=N
+ *   address=1  memory_model=1  own_validation=1  family=N
  *
  * Nothing that printing needs is enabled unless it is asked for, and the structures are read-only,
  * as they would be in a program that declares them const. */
@@ -82,8 +82,8 @@ static void create_instance(Gpu *gpu) {
         .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT, .pfnUserCallback = report};
     VkApplicationInfo application = {TYPE(APPLICATION_INFO), .pApplicationName = "test",
                                      .apiVersion = VK_MAKE_API_VERSION(0, 1, number("api", 3), 0)};
-    VkInstanceCreateInfo info = {TYPE(INSTANCE_CREATE_INFO), &messenger, 0, &application,
-                                 number("validate", 0),      &layer,     1, &extension};
+    VkInstanceCreateInfo info = {TYPE(INSTANCE_CREATE_INFO),  &messenger, 0, &application,
+                                 number("own_validation", 0), &layer,     1, &extension};
     CHECK(vkCreateInstance(&info, NULL, &gpu->instance));
     first_instance = current_instance = gpu->instance;
     CHECK(VK(CreateDebugUtilsMessengerEXT)(gpu->instance, &messenger, NULL, &gpu->messenger));
@@ -102,7 +102,7 @@ static bool offers(const Gpu *gpu, const char *name) {
 
 static void add_extension(const Gpu *gpu, Request *request, const char *name) {
     if (!offers(gpu, name)) {
-        fprintf(stderr, "%s", name);
+        fprintf(stderr, "%s\n", name);
         _Exit(LACKS_FEATURE);
     }
     request->extensions[request->info.enabledExtensionCount++] = name;

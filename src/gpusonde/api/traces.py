@@ -1,20 +1,22 @@
 import os
 import warnings
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
+from gpusonde.api.message_set import MessageSet
 from gpusonde.errors import Error
+from gpusonde.events.messages import Messages
 from gpusonde.events.notices import Weight
-from gpusonde.printf.cells import Array
-from gpusonde.report.message_table import MESSAGE_SCHEMA, message_table
-from gpusonde.report.queries import dispatch_labels, require_sites
+from gpusonde.passes.sites import Site
+from gpusonde.report.message_table import DispatchLabels
+from gpusonde.report.queries import dispatch_labels
 from gpusonde.trace.reader import TraceReader
 
 
-class Trace:
+class Trace(MessageSet):
     """A saved run. Get one from `gpusonde.open`, `gpusonde.run` or `gpusonde.capture`."""
 
     def __init__(self, path: Path) -> None:
@@ -54,12 +56,6 @@ class Trace:
         return [notice.text for notice in self._reader.journal.notices]
 
     @cached_property
-    def messages(self) -> pa.Table:
-        labels = dispatch_labels(self._reader)
-        batches = (message_table(batch, labels) for batch in self._reader.messages())
-        return pa.Table.from_batches(batches, MESSAGE_SCHEMA)
-
-    @cached_property
     def memory(self) -> pa.Table:
         return self._reader.table("memory")
 
@@ -67,24 +63,14 @@ class Trace:
     def log(self) -> pa.Table:
         return self._reader.table("log")
 
-    def arguments(self, site: str) -> tuple[Array, ...]:
-        """One array for each argument of a site such as `blur.comp:14`, in the shader's type.
+    def _sites(self) -> Sequence[Site]:
+        return self._reader.journal.sites
 
-        Rows are in the order of that site's rows in `messages`. A vector has a column for each
-        component.
-        """
-        sites = self._reader.journal.sites
-        require_sites([site], sites)
-        named = np.array([each.is_named(site) for each in sites])
-        first, *others = (each for each in sites if each.is_named(site))
-        if any((each.format, each.arguments) != (first.format, first.arguments) for each in others):
-            choices = ", ".join(f"{each.exact_name} ({each.format!r})" for each in (first, *others))
-            raise Error(f"{site!r} names different prints; choose one of {choices}")
-        parts = [batch.arguments(first, named[batch.site]) for batch in self._reader.messages()]
-        if not parts:
-            raise Error(f"{self.path} ends before its first message")
-        arrays = (np.concatenate(each) for each in zip(*parts, strict=True))
-        return tuple(each[:, 0] if each.shape[1] == 1 else each for each in arrays)
+    def _batches(self) -> Iterable[Messages]:
+        return self._reader.messages()
+
+    def _labels(self) -> DispatchLabels:
+        return dispatch_labels(self._reader)
 
 
 def open(path: str | os.PathLike[str]) -> Trace:

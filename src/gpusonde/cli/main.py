@@ -7,8 +7,9 @@ import click
 
 from gpusonde.errors import OWN_FAILURE, Error, LaunchError
 from gpusonde.report.console import say
+from gpusonde.tuning import keep_freed_memory
 
-_COMMANDS = ("run", "messages", "memory", "log")
+_COMMANDS = ("run", "messages", "memory", "log", "instrument", "decode", "doctor")
 
 
 class _Commands(click.Group):
@@ -32,6 +33,7 @@ def gpusonde() -> None:
 
 
 def main() -> NoReturn:
+    keep_freed_memory()
     status = OWN_FAILURE
     try:
         status = gpusonde.main(prog_name="gpusonde", standalone_mode=False) or 0

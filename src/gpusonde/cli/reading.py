@@ -13,7 +13,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from gpusonde.errors import Error
+from gpusonde.cli.files import new_file
 from gpusonde.events.notices import Weight
 from gpusonde.report.console import say
 from gpusonde.trace.reader import TraceReader
@@ -40,28 +40,6 @@ def output_options(command: _Command) -> _Command:
         type=click.Choice(_FORMATS, case_sensitive=False),
         help="[default: by the suffix of -o, or else text]",
     )(command)
-
-
-@contextmanager
-def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
-    """The file appears whole or not at all."""
-    if path.is_file() and not force:
-        raise Error(f"{path} exists; add --force to replace it")
-    # A device or a pipe is written to, not replaced.
-    in_place = path.exists() and not path.is_file()
-    target = path if in_place else path.resolve()
-    draft = target if in_place else target.with_name(f".gpusonde-{os.getpid()}.part")
-    try:
-        with draft.open("wb") as stream:
-            yield stream
-        if not in_place:
-            draft.replace(target)
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        if not in_place:
-            with suppress(OSError):
-                draft.unlink()
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from gpusonde.events.origins import Device, Stack
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.printf.cells import Array
 from gpusonde.trace.writer import TraceWriter
+from gpusonde.tuning import keep_freed_memory
 
 _SETTLE_POLL_SECONDS = 0.001
 
@@ -130,4 +131,5 @@ def serve(client: Connection) -> None:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     serve(Connection(int(sys.argv[1])))

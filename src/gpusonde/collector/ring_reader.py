@@ -12,7 +12,7 @@ from gpusonde.wire import ring
 from gpusonde.wire.ring import Counters
 
 _MASK = 0xFFFFFFFF
-_CHUNK_SLOTS = 1 << 15
+_CHUNK_SLOTS = 1 << 14
 # A slot that has had a position this long and is still unwritten is given up as lost.
 HOLE_SECONDS = 1.0
 

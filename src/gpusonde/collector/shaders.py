@@ -48,9 +48,8 @@ class ShaderService:
                 self._refuse(code, name, error)
                 return b""
             for site in self.table.sites[known:]:
-                if problems := site.template.problems:
-                    text = f"{site.location}: warning: {'; '.join(problems)}"
-                    self._notify(Notice(Weight.ADVICE, text))
+                if site.warning:
+                    self._notify(Notice(Weight.ADVICE, site.warning))
             return result or b""
 
     def _refuse(self, code: bytes, name: str, error: Error) -> None:

@@ -82,13 +82,13 @@ class Tally:
     def _why_silent(self, sites: Sequence[Site], options: Options) -> str:
         if not self.devices and not self.instances:
             return (
-                "no Vulkan device was created (if the program does use Vulkan, check the driver "
-                "with vulkaninfo, and that the program passes its environment on)"
+                "no Vulkan device was created (if the program does use Vulkan, run gpusonde "
+                "doctor, and check that it passes its environment on and uses the Vulkan loader)"
             )
         if not self.devices:
-            return "no Vulkan device was created (vulkaninfo lists those that can be used)"
-        if self.explained and not sites:
-            return "no shader could be instrumented, for the reason given above"
+            return "no Vulkan device was created (gpusonde doctor lists those that can be used)"
+        if self.explained:
+            return "some shaders could not print, for the reason given above"
         if not self.printing_shaders:
             return "no shader had a printf (debugPrintfEXT in GLSL, printf in HLSL and Slang)"
         shaders = counted(len(self.printing_shaders), "printing shader")

@@ -3,10 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-TIME = pa.timestamp("ns", "UTC")
 LOG_SCHEMA = pa.schema(
     {
-        "time": TIME,
+        "time_ns": pa.int64(),
         "process": pa.uint32(),
         "thread": pa.uint32(),
         "device": pa.uint32(),

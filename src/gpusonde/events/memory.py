@@ -19,7 +19,7 @@ class MemoryEvent(IntEnum):
 # Blocks and resources are numbered from 1 through a run, so 0 means none.
 MEMORY_ROW = np.dtype(
     [
-        ("time", np.int64),
+        ("time_ns", np.int64),
         ("process", np.uint32),
         ("device", np.uint32),
         ("event", np.uint8),

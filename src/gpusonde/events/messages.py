@@ -30,6 +30,7 @@ class Messages:
     dispatch: Array  # 0 where it is not known
     starts: Array
     words: Array
+    has_ids: bool = True  # whether x, y and z are known
 
     def __len__(self) -> int:
         return len(self.site)
@@ -113,7 +114,10 @@ class Messages:
         choice = np.zeros(len(self) if len(groups) > 1 else 1, np.intp)
         for index, (_, rows) in enumerate(groups):
             choice[rows] = index
-        lead = cells.choose([f"{self.sites[number].location} [" for number, _ in groups], choice)
+        opening = " [" if self.has_ids else " "
+        lead = cells.choose([self.sites[number].location + opening for number, _ in groups], choice)
+        if not self.has_ids:
+            return lead
         constant = ""
         for axis, separator in ((self.x, ","), (self.y, ","), (self.z, "] ")):
             if axis.any():

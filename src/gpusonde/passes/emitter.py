@@ -7,6 +7,7 @@ from gpusonde.passes.entry import Prologue, wrap_entry_points
 from gpusonde.passes.sites import Site
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.editor import Editor
+from gpusonde.spirv.module import ModuleError
 from gpusonde.spirv.spec import (
     Decoration,
     MemoryAccess,
@@ -16,6 +17,9 @@ from gpusonde.spirv.spec import (
     Scope,
     StorageClass,
 )
+
+# With its other parameters, a writer stays under SPIR-V's limit of 255.
+MAX_VALUE_WORDS = 250
 
 
 class Emitter(ABC):
@@ -32,9 +36,14 @@ class Emitter(ABC):
         # Under the Vulkan memory model, Device scope would need one more feature.
         self._scope = editor.u32(Scope.QueueFamily if self._vulkan_model else Scope.Device)
 
-    @abstractmethod
     def record(self, code: Code, site: Site, words: Sequence[int]) -> None:
         """Adds one call, which writes a record if there is room."""
+        if len(words) > MAX_VALUE_WORDS:
+            raise ModuleError(f"{site.location} prints over {MAX_VALUE_WORDS} words of values")
+        self._call_writer(code, site, words)
+
+    @abstractmethod
+    def _call_writer(self, code: Code, site: Site, words: Sequence[int]) -> None: ...
 
     @abstractmethod
     def _write_prologue(self, prologue: Prologue) -> None: ...
@@ -46,24 +55,23 @@ class Emitter(ABC):
         self._variables.append(self.editor.variable(storage, pointee))
         return self._variables[-1]
 
-    def _array_block(self, element: int, stride: int) -> int:
+    def _array_block(self, element: int, stride: int, kind: Decoration = Decoration.Block) -> int:
         """The type of a buffer that holds one array, whose writes other agents can see."""
         editor = self.editor
         array = editor.distinct_type(Op.TypeRuntimeArray, element)
         block = editor.distinct_type(Op.TypeStruct, array)
         editor.decorate(array, Decoration.ArrayStride, stride)
-        editor.decorate(block, Decoration.Block)
+        editor.decorate(block, kind)
         editor.decorate_member(block, 0, Decoration.Offset, 0)
         if not self._vulkan_model:
             editor.decorate_member(block, 0, Decoration.Coherent)
         return block
 
-    def _store(self, code: Code, pointer: int, value: int, alignment: int) -> None:
+    def _store(self, code: Code, pointer: int, value: int, alignment: int = 4) -> None:
+        access = [MemoryAccess.Aligned, alignment]
         if self._vulkan_model:
             available = MemoryAccess.MakePointerAvailable | MemoryAccess.NonPrivatePointer
             access = [MemoryAccess.Aligned | available, alignment, self._scope]
-        else:
-            access = [MemoryAccess.Aligned, alignment]
         code.do(Op.Store, pointer, value, *access)
 
     def _atomic(self, code: Code, opcode: Op, pointer: int, *value: int) -> int:

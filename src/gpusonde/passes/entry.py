@@ -31,6 +31,8 @@ STAGES: dict[int, Stage] = {
     ExecutionModel.CallableKHR: Stage.CALLABLE,
 }
 WORKGROUP_STAGES = (Stage.COMPUTE, Stage.TASK, Stage.MESH)
+# A tessellation coordinate is reported in thousandths, which tells apart the finest level's.
+TESSELLATION_SCALE = 1000
 
 _FLOAT_INPUTS = {BuiltIn.FragCoord: 4, BuiltIn.TessCoord: 3}
 _VECTOR_INPUTS = (BuiltIn.GlobalInvocationId, BuiltIn.WorkgroupId, BuiltIn.LaunchIdKHR)

@@ -11,22 +11,17 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from gpusonde.passes.emitter import Emitter
-from gpusonde.passes.entry import WORKGROUP_STAGES, Prologue
+from gpusonde.passes.entry import TESSELLATION_SCALE, WORKGROUP_STAGES, Prologue
 from gpusonde.passes.filters import ANY, Box, Filters
 from gpusonde.passes.sites import Site, SiteTable
 from gpusonde.spirv.code import Code, Function
 from gpusonde.spirv.editor import Editor, encode
-from gpusonde.spirv.module import ModuleError
 from gpusonde.spirv.spec import AddressingModel, BuiltIn, Capability, Op, StorageClass
 from gpusonde.wire import ring
 from gpusonde.wire.ring import Counters, SiteCounters, Stage
 
-MAX_VALUE_WORDS = 250  # with its other parameters, a writer stays under SPIR-V's limit of 255
-
 _PHYSICAL = StorageClass.PhysicalStorageBuffer
 _QUAD_BYTES = 16
-# A tessellation coordinate is reported in thousandths, which tells apart the finest level's.
-_TESSELLATION_SCALE = 1000
 
 
 @dataclass(frozen=True)
@@ -58,9 +53,7 @@ class RingEmitter(Emitter):
         self._slots = self._array_block(editor.uvec(4), _QUAD_BYTES)
         self._use_physical_addresses()
 
-    def record(self, code: Code, site: Site, words: Sequence[int]) -> None:
-        if len(words) > MAX_VALUE_WORDS:
-            raise ModuleError(f"{site.location} prints over {MAX_VALUE_WORDS} words of values")
+    def _call_writer(self, code: Code, site: Site, words: Sequence[int]) -> None:
         key = (len(words), self._filters.limit)
         if key not in self._writers:
             self._writers[key] = self._add_writer(*key)
@@ -100,7 +93,7 @@ class RingEmitter(Emitter):
     def _whole_coordinate(self, prologue: Prologue, value: int) -> int:
         code, editor = prologue.code, self.editor
         if prologue.stage is Stage.TESSELLATION_EVALUATION:
-            scaled = code.value(Op.FMul, editor.float32(), value, editor.f32(_TESSELLATION_SCALE))
+            scaled = code.value(Op.FMul, editor.float32(), value, editor.f32(TESSELLATION_SCALE))
             value = code.value(Op.FAdd, editor.float32(), scaled, editor.f32(0.5))
         return code.uint(Op.ConvertFToU, value)
 

@@ -46,6 +46,12 @@ class Site:
         return one_line(f"{base_name or shader}:{self.line}")
 
     @property
+    def warning(self) -> str:
+        """Empty if the format is sound and suits its arguments."""
+        problems = "; ".join(self.template.problems)
+        return problems and f"{self.location}: warning: {problems}"
+
+    @property
     def exact_name(self) -> str:
         return f"shader-{self.shader}#{self.instruction}"
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pyarrow as pa
 
-from gpusonde.events.log import TIME
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.origins import LOCALITIES
 from gpusonde.printf.cells import Array
@@ -21,8 +20,8 @@ BLOCK_SCHEMA = pa.schema(
         "bound": pa.uint64(),
         "name": pa.string(),
         "resources": pa.list_(pa.string()),
-        "allocated": TIME,
-        "freed": TIME,
+        "allocated_ns": pa.int64(),
+        "freed_ns": pa.int64(),
         "at_peak": pa.bool_(),
         "leaked": pa.bool_(),
         "within_frame": pa.bool_(),
@@ -122,8 +121,8 @@ def block_table(rows: Array, journal: Journal) -> pa.RecordBatch:
         "bound": blocks.bound(),
         "name": blocks.names(),
         "resources": blocks.resources(),
-        "allocated": own["time"],
-        "freed": pa.array(rows["time"].take(blocks.deaths, mode="clip"), TIME, mask=leaked),
+        "allocated_ns": own["time_ns"],
+        "freed_ns": pa.array(rows["time_ns"].take(blocks.deaths, mode="clip"), mask=leaked),
         "at_peak": blocks.at_peak(),
         "leaked": leaked,
         "within_frame": blocks.within_frame(),

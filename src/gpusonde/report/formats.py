@@ -53,23 +53,15 @@ def _json(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_list(kind):
         return _wrap("[", _join_lists(column, _json(column.flatten()), ","), "]")
-    text = _plain_text(column)
+    text = column.cast(pa.string())
     if pa.types.is_floating(kind):
         # JSON has no NaN and no infinity.
         text = pc.if_else(pc.is_finite(column), text, _wrap('"', text, '"'))
-    elif pa.types.is_string(kind) or pa.types.is_timestamp(kind):
+    elif pa.types.is_string(kind):
         for character, escape in _JSON_ESCAPES:
             text = pc.replace_substring(text, character, escape)
         text = _wrap('"', text, '"')
     return text.fill_null("null")
-
-
-def _plain_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_timestamp(column.type):
-        # Times are UTC. Without its zone a cast needs no time zone database.
-        text = column.cast(pa.timestamp("ns")).cast(pa.string())
-        return _wrap("", pc.replace_substring(text, " ", "T"), "Z")
-    return column.cast(pa.string())
 
 
 def _for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -77,8 +69,6 @@ def _for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
     for column in batch.columns:
         if pa.types.is_list(column.type):
             column = _join_lists(column, column.flatten().cast(pa.string()), "; ")
-        elif pa.types.is_timestamp(column.type):
-            column = _plain_text(column)
         if pa.types.is_string(column.type):
             is_formula = pc.and_not(
                 pc.match_substring_regex(column, _FORMULA),

@@ -53,6 +53,8 @@ def message_table(batch: Messages, labels: DispatchLabels) -> pa.RecordBatch:
         "dispatch": pa.array(batch.dispatch, mask=batch.dispatch == 0),
         "label": labels.of(batch),
     }
+    if not batch.has_ids:
+        columns |= dict.fromkeys("xyz", pa.nulls(len(batch), pa.uint32()))
     arrays = [columns[n] if n in columns else getattr(batch, n) for n in MESSAGE_SCHEMA.names]
     return pa.record_batch(arrays, MESSAGE_SCHEMA)
 

@@ -64,7 +64,7 @@ def filter_log(batch: pa.RecordBatch, log: LogFilter, text: str) -> pa.RecordBat
 
 def timed_lines(batch: pa.RecordBatch) -> pa.StringArray:
     clock = pc.utf8_slice_codeunits(
-        batch["time"].cast(pa.timestamp("ns")).cast(pa.string()), 11, 26
+        batch["time_ns"].cast(pa.timestamp("ns")).cast(pa.string()), 11, 26
     )
     who = (batch[name].cast(pa.string()) for name in ("process", "thread"))
     return pc.binary_join_element_wise(

@@ -25,6 +25,7 @@ class Spool:
     def __init__(self) -> None:
         self._files: dict[str, BinaryIO] = {}
         self._sites: Sequence[Site] = ()
+        self._has_ids = True
         self._words = 0
         self._failure: OSError | None = None
 
@@ -32,7 +33,8 @@ class Spool:
         words, bounds = batch.packed_words()
         columns = {name: getattr(batch, name) for name in ROW_COLUMNS}
         columns |= {"starts": bounds[:-1] + self._words, "words": words}
-        self._sites, self._words = batch.sites, self._words + len(words)
+        self._sites, self._has_ids = batch.sites, batch.has_ids
+        self._words += len(words)
         try:
             for name, column in columns.items():
                 if name not in self._files:
@@ -49,7 +51,8 @@ class Spool:
                     f"cannot sort: {self._failure.strerror}; set TMPDIR to a roomier folder"
                 )
             if self._files:
-                everything = Messages(self._sites, **{name: self._map(name) for name in _TYPES})
+                columns = {name: self._map(name) for name in _TYPES}
+                everything = Messages(self._sites, **columns, has_ids=self._has_ids)
                 order = np.lexsort([getattr(everything, name) for name in _KEYS])
                 for start in range(0, len(order), _BATCH_ROWS):
                     yield everything.select(order[start : start + _BATCH_ROWS])

@@ -29,7 +29,8 @@ class Group:
 
     def __getitem__(self, field: str) -> Array:
         places = self._starts + self.event.numbers.index(field)
-        return np.take(self._words, places, mode="clip")
+        values: Array = self._words.take(places, mode="clip")
+        return values
 
     def trailing(self) -> tuple[list[bytes], Array]:
         """The distinct trailing bytes, and which of them each event has."""

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from functools import cached_property
 
 from gpusonde.spirv.module import Instruction, Module, ModuleError, string_words
 from gpusonde.spirv.spec import MAX_ID_BOUND, Capability, Decoration, Op, StorageClass
@@ -41,9 +42,18 @@ class Editor:
             for opcode in _UNIQUE_TYPES
             for each in module.all(opcode)
         }
-        self.void = self.type(Op.TypeVoid)
-        self.bool = self.type(Op.TypeBool)
-        self.uint = self.type(Op.TypeInt, 32, 0)
+
+    @cached_property
+    def void(self) -> int:
+        return self.type(Op.TypeVoid)
+
+    @cached_property
+    def bool(self) -> int:
+        return self.type(Op.TypeBool)
+
+    @cached_property
+    def uint(self) -> int:
+        return self.type(Op.TypeInt, 32, 0)
 
     def new_id(self) -> int:
         self._next_id += 1

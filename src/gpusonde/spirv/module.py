@@ -1,5 +1,6 @@
 """A module as a list of instructions, and the look-ups that passes need."""
 
+import re
 import sys
 from array import array
 from collections import defaultdict
@@ -11,7 +12,7 @@ from functools import cached_property
 from gpusonde.errors import Error
 from gpusonde.spirv.spec import HEADER_WORDS, MAGIC, MAX_ID_BOUND, Op
 
-MAX_MODULE_BYTES = 64 << 20
+MAX_MODULE_BYTES = 32 << 20
 
 _DECLARATIONS = (
     *range(Op.TypeVoid, Op.TypeFunction + 1),
@@ -179,7 +180,11 @@ def _read_words(code: bytes) -> "array[int]":
     if len(code) > MAX_MODULE_BYTES:
         raise ModuleError(f"it is larger than the limit of {MAX_MODULE_BYTES >> 20} MiB")
     if code[:4] not in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big")):
-        raise ModuleError("it does not begin with SPIR-V's magic number")
+        if re.search(rb"#version|main|OpCapability", code) and b"\0" not in code:
+            raise ModuleError(
+                "it is text, not SPIR-V; compile it first, as with glslangValidator -V"
+            )
+        raise ModuleError("it does not begin with SPIR-V's magic number" if code else "it is empty")
     if len(code) % 4 or len(code) < HEADER_WORDS * 4:
         raise ModuleError(f"its {len(code):,} bytes are not a whole module; it is cut short")
     words = array("I", code)

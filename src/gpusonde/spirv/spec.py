@@ -114,21 +114,28 @@ class ExecutionModel(IntEnum):
     MeshEXT = 5365
 
 
+class ExecutionMode(IntEnum):
+    LocalSize = 17
+
+
 class AddressingModel(IntEnum):
     Logical = 0
     PhysicalStorageBuffer64 = 5348
 
 
 class MemoryModel(IntEnum):
+    GLSL450 = 1
     Vulkan = 3
 
 
 class Capability(IntEnum):
+    Shader = 1
     PhysicalStorageBufferAddresses = 5347
 
 
 class StorageClass(IntEnum):
     Input = 1
+    Uniform = 2
     Private = 6
     Function = 7
     StorageBuffer = 12
@@ -137,6 +144,7 @@ class StorageClass(IntEnum):
 
 class Decoration(IntEnum):
     Block = 2
+    BufferBlock = 3
     ArrayStride = 6
     BuiltIn = 11
     Coherent = 23
@@ -175,6 +183,8 @@ class MemoryAccess(IntFlag):
 class DebugInfo(IntEnum):
     """Instructions of NonSemantic.Shader.DebugInfo.100."""
 
+    Scope = 23
+    NoScope = 24
     Source = 35
     SourceContinued = 102
     Line = 103

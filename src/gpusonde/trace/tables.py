@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusonde.events.log import LOG_SCHEMA, TIME
+from gpusonde.events.log import LOG_SCHEMA
 from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
 from gpusonde.events.messages import ROW_COLUMNS, Messages
 from gpusonde.events.origins import LOCALITIES
@@ -23,7 +23,7 @@ MESSAGES_SCHEMA = pa.schema(
 )
 MEMORY_SCHEMA = pa.schema(
     {
-        "time": TIME,
+        "time_ns": pa.int64(),
         "process": pa.uint32(),
         "device": pa.uint32(),
         "event": pa.string(),
@@ -70,7 +70,6 @@ def store_memory(rows: Array) -> pa.RecordBatch:
 def load_memory(stored: pa.RecordBatch | pa.Table) -> Array:
     rows = np.zeros(len(stored), MEMORY_ROW)
     columns = {
-        "time": stored["time"].cast(pa.int64()),
         "event": pc.index_in(stored["event"], _EVENT_NAMES),
         "local": pc.equal(stored["locality"], LOCALITIES[True]).fill_null(False),
         "name": stored["name"].cast(pa.binary()),

@@ -65,7 +65,7 @@ class VulkanDecoder:
 
     def _origin(self, group: Group) -> Mapping[str, object]:
         return {
-            "time": group.head["time"].astype(np.int64) + self._context.clock_offset,
+            "time_ns": group.head["time"].astype(np.int64) + self._context.clock_offset,
             "process": self._process,
             "device": self._devices[group.head["device"]],
         }

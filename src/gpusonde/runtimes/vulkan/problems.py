@@ -9,7 +9,7 @@ _NO_PRINTING = "shaders cannot print on {device}: "
 _TEXTS = {
     Problem.INSTANCE_FAILED: (
         "the program could not create a Vulkan instance ({result}); "
-        "check the driver with vulkaninfo, and VK_DRIVER_FILES if it is set"
+        "check the driver with gpusonde doctor, and VK_DRIVER_FILES if it is set"
     ),
     Problem.DEVICE_FAILED: (
         "the program could not create a Vulkan device ({result}); "

@@ -1,0 +1,51 @@
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from gpusonde.errors import Error
+from gpusonde.events.messages import Messages
+from gpusonde.passes.sites import Site
+from gpusonde.printf.cells import Array
+from gpusonde.report.message_table import MESSAGE_SCHEMA, DispatchLabels, message_table
+from gpusonde.report.queries import require_sites
+
+
+class MessageSet(ABC):
+    """What a trace and a decoded buffer have in common."""
+
+    @abstractmethod
+    def _sites(self) -> Sequence[Site]: ...
+
+    @abstractmethod
+    def _batches(self) -> Iterable[Messages]: ...
+
+    def _labels(self) -> DispatchLabels:
+        return DispatchLabels()
+
+    @cached_property
+    def messages(self) -> pa.Table:
+        labels = self._labels()
+        batches = (message_table(batch, labels) for batch in self._batches())
+        return pa.Table.from_batches(batches, MESSAGE_SCHEMA)
+
+    def arguments(self, site: str) -> tuple[Array, ...]:
+        """One array for each argument of a site such as `blur.comp:14`, in the shader's type.
+
+        Rows are in the order of that site's rows in `messages`. A vector has a column for each
+        component.
+        """
+        sites = self._sites()
+        require_sites([site], sites)
+        named = np.array([each.is_named(site) for each in sites])
+        first, *others = (each for each in sites if each.is_named(site))
+        if any((each.format, each.arguments) != (first.format, first.arguments) for each in others):
+            choices = ", ".join(f"{each.exact_name} ({each.format!r})" for each in (first, *others))
+            raise Error(f"{site!r} names different prints; choose one of {choices}")
+        parts = [batch.arguments(first, named[batch.site]) for batch in self._batches()]
+        if not parts:
+            raise Error(f"there are no messages, so {site!r} has no values")
+        arrays = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return tuple(each[:, 0] if each.shape[1] == 1 else each for each in arrays)

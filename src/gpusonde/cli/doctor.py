@@ -1,0 +1,87 @@
+import json
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from gpusonde import api
+from gpusonde.errors import Error
+from gpusonde.runtimes.vulkan import self_test
+from gpusonde.runtimes.vulkan.names import version_name
+from gpusonde.text import one_line
+
+_PROGRAM = [sys.executable, "-m", self_test.__name__]
+_OPTIONAL = {
+    "task and mesh shaders": "VK_EXT_mesh_shader",
+    "ray tracing shaders": "VK_KHR_ray_tracing_pipeline",
+    "shader objects": "VK_EXT_shader_object",
+}
+
+
+@click.command()
+def doctor() -> int:
+    """Check what works on each device, by printing from a built-in shader.
+
+    The exit status is 1 if no device can print.
+    """
+    any_prints = False
+    for index, device in enumerate(_devices()):
+        click.echo(
+            one_line(f"device {index}: {device['name']}, Vulkan {version_name(device['api'])}")
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            trace = api.run([*_PROGRAM, str(index)], cwd="/")
+        expected = [self_test.FORMAT % self_test.VALUE] * self_test.INVOCATIONS
+        prints = trace.messages["text"].to_pylist() == expected
+        any_prints |= prints
+        for subject, finding in (*_proved(trace, prints), *_offered(device, prints)):
+            click.echo(one_line(f"  {subject:<32}{finding}"))
+    return 0 if any_prints else 1
+
+
+def _devices() -> list[dict[str, Any]]:
+    listing = subprocess.run(_PROGRAM, capture_output=True, text=True, cwd="/", check=False)
+    # A layer or a driver may print lines of its own.
+    found = [line for line in listing.stdout.splitlines() if line.startswith("[{")]
+    if not found:
+        cause = [*listing.stderr.splitlines()[-1:], "the loader lists no device"][0]
+        raise Error(
+            f"Vulkan is unusable: {cause}; install a driver (on Debian, mesa-vulkan-drivers), "
+            "and check VK_DRIVER_FILES if it is set"
+        )
+    devices: list[dict[str, Any]] = json.loads(found[-1])
+    return devices
+
+
+def _proved(trace: api.Trace, prints: bool) -> Iterator[tuple[str, str]]:
+    why = [f"the test program ended with status {trace.status}"] * bool(
+        trace.status
+    ) + trace.notices
+    arrived = f"{len(trace.messages)} of {self_test.INVOCATIONS} test messages arrived"
+    yield "printf", f"works: {arrived}" if prints else f"FAILS: {[*why, arrived][0]}"
+    for row in trace.log.to_pylist():
+        if row["event"] == "ring":
+            yield "ring shared by", row["text"].partition("shared by ")[2]
+    memory = [(row["event"], row["size"]) for row in trace.memory.to_pylist()]
+    counts = ("allocate", self_test.ALLOCATION_BYTES) in memory
+    yield "memory statistics", "works" if counts else "FAILS: a test allocation was not seen"
+    has_budget = any(event == "budget" for event, _ in memory)
+    yield "heap budgets", "works" if has_budget else "no: the driver lacks VK_EXT_memory_budget"
+    yield "runtime log", "works" if len(trace.log) else "FAILS: the layer was not loaded"
+
+
+def _offered(device: dict[str, Any], prints: bool) -> Iterator[tuple[str, str]]:
+    needs = {
+        "vertex to geometry shaders": ("vertexPipelineStoresAndAtomics", device["vertex_stores"]),
+        "fragment shaders": ("fragmentStoresAndAtomics", device["fragment_stores"]),
+        **{subject: (name, name in device["extensions"]) for subject, name in _OPTIONAL.items()},
+    }
+    for subject, (name, is_offered) in needs.items() if prints else ():
+        yield (
+            subject,
+            f"can print: the driver has {name}" if is_offered else f"no: the driver lacks {name}",
+        )

@@ -1,0 +1,59 @@
+"""Reads and writes the files that a user names."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from gpusonde.errors import Error
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.module import MAX_MODULE_BYTES, ModuleError
+from gpusonde.text import readable_size
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if path.stat().st_size <= limit:
+            # A pipe or a device has no size to check beforehand.
+            with path.open("rb") as stream:
+                if len(data := stream.read(limit + 1)) <= limit:
+                    return data
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from error
+    raise Error(f"{path} is over the limit of {readable_size(limit)}")
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ModuleError as error:
+        raise Error(f"{path}: {error}") from error
+
+
+def read_shader(path: Path) -> Shader:
+    with about(path):
+        return Shader(read_bytes(path, MAX_MODULE_BYTES), path.name)
+
+
+@contextmanager
+def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
+    """The file appears whole or not at all."""
+    if path.is_file() and not force:
+        raise Error(f"{path} exists; add --force to replace it")
+    # A device or a pipe is written to, not replaced.
+    in_place = path.exists() and not path.is_file()
+    target = path if in_place else path.resolve()
+    draft = target if in_place else target.with_name(f".gpusonde-{os.getpid()}.part")
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+        if not in_place:
+            draft.replace(target)
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if not in_place:
+            with suppress(OSError):
+                draft.unlink()

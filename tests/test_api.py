@@ -1,0 +1,145 @@
+import gc
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from building import compute
+from running import cli, command, execute
+
+import gpusonde
+
+TYPED = """debugPrintfEXT("%d %v2f %lu %s", int8_t(i - 1), f16vec2(i, 0.5), ~0ul - i, "s");
+debugPrintfEXT("a %u", i); debugPrintfEXT("b %f", 1.0);"""
+
+
+def test_run_gives_tables_and_typed_arguments():
+    trace = gpusonde.run(command("compute", shader=compute(TYPED, size=4)), only="0..1")
+    assert (trace.status, trace.finished, trace.notices) == (0, True, [])
+    assert trace.messages.column_names[:6] == ["text", "file", "line", "x", "y", "z"]
+    assert set(trace.memory["event"].to_pylist()) >= {"allocate", "bind", "free", "heap"}
+    assert "dispatch" in trace.log["event"].to_pylist()
+    small, vector, large, text = trace.arguments("test.comp:1")
+    assert (small.dtype, vector.dtype, large.dtype) == (np.int8, np.float16, np.uint64)
+    assert (small.tolist(), vector.tolist()) == ([-1, 0], [[0, 0.5], [1, 0.5]])
+    assert (large.tolist(), text.tolist()) == ([2**64 - 1, 2**64 - 2], ["s", "s"])
+    with pytest.raises(gpusonde.Error, match=r"choose one of shader-\w+#\d+ \('a %u'\)") as error:
+        trace.arguments("test.comp:2")
+    assert trace.arguments(str(error.value).split("one of ")[1].split()[0])[0].tolist() == [0, 1]
+
+
+def test_a_temporary_trace_goes_with_its_object_and_a_named_one_stays():
+    path = gpusonde.run(["true"]).path
+    gc.collect()
+    assert not path.exists()
+    gpusonde.run(["sh", "-c", "exit $CODE"], "kept", env={"CODE": "4"})
+    assert gpusonde.open("kept").status == 4
+    with pytest.raises(gpusonde.Error, match="force"):
+        gpusonde.run(["true"], "kept")
+
+
+def test_losses_are_warnings():
+    flood = command("compute", shader=compute('debugPrintfEXT("x");', size=64), x=999)
+    with pytest.warns(RuntimeWarning) as warned:
+        gpusonde.run(flood, ring_size="1K")
+    assert "dropped" in str(warned[0].message)
+    assert warned[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "phrase"),
+    [
+        ("true", {}, "as a list"),
+        (["no-such-program"], {}, "not found"),
+        (["true"], {"only": "a"}, "not a number"),
+        (["true"], {"log": "Kernal"}, "Kernel"),
+    ],
+)
+def test_bad_arguments(arguments, options, phrase):
+    with pytest.raises(gpusonde.Error, match=phrase):
+        gpusonde.run(arguments, "trace", **options)
+    assert not Path("trace").exists()
+
+
+def test_importing_a_submodule_shadows_no_function():
+    import gpusonde.cli.instrument
+    import gpusonde.cli.run
+
+    assert all(callable(getattr(gpusonde, name)) for name in gpusonde.__all__)
+
+
+def python(script):
+    """Runs a script in a process of its own, since a process can start Vulkan only once."""
+    prelude = """
+        import gpusonde, wgpu
+        from gpusonde.runtimes.vulkan import self_test
+
+        def wgpu_device():
+            return wgpu.gpu.request_adapter_sync().request_device_sync()
+
+        def sizes(trace):
+            return [row["size"] for row in trace.memory.to_pylist() if row["event"] == "allocate"]
+    """
+    script = textwrap.dedent(prelude) + textwrap.dedent(script)
+    result = execute(sys.executable, "-c", script, env={"WGPU_BACKEND_TYPE": "Vulkan"})
+    assert result.status == 0, result.stderr
+    return result
+
+
+def test_capture_more_than_once_with_one_device():
+    result = python("""
+        with gpusonde.capture() as first:
+            device = wgpu_device()
+            early = device.create_buffer(size=150 << 20, usage="STORAGE")
+        between = device.create_buffer(size=200 << 20, usage="STORAGE")
+        with gpusonde.capture("second") as second:
+            early.destroy()
+            device.create_buffer(size=250 << 20, usage="STORAGE")
+        freed = {row["block"] for row in second.memory.to_pylist() if row["event"] == "free"}
+        born = {row["block"] for row in second.memory.to_pylist() if row["event"] == "allocate"}
+        print(max(sizes(first)) >= 150 << 20, [size >= 250 << 20 for size in sizes(second)])
+        print(freed <= born)
+    """)
+    assert result.lines == ["True [True]", "True"]
+    assert "Live at the DEVICE_LOCAL peak" in cli("memory", "second").stdout
+
+
+def test_each_capture_has_its_own_messages():
+    result = python("""
+        for _ in range(2):
+            with gpusonde.capture() as trace:
+                self_test.main_on(0)
+            print(trace.messages["text"].to_pylist(), sizes(trace))
+            self_test.main_on(0)
+    """)
+    assert result.lines == [f"{['doctor 42'] * 4} [4096]"] * 2
+    assert "Warning" not in result.stderr
+
+
+def test_capture_after_the_instance_exists_says_so():
+    result = python("""
+        device = wgpu_device()
+        with gpusonde.capture():
+            pass
+    """)
+    assert "Vulkan was started before capture()" in result.stderr
+
+
+def test_misuse_of_capture():
+    result = python("""
+        def attempt(action):
+            try:
+                action()
+            except gpusonde.Error as error:
+                print(error)
+
+        with gpusonde.capture() as trace:
+            attempt(lambda: trace.messages)
+            attempt(gpusonde.capture().__enter__)
+        attempt(gpusonde.capture(only=3).__enter__)
+    """)
+    phrases = ["after the with block", "cannot nest", "the first one's options"]
+    assert [phrase in line for phrase, line in zip(phrases, result.lines, strict=True)] == [
+        True
+    ] * 3

@@ -1,0 +1,192 @@
+import json
+import re
+
+import numpy as np
+import pytest
+from building import PROGRAMS, compute
+from running import cli, command, execute, faults, observe, run_compute, started
+
+from gpusonde.events.accounting import Ledger
+from gpusonde.events.latest import Latest
+from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
+from gpusonde.events.origins import Device, Limit
+from gpusonde.events.sink import Sink
+from gpusonde.report.blocks import block_table
+from gpusonde.symbols.library import symbolise
+from gpusonde.trace.journal import Journal
+
+MIB = 1 << 20
+
+
+def scene(name, *options, env=None, status=0, **settings):
+    program = command("memory", do=name, **settings)
+    return observe(program, *options, env=env, status=status, validate=False)
+
+
+def line_of(mark):
+    lines = (PROGRAMS / "memory.c").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if f"marks {mark}" in line)
+
+
+@pytest.mark.parametrize("rounds", [2000, 100_000])
+def test_a_seeded_sequence_from_several_threads_gives_the_exact_table(rounds):
+    result = scene("threads", env=faults("host-heap"), rounds=rounds)
+    expected = [tuple(map(int, line.split())) for line in result.lines]
+    assert result.rows == [("HOST_LOCAL", *expected[0]), ("DEVICE_LOCAL", *expected[1])]
+    assert min(expected[0][0], expected[1][0]) > 0
+
+
+def test_the_rows_are_in_irees_format():
+    assert scene("story").stderr.splitlines()[-2:] == [
+        "  HOST_LOCAL:            0B peak /            0B allocated /"
+        "            0B freed /            0B live",
+        "DEVICE_LOCAL:     10485760B peak /     14680064B allocated /"
+        "     12582912B freed /      2097152B live",
+    ]
+
+
+def test_imported_memory_and_our_own_are_not_counted():
+    imported = scene("import", **{"with": "host_memory"})
+    assert imported.rows[1] == ("DEVICE_LOCAL", 4096, 4096, 4096, 0)
+    printing, silent = (run_compute(compute(each)) for each in ('debugPrintfEXT("x");', ""))
+    assert printing.rows == silent.rows != []
+
+
+def test_memory_of_a_killed_program_is_live():
+    assert scene("killed", status=137).rows[1] == ("DEVICE_LOCAL", MIB, MIB, 0, MIB)
+
+
+def test_no_memory_turns_off_the_table_and_the_hook():
+    assert "vkAllocateMemory" in scene("hooks").lines
+    result = scene("hooks", "--no-memory")
+    assert ("vkAllocateMemory" in result.lines, result.rows) == (False, [])
+
+
+def test_checks_fail_a_run_that_would_have_passed():
+    assert (
+        "ended with 2 MiB live in 1 allocation" in scene("story", "--fail-on=leak", status=1).stderr
+    )
+    assert "peaked at 10,485,760 B" in scene("story", "--max-memory=9.9M", status=1).stderr
+    scene("story", "--max-memory", "10M", "--fail-on", "drop", "-o", "trace")
+    scene("copies", "--fail-on", "leak,drop")
+    scene("killed", "--fail-on", "leak", status=137)
+    assert cli("memory", "trace", "--fail-on", "leak").status == 1
+    assert cli("memory", "trace", "--max-memory", "10M").status == 0
+
+
+def test_a_failed_allocation_is_explained_when_it_happens():
+    with started("run", "-o", "trace", "--", *command("memory", do="too_large", pause=1)) as run:
+        notice = run.stderr.readline()
+        run.communicate("\n")
+    pattern = r"allocating 64 TiB on device 0 failed \(VK_ERROR_OUT_OF_\w+\): it is over "
+    assert re.search(
+        pattern + r"maxMemoryAllocationSize, .*; heap 0 held 1 MiB of .* in 1 all", notice
+    )
+    assert re.search(
+        r"1 allocation failed\n +64 TiB .*\n +allocated in try_block", cli("memory", "trace").stdout
+    )
+
+
+def test_a_small_heap_is_named_as_the_limit():
+    result = scene("too_large", env=faults("small-heap"), size=16 * MIB)
+    assert "the heap is too small for it; heap 0 held 1 MiB of 16 MiB" in result.notices[0]
+
+
+def events(*rows):
+    table = np.zeros(len(rows), MEMORY_ROW)
+    table["name"] = b""
+    for row, (event, fields) in zip(table, rows, strict=True):
+        for name, value in {"event": event, **fields}.items():
+            row[name] = value
+    return table
+
+
+@pytest.mark.parametrize(
+    ("most", "budget", "phrase"),
+    [(1, 0, "the device is at count, 1"), (9, 150, "budget, 150 B"), (9, 0, "every stated limit")],
+)
+def test_the_other_limits_are_named(most, budget, phrase):
+    notices = []
+    listener = Sink()
+    listener.notice = notices.append
+    ledger = Ledger(listener)
+    ledger.device(Device(0, 1, "test", "test", Limit("size", 500), Limit("count", most)))
+    ledger.memory(
+        events(
+            (MemoryEvent.HEAP, {"size": 1000}),
+            (MemoryEvent.ALLOCATE, {"size": 100}),
+            (MemoryEvent.BUDGET, {"size": budget}),
+            (MemoryEvent.FAIL, {"size": 100}),
+        )
+    )
+    assert phrase in notices[0].text
+
+
+def test_the_report_names_what_held_the_memory():
+    scene("story", "-o", "trace")
+    peak, leaks, waste, frames = cli("memory", "trace").stdout.split("\n\n")[2:]
+    assert re.findall(r'(\S+ MiB)  1 allocation "(\w+)", (\d+)%', peak) == [
+        ("8 MiB", "arena", "25"),
+        ("2 MiB", "weights", "100"),
+    ]
+    assert 'holds buffer "a", buffer "aliases a", buffer "b"' in peak
+    assert re.findall(r'allocation "(\w+)"', leaks) == ["weights"]
+    assert re.search(rf"allocated in try_block \(.*memory.c:{line_of('try_block')}\)", leaks)
+    assert re.search(rf"from load_weights \(.*memory.c:{line_of('load_weights')}\)", leaks)
+    assert "4 MiB of 14 MiB, 29%" in waste
+    assert '6 MiB  1 allocation "arena"' in waste
+    assert "presented no frames" in frames
+
+
+def test_the_table_of_allocations_and_its_filters():
+    scene("story", "-o", "trace")
+
+    def rows(*options):
+        return list(map(json.loads, cli("memory", "trace", "--format=jsonl", *options).lines))
+
+    assert [(row["name"], row["size"], row["at_peak"], row["leaked"]) for row in rows()] == [
+        ("early", MIB, False, False),
+        ("arena", 8 * MIB, True, False),
+        ("weights", 2 * MIB, True, True),
+        ("", 3 * MIB, False, False),
+    ]
+    assert [row["name"] for row in rows("--text", "aliases")] == ["arena"]
+    assert [row["name"] for row in rows("--text", "load_weights")] == ["weights"]
+    assert rows("--type", "host_local") == []
+
+
+def test_what_came_and_went_within_one_frame():
+    frame = (MemoryEvent.FRAME, {})
+    born, died = (
+        lambda block, event=event: (event, {"block": block, "size": 1})
+        for event in (MemoryEvent.ALLOCATE, MemoryEvent.FREE)
+    )
+    rows = events(
+        born(1), died(1), frame, born(2), born(3), died(2), frame, died(3), born(4), died(4)
+    )
+    assert block_table(rows, Journal())["within_frame"].to_pylist() == [False, True, False, False]
+
+
+def test_latest_agrees_with_a_dictionary():
+    generator, latest, known = np.random.default_rng(3), Latest(np.zeros(1, np.int64)), {}
+    for _ in range(200):
+        size = generator.integers(0, 12)
+        rows, keys = np.arange(size), generator.integers(0, 6, size).astype(np.uint64)
+        values, sets = generator.integers(0, 3, size), generator.random(size) < 0.4
+        latest.advance([(rows[sets], keys[sets], values[sets])] if sets.any() else [])
+        expected = []
+        for key, value, is_set in zip(keys, values, sets, strict=True):
+            expected.append(known.get(key, 0))
+            known |= {key: value} if is_set else {}
+        assert latest.before(rows, keys).tolist() == expected
+
+
+@pytest.mark.parametrize("flags", ["-gdwarf-4 -O0", "-gdwarf-5 -O2", "-g0"])
+def test_symbols_of_cxx_with_and_without_debug_info(flags, tmp_path):
+    (tmp_path / "a.cpp").write_text("namespace engine {\nint load(int n) { return n + 1; } }\n")
+    assert execute("g++", *flags.split(), "-shared", "-fPIC", "a.cpp", "-o", "a.so").status == 0
+    offset = int(re.search(r"(\w+) T _ZN6engine", execute("nm", "a.so").stdout)[1], 16)
+    ((function, file, line),) = symbolise("a.so", [offset])[offset]
+    assert function == "engine::load(int)"
+    assert (file[-5:], line) == (("", 0) if flags == "-g0" else ("a.cpp", 2))
+    assert symbolise("a.cpp", [offset]) == symbolise("gone.so", [offset]) == {}

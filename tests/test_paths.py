@@ -1,0 +1,195 @@
+"""The ways in which a program can reach a driver."""
+
+import re
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from building import compute
+from running import VALIDATION, cli, command, execute, faults, observe, run_compute
+
+import gpusonde
+
+EXPECTED = ["i=0", "i=1", "i=2", "i=3"]
+
+
+@pytest.fixture
+def code():
+    body = 'data[i] = i + 1; debugPrintfEXT("i=%u", i);'
+    return compute(body, "-g", "--target-env", "vulkan1.0", size=4)
+
+
+def ran(path="out"):
+    return Path(path).read_bytes()[:16] == b"\1\0\0\0\2\0\0\0\3\0\0\0\4\0\0\0"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "supply=inline with=maintenance5",
+        "supply=inline with=library",
+        "supply=object with=object",
+        "secondary=1",
+        "indirect=1",
+        "every_set=1",
+        "with=descriptor_buffer address=1",
+        "own_validation=1",
+        *(f"api={minor}" for minor in range(5)),
+        *(f"api={minor} features=none" for minor in (0, 1, 3)),
+        *(f"api={minor} features=features2" for minor in (1, 2)),
+        "api=2 features=pointer",
+        "api=2 features=own-off",
+        "api=3 features=own-on",
+        "address=1",
+    ],
+)
+def test_a_path_prints(code, settings):
+    chosen = dict(each.split("=") for each in settings.split())
+    result = run_compute(
+        code, "--no-prefix", validate="own_validation" not in chosen, out="out", **chosen
+    )
+    assert (sorted(result.lines), result.notices, ran()) == (EXPECTED, [], True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "copies", "devices"),
+    [
+        ({"reuse": 1, "submits": 3}, 3, 1),
+        ({"threads": 4, "submits": 5}, 20, 1),
+        ({"instances": 3, "threads": 2, "submits": 5}, 30, 3),
+        ({"fork": 1}, 3, 3),
+    ],
+)
+def test_many_at_once(code, settings, copies, devices):
+    result = run_compute(code, "--no-prefix", validate=False, **settings)
+    assert Counter(result.lines) == dict.fromkeys(EXPECTED, copies)
+    assert (len(result.rows), result.notices) == (2 * devices, [])
+
+
+def test_child_processes(code):
+    one = shlex.join(command("compute", shader=code))
+    observe(["sh", "-c", f"{one} & {one} & wait"], "-o", "trace")
+    processes = Counter(gpusonde.open("trace").messages["process"].to_pylist())
+    assert list(processes.values()) == [4, 4]
+
+
+def test_a_second_queue_family_shares_the_ring(code):
+    result = run_compute(code, "--no-prefix", family=1, env=faults("two-families"))
+    assert sorted(result.lines) == EXPECTED
+    assert "spy: a buffer is shared by 2 families" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("environment", "way"),
+    [
+        (dict, "importing host memory"),
+        (lambda: {"GPUSONDE_SHARING": "copy"}, "a copying thread"),
+        (lambda: {"GPUSONDE_SHARING": "dma-buf", **faults("dma-buf")}, "exporting a dma-buf"),
+        (lambda: faults("refuse-import", "dma-buf"), "exporting a dma-buf"),
+        (lambda: faults("refuse-import"), "a copying thread"),
+    ],
+)
+def test_each_way_of_sharing_delivers_or_counts_everything(environment, way):
+    code = compute('debugPrintfEXT("%u %v4u", i, uvec4(submit));', size=64)
+    options = ["--no-prefix", "--log", "Tool", "--ring-size", "1M"]
+    result = run_compute(code, *options, x=512, submits=3, env=environment())
+    assert any(line.endswith(f"shared by {way}") for line in result.log)
+    dropped = re.findall(r"([\d,]+) messages? dropped", result.stderr)
+    assert len(set(result.lines)) == len(result.lines) >= 3 * 16384 - 2000
+    assert len(result.lines) + sum(int(each.replace(",", "")) for each in dropped) == 3 * 32768
+    assert re.search(f"ring shared by +{way}", cli("doctor", env=environment()).stdout)
+
+
+@pytest.mark.parametrize(
+    ("fault", "settings", "phrase"),
+    [
+        ("no-address", {}, "lacks bufferDeviceAddress"),
+        ("refuse-features", {}, "refused the features that printing needs"),
+        ("refuse-instrumented", {}, "refused an instrumented shader (VK_ERROR_UNKNOWN)"),
+        ("small-heap", {}, "no memory could be shared with it (VK_ERROR_OUT_OF_DEVICE_MEMORY)"),
+        ("", {"with": "ext_address"}, "enables VK_EXT_buffer_device_address"),
+        ("", {"features": "unknown"}, "a structure of type 1999999000"),
+        ("", {"supply": "identifier", "with": "identifier"}, "given by module identifier"),
+        ("", {"capture": 1, "with": "pipeline_binary"}, "whose binary the program may save"),
+    ],
+)
+def test_an_obstacle_is_named_once_and_the_program_runs_on(code, fault, settings, phrase):
+    result = run_compute(code, out="out", submits=2, env=faults(fault), **settings)
+    assert (result.stdout, ran()) == ("", True)
+    assert [phrase in each for each in result.notices] == [True, False]
+    assert "the reason given above" in result.notices[1]
+
+
+def test_a_shader_with_no_printf_reaches_the_driver_untouched():
+    code = compute("data[i] = 1;")
+    spied = re.findall("spy: (.*)", run_compute(code, env=faults("spy")).stderr)
+    assert spied == [f"module of {code.stat().st_size} bytes", "pipeline instrumented=0 cached=1"]
+
+
+def test_a_pipeline_cache_never_holds_an_instrumented_shader(code):
+    for _ in range(2):
+        result = run_compute(code, "--no-prefix", cache="cache", env=faults("spy"))
+        assert sorted(result.lines) == EXPECTED
+        assert re.findall("spy: pipeline (.*)", result.stderr) == ["instrumented=1 cached=0"]
+    assert execute(*command("compute", shader=code, cache="cache", out="out")).status == 0
+    assert ran()
+
+
+def test_a_saved_shader_binary_is_the_plain_one(code):
+    settings = {"supply": "object", "with": "object"}
+    assert sorted(run_compute(code, "--no-prefix", binary="saved", **settings).lines) == EXPECTED
+    execute(*command("compute", shader=code, binary="plain", **settings))
+    assert Path("saved").read_bytes() == Path("plain").read_bytes()
+    again = run_compute(code, binary="saved", out="out", **settings)
+    assert ran()
+    assert "made from a binary cannot print" in again.notices[0]
+
+
+def test_a_malformed_module_goes_to_the_driver_unchanged(code):
+    Path("cut.spv").write_bytes(code.read_bytes()[:-8])
+    result = run_compute("cut.spv", supply="unused", env=faults("spy"))
+    assert "goes to the driver unchanged" in result.notices[0]
+    assert re.findall("spy: (.*)", result.stderr) == [f"module of {code.stat().st_size - 8} bytes"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"secondary": 1}, {"indirect": 1}])
+def test_dispatch_ids(settings):
+    code = compute('debugPrintfEXT("%u", submit * 3 + dispatch + 1);', size=2)
+    options = ["--dispatch-ids", "--sort", "-o", "trace"]
+    result = run_compute(code, *options, dispatches=3, submits=2, label="pass", **settings)
+    expected = [f"test.comp:1 [{x},0,0] (dispatch {n}) {n}" for n in range(1, 7) for x in range(2)]
+    assert result.lines == expected
+    trace = gpusonde.open("trace")
+    logged = {row["dispatch"]: row["label"] for row in trace.log.to_pylist() if row["dispatch"]}
+    for row in trace.messages.to_pylist():
+        assert row["label"] == logged[row["dispatch"]] == f"pass {(row['dispatch'] - 1) % 3}"
+
+
+@pytest.mark.parametrize("sharing", ["import", "copy"])
+def test_sync_interleaves_with_the_programs_own_prints(sharing):
+    code, env = compute('debugPrintfEXT("device %u", submit);'), {"GPUSONDE_SHARING": sharing}
+    result = run_compute(code, "--sync", "--no-prefix", submits=30, say=1, env=env)
+    assert result.lines == [f"{who} {n}" for n in range(30) for who in ("device", "host")]
+
+
+def test_vkcube_runs_and_its_frames_are_marked():
+    cube = ["xvfb-run", "-a", "vkcube", "--c", "5"]
+    result = observe(
+        cube, "--log", "Interface,Kernel", "-o", "trace", env={"VK_INSTANCE_LAYERS": VALIDATION}
+    )
+    assert sum("presented" in line for line in result.log) == 5
+    assert any("draw of 36 vertices x 1" in line for line in result.log)
+    assert "Validation Error" not in result.stdout
+    assert "(5 presents mark them)" in cli("memory", "trace").stdout
+
+
+def test_doctor_proves_printing_and_says_what_fails():
+    well = cli("doctor", env={"VK_INSTANCE_LAYERS": VALIDATION})
+    assert (well.status, "Validation Error" in well.stdout) == (0, False)
+    assert re.search("printf +works: 4 of 4", well.stdout)
+    ill = cli("doctor", env=faults("no-address"))
+    assert ill.status == 1
+    assert re.search("printf +FAILS: .*lacks bufferDeviceAddress", ill.stdout)
+    nothing = {"VK_DRIVER_FILES": "/none.json", "VK_ICD_FILENAMES": "/none.json"}
+    assert cli("doctor", env=nothing).is_refusal("install a driver")

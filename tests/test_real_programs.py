@@ -1,0 +1,53 @@
+"""Programs that others wrote, and the example."""
+
+import os
+import re
+import sys
+
+import pytest
+from building import PROGRAMS, TESTS, compile_source
+from running import cli, execute, faults, observe
+
+import gpusonde
+
+
+@pytest.mark.parametrize("script", ["wgpu_sum.py", "ncnn_net.py"])
+def test_results_are_unchanged_and_the_table_agrees_with_a_layer_below(script, monkeypatch):
+    # Given either variable, ncnn loads the driver itself, and no layer sees it.
+    monkeypatch.setenv("VK_ADD_DRIVER_FILES", os.environ.get("VK_DRIVER_FILES", ""))
+    for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
+        monkeypatch.delenv(name, raising=False)
+    program, env = (
+        [sys.executable, PROGRAMS / script],
+        {"WGPU_BACKEND_TYPE": "Vulkan", **faults("spy-memory")},
+    )
+    alone = execute(*program, env=env)
+    observed = observe(program, "-o", "trace", env=env)
+    assert observed.stdout == alone.stdout != ""
+    sizes = [int(each) for each in re.findall(r"spy: allocation of (\d+)", alone.stderr)]
+    assert sum(allocated for _, _, allocated, _, _ in observed.rows) == sum(sizes) > 0
+    assert max(sizes) <= sum(peak for _, peak, *_ in observed.rows) <= sum(sizes)
+    assert "dispatch" in gpusonde.open("trace").log["event"].to_pylist()
+    assert "allocated in " in cli("memory", "trace").stdout
+
+
+def test_slang():
+    program = [sys.executable, PROGRAMS / "slang_print.py"]
+    if execute(*program).status:
+        pytest.skip("the driver lacks what slangpy needs to create a device or a kernel")
+    assert observe(program, "--sort", validate=False).lines == [
+        "kernel.slang:3 [0,0,0] slang 0 0.000000",
+        "kernel.slang:3 [1,0,0] slang 1 0.500000",
+    ]
+
+
+def test_the_example_prints_what_the_readme_shows():
+    folder = TESTS.parent / "examples" / "blur"
+    code = compile_source("blur.comp", (folder / "blur.comp").read_text())
+    assert (
+        execute("cc", "-Wall", "-Werror", folder / "blur.c", "-lvulkan", "-o", "blur").status == 0
+    )
+    result = observe(["./blur", code], "--only", "0..3", "--sort")
+    shown = re.findall(r"^blur.comp:.*", (TESTS.parent / "README.md").read_text(), re.MULTILINE)
+    assert [line for line in result.lines if line.startswith("blur.comp")] == shown[:4]
+    assert (len(result.lines), result.stderr.count("VALIDATION")) == (5, 0)
