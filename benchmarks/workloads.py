@@ -1,5 +1,6 @@
 """One function for each workload."""
 
+import os
 import shutil
 import time
 from pathlib import Path
@@ -70,6 +71,18 @@ def flood(folder: Path) -> None:
 
 
 def sparse(folder: Path) -> None:
+    _sparse(folder, "", targets=True)
+
+
+def sparse_on_one_core(folder: Path) -> None:
+    """Here the collector's work cannot hide on an idle core, nor keep one awake for the driver."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    _sparse(folder, " on one core", targets=False)
+    os.sched_setaffinity(0, cores)
+
+
+def _sparse(folder: Path, where: str, targets: bool) -> None:
     def loop(
         before: list[object], body: str, expected: int, environment: dict[str, str] | None = None
     ) -> float:
@@ -82,7 +95,7 @@ def sparse(folder: Path) -> None:
     logging = [*_RUN, "--log", "all", "-o", folder / "sparse.trace", "--force", "--"]
     buffer = {"VK_LAYER_PRINTF_BUFFER_SIZE": str(1 << 16)}
     times = medians(
-        15,
+        9,
         alone=lambda: loop([], printing, 0),
         printing=lambda: loop(run, printing, 10_000),
         logging=lambda: loop(logging, printing, 10_000),
@@ -97,7 +110,8 @@ def sparse(folder: Path) -> None:
         ("no printf", "silent", "silent_alone", 1.05),
     ):
         basis = f"{times[key]:.3f} s against {times[base]:.3f} s"
-        report(f"{name}: loop against alone", times[key] / times[base], "x", basis, most=most)
+        ratio = times[key] / times[base]
+        report(f"{name}: against alone{where}", ratio, "x", basis, most=most * targets)
 
 
 def start_up(folder: Path) -> None:
@@ -171,4 +185,13 @@ def reports(folder: Path) -> None:
         report(name, outcome.peak_bytes / 1e6, "MB", basis, most=1000)
 
 
-ALL = (flood, sparse, start_up, instrumenting, collector_memory, allocations, reports)
+ALL = (
+    flood,
+    sparse,
+    sparse_on_one_core,
+    start_up,
+    instrumenting,
+    collector_memory,
+    allocations,
+    reports,
+)

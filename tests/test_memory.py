@@ -78,12 +78,12 @@ def test_a_failed_allocation_is_explained_when_it_happens():
     with started("run", "-o", "trace", "--", *command("memory", do="too_large", pause=1)) as run:
         notice = run.stderr.readline()
         run.communicate("\n")
-    pattern = r"allocating 64 TiB on device 0 failed \(VK_ERROR_OUT_OF_\w+\): it is over "
+    pattern = r"allocating 16 EiB on device 0 failed \(VK_ERROR_OUT_OF_\w+\): it is over "
     assert re.search(
         pattern + r"maxMemoryAllocationSize, .*; heap 0 held 1 MiB of .* in 1 all", notice
     )
     assert re.search(
-        r"1 allocation failed\n +64 TiB .*\n +allocated in try_block", cli("memory", "trace").stdout
+        r"1 allocation failed\n +16 EiB .*\n +allocated in try_block", cli("memory", "trace").stdout
     )
 
 

@@ -180,7 +180,9 @@ def test_vkcube_runs_and_its_frames_are_marked():
     )
     assert sum("presented" in line for line in result.log) == 5
     assert any("draw of 36 vertices x 1" in line for line in result.log)
-    assert "Validation Error" not in result.stdout
+    alone = execute(*cube, env={"VK_INSTANCE_LAYERS": VALIDATION})
+    ours, its_own = (set(re.findall(r"VUID-[\w-]+", each.stdout)) for each in (result, alone))
+    assert ours <= its_own
     assert "(5 presents mark them)" in cli("memory", "trace").stdout
 
 

@@ -1,6 +1,7 @@
 """`gpusonde instrument` and `gpusonde decode`, and the SPIR-V library under them."""
 
 import json
+import os
 import random
 import warnings
 from array import array
@@ -25,6 +26,7 @@ if (i > 1) {
     debugPrintfEXT("%lu %f", uint64_t(i) << 40, double(i));
 }
 debugPrintfEXT("i=%u x=%f", i + 10, 0.0);"""
+OLD_OPTIMIZER = "/usr/bin/spirv-opt"
 STAGES = sorted(each.name for each in SHADERS.glob("stage.*"))
 
 
@@ -65,12 +67,14 @@ def test_the_oldest_version_and_mixed_stages_are_valid():
 
 
 @pytest.mark.parametrize("debug", ["--quiet", "-g", "-gVS"])
-def test_spirv_opt_leaves_the_same_records_and_decode_reads_both(debug):
+def test_spirv_opt_leaves_the_same_records_and_decode_reads_both(debug, monkeypatch):
+    if "v2023.1" not in execute(OLD_OPTIMIZER, "--version").stdout:
+        pytest.skip("the system's spirv-opt is not 2023.1, whose layout this is")
+    # That spirv-opt cannot read a newer glslang's debug info.
+    monkeypatch.setenv("PATH", os.defpath)
     code = compute(BODY, debug, size=4)
     assert cli("instrument", code, "-o", "ours.spv").status == 0
-    theirs = execute("spirv-opt", "--inst-debug-printf", code, "-o", "theirs.spv")
-    if theirs.status:
-        pytest.skip("this spirv-opt no longer has the printf pass")
+    assert execute(OLD_OPTIMIZER, "--inst-debug-printf", code, "-o", "theirs.spv").status == 0
     ours, theirs = dump("ours.spv", "ours"), dump("theirs.spv", "theirs")
     assert ours[:2].tolist() == theirs[:2].tolist()
     if debug == "--quiet":

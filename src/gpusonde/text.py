@@ -9,7 +9,7 @@ _ESCAPES = {code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for cod
 _ESCAPES_BUT_LAYOUT = {code: text for code, text in _ESCAPES.items() if chr(code) not in "\n\t"}
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(?:I?B)?|B)?", re.IGNORECASE)
-_UNITS = ["", "K", "M", "G", "T"]
+_UNITS = ["", "K", "M", "G", "T", "P", "E"]
 
 
 def printable(text: str) -> str:

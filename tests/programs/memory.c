@@ -103,7 +103,7 @@ static void killed(void) {
 
 static void too_large(void) {
     VkDeviceMemory memory, kept = block(MIB, 0, NULL);
-    printf("%d\n", try_block(number("size", 1L << 46), 0, &memory));
+    printf("%d\n", try_block(number("size", -4096), 0, &memory));
     if (number("pause", 0))
         getchar();
     vkFreeMemory(gpu.device, kept, NULL);

@@ -1,3 +1,4 @@
+import gc
 import importlib
 import signal
 import sys
@@ -47,4 +48,6 @@ def main() -> NoReturn:
     except (Error, OSError) as error:
         say(f"error: {error}")
         status = error.status if isinstance(error, LaunchError) else OWN_FAILURE
+    # Saves a last collection of garbage, which takes longer than many a whole command.
+    gc.freeze()
     sys.exit(status)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from gpusonde.spirv.module import Instruction, Module
 from gpusonde.spirv.spec import DebugInfo, Op
 
-DEBUG_INFO_SET = "NonSemantic.Shader.DebugInfo.100"
+# Then its version. Later ones, such as the 102 that glslang 16 writes, only add to 100.
+DEBUG_INFO_SET = "NonSemantic.Shader.DebugInfo."
 
 
 class SourceLine(NamedTuple):

@@ -1,5 +1,6 @@
 """A module as a list of instructions, and the look-ups that passes need."""
 
+import gc
 import re
 import sys
 from array import array
@@ -32,6 +33,18 @@ def malformed_as_error() -> Iterator[None]:
         yield
     except (IndexError, KeyError, ValueError, OverflowError, RecursionError) as error:
         raise ModuleError("an instruction has a missing or impossible operand") from error
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Its passes over a growing heap of instructions take longer than the parsing does."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Instruction:
@@ -93,7 +106,8 @@ class Module:
             raise ModuleError(f"its id bound of {self.bound:,} is over SPIR-V's {MAX_ID_BOUND:,}")
         self.instructions: list[Instruction] = []
         self._by_opcode: defaultdict[int, list[Instruction]] = defaultdict(list)
-        self._split(self.words.tolist())
+        with _no_garbage_collection():
+            self._split(self.words.tolist())
         if not self.all(Op.MemoryModel) or not self.all(Op.EntryPoint):
             raise ModuleError("it has no memory model or no entry point; it may be cut short")
         if not self.all(Op.Function) or len(self.all(Op.Function)) != len(self.all(Op.FunctionEnd)):
@@ -158,8 +172,8 @@ class Module:
         return {each.operands[0]: each.string(1) for each in self.all(Op.ExtInstImport)}
 
     def extended(self, set_name: str) -> list[Instruction]:
-        """Every use of one extended instruction set."""
-        sets = {key for key, name in self.instruction_sets.items() if name == set_name}
+        """Every use of the extended instruction sets whose names begin so."""
+        sets = {key for key, name in self.instruction_sets.items() if name.startswith(set_name)}
         return [each for each in self.all(Op.ExtInst) if each.operands[2] in sets] if sets else []
 
     @cached_property

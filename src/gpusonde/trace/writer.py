@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from gpusonde.events.messages import Messages
     from gpusonde.printf.cells import Array
 
+_BACKGROUND_BYTES = 128 << 10
+
 
 class TraceWriter(Sink):
     """After a failed write it tells `listener` and writes no more, so the program runs on."""
@@ -34,6 +37,8 @@ class TraceWriter(Sink):
         self._replaces = claim_folder(folder, self.manifest, force)
         self._files: dict[str, BinaryIO] = {}
         self._checks: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
+        self._disk = ThreadPoolExecutor(1)
+        self._pending: Future[None] | None = None
         self._sites_written = 0
         self._addresses: defaultdict[str, set[int]] = defaultdict(set)
 
@@ -88,6 +93,8 @@ class TraceWriter(Sink):
 
     def close(self) -> None:
         self._write_symbols()
+        self._settle()
+        self._disk.shutdown()
         self.manifest.finished, self.manifest.files = True, dict(self._checks)
         self.manifest.files.setdefault(JOURNAL, [0, 0])
         try:
@@ -107,13 +114,24 @@ class TraceWriter(Sink):
                 self._write(JOURNAL, journal_line((Address(library, offset), frames)))
 
     def _write(self, name: str, data: bytes | pa.Buffer) -> None:
-        if self.failed:
-            return
+        self._settle()
+        if not self.failed:
+            self._pending = self._disk.submit(self._append, name, data)
+        # A large batch is written while the next is read. A small one is safe when this returns.
+        if len(data) < _BACKGROUND_BYTES:
+            self._settle()
+
+    def _settle(self) -> None:
+        pending, self._pending = self._pending, None
         try:
-            self._files[name].write(data)
-            self._files[name].flush()
+            if pending:
+                pending.result()
         except OSError as error:
             self._fail(error)
+
+    def _append(self, name: str, data: bytes | pa.Buffer) -> None:
+        self._files[name].write(data)
+        self._files[name].flush()
         size, checksum = self._checks[name]
         self._checks[name] = [size + len(data), zlib.crc32(data, checksum)]
 
