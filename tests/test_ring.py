@@ -153,7 +153,7 @@ def disassembled(path):
     filters = Filters(limit=5)
     code = instrument_for_ring(
         Shader(path.read_bytes()), RingTarget(0, 0, 32), filters, SiteTable()
-    )
+    ).code
     return execute("spirv-dis", "-", input=code).stdout
 
 

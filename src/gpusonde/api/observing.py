@@ -20,6 +20,7 @@ from gpusonde.collector.remote import RemoteCollector
 from gpusonde.errors import Error
 from gpusonde.events.log_filter import SAVED_BY_DEFAULT, parse_log_filter
 from gpusonde.passes.filters import MAX_LIMIT, Filters, parse_box
+from gpusonde.passes.inspection import Inspection, choose_traps, parse_watch
 from gpusonde.runtimes.context import Interest
 from gpusonde.runtimes.environment import enable_probes
 from gpusonde.runtimes.vulkan.layer import is_started_without_layer
@@ -41,6 +42,10 @@ class _Choices(TypedDict, total=False):
     ring_size: str | int
     dispatch_ids: bool
     log: str
+    watch: str | Sequence[str]
+    trap_nan: bool
+    trap_inf: bool
+    trap_outputs: bool
 
 
 def _options(choices: _Choices) -> Options:
@@ -56,9 +61,18 @@ def _options(choices: _Choices) -> Options:
             raise ValueError(f"limit must be from 0 to {MAX_LIMIT}")
         slots = parse_ring_size(given["ring_size"]) if "ring_size" in given else DEFAULT_SLOTS
         log = parse_log_filter(given["log"]) if "log" in given else SAVED_BY_DEFAULT
+        watch = choices.get("watch") or ()
+        watches = tuple(
+            dict.fromkeys(map(parse_watch, [watch] if isinstance(watch, str) else watch))
+        )
     except ValueError as error:
         raise Error(str(error)) from error
+    nan, inf, outputs_only = (
+        bool(choices.get(f"trap_{each}")) for each in ("nan", "inf", "outputs")
+    )
     return Options(
+        inspection=Inspection(watches, choose_traps(nan, inf, outputs_only), outputs_only),
+        lists_shaders=True,
         filters=Filters(only, group, limit),
         ring_slots=slots,
         dispatch_ids=bool(choices.get("dispatch_ids")),

@@ -28,7 +28,11 @@ class Trace(MessageSet):
 
     def _load(self, stacklevel: int) -> None:
         self._opened = reader = TraceReader(self.path)
-        troubles = [each.text for each in reader.journal.notices if each.weight != Weight.ADVICE]
+        troubles = [
+            each.text
+            for each in reader.journal.notices
+            if each.weight in (Weight.PROBLEM, Weight.LOSS)
+        ]
         if not reader.manifest.finished:
             troubles.append(f"{self.path} is unfinished: its run is still going, or was cut short")
         for text in troubles:

@@ -2,6 +2,7 @@ import gc
 import importlib
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -10,7 +11,7 @@ from gpusonde.errors import OWN_FAILURE, Error, LaunchError
 from gpusonde.report.console import say
 from gpusonde.tuning import keep_freed_memory
 
-_COMMANDS = ("run", "messages", "memory", "log", "instrument", "decode", "doctor")
+_COMMANDS = ("run", "messages", "memory", "log", "shaders", "instrument", "decode", "doctor")
 
 
 class _Commands(click.Group):
@@ -27,8 +28,22 @@ class _Commands(click.Group):
         return command
 
 
+def _print_include_dir(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        click.echo(Path(__file__).parents[1] / "include")
+        context.exit()
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="gpusonde", prog_name="gpusonde")
+@click.option(
+    "--include-dir",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_include_dir,
+    help="Print the folder that has the includes for gpusonde_assert, and exit.",
+)
 def gpusonde() -> None:
     """See inside a program that runs on a GPU, without changing it."""
 

@@ -6,8 +6,7 @@ from gpusonde.cli import parameters
 from gpusonde.cli.reading import Destination, open_traces, output_options, traces_argument
 from gpusonde.errors import Error
 from gpusonde.events.accounting import Ledger
-from gpusonde.events.checks import Checks
-from gpusonde.events.notices import Weight
+from gpusonde.events.checks import Checks, finding_of
 from gpusonde.events.origins import LOCALITIES
 from gpusonde.events.sink import Sink
 from gpusonde.report.blocks import BLOCK_SCHEMA, block_table
@@ -63,6 +62,8 @@ def memory(
       gpusonde memory run.trace --text weights
     """
     checks = Checks(frozenset().union(*fail_on), max_memory)
+    if others := checks.fail_on - {"leak", "drop"}:
+        raise click.UsageError(f"--fail-on {min(others)} is for gpusonde run")
     destination = Destination(format_name, output, force)
     texts, tables, failures = [], [], []
     for reader in open_traces(traces):
@@ -80,8 +81,8 @@ def memory(
             report = MemoryReport(rows, tables[-1], journal, top, frames)
             heading = f"{one_line(str(reader.folder))}:\n" if len(traces) > 1 else ""
             texts += [heading + report.device_text(each) for each in ledger.accounts.values()]
-        lost = any(each.weight is Weight.LOSS for each in journal.notices)
-        found = checks.failures(ledger.accounts.values(), lost or not reader.manifest.finished)
+        findings = [*map(finding_of, journal.notices), *["drop"] * (not reader.manifest.finished)]
+        found = checks.failures(ledger.accounts.values(), findings)
         failures += [f"{reader.folder}: {each}" for each in found]
     with destination.open() as stream:
         if destination.format == "text":

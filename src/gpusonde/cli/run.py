@@ -18,6 +18,7 @@ from gpusonde.events.log_filter import (
 )
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.passes.filters import MAX_LIMIT, Box, Filters
+from gpusonde.passes.inspection import Inspection, Watch, choose_traps, parse_watch
 from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, say
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
@@ -55,6 +56,20 @@ from gpusonde.wire.ring import DEFAULT_SLOTS
     help="Show which dispatch made each compute message. This puts a barrier before every "
     "dispatch, which can hide one that the program is missing.",
 )
+@click.option(
+    "--watch",
+    "watches",
+    type=Parsed("FILE:LINE[:a,b]", parse_watch),
+    multiple=True,
+    help="Print what this shader line assigns, or the variables named. May be repeated.",
+)
+@click.option("--trap-nan", is_flag=True, help="Report each operation that makes a NaN.")
+@click.option("--trap-inf", is_flag=True, help="Report each operation that makes an infinity.")
+@click.option(
+    "--trap-outputs",
+    is_flag=True,
+    help="Trap only values that leave the shader, which changes its arithmetic least.",
+)
 @parameters.summary_option
 @parameters.sort_option
 @click.option("--no-messages", is_flag=True, help="Print no messages. -o still saves them.")
@@ -91,6 +106,10 @@ def run(
     ring_size: int,
     sync: bool,
     dispatch_ids: bool,
+    watches: tuple[Watch, ...],
+    trap_nan: bool,
+    trap_inf: bool,
+    trap_outputs: bool,
     summary: bool,
     sort: bool,
     no_messages: bool,
@@ -116,8 +135,14 @@ def run(
         raise click.UsageError("--fail-on leak and --max-memory need what --no-memory turns off")
     log = _log_from_environment() if log is None else log
     saved_log = SAVED_BY_DEFAULT if output else LogFilter()
+    # A check that could not fail would be worse than none.
+    traps = choose_traps(
+        trap_nan or "nan" in checks.fail_on, trap_inf or "inf" in checks.fail_on, trap_outputs
+    )
     options = Options(
-        messages=not no_messages or summary or bool(output) or "drop" in checks.fail_on,
+        messages=not no_messages or bool(summary or output or traps or checks.fail_on - {"leak"}),
+        inspection=Inspection(tuple(dict.fromkeys(watches)), traps, trap_outputs),
+        lists_shaders=bool(output),
         filters=Filters(only or (), group or (), limit),
         ring_slots=ring_size,
         sync=sync,
@@ -183,7 +208,7 @@ def _finish(
         status = status or OWN_FAILURE
     if show_totals:
         Output(STDERR).write("".join(map(totals_text, ledger.accounts.values())).encode())
-    for failure in checks.failures(ledger.accounts.values(), notices.has_losses):
+    for failure in checks.failures(ledger.accounts.values(), notices.findings):
         say(failure)
         status = status or 1
     return status

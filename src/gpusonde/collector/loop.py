@@ -7,6 +7,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from gpusonde.collector.control import Connection, Server
+from gpusonde.collector.inspecting import Inspecting
 from gpusonde.collector.options import Options
 from gpusonde.collector.rings import Rings
 from gpusonde.collector.session import Session
@@ -22,10 +23,12 @@ class Collector:
     def __init__(self, options: Options, sink: Sink) -> None:
         self.options = options
         self.sink = sink
-        self.tally = Tally()
+        self.tally = Tally(Inspecting(options.inspection))
         self.context = RunContext(options.interest)
         self.rings = Rings(sink, self.tally)
-        self.shaders = ShaderService(options, self.tally, self.notify)
+        self.shaders = ShaderService(
+            options, self.tally, self.notify, lambda shader: self.post(partial(sink.shader, shader))
+        )
         self.sessions: set[Session] = set()
         self.server = Server(lambda connection: Session(self, connection).serve(), self._refused)
         self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()

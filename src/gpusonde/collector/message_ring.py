@@ -21,7 +21,7 @@ class MessageRing:
         self._target = target
         self._process = process
         self._sites = sites
-        self._delivered = 0
+        self._delivered = np.zeros(0, np.int64)
         self._site_slots = np.zeros(0, np.intp)
         self._device_counts = np.ctypeslib.as_array(self.reader.counters.sites)
         self._counted = self._device_counts[:0].copy()
@@ -32,7 +32,7 @@ class MessageRing:
         if records is None:
             return False
         batch = self._decode(records)
-        self._delivered += len(batch)
+        self._delivered += np.bincount(batch.site, minlength=len(self._delivered))
         if len(batch):
             sink.messages(batch)
         return True
@@ -43,6 +43,7 @@ class MessageRing:
         if new_sites := self._sites[len(self._site_slots) :]:
             sizes = [ring.slots_for(identity_words + site.words) for site in new_sites]
             self._site_slots = np.append(self._site_slots, sizes)
+            self._delivered = np.append(self._delivered, np.zeros(len(sizes), np.int64))
         site = headers & (ring.MAX_SITES - 1)
         stage = (headers >> ring.STAGE_SHIFT & ring.STAGE_MASK).astype(np.uint8)
         expected = np.append(self._site_slots, 0).take(site, mode="clip")
@@ -65,13 +66,15 @@ class MessageRing:
         before[: len(self._counted)] = self._counted
         self._counted = now
         reader = self.reader
-        for name, totals in (("dropped", tally.dropped), ("over_limit", tally.over_limit)):
-            added = now[name] - before[name]
+        for totals, added in (
+            (tally.delivered, self._delivered),
+            (tally.dropped, now["dropped"] - before["dropped"]),
+            (tally.over_limit, now["over_limit"] - before["over_limit"]),
+        ):
             sites = np.flatnonzero(added)
             totals.update(dict(zip(sites.tolist(), added[sites].tolist(), strict=True)))
         if reader.counters.refused:
             tally.largest_burst = max(tally.largest_burst, reader.largest_burst())
-        tally.delivered += self._delivered
         tally.lost_slots += reader.lost_slots
         tally.damaged |= reader.damaged
-        self._delivered = reader.lost_slots = 0
+        self._delivered[:] = reader.lost_slots = 0

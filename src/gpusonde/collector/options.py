@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from gpusonde.errors import Error
 from gpusonde.passes.filters import Filters
+from gpusonde.passes.inspection import Inspection
 from gpusonde.runtimes.context import Interest
 from gpusonde.runtimes.vulkan.selection import wanted_events
 from gpusonde.text import parse_size, size_option
@@ -30,6 +31,8 @@ class Options:
     sync: bool = False
     dispatch_ids: bool = False
     interest: Interest = field(default_factory=Interest)
+    inspection: Inspection = field(default_factory=Inspection)
+    lists_shaders: bool = False
     first_sharing: Sharing = field(default_factory=_first_sharing)
 
     def settings(self) -> Settings:
@@ -38,6 +41,8 @@ class Options:
             ring_slots=self.ring_slots,
             first_sharing=self.first_sharing,
             messages=self.messages,
+            send_every_shader=self.lists_shaders,
+            instrument_every_shader=bool(self.inspection),
             sync=self.sync and self.messages,
             dispatch_ids=self.dispatch_ids and self.messages,
             stacks=self.interest.memory_detail,

@@ -17,7 +17,7 @@ from gpusonde.errors import Error
 from gpusonde.events.accounting import Ledger
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.notices import Notice, Weight
-from gpusonde.events.origins import Device, Stack
+from gpusonde.events.origins import Device, ShaderInfo, Stack
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.printf.cells import Array
 from gpusonde.trace.writer import TraceWriter
@@ -46,6 +46,10 @@ class _Window(Broadcast):
     def stack(self, stack: Stack) -> None:
         self._earlier.append(lambda sink: sink.stack(stack))
         super().stack(stack)
+
+    def shader(self, shader: ShaderInfo) -> None:
+        self._earlier.append(lambda sink: sink.shader(shader))
+        super().shader(shader)
 
     def notice(self, notice: Notice) -> None:
         if notice.weight is Weight.PROBLEM:

@@ -107,6 +107,8 @@ class Session:
     def _shader_name(self, request: Request) -> None:
         key, name = request.read(control.ShaderKey)
         self._shader_names[key.shader] = name.decode(errors="replace")
+        if code := self._shaders.get(key.shader):
+            self._collector.shaders.rename(code, self._shader_names[key.shader])
 
     def _shader_gone(self, request: Request) -> None:
         key = request.read(control.ShaderKey)[0].shader

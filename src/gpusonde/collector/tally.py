@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from gpusonde.collector.inspecting import Inspecting
 from gpusonde.collector.options import Options, ring_size_option, round_up_slots
 from gpusonde.events.notices import NO_MESSAGES, Notice, Weight
-from gpusonde.passes.sites import Site
+from gpusonde.passes.sites import FINDING_KINDS, Site
 from gpusonde.text import counted
 from gpusonde.wire import ring
 
 
 @dataclass
 class Tally:
+    inspecting: Inspecting
     instances: int = 0
     devices: int = 0
     printing_shaders: set[str] = field(default_factory=set)
-    delivered: int = 0
+    delivered: Counter[int] = field(default_factory=Counter)
     dropped: Counter[int] = field(default_factory=Counter)
     over_limit: Counter[int] = field(default_factory=Counter)
     largest_burst: int = 0
@@ -27,7 +29,8 @@ class Tally:
     creation_failure: str = ""
 
     def start_again(self) -> None:
-        self.delivered = self.largest_burst = self.lost_slots = self.lost_events = 0
+        self.largest_burst = self.lost_slots = self.lost_events = 0
+        self.delivered.clear()
         self.dropped.clear()
         self.over_limit.clear()
 
@@ -56,11 +59,14 @@ class Tally:
         if self.dropped and not self.damaged:
             yield from self._drops(sites, options)
         for number, count in sorted(self.over_limit.items() if not self.damaged else ()):
-            text = f"{sites[number].location}: {counted(count, 'more message')} past --limit"
-            yield Notice(Weight.ADVICE, text)
+            if sites[number].kind not in FINDING_KINDS:
+                text = f"{sites[number].location}: {counted(count, 'more message')} past --limit"
+                yield Notice(Weight.ADVICE, text)
+        only_counted = Counter[int]() if self.damaged else self.dropped + self.over_limit
+        yield from self.inspecting.closing(sites, self.delivered, only_counted)
         accounted_for = self.delivered or self.dropped or self.lost_slots or self.damaged
-        if options.messages and not accounted_for:
-            yield Notice(Weight.ADVICE, NO_MESSAGES + self._why_silent(sites, options))
+        if options.messages and not accounted_for and (why := self._why_silent(sites, options)):
+            yield Notice(Weight.ADVICE, NO_MESSAGES + why)
 
     def _drops(self, sites: Sequence[Site], options: Options) -> Iterator[Notice]:
         for number, count in sorted(self.dropped.items()):
@@ -89,13 +95,19 @@ class Tally:
             return "no Vulkan device was created (gpusonde doctor lists those that can be used)"
         if self.explained:
             return "some shaders could not print, for the reason given above"
+        filters = options.filters
+        used = {"--only": filters.only, "--group": filters.group, "--limit": filters.limit == 0}
+        filtered = ", ".join(name for name, value in used.items() if value)
+        if sites and filtered:
+            return f"a filter may have removed them ({filtered})"
+        if self.inspecting.is_watching:
+            return "no invocation reached a watched line"
+        if options.inspection:
+            # Each watch and trap has given its own reason, unless it had nothing to look at.
+            return "" if self.inspecting.has_seen_shaders else "the program made no pipeline"
         if not self.printing_shaders:
             return "no shader had a printf (debugPrintfEXT in GLSL, printf in HLSL and Slang)"
         shaders = counted(len(self.printing_shaders), "printing shader")
         if not sites:
             return f"the {shaders} never printed: no pipeline was made from one"
-        filters = options.filters
-        used = {"--only": filters.only, "--group": filters.group, "--limit": self.over_limit}
-        if names := [name for name, value in used.items() if value]:
-            return f"a filter may have removed them ({', '.join(names)})"
         return f"the {shaders} never printed: no invocation reached a printf"

@@ -1,13 +1,24 @@
 """What makes a run fail as a CI check."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from gpusonde.events.accounting import Account
+from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import LOCALITIES
 from gpusonde.text import counted, readable_size
 
-FINDINGS = ("leak", "drop")
+FINDINGS = ("leak", "drop", "assert", "nan", "inf")
+_TEXTS = {
+    "drop": "some messages or events did not arrive",
+    "assert": "an assertion failed",
+    "nan": "a shader made or loaded a NaN",
+    "inf": "a shader made or loaded an infinity",
+}
+
+
+def finding_of(notice: Notice) -> str:
+    return "drop" if notice.weight is Weight.LOSS else notice.finding
 
 
 @dataclass(frozen=True)
@@ -19,9 +30,10 @@ class Checks:
     def need_memory(self) -> bool:
         return "leak" in self.fail_on or self.max_memory is not None
 
-    def failures(self, accounts: Iterable[Account], has_losses: bool) -> Iterator[str]:
-        if "drop" in self.fail_on and has_losses:
-            yield "--fail-on drop: some messages or events did not arrive"
+    def failures(self, accounts: Iterable[Account], found: Collection[str]) -> Iterator[str]:
+        for name, text in _TEXTS.items():
+            if name in self.fail_on and name in found:
+                yield f"--fail-on {name}: {text}"
         for account in accounts:
             device, leaked = f"device {account.device.number}", account.leaked
             if "leak" in self.fail_on and leaked.blocks:

@@ -11,8 +11,10 @@ class Weight(str, Enum):
     ADVICE = "advice"  # -q hides it
     PROBLEM = "problem"  # something could not be observed
     LOSS = "loss"  # something that was observed did not arrive
+    FINDING = "finding"  # something is wrong in the program
 
 
 class Notice(NamedTuple):
     weight: Weight
     text: str
+    finding: str = ""  # its name for --fail-on

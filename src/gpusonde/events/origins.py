@@ -22,6 +22,16 @@ class Device:
     most_allocations: Limit = Limit("", 0)  # noqa: RUF009
 
 
+@dataclass(frozen=True)
+class ShaderInfo:
+    id: str
+    name: str
+    stages: list[str]
+    size: int
+    has_lines: bool
+    sources: dict[str, str]  # each file's text, or nothing if it is not embedded
+
+
 class Address(NamedTuple):
     """A place in code, in terms that outlive the process."""
 

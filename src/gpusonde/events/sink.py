@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from gpusonde.events.notices import Notice
-from gpusonde.events.origins import Device, Stack
+from gpusonde.events.origins import Device, ShaderInfo, Stack
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,6 +23,8 @@ class Sink:
     def device(self, device: Device) -> None: ...
 
     def stack(self, stack: Stack) -> None: ...
+
+    def shader(self, shader: ShaderInfo) -> None: ...
 
     def messages(self, batch: Messages) -> None: ...
 
@@ -50,6 +52,10 @@ class Broadcast(Sink):
     def stack(self, stack: Stack) -> None:
         for sink in self.sinks:
             sink.stack(stack)
+
+    def shader(self, shader: ShaderInfo) -> None:
+        for sink in self.sinks:
+            sink.shader(shader)
 
     def messages(self, batch: Messages) -> None:
         for sink in self.sinks:

@@ -37,12 +37,12 @@ class BufferEmitter(Emitter):
         _require_free(editor.module, target)
         self._target = target
         self._writers: dict[int, int] = {}
-        self._stage_words = [self._variable(editor.uint) for _ in range(4)]
+        self._stage_words = [self.variable(editor.uint) for _ in range(4)]
         # The StorageBuffer class would need an extension before SPIR-V 1.3.
         is_modern = editor.module.version >= (1, 3)
         self._storage = StorageClass.StorageBuffer if is_modern else StorageClass.Uniform
         kind = Decoration.Block if is_modern else Decoration.BufferBlock
-        self._buffer = self._variable(
+        self._buffer = self.variable(
             self._array_block(editor.uint, WORD_BYTES, kind), self._storage
         )
         editor.decorate(self._buffer, Decoration.DescriptorSet, target.set)

@@ -31,6 +31,7 @@ class Emitter(ABC):
 
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
+        self.has_records = False
         self._variables: list[int] = []
         self._vulkan_model = editor.module.all(Op.MemoryModel)[0].operands[1] == MemoryModel.Vulkan
         # Under the Vulkan memory model, Device scope would need one more feature.
@@ -40,6 +41,7 @@ class Emitter(ABC):
         """Adds one call, which writes a record if there is room."""
         if len(words) > MAX_VALUE_WORDS:
             raise ModuleError(f"{site.location} prints over {MAX_VALUE_WORDS} words of values")
+        self.has_records = True
         self._call_writer(code, site, words)
 
     @abstractmethod
@@ -51,7 +53,7 @@ class Emitter(ABC):
     def finish(self) -> None:
         wrap_entry_points(self.editor, self._variables, self._write_prologue)
 
-    def _variable(self, pointee: int, storage: StorageClass = StorageClass.Private) -> int:
+    def variable(self, pointee: int, storage: StorageClass = StorageClass.Private) -> int:
         self._variables.append(self.editor.variable(storage, pointee))
         return self._variables[-1]
 

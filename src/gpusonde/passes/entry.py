@@ -102,7 +102,7 @@ class Prologue:
         return None
 
     def _inputs(self, module: Module) -> dict[int, int]:
-        variables = [module.values[each] for each in self.interface if each < module.bound]
+        variables = [module.values[each] for each in self.interface if each in module.values]
         return {
             each.operands[1]: module.pointee(each.operands[0])
             for each in variables

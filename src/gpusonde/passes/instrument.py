@@ -1,45 +1,70 @@
 """Runs the passes over one shader."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 from gpusonde.passes.buffer_emitter import BufferEmitter, BufferTarget
-from gpusonde.passes.emitter import Emitter
 from gpusonde.passes.filters import Filters
+from gpusonde.passes.inspection import Inspection, Watch
 from gpusonde.passes.printf import emit_prints, find_prints, strip_prints
 from gpusonde.passes.ring_emitter import RingEmitter, RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.sites import SiteTable
+from gpusonde.passes.trap import Trapper
+from gpusonde.passes.watch import Outcome, Watcher, watched_files
 from gpusonde.spirv.editor import Editor
 from gpusonde.spirv.module import malformed_as_error
 
+_PRINTS_ALONE = Inspection()
+
+
+class Instrumented(NamedTuple):
+    code: bytes  # empty if the driver should get the original
+    watches: dict[Watch, Outcome]  # those that name this shader
+    trapped_operations: int = 0
+
 
 def instrument_for_ring(
-    shader: Shader, target: RingTarget, filters: Filters, sites: SiteTable
-) -> bytes | None:
-    """The shader as the driver should get it, or None if it has nothing to instrument."""
-    return _instrument(shader, lambda editor: RingEmitter(editor, target, filters, sites))
+    shader: Shader,
+    target: RingTarget,
+    filters: Filters,
+    sites: SiteTable,
+    inspection: Inspection = _PRINTS_ALONE,
+) -> Instrumented:
+    with malformed_as_error():
+        prints = find_prints(shader)
+        named = {each: watched_files(shader, each) for each in inspection.watches}
+        watches = {watch: files for watch, files in named.items() if files is not None}
+        if not (prints or watches or inspection.traps):
+            return Instrumented(b"", {})
+        editor = Editor(shader.module)
+        emitter = RingEmitter(editor, target, filters, sites)
+        watcher, trapper = Watcher(shader, emitter), Trapper(shader, emitter, inspection)
+        outcomes = {watch: watcher.add(watch, files) for watch, files in watches.items()}
+        if inspection.traps:
+            trapper.add_all(each.instruction for each in prints)
+        emit_prints(emitter, prints)
+        if not emitter.has_records:
+            return Instrumented(b"", outcomes)
+        strip_prints(editor)
+        emitter.finish()
+        return Instrumented(editor.to_bytes(), outcomes, trapper.operations)
 
 
 def instrument_for_buffer(shader: Shader, target: BufferTarget) -> bytes:
-    result = _instrument(shader, lambda editor: BufferEmitter(editor, target))
-    return result or shader.module.words.tobytes()
+    with malformed_as_error():
+        prints = find_prints(shader)
+        if not prints:
+            return shader.module.words.tobytes()
+        editor = Editor(shader.module)
+        emitter = BufferEmitter(editor, target)
+        emit_prints(emitter, prints)
+        strip_prints(editor)
+        emitter.finish()
+        return editor.to_bytes()
 
 
 def strip(shader: Shader) -> bytes:
     with malformed_as_error():
         editor = Editor(shader.module)
         strip_prints(editor)
-        return editor.to_bytes()
-
-
-def _instrument(shader: Shader, make_emitter: Callable[[Editor], Emitter]) -> bytes | None:
-    with malformed_as_error():
-        prints = find_prints(shader)
-        if not prints:
-            return None
-        editor = Editor(shader.module)
-        emitter = make_emitter(editor)
-        emit_prints(emitter, prints)
-        strip_prints(editor)
-        emitter.finish()
         return editor.to_bytes()

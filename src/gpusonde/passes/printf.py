@@ -13,6 +13,7 @@ from gpusonde.spirv.module import Instruction, Module
 from gpusonde.spirv.spec import Op
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
+_ASSERTION = "assert:"
 _FORMAT_OPERAND = 4
 _UNPRINTABLE = ValueType(Scalar.TEXT, text="<unprintable>")
 
@@ -27,7 +28,7 @@ def find_prints(shader: Shader) -> list[Print]:
     module = shader.module
     first_function = module.all(Op.Function)[0].index
     types: dict[int, ValueType] = {}
-    prints = []
+    prints: list[Print] = []
     for instruction in module.extended(PRINTF_SET):
         if instruction.index < first_function:
             continue
@@ -37,9 +38,19 @@ def find_prints(shader: Shader) -> list[Print]:
             raise instruction.error("is a printf whose format is not a constant string")
         arguments = tuple([_argument_type(module, each, types) for each in operands])
         values = [each for each, kind in zip(operands, arguments, strict=True) if kind.words]
-        site = shader.site("printf", instruction, format_text, arguments)
+        if prints and _opens_assertion(shader, prints[-1], instruction):
+            format_text = prints.pop().site.format + format_text
+        kind = "assert" if format_text.startswith(_ASSERTION) else "printf"
+        site = shader.site(kind, instruction, format_text, arguments)
         prints.append(Print(instruction, site, values))
     return prints
+
+
+def _opens_assertion(shader: Shader, earlier: Print, following: Instruction) -> bool:
+    """glslang cannot join strings, so its gpusonde_assert prints the first word on its own."""
+    if (earlier.site.format, earlier.site.arguments) != (f"{_ASSERTION} ", ()):
+        return False
+    return shader.blocks.label_of(earlier.instruction) is shader.blocks.label_of(following)
 
 
 def _argument_type(module: Module, argument: int, known: dict[int, ValueType]) -> ValueType:

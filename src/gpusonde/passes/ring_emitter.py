@@ -13,12 +13,15 @@ from functools import partial, reduce
 from gpusonde.passes.emitter import Emitter
 from gpusonde.passes.entry import TESSELLATION_SCALE, WORKGROUP_STAGES, Prologue
 from gpusonde.passes.filters import ANY, Box, Filters
-from gpusonde.passes.sites import Site, SiteTable
+from gpusonde.passes.sites import TRAP_KINDS, Site, SiteTable
 from gpusonde.spirv.code import Code, Function
 from gpusonde.spirv.editor import Editor, encode
 from gpusonde.spirv.spec import AddressingModel, BuiltIn, Capability, Op, StorageClass
 from gpusonde.wire import ring
 from gpusonde.wire.ring import Counters, SiteCounters, Stage
+
+# So that a frame full of NaNs is a short report.
+KEPT_PER_TRAP = 5
 
 _PHYSICAL = StorageClass.PhysicalStorageBuffer
 _QUAD_BYTES = 16
@@ -46,15 +49,16 @@ class RingEmitter(Emitter):
         self._filters = filters
         self._sites = sites
         self._writers: dict[tuple[int, int | None], int] = {}
-        self._identity = [self._variable(editor.uint) for _ in range(target.identity_words)]
-        self._stage = self._variable(editor.uint)
-        self._kept = self._variable(editor.bool)
+        self._identity = [self.variable(editor.uint) for _ in range(target.identity_words)]
+        self._stage = self.variable(editor.uint)
+        self._kept = self.variable(editor.bool)
         self._counters = self._array_block(editor.uint, ring.WORD_BYTES)
         self._slots = self._array_block(editor.uvec(4), _QUAD_BYTES)
         self._use_physical_addresses()
 
     def _call_writer(self, code: Code, site: Site, words: Sequence[int]) -> None:
-        key = (len(words), self._filters.limit)
+        limit = self._filters.limit
+        key = (len(words), KEPT_PER_TRAP if limit is None and site.kind in TRAP_KINDS else limit)
         if key not in self._writers:
             self._writers[key] = self._add_writer(*key)
         code.call(self._writers[key], self.editor.u32(self._sites.number(site)), *words)

@@ -1,14 +1,20 @@
-"""A module together with what names it to the user."""
+"""A module together with what names it to the user, and the look-ups that passes share."""
 
 from functools import cached_property, lru_cache
 
 from gpusonde.passes.sites import Site, shader_id
+from gpusonde.passes.values import value_type
 from gpusonde.printf.types import ValueType
-from gpusonde.spirv.lines import LineTable
+from gpusonde.spirv.blocks import Blocks
+from gpusonde.spirv.lines import LineTable, SourceLine
 from gpusonde.spirv.module import Instruction, Module
+from gpusonde.spirv.names import Names
+from gpusonde.spirv.sources import embedded_sources, numbered_lines
+from gpusonde.spirv.spec import Op
 
 # A shader is looked at when the program supplies it, and instrumented soon after.
 _parse = lru_cache(maxsize=2)(Module)
+_LONGEST_SOURCE_LINE = 200
 
 
 class Shader:
@@ -16,13 +22,71 @@ class Shader:
         self.module = _parse(code)
         self.id = shader_id(code)
         self.name = name
+        self._leaf_types: dict[int, ValueType | None] = {}
+        self._numbered: dict[str, dict[int, str]] = {}
 
     @cached_property
     def lines(self) -> LineTable:
         return LineTable(self.module)
 
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.module)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.module)
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        return embedded_sources(self.module)
+
+    def source_line(self, file: str, line: int) -> str:
+        if file not in self._numbered:
+            self._numbered[file] = numbered_lines(self.sources.get(file, ""))
+        return self._numbered[file].get(line, "")
+
+    def entry_files(self) -> list[str]:
+        """The file in which each entry point's code begins."""
+        bodies = (
+            self.blocks.function_of(self.module.values[each.function])
+            for each in self.module.entry_points
+        )
+        starts = (self.lines.lines_between(body[0].index, body[-1].index)[:1] for body in bodies)
+        return list({line.file for lines in starts for line in lines})
+
+    def leaf_type(self, type_id: int) -> ValueType | None:
+        """For a scalar or a vector."""
+        if type_id not in self._leaf_types:
+            declaration = self.module.declarations.get(type_id)
+            is_leaf = declaration and declaration.opcode != Op.TypeMatrix
+            self._leaf_types[type_id] = value_type(self.module, type_id) if is_leaf else None
+        return self._leaf_types[type_id]
+
+    def has_floats(self, type_id: int) -> bool:
+        return type_id in self._types_with_floats
+
+    @cached_property
+    def _types_with_floats(self) -> set[int]:
+        found = {each.operands[0] for each in self.module.all(Op.TypeFloat)}
+        for each in sorted(self.module.declarations.values(), key=lambda each: each.index):
+            if each.opcode in (Op.TypeVector, Op.TypeMatrix, Op.TypeArray, Op.TypeStruct):
+                parts = each.operands[1 : None if each.opcode == Op.TypeStruct else 2]
+                found.update(each.operands[:1] if found.intersection(parts) else ())
+        return found
+
     def site(
-        self, kind: str, at: Instruction, format_text: str, arguments: tuple[ValueType, ...]
+        self,
+        kind: str,
+        at: Instruction,
+        format_text: str,
+        arguments: tuple[ValueType, ...],
+        place: SourceLine | None = None,
     ) -> Site:
-        file, line = self.lines.line_of(at) or ("", 0)
-        return Site(kind, self.id, at.index, format_text, arguments, file, line, self.name)
+        file, line = place or self.lines.line_of(at) or ("", 0)
+        source = (
+            self.source_line(file, line).strip()[:_LONGEST_SOURCE_LINE]
+            if line and kind != "printf"
+            else ""
+        )
+        return Site(kind, self.id, at.index, format_text, arguments, file, line, self.name, source)

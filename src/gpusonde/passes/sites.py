@@ -6,10 +6,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from gpusonde.errors import Error
-from gpusonde.printf.template import Template, make_template
+from gpusonde.printf.template import Template, make_template, natural_template
 from gpusonde.printf.types import ValueType
 from gpusonde.text import one_line
 from gpusonde.wire.ring import MAX_SITES
+
+# A site's kind is one of these, or "printf" or "watch".
+TRAP_KINDS = ("nan", "inf")
+FINDING_KINDS = ("assert", *TRAP_KINDS)
 
 
 def shader_id(code: bytes) -> str:
@@ -27,10 +31,12 @@ class Site:
     file: str = ""
     line: int = 0
     shader_name: str = ""
+    source: str = ""  # the text of its line, for a site that is not a plain printf
 
     @cached_property
     def template(self) -> Template:
-        return make_template(self.format, self.arguments)
+        has_format = self.kind in ("printf", "assert")
+        return (make_template if has_format else natural_template)(self.format, self.arguments)
 
     @cached_property
     def words(self) -> int:
@@ -48,7 +54,7 @@ class Site:
     @property
     def warning(self) -> str:
         """Empty if the format is sound and suits its arguments."""
-        problems = "; ".join(self.template.problems)
+        problems = "; ".join(self.template.problems) if self.kind not in TRAP_KINDS else ""
         return problems and f"{self.location}: warning: {problems}"
 
     @property

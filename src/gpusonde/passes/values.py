@@ -2,7 +2,7 @@
 
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import Module
+from gpusonde.spirv.module import Instruction, Module
 from gpusonde.spirv.spec import Op, StorageClass
 
 _COMPOSITES = (Op.TypeVector, Op.TypeMatrix)
@@ -38,19 +38,36 @@ def to_words(code: Code, value: int, type_id: int) -> list[int]:
         return [value]
     declaration = editor.module.declarations[type_id]
     opcode, operands = declaration.opcode, declaration.operands
+    part = editor.module.declarations[operands[1]] if opcode == Op.TypeVector else declaration
+    if part.opcode in (Op.TypeInt, Op.TypeFloat) and part.operands[1] <= 32:
+        # Widened whole: a shader that only stores small types may not take their vectors apart.
+        return _widened(code, value, part, operands[2] if opcode == Op.TypeVector else 1)
     if opcode in _COMPOSITES:
         words = []
         for index in range(operands[2]):
-            part = code.value(Op.CompositeExtract, operands[1], value, index)
-            words += to_words(code, part, operands[1])
+            piece = code.value(Op.CompositeExtract, operands[1], value, index)
+            words += to_words(code, piece, operands[1])
         return words
     if opcode == Op.TypeBool:
         return [code.uint(Op.Select, value, editor.u32(1), editor.u32(0))]
-    if opcode == Op.TypePointer or operands[1] == 64:
-        halves = code.value(Op.Bitcast, editor.uvec(2), value)
-        return [code.uint(Op.CompositeExtract, halves, index) for index in range(2)]
-    if operands[1] == 32:
-        return [code.uint(Op.Bitcast, value)]
-    if opcode == Op.TypeInt:
-        return [code.uint(Op.UConvert, value)]
-    return [code.uint(Op.Bitcast, code.value(Op.FConvert, editor.float32(), value))]
+    halves = code.value(Op.Bitcast, editor.uvec(2), value)
+    return [code.uint(Op.CompositeExtract, halves, index) for index in range(2)]
+
+
+def _widened(code: Code, value: int, scalar: Instruction, size: int) -> list[int]:
+    editor, is_small = code.editor, scalar.operands[1] < 32
+    words = editor.uvec(size) if size > 1 else editor.uint
+    if is_small and scalar.opcode == Op.TypeFloat:
+        floats = (
+            editor.type(Op.TypeVector, editor.float32(), size) if size > 1 else editor.float32()
+        )
+        value = code.value(Op.FConvert, floats, value)
+    if scalar.operands[0] != editor.uint:
+        value = code.value(
+            Op.UConvert if is_small and scalar.opcode == Op.TypeInt else Op.Bitcast, words, value
+        )
+    return (
+        [code.uint(Op.CompositeExtract, value, index) for index in range(size)]
+        if size > 1
+        else [value]
+    )

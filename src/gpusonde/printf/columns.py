@@ -9,7 +9,7 @@ from gpusonde.printf import cells
 from gpusonde.printf.cells import DECIMAL, Array, Cells
 from gpusonde.printf.general import format_float, format_integer, positive_sign
 from gpusonde.printf.grammar import FLOAT_CONVERSIONS, Specifier
-from gpusonde.printf.template import SHORTEST
+from gpusonde.printf.template import SHORTEST, TRUTH
 from gpusonde.printf.types import Scalar
 
 _HEX = "0123456789abcdef"
@@ -34,7 +34,11 @@ def decode(scalar: Scalar, low: Array, high: Array | None = None) -> Array:
 
 def format_column(specifier: Specifier, values: Array) -> Cells:
     with np.errstate(all="ignore"):
-        if specifier.conversion in FLOAT_CONVERSIONS + SHORTEST:
+        if specifier.conversion == TRUTH:
+            return cells.choose(["false", "true"], values.astype(np.intp))
+        if specifier.conversion == SHORTEST:
+            return _shortest(specifier, values)
+        if specifier.conversion in FLOAT_CONVERSIONS:
             return _floats(specifier, values)
         return _integers(specifier, _as_integers(specifier.conversion, values))
 
@@ -73,6 +77,14 @@ def _integers(specifier: Specifier, values: Array) -> Cells:
     if zero_filled and int(values.max()) < len(alphabet) ** specifier.width:
         return cells.fixed_digits(values, specifier.width, alphabet)
     return _pad(specifier, lead, cells.whole_number(values, alphabet))
+
+
+def _shortest(specifier: Specifier, values: Array) -> Cells:
+    texts = np.abs(values).astype("S24")
+    is_whole = np.strings.endswith(texts, b".0")
+    texts[is_whole] = np.strings.rstrip(np.strings.rstrip(texts[is_whole], b"0"), b".")
+    body = [column for column in cells.from_bytes(texts) if column.any()]
+    return _pad(specifier, _sign(specifier, np.signbit(values) & (values == values)), body)
 
 
 def _floats(specifier: Specifier, values: Array) -> Cells:

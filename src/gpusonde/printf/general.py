@@ -6,7 +6,6 @@ import re
 import numpy as np
 
 from gpusonde.printf.grammar import Specifier
-from gpusonde.printf.template import SHORTEST
 from gpusonde.text import printable
 
 _BASES = {"x": "x", "X": "X", "o": "o", "b": "b", "p": "x"}
@@ -39,8 +38,6 @@ def format_float(specifier: Specifier, value: np.floating) -> str:
     alternate = "#" * ("#" in specifier.flags)
     if not math.isfinite(number):
         body = str(abs(number))
-    elif conversion == SHORTEST:
-        body = _shortest(abs(value))
     elif conversion in "aA":
         lead += "0x"
         body = _hexadecimal(abs(number), specifier.precision, alternate)
@@ -49,12 +46,6 @@ def format_float(specifier: Specifier, value: np.floating) -> str:
         body = f"%{alternate}.{precision}{conversion}" % abs(number)
     text = _pad(specifier, lead, body, math.isfinite(number))
     return text.upper() if conversion.isupper() else text
-
-
-def _shortest(value: np.floating) -> str:
-    if value == 0 or 1e-4 <= float(value) < 1e16:
-        return np.format_float_positional(value, trim="-")
-    return np.format_float_scientific(value, trim="-")
 
 
 def _hexadecimal(number: float, precision: int | None, alternate: str) -> str:

@@ -1,5 +1,6 @@
 """Joins a format to its arguments' true types, and notes where they disagree."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from gpusonde.text import counted, printable
 
 # Not in the grammar: a float in the shortest form that reads back exactly.
 SHORTEST = "r"
+# Nor is this: a bool as a word.
+TRUTH = "t"
+# Stands for a value in a message that a pass has worded.
+PLACEHOLDER = "%_"
 
 _LENGTH_BITS = {"hh": 8, "h": 16, "l": 64, "ll": 64, "j": 64, "z": 64, "t": 64}
 
@@ -58,6 +63,18 @@ def make_template(format_text: str, arguments: tuple[ValueType, ...]) -> Templat
         builder.add_value(Specifier(""))
         builder.strip_newlines()
     return Template(tuple(builder.pieces), tuple(builder.problems))
+
+
+@lru_cache(maxsize=4096)
+def natural_template(format_text: str, arguments: tuple[ValueType, ...]) -> Template:
+    """Shows each value in the way that suits its type."""
+    builder = _Builder(arguments)
+    for piece in re.split("(%.)", format_text):
+        if piece == PLACEHOLDER and builder.has_value():
+            builder.add_value(Specifier("", source=piece))
+        else:
+            builder.add_text("%" if piece == "%%" else piece)
+    return Template(tuple(builder.pieces), ())
 
 
 class _Builder:
@@ -122,5 +139,7 @@ def _suit(specifier: Specifier, scalar: Scalar) -> Specifier:
         return specifier._replace(conversion=SHORTEST, precision=None)
     if conversion and conversion not in FLOAT_CONVERSIONS + "s":
         return specifier
+    if scalar is Scalar.BOOL and specifier.source == PLACEHOLDER:
+        return Specifier(TRUTH)
     natural = "p" if scalar is Scalar.POINTER else "d" if scalar.is_signed else "u"
     return specifier._replace(conversion=natural, precision=None)

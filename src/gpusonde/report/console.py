@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from gpusonde.events.checks import finding_of
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.sink import Sink
 from gpusonde.report.output import STDERR, STDOUT, Output
@@ -25,11 +26,11 @@ def say(text: str) -> None:
 
 class NoticePrinter(Sink):
     def __init__(self, quiet: bool) -> None:
-        self.has_losses = False
+        self.findings: set[str] = set()
         self._quiet = quiet
 
     def notice(self, notice: Notice) -> None:
-        self.has_losses |= notice.weight is Weight.LOSS
+        self.findings.add(finding_of(notice))
         if not (self._quiet and notice.weight is Weight.ADVICE):
             say(notice.text)
 

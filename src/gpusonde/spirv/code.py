@@ -34,12 +34,15 @@ class Code:
 
 
 class Function(Code):
-    """A new function that returns nothing. Use it in a `with` block, which adds it."""
+    """A new function. Use it in a `with` block, which adds it. If it `returns`, set `result`."""
 
-    def __init__(self, editor: Editor, parameter_types: Sequence[int] = ()) -> None:
+    def __init__(
+        self, editor: Editor, parameter_types: Sequence[int] = (), returns: int = 0
+    ) -> None:
         super().__init__(editor)
-        signature = editor.type(Op.TypeFunction, editor.void, *parameter_types)
-        self.id = self.value(Op.Function, editor.void, NO_CONTROL, signature)
+        self.result = 0
+        signature = editor.type(Op.TypeFunction, returns or editor.void, *parameter_types)
+        self.id = self.value(Op.Function, returns or editor.void, NO_CONTROL, signature)
         self.parameters = [self.value(Op.FunctionParameter, each) for each in parameter_types]
         self.do(Op.Label, editor.new_id())
 
@@ -47,7 +50,7 @@ class Function(Code):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.do(Op.Return)
+        self.words += encode(Op.ReturnValue, self.result) if self.result else encode(Op.Return)
         self.do(Op.FunctionEnd)
         self.editor.add_function(self.words)
 

@@ -32,7 +32,7 @@ class Editor:
         self.module = module
         self._next_id = module.bound
         self._before: dict[int, list[int]] = {}
-        self._removed: set[int] = set()
+        self._replaced: dict[int, Sequence[int]] = {}
         self._annotations: list[int] = []
         self._globals: list[int] = []
         self._functions: list[int] = []
@@ -140,8 +140,8 @@ class Editor:
         self.insert_before(self.module.instructions[instruction.index + 1], words)
 
     def replace(self, instruction: Instruction, words: Sequence[int] = ()) -> None:
-        self.insert_before(instruction, words)
-        self._removed.add(instruction.index)
+        self.insert_before(instruction, ())
+        self._replaced[instruction.index] = words
 
     def to_bytes(self) -> bytes:
         """Writes the module. The editor is spent afterwards."""
@@ -155,8 +155,8 @@ class Editor:
         for index in sorted(self._before):
             instruction = module.instructions[index]
             output += module.words[copied : instruction.offset]
-            output.fromlist(self._before[index])
-            copied = instruction.end if index in self._removed else instruction.offset
+            output.fromlist([*self._before[index], *self._replaced.get(index, ())])
+            copied = instruction.end if index in self._replaced else instruction.offset
         output += module.words[copied:]
         output.fromlist(self._functions)
         output[3] = self._next_id

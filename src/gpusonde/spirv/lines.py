@@ -1,6 +1,8 @@
 """Which source line an instruction came from."""
 
 from bisect import bisect_right
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from gpusonde.spirv.module import Instruction, Module
@@ -35,10 +37,37 @@ class LineTable:
 
     def line_of(self, instruction: Instruction) -> SourceLine | None:
         position = bisect_right(self._changes, instruction.index)
-        if not position:
-            return None
+        return self._read(self._changes[position - 1]) if position else None
+
+    @cached_property
+    def _spans(self) -> list[tuple[SourceLine, range]]:
+        """Inside functions. A line that stands before one is the line of its heading."""
+        first = self._module.all(Op.Function)[0].index
+        return [
+            (line, range(max(start, first), end))
+            for start, end in pairwise(self._changes)
+            if end > first and (line := self._read(start))
+        ]
+
+    @cached_property
+    def all_lines(self) -> list[SourceLine]:
+        return list(dict.fromkeys(line for line, _ in self._spans))
+
+    @cached_property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(line.file for line in self.all_lines))
+
+    def lines_between(self, start: int, end: int) -> list[SourceLine]:
+        within = (line for line, span in self._spans if span.stop > start and span.start < end)
+        return list(dict.fromkeys(within))
+
+    def instructions_at(self, file: str, line: int) -> list[Instruction]:
+        spans = (span for each, span in self._spans if each == (file, line))
+        return [self._module.instructions[index] for span in spans for index in span]
+
+    def _read(self, index: int) -> SourceLine | None:
         module = self._module
-        change = module.instructions[self._changes[position - 1]]
+        change = module.instructions[index]
         if change.opcode == Op.Line:
             file, line = change.operands[:2]
         elif change.opcode == Op.ExtInst and change.operands[3] == DebugInfo.Line:

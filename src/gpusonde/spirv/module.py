@@ -15,11 +15,8 @@ from gpusonde.spirv.spec import HEADER_WORDS, MAGIC, MAX_ID_BOUND, Op
 
 MAX_MODULE_BYTES = 32 << 20
 
-_DECLARATIONS = (
-    *range(Op.TypeVoid, Op.TypeFunction + 1),
-    Op.String,
-    Op.ExtInstImport,
-)
+_TYPES = frozenset([*range(Op.TypeVoid, Op.TypeForwardPointer + 1), Op.TypeUntypedPointerKHR])
+_DECLARATIONS = (*_TYPES - {Op.TypeForwardPointer}, Op.String, Op.ExtInstImport)
 
 
 class ModuleError(Error):
@@ -62,13 +59,13 @@ class Instruction:
 
     def string(self, start: int) -> str:
         """The literal string that begins at operand `start`."""
-        return self._string_bytes(start).decode(errors="replace")
+        return self.string_bytes(start).decode(errors="replace")
 
     def after_string(self, start: int) -> int:
         """The index of the operand that follows the literal string at `start`."""
-        return start + len(self._string_bytes(start)) // 4 + 1
+        return start + len(self.string_bytes(start)) // 4 + 1
 
-    def _string_bytes(self, start: int) -> bytes:
+    def string_bytes(self, start: int) -> bytes:
         return _little_endian(array("I", self.operands[start:])).tobytes().partition(b"\0")[0]
 
     def error(self, problem: str) -> ModuleError:
@@ -151,17 +148,29 @@ class Module:
             for each in self.instructions[first:]
             if len(operands := each.operands) > 1
             and operands[0] in types
-            and not Op.TypeVoid <= each.opcode <= Op.TypeForwardPointer
+            and each.opcode not in _TYPES
         }
 
     def type_of(self, value: int) -> int:
         return self.values[value].operands[0]
 
     def pointee(self, pointer_type: int) -> int:
-        return self.declarations[pointer_type].operands[2]
+        """0 for an untyped pointer."""
+        return [*self.declarations[pointer_type].operands[2:], 0][0]
 
     def constant(self, value: int) -> int:
         return self.values[value].operands[2]
+
+    def known_constant(self, value: int) -> int | None:
+        """None for what is not known until the shader is specialised or run."""
+        definition = self.values.get(value)
+        return definition.operands[2] if definition and definition.opcode == Op.Constant else None
+
+    def has_result(self, instruction: Instruction) -> bool:
+        return (
+            len(instruction.operands) > 1
+            and self.values.get(instruction.operands[1]) is instruction
+        )
 
     def string(self, string_id: int) -> str | None:
         declaration = self.declarations.get(string_id)

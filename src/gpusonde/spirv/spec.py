@@ -4,6 +4,7 @@ from enum import IntEnum, IntFlag
 
 MAGIC = 0x07230203
 HEADER_WORDS = 5
+GLSL_SET = "GLSL.std.450"
 # The least that every consumer supports, among the specification's universal limits.
 MAX_ID_BOUND = 4_194_303
 
@@ -51,6 +52,7 @@ class Op(IntEnum):
     Load = 61
     Store = 62
     AccessChain = 65
+    InBoundsAccessChain = 66
     ArrayLength = 68
     Decorate = 71
     MemberDecorate = 72
@@ -59,18 +61,39 @@ class Op(IntEnum):
     GroupMemberDecorate = 75
     CompositeConstruct = 80
     CompositeExtract = 81
+    CompositeInsert = 82
+    ImageSampleImplicitLod = 87
+    ImageRead = 98
+    ImageWrite = 99
     ConvertFToU = 109
+    ConvertSToF = 111
+    ConvertUToF = 112
     UConvert = 113
     FConvert = 115
+    QuantizeToF16 = 116
     Bitcast = 124
     IAdd = 128
     FAdd = 129
     ISub = 130
+    FSub = 131
     IMul = 132
     FMul = 133
+    FDiv = 136
+    FRem = 140
+    FMod = 141
+    VectorTimesScalar = 142
+    MatrixTimesScalar = 143
+    VectorTimesMatrix = 144
+    MatrixTimesVector = 145
+    MatrixTimesMatrix = 146
+    OuterProduct = 147
+    Dot = 148
+    LogicalOr = 166
     LogicalAnd = 167
     LogicalNot = 168
     Select = 169
+    IEqual = 170
+    UGreaterThan = 172
     UGreaterThanEqual = 174
     ULessThan = 176
     ULessThanEqual = 178
@@ -82,15 +105,23 @@ class Op(IntEnum):
     AtomicLoad = 227
     AtomicIAdd = 234
     AtomicISub = 235
+    Phi = 245
+    LoopMerge = 246
     SelectionMerge = 247
     Label = 248
     Branch = 249
     BranchConditional = 250
+    Switch = 251
     Return = 253
+    ReturnValue = 254
     NoLine = 317
     ModuleProcessed = 330
     ExecutionModeId = 331
     DecorateId = 332
+    TypeUntypedPointerKHR = 4417
+    UntypedVariableKHR = 4418
+    ReportIntersectionKHR = 5334
+    DemoteToHelperInvocation = 5380
     DecorateString = 5632
     MemberDecorateString = 5633
 
@@ -134,10 +165,13 @@ class Capability(IntEnum):
 
 
 class StorageClass(IntEnum):
+    UniformConstant = 0
     Input = 1
     Uniform = 2
+    Output = 3
     Private = 6
     Function = 7
+    PushConstant = 9
     StorageBuffer = 12
     PhysicalStorageBuffer = 5349
 
@@ -183,8 +217,14 @@ class MemoryAccess(IntFlag):
 class DebugInfo(IntEnum):
     """Instructions of NonSemantic.Shader.DebugInfo.100."""
 
+    TypeArray = 5
+    TypeVector = 6
+    TypeComposite = 10
+    GlobalVariable = 18
     Scope = 23
     NoScope = 24
+    Declare = 28
+    Value = 29
     Source = 35
     SourceContinued = 102
     Line = 103

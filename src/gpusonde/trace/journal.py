@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gpusonde.events.notices import Notice, Weight
-from gpusonde.events.origins import Address, Device, Limit, Stack
+from gpusonde.events.origins import Address, Device, Limit, ShaderInfo, Stack
 from gpusonde.passes.sites import Site
 from gpusonde.printf.types import Scalar, ValueType
 
@@ -14,9 +14,11 @@ from gpusonde.printf.types import Scalar, ValueType
 Place = tuple[str, str, int]
 
 
-def journal_line(entry: Site | Device | Stack | Notice | tuple[Address, Sequence[Place]]) -> bytes:
-    if isinstance(entry, Site | Device):
-        kind, value = type(entry).__name__.lower(), asdict(entry)
+def journal_line(
+    entry: Site | Device | ShaderInfo | Stack | Notice | tuple[Address, Sequence[Place]],
+) -> bytes:
+    if isinstance(entry, Site | Device | ShaderInfo):
+        kind, value = type(entry).__name__.lower().removesuffix("info"), asdict(entry)
     elif isinstance(entry, Stack | Notice):
         kind, value = type(entry).__name__.lower(), entry._asdict()
     else:
@@ -28,6 +30,7 @@ def journal_line(entry: Site | Device | Stack | Notice | tuple[Address, Sequence
 class Journal:
     sites: list[Site] = field(default_factory=list)
     devices: list[Device] = field(default_factory=list)
+    shaders: dict[str, ShaderInfo] = field(default_factory=dict)
     stacks: dict[int, list[Address]] = field(default_factory=dict)
     symbols: dict[Address, list[Place]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
@@ -47,12 +50,15 @@ class Journal:
             limits = {key: Limit(*each) for key, each in value.items() if isinstance(each, list)}
             value |= limits
             self.devices.append(Device(**value))
+        elif kind == "shader":
+            if value["name"] or value["id"] not in self.shaders:
+                self.shaders[value["id"]] = ShaderInfo(**value)
         elif kind == "stack":
             self.stacks[value["number"]] = [Address(*each) for each in value["addresses"]]
         elif kind == "symbol":
             self.symbols[Address(*value["address"])] = [tuple(each) for each in value["places"]]
         elif kind == "notice":
-            self.notices.append(Notice(Weight(value["weight"]), value["text"]))
+            self.notices.append(Notice(Weight(value["weight"]), value["text"], value["finding"]))
 
     def places(self, stack: int) -> list[Place]:
         """Innermost first. Code that no symbol names is shown as its library and offset."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from gpusonde.events.notices import Notice, Weight
-from gpusonde.events.origins import Address, Device, Stack
+from gpusonde.events.origins import Address, Device, ShaderInfo, Stack
 from gpusonde.events.sink import Sink
 from gpusonde.trace.folder import JOURNAL, MANIFEST, TABLE_FILES, Manifest, claim_folder
 from gpusonde.trace.journal import journal_line
@@ -71,6 +71,9 @@ class TraceWriter(Sink):
         self._write(JOURNAL, journal_line(stack))
         for library, offset in stack.addresses:
             self._addresses[library].add(offset)
+
+    def shader(self, shader: ShaderInfo) -> None:
+        self._write(JOURNAL, journal_line(shader))
 
     def notice(self, notice: Notice) -> None:
         self._write(JOURNAL, journal_line(notice))

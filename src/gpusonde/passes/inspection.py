@@ -1,0 +1,47 @@
+"""What to look for in shaders, beyond their own prints."""
+
+import re
+from dataclasses import dataclass
+
+_WATCH = re.compile(r"(.+?):([0-9]{1,9})(?::(.*))?", re.DOTALL)
+_VARIABLE = re.compile(r"[^\W\d]\w*(\.\w+|\[[0-9]{1,9}\])*")
+MAX_VARIABLES = 16
+
+
+@dataclass(frozen=True)
+class Watch:
+    file: str  # the end of a path, or a shader's id or debug name
+    line: int
+    variables: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"--watch {self.file}:{self.line}" + f":{','.join(self.variables)}" * bool(
+            self.variables
+        )
+
+
+@dataclass(frozen=True)
+class Inspection:
+    watches: tuple[Watch, ...] = ()
+    traps: tuple[str, ...] = ()  # "nan", "inf" or both
+    outputs_only: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.watches or self.traps)
+
+
+def choose_traps(nan: bool, inf: bool, outputs_only: bool) -> tuple[str, ...]:
+    return ("nan",) * (nan or (outputs_only and not inf)) + ("inf",) * inf
+
+
+def parse_watch(text: str) -> Watch:
+    match = _WATCH.fullmatch(text.strip())
+    if not match or not int(match[2]):
+        raise ValueError(f"{text!r} is not FILE:LINE or FILE:LINE:a,b, with lines from 1")
+    variables = tuple(dict.fromkeys((match[3] or "").replace(",", " ").split()))
+    for name in variables:
+        if not _VARIABLE.fullmatch(name):
+            raise ValueError(f"{name!r} is not a variable; write it like x, p.mass or a[2]")
+    if len(variables) > MAX_VARIABLES:
+        raise ValueError(f"a watch takes up to {MAX_VARIABLES} variables")
+    return Watch(match[1], int(match[2]), variables)

@@ -1,0 +1,156 @@
+"""Builds a message out of text and values, for passes that have no format to follow."""
+
+from collections.abc import Callable
+from functools import partial
+
+from gpusonde.passes.shader import Shader
+from gpusonde.passes.values import value_type
+from gpusonde.printf.template import PLACEHOLDER
+from gpusonde.printf.types import ValueType
+from gpusonde.spirv.code import Code
+from gpusonde.spirv.module import Module
+from gpusonde.spirv.names import COMPONENTS
+from gpusonde.spirv.spec import Op, StorageClass
+
+# Of one struct or array. The rest shows as "...".
+MAX_COMPONENTS = 64
+_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
+
+# Takes the indexes of a part of something and the part's type, and returns the part's value.
+Reader = Callable[[tuple[int, ...], int], int]
+
+
+def parts_of(module: Module, type_id: int) -> list[int] | None:
+    """The types of a composite's parts, as far as could be shown. None if they cannot be known."""
+    declaration = module.declarations.get(type_id)
+    if declaration is None:
+        return None
+    opcode, operands = declaration.opcode, declaration.operands
+    if opcode == Op.TypeStruct:
+        return operands[1:]
+    if opcode in (Op.TypeMatrix, Op.TypeVector):
+        return [operands[1]] * min(operands[2], MAX_COMPONENTS)
+    length = module.known_constant(operands[2]) if opcode == Op.TypeArray else None
+    return None if length is None else [operands[1]] * min(length, MAX_COMPONENTS + 1)
+
+
+class Phrase:
+    """`code` gets whatever it takes to reach the values, so use it where `code` will go."""
+
+    def __init__(self, shader: Shader, code: Code) -> None:
+        self.format = ""
+        self.types: list[ValueType] = []
+        self.values: list[tuple[int, int]] = []  # each with its type's id
+        self._shader = shader
+        self._module = shader.module
+        self._code = code
+        self._room = 0
+
+    def text(self, text: str) -> "Phrase":
+        self.format += text.replace("%", "%%")
+        return self
+
+    def extend(self, other: "Phrase") -> None:
+        self.format += other.format
+        self.types += other.types
+        self.values += other.values
+
+    def value(self, value: int) -> "Phrase":
+        self._room = MAX_COMPONENTS
+        self._add(self._module.type_of(value), (), partial(self._extract, value))
+        return self
+
+    def parts(self, type_id: int, path: tuple[int, ...], read: Reader) -> "Phrase":
+        self._room = MAX_COMPONENTS
+        self._add(type_id, path, read)
+        return self
+
+    def _extract(self, value: int, path: tuple[int, ...], type_id: int) -> int:
+        return self._code.value(Op.CompositeExtract, type_id, value, *path) if path else value
+
+    def _add(self, type_id: int, path: tuple[int, ...], read: Reader) -> None:
+        kind = self._shader.leaf_type(type_id)
+        if kind:
+            self.format += PLACEHOLDER if kind.components == 1 else f"({PLACEHOLDER})"
+            self.types.append(kind)
+            self.values.append((read(path, type_id), type_id))
+            self._room -= kind.components
+            return
+        parts = parts_of(self._module, type_id)
+        if parts is None:
+            self.text("...")
+            self._room -= 1
+            return
+        opcode = self._module.declarations[type_id].opcode
+        brackets = {Op.TypeStruct: "{}", Op.TypeArray: "[]"}.get(Op(opcode), "()")
+        self.text(brackets[0])
+        for index, part in enumerate(parts):
+            self.text(", " * bool(index))
+            if self._room <= 0:
+                self.text("...")
+                break
+            name = self._shader.names.member(type_id, index)
+            self.text(f"{name} = " * bool(name))
+            self._add(part, (*path, index), read)
+        self._room -= not parts
+        self.text(brackets[1])
+
+    def place(self, pointer: int, fallback: str) -> "Phrase":
+        """As the source would write it, with the indexes that it had: `particles[3].mass`."""
+        module, names = self._module, self._shader.names
+        root, indexes = chain_of(module, pointer)
+        type_id, name = module.pointee(module.type_of(root)), names.of(root)
+        # The members of a GLSL block with no instance name stand alone.
+        is_bare = (
+            not name
+            and bool(indexes)
+            and bool(names.member(type_id, module.known_constant(indexes[0]) or 0))
+        )
+        self.text(name or ("" if is_bare else fallback))
+        for position, index in enumerate(indexes):
+            declaration, constant = module.declarations.get(type_id), module.known_constant(index)
+            if declaration is None:
+                break
+            if declaration.opcode == Op.TypeStruct and constant is not None:
+                member = names.member(type_id, constant)
+                # Compilers wrap a buffer's array in a struct that the source does not have.
+                if len(declaration.operands) > 2 or (member and member[0] not in "_@"):
+                    self.text("." * (position > 0 or not is_bare) + (member or f"_{constant}"))
+                type_id = declaration.operands[1 + constant]
+                continue
+            if declaration.opcode == Op.TypeVector and constant is not None and constant < 4:
+                self.text(f".{COMPONENTS[constant]}")
+            else:
+                self.text("[").value(index).text("]")
+            type_id = declaration.operands[1]
+        return self
+
+
+def chain_of(module: Module, pointer: int) -> tuple[int, list[int]]:
+    """What a pointer was derived from, and the indexes that lead from there."""
+    indexes: list[int] = []
+    definition = module.values[pointer]
+    while definition.opcode in _CHAINS:
+        base = module.values[definition.operands[2]]
+        if base.index >= definition.index:
+            raise definition.error("uses a pointer before it is defined")
+        indexes, definition = definition.operands[3:] + indexes, base
+    return definition.operands[1], indexes
+
+
+def storage_of(module: Module, pointer: int) -> int | None:
+    """None for a kind of pointer that is newer than this code."""
+    definition = module.values.get(pointer)
+    declaration = definition and module.declarations[definition.operands[0]]
+    if not declaration or declaration.opcode not in (Op.TypePointer, Op.TypeUntypedPointerKHR):
+        return None
+    return declaration.operands[1]
+
+
+def is_showable(module: Module, value: int) -> bool:
+    if value not in module.values or module.values[value].opcode == Op.Undef:
+        return False
+    type_id = module.type_of(value)
+    if storage_of(module, value) not in (None, StorageClass.PhysicalStorageBuffer):
+        return False
+    return bool(value_type(module, type_id) or parts_of(module, type_id))

@@ -1,0 +1,170 @@
+"""Makes a source line print what it assigns, returns or branches on, or the variables named."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from gpusonde.passes.emitter import MAX_VALUE_WORDS, Emitter
+from gpusonde.passes.inspection import Watch
+from gpusonde.passes.phrase import Phrase, chain_of, is_showable, storage_of
+from gpusonde.passes.shader import Shader
+from gpusonde.passes.sites import path_ends_with
+from gpusonde.passes.values import to_words
+from gpusonde.passes.watch_line import Line, assigned_name
+from gpusonde.passes.watch_scope import TEMPORARIES, Scope
+from gpusonde.passes.watch_variables import VariableReader
+from gpusonde.spirv.code import Code
+from gpusonde.spirv.module import Instruction
+from gpusonde.spirv.spec import Op, StorageClass
+
+_EXITS = {Op.ReturnValue: "return ", Op.BranchConditional: "condition = ", Op.Switch: "selector = "}
+_NEAREST_LINES = 4
+
+
+class Fit(IntEnum):
+    """How well a watch fits a shader, from worst to best."""
+
+    OTHER_FILE = 0
+    NO_DEBUG_INFO = 1
+    NO_CODE = 2
+    NO_VARIABLE = 3
+    WATCHED = 4
+
+
+class Outcome(NamedTuple):
+    fit: Fit
+    choices: tuple[str, ...] = ()  # the nearest lines, or the variables in scope
+    missing: str = ""
+
+
+def watched_files(shader: Shader, watch: Watch) -> list[str] | None:
+    """None if the watch is for another shader."""
+    files = shader.lines.files
+    if named := [file for file in files if path_ends_with(file, watch.file)]:
+        return named
+    if watch.file in (shader.id, f"shader-{shader.id}", shader.name):
+        # Includes have lines too. The shader's own file is the one that its entry point is in.
+        return shader.entry_files() or files
+    return [] if any(path_ends_with(file, watch.file) for file in shader.sources) else None
+
+
+class Watcher:
+    def __init__(self, shader: Shader, emitter: Emitter) -> None:
+        self._shader = shader
+        self._module = shader.module
+        self._emitter = emitter
+        self._editor = emitter.editor
+
+    def add(self, watch: Watch, files: list[str]) -> Outcome:
+        if not files:
+            return Outcome(Fit.NO_CODE if self._shader.lines.files else Fit.NO_DEBUG_INFO)
+        return max(self._add_in(watch, file) for file in files)
+
+    def _add_in(self, watch: Watch, file: str) -> Outcome:
+        line = Line(self._shader, file, watch.line)
+        if watch.variables and line.ends():
+            return self._show_variables(line, watch)
+        if not watch.variables and self._show_effects(line):
+            return Outcome(Fit.WATCHED)
+        others = {n for name, n in self._shader.lines.all_lines if name == file} - {watch.line}
+        by_distance = sorted(others, key=lambda number: abs(number - watch.line))
+        nearest = [
+            n
+            for n in by_distance[: 4 * _NEAREST_LINES]
+            if self._has_effect(Line(self._shader, file, n))
+        ]
+        return Outcome(Fit.NO_CODE, tuple(map(str, sorted(nearest[:_NEAREST_LINES]))))
+
+    def _has_effect(self, line: Line) -> bool:
+        return any(each.opcode == Op.Store or each.opcode in _EXITS for each in line.code) or bool(
+            line.last_values()
+        )
+
+    def _show_variables(self, line: Line, watch: Watch) -> Outcome:
+        reader, outcomes = VariableReader(self._shader, self._emitter), []
+        for place in line.ends():
+            scope = Scope(self._shader, place)
+            shows = {name: reader.find(scope, name) for name in watch.variables}
+            if missing := [name for name, show in shows.items() if show is None]:
+                outcomes.append(
+                    Outcome(Fit.NO_VARIABLE, tuple(sorted(scope.variables)), missing[0])
+                )
+                continue
+            code = Code(self._editor)
+            phrases = [Phrase(self._shader, code) for _ in shows]
+            for phrase, show in zip(phrases, filter(None, shows.values()), strict=True):
+                show(phrase, code)
+            for phrase in _joined(phrases):
+                self._record(code, phrase, line, place)
+            self._editor.insert_before(place, code.words)
+            outcomes.append(Outcome(Fit.WATCHED))
+        return max(outcomes)
+
+    def _show_effects(self, line: Line) -> bool:
+        blocks, shown = self._shader.blocks, 0
+        assigned = list(self._assignments(line))
+        exits = [
+            each
+            for each in line.code
+            if each.opcode in _EXITS and is_showable(self._module, each.operands[0])
+        ]
+        if not assigned and (not exits or assigned_name(line.text)):
+            assigned = [(each, line.name, each.operands[1]) for each in line.last_values()]
+        for instruction, target, value in [
+            *assigned,
+            *((each, "", each.operands[0]) for each in exits),
+        ]:
+            code = Code(self._editor)
+            phrase = Phrase(self._shader, code)
+            if isinstance(target, int):
+                phrase.place(target, assigned_name(line.text).partition("[")[0] or "memory").text(
+                    " = "
+                )
+            else:
+                phrase.text(f"{target} = " if target else _EXITS[Op(instruction.opcode)])
+            self._record(code, phrase.value(value), line, instruction)
+            self._editor.insert_before(blocks.after(instruction), code.words)
+            shown += 1
+        return bool(shown)
+
+    def _assignments(self, line: Line) -> Iterator[tuple[Instruction, int | str, int]]:
+        """Each with its pointer or its name, and its value."""
+        module, stored = self._module, set()
+        for each in line.code:
+            if each.opcode == Op.ImageWrite:
+                yield each, assigned_name(line.text) or "texel", each.operands[2]
+            elif each.opcode == Op.Store and self._is_own_store(each):
+                stored.add(each.operands[1])
+                yield each, each.operands[0], each.operands[1]
+        on_line, seen = set(line.instructions), set()
+        for instruction, _, name, value in self._shader.names.assignments:
+            is_new = value not in stored and (name, value) not in seen
+            if instruction in on_line and is_new and is_showable(module, value):
+                seen.add((name, value))
+                yield instruction, name, value
+
+    def _is_own_store(self, store: Instruction) -> bool:
+        """Not to a variable that the compiler made up."""
+        module, (pointer, value) = self._module, store.operands[:2]
+        storage = storage_of(module, pointer)
+        if storage is None or not is_showable(module, value):
+            return False
+        name = self._shader.names.of(chain_of(module, pointer)[0])
+        return storage != StorageClass.Function or (bool(name) and name not in TEMPORARIES)
+
+    def _record(self, code: Code, phrase: Phrase, line: Line, at: Instruction) -> None:
+        words = [word for value, kind in phrase.values for word in to_words(code, value, kind)]
+        site = self._shader.site("watch", at, phrase.format, tuple(phrase.types), line.place)
+        self._emitter.record(code, site, words)
+
+
+def _joined(phrases: list[Phrase]) -> Iterator[Phrase]:
+    """As few messages as their size allows."""
+    whole, *rest = phrases
+    for phrase in rest:
+        if sum(each.words for each in whole.types + phrase.types) > MAX_VALUE_WORDS:
+            yield whole
+            whole = phrase
+        else:
+            whole.text(", ").extend(phrase)
+    yield whole

@@ -1,0 +1,83 @@
+"""The instructions of one source line, and what its text says of them."""
+
+import re
+from itertools import groupby
+
+from gpusonde.passes.phrase import is_showable
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.blocks import MERGES
+from gpusonde.spirv.lines import SourceLine
+from gpusonde.spirv.module import Instruction
+from gpusonde.spirv.spec import Op
+
+_STRUCTURE = (Op.Function, Op.FunctionParameter, Op.Label, Op.Variable, Op.Branch, *MERGES)
+_ASSIGNMENT = re.compile(
+    r"\s*(?:[\w<>,]+\s+)*?(?P<target>\w+(?:\.\w+|\[[^]]*\])*)\s*(?::[^=]+)?(?:[-+*/%&|^]|<<|>>)?=(?!=)"
+)
+_LONGEST_TEXT = 60
+
+
+def assigned_name(text: str) -> str:
+    """`mean`, for a line such as `let mean: f32 = sum / n;`."""
+    match = _ASSIGNMENT.match(text[:400])
+    return match["target"] if match else ""
+
+
+class Line:
+    def __init__(self, shader: Shader, file: str, number: int) -> None:
+        self.place = SourceLine(file, number)
+        self.text = shader.source_line(file, number)
+        self.instructions = shader.lines.instructions_at(file, number)
+        self._shader = shader
+        self._selections = {
+            each.operands[0] for each in self.instructions if each.opcode == Op.SelectionMerge
+        }
+        # A line goes on, here, into the blocks that follow it, whose phis need not be its own.
+        self.code = [each for each in self.instructions if self._is_code(each)]
+
+    def _is_code(self, instruction: Instruction) -> bool:
+        blocks = self._shader.blocks
+        if instruction.opcode == Op.Phi:
+            return blocks.label_of(instruction).operands[0] in self._selections
+        return instruction.opcode not in _STRUCTURE and not blocks.is_debug(instruction)
+
+    @property
+    def name(self) -> str:
+        """What to call a value that the line computes and does not store."""
+        expression = self.text.partition("//")[0].strip(" \t;,")
+        shortened = (
+            expression[: _LONGEST_TEXT - 3] + "..." if expression[_LONGEST_TEXT:] else expression
+        )
+        return assigned_name(self.text) or shortened or "value"
+
+    def _runs(self) -> list[list[Instruction]]:
+        """A line is in several pieces where it loops, or was inlined, or calls inlined code."""
+        pieces = groupby(enumerate(self.instructions), lambda pair: pair[1].index - pair[0])
+        return [[each for _, each in piece] for _, piece in pieces]
+
+    def last_values(self) -> list[Instruction]:
+        """One for each copy of the line. Copies end alike, and other pieces seldom do."""
+        module, own = self._shader.module, set(self.code)
+        lasts: list[Instruction] = []
+        for run in self._runs():
+            results = [each for each in run if each in own and module.has_result(each)]
+            lasts += [each for each in results if is_showable(module, each.operands[1])][-1:]
+        return [
+            each
+            for each in lasts
+            if (each.opcode, each.operands[0]) == (lasts[-1].opcode, lasts[-1].operands[0])
+        ]
+
+    def ends(self) -> list[Instruction]:
+        """For each piece, the instruction that code must precede to run just after it."""
+        assignments = {each.instruction for each in self._shader.names.assignments}
+        own, ends = set(self.code) | assignments, []
+        for run in self._runs():
+            if any(each in own for each in run):
+                merges = {each.operands[0] for each in run if each.opcode == Op.SelectionMerge}
+                is_merge = (each.opcode == Op.Label and each.operands[0] in merges for each in run)
+                last = [
+                    each for each, joins in zip(run, is_merge, strict=True) if joins or each in own
+                ][-1]
+                ends.append(self._shader.blocks.after(last))
+        return ends
