@@ -1,4 +1,5 @@
 import gc
+import shlex
 import sys
 import textwrap
 from pathlib import Path
@@ -37,6 +38,21 @@ def test_a_temporary_trace_goes_with_its_object_and_a_named_one_stays():
     assert gpusonde.open("kept").status == 4
     with pytest.raises(gpusonde.Error, match="force"):
         gpusonde.run(["true"], "kept")
+
+
+def test_a_program_that_cannot_start_leaves_the_old_trace():
+    old = gpusonde.run(command("compute", shader=compute(TYPED)), "trace")
+    with pytest.raises(gpusonde.Error, match="not found"):
+        gpusonde.run(["no-such-program"], "trace", force=True)
+    assert len(gpusonde.open("trace").messages) == 3
+    gpusonde.run(["true"], "trace", force=True)
+    assert len(old.messages) == 3
+
+
+def test_run_follows_a_child_that_outlives_its_launcher():
+    child = shlex.join(command("compute", shader=compute(TYPED), pause=1))
+    script = f"mkfifo ready; (sleep 1; echo) | {child} 2>ready & read line <ready"
+    assert len(gpusonde.run(["sh", "-c", script]).messages) == 3
 
 
 def test_losses_are_warnings():
@@ -128,6 +144,9 @@ def test_capture_after_the_instance_exists_says_so():
 
 def test_misuse_of_capture():
     result = python("""
+        with gpusonde.capture(only=1):
+            pass
+
         def attempt(action):
             try:
                 action()
@@ -135,6 +154,7 @@ def test_misuse_of_capture():
                 print(error)
 
         with gpusonde.capture() as trace:
+            self_test.main_on(0)
             attempt(lambda: trace.messages)
             attempt(gpusonde.capture().__enter__)
         attempt(gpusonde.capture(only=3).__enter__)

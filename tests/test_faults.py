@@ -41,6 +41,13 @@ def test_an_early_end_loses_nothing(ending, status, environment):
     assert result.rows[1][-1] == 1048588
 
 
+def test_a_copied_ring_that_is_cut_off_says_so():
+    code, env = compute(PRINT_THEN_FLAG), {"GPUSONDE_SHARING": "copy"}
+    result = run_compute(code, ending="_exit", env=env, status=5, validate=False)
+    assert "the last messages may be missing" in result.notices[0]
+    assert run_compute(code, ending="exit", env=env, status=6, validate=False).notices == []
+
+
 @pytest.mark.parametrize("sharing", ["import", "copy"])
 def test_a_lost_device_loses_nothing(sharing):
     env = {"GPUSONDE_SHARING": sharing, **faults("lose-device")}

@@ -128,6 +128,8 @@ def formatted(format_text, *arguments):
         ("%d and %d", [np.int32(1)], "1 and %d", "takes 2 values but is given 1"),
         ("only %d\n", [np.int32(1), np.float32(0.1)], "only 1 0.1", "takes 1 value but is given 2"),
         ("%q %d", [np.int32(1), np.int32(2)], "1 2", "'%q' is not a specifier"),
+        ("50% of %d", [np.int32(3)], "50% of 3", "'% o' is taken as text"),
+        ("%ld %lu", [np.uint32(4e9), np.int32(-1)], "4000000000 -1", "'%ld' is given uint32"),
         ("100%", [], "100%", "'%' is not a specifier"),
         ("%99999d", [np.int32(1)], "1", "is not a specifier"),
     ],

@@ -31,6 +31,7 @@ def every(level, *but):
         (" Alloc , Kernel : 2 ,", {"Alloc": 1, "Kernel": 2}),
         ("Alloc Sync", {"Alloc": 1, "Sync": 1}),
         ("all,Kernel:3", every(1) | {"Kernel": 3}),
+        ("all,Sync:0", every(1, "Sync")),
         ("-Sync,all:2", every(2, "Sync")),
         ("-Sync, - Init", every(1, "Sync", "Init")),
     ],

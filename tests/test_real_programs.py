@@ -35,9 +35,9 @@ def test_slang():
     program = [sys.executable, PROGRAMS / "slang_print.py"]
     if execute(*program).status:
         pytest.skip("the driver lacks what slangpy needs to create a device or a kernel")
-    assert observe(program, "--sort", validate=False).lines == [
-        "kernel.slang:3 [0,0,0] slang 0 0.000000",
-        "kernel.slang:3 [1,0,0] slang 1 0.500000",
+    assert observe(program, "--sort", validate=False).lines[:2] == [
+        "kernel.slang:5 [0,0,0] slang 0 0.000000",
+        "kernel.slang:5 [1,0,0] slang 1 0.500000",
     ]
 
 

@@ -122,14 +122,16 @@ def test_half_a_record_is_carried_over(writer):
 
 
 @pytest.mark.parametrize("is_gone", [True, False])
-def test_holes_are_skipped_and_counted_once_the_writer_is_idle_or_gone(
+def test_holes_are_skipped_and_counted_once_the_writer_is_gone_or_others_are_refused(
     writer, is_gone, monkeypatch
 ):
     writer.take()
     writer.write(writer.take(2), 1, part=0, of=2)
     writer.send(2)
     assert writer.read() == []
-    monkeypatch.setattr(ring_reader, "HOLE_SECONDS", 1e9 if is_gone else 0)
+    monkeypatch.setattr(ring_reader, "HOLE_SECONDS", 0)
+    assert writer.read() == []
+    writer.counters.refused += not is_gone
     assert (writer.read(writer_gone=is_gone), writer.reader.lost_slots) == ([2], 3)
 
 

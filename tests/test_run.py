@@ -90,11 +90,51 @@ def test_a_terminal_gets_a_thousand_lines_of_a_site_and_a_pipe_gets_all():
     assert "reading" in on_terminal("messages", "trace", "--summary")[0]
 
 
-def test_head_ends_it_quietly():
-    line = shlex.join([GPUSONDE, "run", "-q", "--", *flood(4000, submits=3, out="out")])
-    result = execute("bash", "-o", "pipefail", "-c", f"{line} | head -2")
+def test_head_ends_it_quietly_unless_a_trace_needs_the_rest():
+    endless = shlex.join([GPUSONDE, "run", "--", *flood(submits=10**9)])
+    result = execute("sh", "-c", f"{endless} | head -2")
     assert (result.status, len(result.lines), result.stderr) == (0, 2, "")
-    assert Path("out").exists()
+    saving = shlex.join([GPUSONDE, "run", "-q", "-o", "trace", "--", *flood(submits=20)])
+    assert execute("bash", "-o", "pipefail", "-c", f"{saving} | head -2").status == 0
+    assert len(cli("messages", "trace").lines) == 20 * 6400
+
+
+def test_a_reader_that_pauses_loses_nothing():
+    line = shlex.join([GPUSONDE, "run", "-q", "--ring-size", "256K", "--", *flood(submits=20)])
+    result = execute("sh", "-c", f"{line} | (read first; sleep 5; wc -l)")
+    assert (int(result.stdout), result.stderr) == (20 * 6400 - 1, "")
+
+
+def test_a_signal_to_the_whole_group_arrives_once():
+    script = (
+        "import signal as s\nboth = {s.SIGINT, s.SIGTERM}\ns.pthread_sigmask(0, both)\nprint()\n"
+    )
+    script += "while print(s.sigwait(both).name) or True: pass"
+    with started("run", "--", sys.executable, "-uc", script) as run:
+        run.stdout.readline()
+        for _ in range(2):
+            os.killpg(run.pid, signal.SIGINT)
+            assert run.stdout.readline() == "SIGINT\n"
+            run.terminate()
+            assert run.stdout.readline() == "SIGTERM\n"
+
+
+def test_a_launcher_that_ignores_sigchld_or_leaves_the_program_in_the_background():
+    ignoring = execute("bash", "-c", 'trap "" CHLD; exec "$@"', "bash", GPUSONDE, "run", "false")
+    assert (ignoring.status, "Traceback" in ignoring.stderr) == (1, False)
+    assert len(cli("run", "--", "sh", "-c", f"{shlex.join(flood(1))} &").lines) == 64
+
+
+def test_a_program_with_closed_streams_does_not_get_our_socket_in_their_place():
+    script = f"exec {shlex.join(flood(1, pause=1, say=1, submits=900))} <&- >&-"
+    assert len(cli("run", "--", "sh", "-c", script).lines) == 900 * 64
+
+
+def test_a_check_with_nothing_to_check_fails():
+    result = cli(
+        "run", "-q", "--fail-on", "leak", "--", "env", "-i", *command("memory", do="story")
+    )
+    assert result.is_refusal("no device was observed")
 
 
 def test_output_that_cannot_be_written_is_an_error():
@@ -110,6 +150,7 @@ def test_a_program_that_cannot_start():
     assert cli("run", "--", "my-script").is_refusal("write ./my-script", status=127)
     assert cli("run", "--", "./my-script").is_refusal("#! line", status=127)
     assert cli("run", "--", "./plain").is_refusal("chmod +x", status=126)
+    assert cli("run", "--", "").is_refusal("empty", status=127)
     assert cli("run", "--", "/").is_refusal("folder", status=126)
 
 
@@ -139,4 +180,4 @@ def test_no_device_is_a_reason_for_silence():
     nothing = {"VK_DRIVER_FILES": "/none.json", "VK_ICD_FILENAMES": "/none.json"}
     result = cli("run", "--", *flood(), env=nothing)
     assert result.status == 3
-    assert ["gpusonde doctor" in each for each in result.notices] == [True]
+    assert ["VK_DRIVER_FILES names no file" in each for each in result.notices] == [True]

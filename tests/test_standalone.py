@@ -68,7 +68,8 @@ def test_the_oldest_version_and_mixed_stages_are_valid():
 
 @pytest.mark.parametrize("debug", ["--quiet", "-g", "-gVS"])
 def test_spirv_opt_leaves_the_same_records_and_decode_reads_both(debug, monkeypatch):
-    if "v2023.1" not in execute(OLD_OPTIMIZER, "--version").stdout:
+    version = execute(OLD_OPTIMIZER, "--version")
+    if "v2023.1" not in version.stdout + version.stderr:
         pytest.skip("the system's spirv-opt is not 2023.1, whose layout this is")
     # That spirv-opt cannot read a newer glslang's debug info.
     monkeypatch.setenv("PATH", os.defpath)

@@ -118,13 +118,35 @@ def test_nothing_is_overwritten_without_force_and_nothing_foreign_at_all(saved):
     assert cli("run", "-o", "trace", "--force", "--", "no-such-program").status == 127
     assert cli("messages", "trace").stdout == saved.stdout
     Path("mine").mkdir()
-    Path("mine/notes").write_text("mine")
+    Path("mine/journal.jsonl").write_text("mine")
     assert cli("run", "-o", "mine", "--force", "--", "touch", "ran").is_refusal("not a trace")
-    assert cli("run", "-o", "mine/notes/below", "--", "touch", "ran").is_refusal("cannot write")
+    assert cli("run", "-o", "mine/journal.jsonl/below", "--", "touch", "ran").is_refusal(
+        "cannot write"
+    )
     assert cli("run", "-o", "new", "--", "no-such-program").status == 127
     assert sorted(map(str, Path().iterdir())) == ["mine", "trace"]
     assert cli("run", "-o", "trace", "--force", "--", "true").status == 0
     assert "no Vulkan device was created" in cli("messages", "trace").notices[0]
+
+
+def test_two_runs_cannot_share_a_folder_even_with_force():
+    with started("run", "-o", "trace", "--", "sh", "-c", "echo; cat") as first:
+        first.stdout.readline()
+        assert cli("run", "-o", "trace", "--force", "true").is_refusal("another run is writing")
+
+
+def test_damage_in_an_unfinished_trace_is_not_taken_for_its_end(saved):
+    manifest, table = Path("trace/manifest.json"), Path("trace/messages.arrows")
+    manifest.write_text(
+        json.dumps(json.loads(manifest.read_text()) | {"finished": False, "files": {}})
+    )
+    journal = Path("trace/journal.jsonl")
+    journal.write_text(
+        journal.read_text().replace('"kind"', '"later": 1, "kind"') + '{"new": {}}\n'
+    )
+    assert cli("messages", "trace").stdout == saved.stdout
+    table.write_text("some other text")
+    assert "damaged" in cli("messages", "trace").notices[1]
 
 
 def test_a_foreign_damaged_or_newer_trace_is_named_as_such(saved):

@@ -20,12 +20,17 @@ def _commands() -> list[Any]:
 
 
 def _slot(command: Any) -> str:
-    return str(command.alias or command.name).removeprefix("vk")
+    return str(command.name if _has_own_slot(command) else command.alias).removeprefix("vk")
+
+
+def _has_own_slot(command: Any) -> bool:
+    """An instance cannot know which of a query's names a device has, so a hook keeps to its own."""
+    return not command.alias or (command.instance and command.returnType == "VkResult")
 
 
 def commands_header() -> Iterator[str]:
     yield '#pragma once\n#include "vulkan_core.h"'
-    distinct = [each for each in _commands() if not each.alias]
+    distinct = [each for each in _commands() if _has_own_slot(each)]
     yield "typedef union { struct {"
     yield from (f"PFN_{each.name} {_slot(each)};" for each in distinct)
     yield f"}}; PFN_vkVoidFunction slots[{len(distinct)}]; }} Commands;"
@@ -39,7 +44,9 @@ def tables_source() -> Iterator[str]:
         level = "LEVEL_DEVICE" if command.device else "LEVEL_INSTANCE"
         if command.device and any(registry.extensions[e].instance for e in command.extensions):
             level = "LEVEL_DEVICE_OF_INSTANCE_EXTENSION"
-        for extension in [f'"{name}"' for name in command.extensions if command.alias] or ["NULL"]:
+        for extension in [
+            f'"{name}"' for name in command.extensions if not _has_own_slot(command)
+        ] or ["NULL"]:
             yield f'{{"{command.name}", SLOT({_slot(command)}), {level}, {extension}}},'
     yield "};\nconst size_t command_name_count = sizeof command_names / sizeof *command_names;"
 
@@ -55,7 +62,7 @@ def results_source() -> Iterator[str]:
     fallible = [
         each
         for each in _commands()
-        if each.returnType == "VkResult" and not each.alias and each.name not in _LIFECYCLE
+        if each.returnType == "VkResult" and _has_own_slot(each) and each.name not in _LIFECYCLE
     ]
     yield '#include "vulkan/dispatch.h"'
     for command in fallible:

@@ -1,6 +1,7 @@
 #include "common/connection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -29,6 +30,19 @@ static bool descriptor_is_ours(void) {
     struct stat status;
     return !fstat(socket_descriptor, &status) && S_ISSOCK(status.st_mode) &&
            status.st_ino == socket_inode;
+}
+
+/* A thread that was cancelled in the middle of a message would keep the lock for ever. */
+static int start_talking(void) {
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    pthread_mutex_lock(&talking);
+    return cancellation;
+}
+
+static void stop_talking(int cancellation) {
+    pthread_mutex_unlock(&talking);
+    pthread_setcancelstate(cancellation, NULL);
 }
 
 static bool give_up(void) {
@@ -84,15 +98,15 @@ static bool send_message(Message kind, const void *head, size_t head_size, const
 
 void connection_send(Message kind, const void *head, size_t head_size, const void *rest,
                      size_t rest_size) {
-    pthread_mutex_lock(&talking);
+    int cancellation = start_talking();
     send_message(kind, head, head_size, rest, rest_size, -1);
-    pthread_mutex_unlock(&talking);
+    stop_talking(cancellation);
 }
 
 void connection_send_descriptor(Message kind, const void *head, size_t head_size, int descriptor) {
-    pthread_mutex_lock(&talking);
+    int cancellation = start_talking();
     send_message(kind, head, head_size, NULL, 0, descriptor);
-    pthread_mutex_unlock(&talking);
+    stop_talking(cancellation);
 }
 
 void connection_report(Problem problem, uint32_t device, int64_t detail) {
@@ -102,7 +116,7 @@ void connection_report(Problem problem, uint32_t device, int64_t detail) {
 void *connection_ask(Message kind, const void *head, size_t head_size, size_t *answer_size) {
     Header header = {0};
     void *answer = NULL;
-    pthread_mutex_lock(&talking);
+    int cancellation = start_talking();
     /* A flush lasts as long as the reader of the output likes, and the user asked to be held. */
     if (send_message(kind, head, head_size, NULL, 0, -1) &&
         receive_all(&header, sizeof header, kind == MESSAGE_FLUSH) && header.size) {
@@ -112,7 +126,7 @@ void *connection_ask(Message kind, const void *head, size_t head_size, size_t *a
             answer = NULL;
         }
     }
-    pthread_mutex_unlock(&talking);
+    stop_talking(cancellation);
     *answer_size = answer ? header.size : 0;
     return answer;
 }
@@ -132,7 +146,10 @@ static bool connect_to(const char *name) {
     struct ucred peer;
     socklen_t peer_size = sizeof peer;
     struct stat status;
-    int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int first = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    /* A program that has closed its stdin or stdout must not find our socket there. */
+    int opened = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(first);
     if (opened < 0)
         return false;
     /* Once the collector is gone, any user could take its name and ask for our shaders. */

@@ -72,7 +72,8 @@ bool ring_is_behind(const Ring *ring, uint32_t position) {
 }
 
 static uint64_t progress_mark(const Ring *ring) {
-    return SHARED_LOAD(ring->counters->tail) | UINT64_C(1) << 32;
+    uint32_t sum = SHARED_LOAD(ring->counters->tail) + SHARED_LOAD(ring->counters->pulse);
+    return sum | UINT64_C(1) << 32;
 }
 
 bool ring_wait(Ring *ring, uint32_t position) {

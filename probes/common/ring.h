@@ -11,7 +11,7 @@ typedef struct {
     uint32_t *slots;
     uint32_t capacity;
     size_t size;
-    /* The tail at which the reader was last given up on, plus 2^32 so that zero means never. */
+    /* The reader's progress when it was last given up on, plus 2^32 so that zero means never. */
     _Atomic uint64_t stalled_at;
 } Ring;
 

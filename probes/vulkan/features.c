@@ -94,7 +94,7 @@ static bool enable_device_scope(Request *request) {
     VkPhysicalDeviceVulkanMemoryModelFeatures offered = {.sType = own};
     device_query_features(request->device, &offered);
     if (!offered.vulkanMemoryModelDeviceScope)
-        return true;
+        return refuse(request, PROBLEM_NO_DEVICE_SCOPE, 0);
     if (in_core)
         return switch_on(request, core,
                          offsetof(VkPhysicalDeviceVulkan12Features, vulkanMemoryModelDeviceScope));
@@ -103,27 +103,29 @@ static bool enable_device_scope(Request *request) {
         offsetof(VkPhysicalDeviceVulkanMemoryModelFeatures, vulkanMemoryModelDeviceScope));
 }
 
+static bool enable_basic(Request *request, size_t offset) {
+    VkStructureType outer = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2;
+    if (find(request, outer))
+        return switch_on(request, outer, offsetof(VkPhysicalDeviceFeatures2, features) + offset);
+    const VkPhysicalDeviceFeatures *asked = request->info->pEnabledFeatures, none = {0};
+    char *features = copy(request, asked ? asked : &none, sizeof none);
+    if (features)
+        *(VkBool32 *)(features + offset) = VK_TRUE;
+    return (request->info->pEnabledFeatures = (void *)features);
+}
+
 static bool enable_stores(Request *request) {
     Device *device = request->device;
-    VkPhysicalDeviceFeatures offered, *features;
+    VkPhysicalDeviceFeatures offered;
     device->instance->dispatch.driver.GetPhysicalDeviceFeatures(device->physical, &offered);
-    if (find(request, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2)) {
-        VkPhysicalDeviceFeatures2 *outer =
-            edit(request, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
-        features = outer ? &outer->features : NULL;
-    } else {
-        const VkPhysicalDeviceFeatures *asked = request->info->pEnabledFeatures, none = {0};
-        request->info->pEnabledFeatures = features =
-            copy(request, asked ? asked : &none, sizeof none);
-    }
-    if (!features)
-        return false;
-    features->vertexPipelineStoresAndAtomics |= offered.vertexPipelineStoresAndAtomics;
-    features->fragmentStoresAndAtomics |= offered.fragmentStoresAndAtomics;
+    bool vertex = offered.vertexPipelineStoresAndAtomics,
+         fragment = offered.fragmentStoresAndAtomics;
     device->printing.silent_stages =
-        (offered.vertexPipelineStoresAndAtomics ? 0 : VERTEX_PIPELINE_STAGES) |
-        (offered.fragmentStoresAndAtomics ? 0 : VK_SHADER_STAGE_FRAGMENT_BIT);
-    return true;
+        (vertex ? 0 : VERTEX_PIPELINE_STAGES) | (fragment ? 0 : VK_SHADER_STAGE_FRAGMENT_BIT);
+    return (!vertex || enable_basic(request, offsetof(VkPhysicalDeviceFeatures,
+                                                      vertexPipelineStoresAndAtomics))) &&
+           (!fragment ||
+            enable_basic(request, offsetof(VkPhysicalDeviceFeatures, fragmentStoresAndAtomics)));
 }
 
 static bool offers_addresses(Request *request) {

@@ -55,6 +55,7 @@ static VkResult allocate(Attempt *attempt, VkMemoryPropertyFlags wanted, const v
     Device *device = attempt->device;
     VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, chain,
                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    VkResult result = VK_ERROR_FEATURE_NOT_PRESENT;
     /* Types come in order of preference, and AMD's coherent ones need a feature of their own. */
     for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++) {
         VkMemoryPropertyFlags offered = device->memory.memoryTypes[type].propertyFlags;
@@ -64,11 +65,12 @@ static VkResult allocate(Attempt *attempt, VkMemoryPropertyFlags wanted, const v
         VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags,
                                      attempt->needs.size, type};
         VkDeviceMemory memory;
-        TRY(attempt->driver->AllocateMemory(device->handle, &info, NULL, &memory));
+        if ((result = attempt->driver->AllocateMemory(device->handle, &info, NULL, &memory)))
+            continue;
         attempt->ring->memory = memory;
         return attempt->driver->BindBufferMemory(device->handle, attempt->ring->buffer, memory, 0);
     }
-    return VK_ERROR_FEATURE_NOT_PRESENT;
+    return result;
 }
 
 static VkExternalMemoryFeatureFlags external_features(const Attempt *attempt,
@@ -110,8 +112,10 @@ static VkResult share_by_import(Attempt *attempt) {
     device->instance->dispatch.driver.GetPhysicalDeviceProperties2(device->physical, &query);
     TRY(map_new_file(attempt));
     void *memory = attempt->ring->shared.counters;
+    VkExternalMemoryFeatureFlags features = external_features(attempt, HOST_ALLOCATION);
     if (((uintptr_t)memory | attempt->size) & (host.minImportedHostPointerAlignment - 1) ||
-        !(external_features(attempt, HOST_ALLOCATION) & VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT))
+        !(features & VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT) ||
+        features & VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT)
         return VK_ERROR_FEATURE_NOT_PRESENT;
     VkMemoryHostPointerPropertiesEXT pointer = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
@@ -157,7 +161,7 @@ static VkResult share_by_copy(Attempt *attempt) {
     TRY(map_new_file(attempt));
     TRY(create_buffer(attempt, 0));
     VkResult result = allocate(attempt, CACHED, NULL);
-    TRY(result == VK_ERROR_FEATURE_NOT_PRESENT ? allocate(attempt, COHERENT, NULL) : result);
+    TRY(result && !attempt->ring->memory ? allocate(attempt, COHERENT, NULL) : result);
     TRY(map_and_clear(attempt, &memory));
     attempt->ring->mirror = mirror_create(memory, &attempt->ring->shared);
     return attempt->ring->mirror ? VK_SUCCESS : VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -205,9 +209,12 @@ MessageRing *message_ring_require(Device *device) {
         return NULL;
     if (!printing->ring && !printing->obstacle.problem) {
         VkResult result = VK_ERROR_FEATURE_NOT_PRESENT;
-        for (Sharing way = settings.first_sharing; way <= SHARING_COPY && !printing->ring; way++)
-            if (printing->can_share[way])
-                result = create(device, way);
+        for (Sharing way = settings.first_sharing; way <= SHARING_COPY && !printing->ring; way++) {
+            result =
+                printing->can_share[way] ? create(device, way) : VK_ERROR_EXTENSION_NOT_PRESENT;
+            if (result != VK_SUCCESS)
+                emit_sharing_failed(device->dispatch.device_id, way, result);
+        }
         if (!printing->ring)
             printing->obstacle = (Notice){PROBLEM_NO_RING, .detail = result};
     }

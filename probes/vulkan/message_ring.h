@@ -11,6 +11,8 @@ typedef struct MessageRing {
     /* What the collector maps. The device writes to it too, unless there is a mirror. */
     Ring shared;
     struct Mirror *mirror;
+    /* With --sync, the head when the collector last confirmed that it had written everything. */
+    _Atomic uint32_t flushed;
 } MessageRing;
 
 /* Makes the ring if there is none, or says why it cannot. Hold `device->printing.lock`. */

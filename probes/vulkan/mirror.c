@@ -20,8 +20,8 @@ struct Mirror {
     struct Mirror *next;
 };
 
-/* Guards the list and every copy. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* One guards every copy, and the other the list and the stopping of its threads. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, list_lock = PTHREAD_MUTEX_INITIALIZER;
 static Mirror *mirrors;
 
 static void copy_slots(Mirror *mirror, uint32_t head, bool past_holes) {
@@ -89,16 +89,19 @@ static void stop(Mirror *mirror) {
     /* Twice, since only a pass that gains nothing looks past a hole. */
     mirror_update(mirror);
     mirror_update(mirror);
+    SHARED_STORE(mirror->shared->counters->is_copying, 0);
 }
 
 /* A program may exit without destroying its device. */
 __attribute__((destructor)) static void stop_all(void) {
+    pthread_mutex_lock(&list_lock);
     for (Mirror *mirror = mirrors; mirror; mirror = mirror->next)
         stop(mirror);
+    pthread_mutex_unlock(&list_lock);
 }
 
 static void forget_in_child(void) {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    lock = list_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     mirrors = NULL;
 }
 
@@ -124,20 +127,21 @@ Mirror *mirror_create(void *memory, Ring *shared) {
         free(mirror);
         return NULL;
     }
-    pthread_mutex_lock(&lock);
+    SHARED_STORE(shared->counters->is_copying, 1);
+    pthread_mutex_lock(&list_lock);
     mirror->next = mirrors;
     mirrors = mirror;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&list_lock);
     return mirror;
 }
 
 void mirror_destroy(Mirror *mirror) {
+    pthread_mutex_lock(&list_lock);
     stop(mirror);
-    pthread_mutex_lock(&lock);
     Mirror **link = &mirrors;
     while (*link != mirror)
         link = &(*link)->next;
     *link = mirror->next;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&list_lock);
     free(mirror);
 }

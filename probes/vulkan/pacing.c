@@ -43,10 +43,12 @@ static VkResult after_wait(const Device *device, VkResult result) {
     if (!ring || result == VK_TIMEOUT || result == VK_NOT_READY)
         return result;
     catch_up(ring);
-    if (settings.sync && ring_is_behind(&ring->shared, SHARED_LOAD(ring->shared.counters->head))) {
+    uint32_t head = SHARED_LOAD(ring->shared.counters->head);
+    if (settings.sync && head != ring->flushed) {
         size_t size;
         fflush(stdout);
         connection_ask(MESSAGE_FLUSH, NULL, 0, &size);
+        ring->flushed = head;
     }
     return result;
 }

@@ -4,12 +4,18 @@ from pathlib import Path
 
 import slangpy
 
-Path("kernel.slang").write_text("""[shader("compute")] [numthreads(2, 1, 1)]
+import gpusonde
+
+Path("kernel.slang").write_text("""#include "gpusonde.slang"
+[shader("compute")] [numthreads(2, 1, 1)]
 void main(uint3 id: SV_DispatchThreadID) {
-    printf("slang %u %f", id.x, id.x * 0.5f);
+    float part = id.x * 0.5f;
+    printf("slang %u %f", id.x, part);
+    gpusonde_assert(id.x == 0, "id %u", id.x);
 }
 """)
-options = {"debug_info": slangpy.SlangDebugInfoLevel.standard, "include_paths": [Path.cwd()]}
+folders = [Path.cwd(), Path(gpusonde.__file__).with_name("include")]
+options = {"debug_info": slangpy.SlangDebugInfoLevel.standard, "include_paths": folders}
 device = slangpy.Device(type=slangpy.DeviceType.vulkan, compiler_options=options)
 kernel = device.create_compute_kernel(device.load_program("kernel.slang", ["main"]))
 kernel.dispatch(thread_count=[2, 1, 1])

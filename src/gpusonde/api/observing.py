@@ -15,7 +15,7 @@ from typing_extensions import Unpack
 
 from gpusonde.api.traces import Trace
 from gpusonde.collector.options import Options, parse_ring_size
-from gpusonde.collector.program import require_runnable, shell_status
+from gpusonde.collector.program import launch_error, shell_status
 from gpusonde.collector.remote import RemoteCollector
 from gpusonde.errors import Error
 from gpusonde.events.log_filter import SAVED_BY_DEFAULT, parse_log_filter
@@ -28,7 +28,8 @@ from gpusonde.wire.ring import DEFAULT_SLOTS
 
 _PathName = str | os.PathLike[str]
 
-_capturing = threading.Lock()
+# By process, since a forked child starts afresh.
+_capturing: dict[int, threading.Lock] = {}
 # A probe connects once in the life of its process, so one collector serves every capture.
 _collectors: dict[int, RemoteCollector] = {}
 
@@ -94,7 +95,7 @@ def _remove(folder: Path, owner: int) -> None:
 
 
 def _end(collector: RemoteCollector, trace: Trace, status: int | None, stacklevel: int) -> None:
-    for failure in collector.call("end", status, status is not None):
+    for failure in collector.call("end", status):
         warnings.warn(f"gpusonde: {failure}", RuntimeWarning, stacklevel=stacklevel + 1)
     trace._load(stacklevel + 1)
 
@@ -114,17 +115,24 @@ def run(
     """
     if isinstance(command, str | os.PathLike) or not command:
         raise Error('give the command as a list, such as ["./app", "--fast"]')
-    arguments = [os.fspath(each) for each in command]
+    arguments = [os.fsdecode(each) for each in command]
     environment = dict(os.environ if env is None else env)
-    require_runnable(arguments[0], environment, cwd)
+    if cwd is not None and not Path(cwd).is_dir():
+        raise Error(f"cwd {os.fspath(cwd)!r} is not a folder")
     trace = _new_trace(path)
     with closing(RemoteCollector(_options(choices))) as collector:
         enable_probes(environment, collector.socket_name)
-        collector.call("begin", trace.path, arguments, force)
+        collector.call("claim", trace.path, arguments, force)
         try:
-            code = subprocess.run(arguments, env=environment, cwd=cwd, check=False).returncode
+            program = subprocess.Popen(arguments, env=environment, cwd=cwd)
         except OSError as error:
-            raise Error(f"cannot run {arguments[0]}: {error.strerror}") from error
+            raise launch_error(arguments[0], error) from error
+        with program:
+            try:
+                collector.call("begin")
+                code = program.wait()
+            finally:
+                program.kill()
         _end(collector, trace, shell_status(code), stacklevel=2)
     return trace
 
@@ -137,32 +145,35 @@ def capture(
 
     Create the Vulkan instance inside the first block, or after it. Later blocks may reuse it.
     """
-    if not _capturing.acquire(blocking=False):
+    lock = _capturing.setdefault(os.getpid(), threading.Lock())
+    if not lock.acquire(blocking=False):
         raise Error("a capture is already open; captures cannot nest or overlap")
     try:
         collector, trace = _own_collector(_options(choices)), _new_trace(path)
-        collector.call("begin", trace.path, sys.argv, force)
+        collector.call("claim", trace.path, sys.argv, force)
+        collector.call("begin")
         try:
             yield trace
         finally:
             _end(collector, trace, None, stacklevel=3)
     finally:
-        _capturing.release()
+        lock.release()
 
 
 def _own_collector(options: Options) -> RemoteCollector:
-    if os.getpid() not in _collectors:
-        if is_started_without_layer():
-            warnings.warn(
-                "gpusonde: Vulkan was started before capture(), and an instance that already "
-                "exists cannot be observed; create it inside the first capture() block",
-                RuntimeWarning,
-                stacklevel=4,
-            )
-        collector = _collectors[os.getpid()] = RemoteCollector(options)
-        enable_probes(os.environ, collector.socket_name)
-    if _collectors[os.getpid()].options != options:
-        raise Error(
-            "every capture in a process needs the first one's options, which its shaders hold"
+    if is_started_without_layer():
+        warnings.warn(
+            "gpusonde: Vulkan was started before capture(), and an instance that already "
+            "exists cannot be observed; create it inside the first capture() block",
+            RuntimeWarning,
+            stacklevel=4,
         )
+    collector = _collectors.get(os.getpid())
+    if collector and collector.options != options:
+        if collector.call("has_probes"):
+            raise Error("every capture needs the first one's options, which the shaders now hold")
+        _collectors.pop(os.getpid()).close()
+    if os.getpid() not in _collectors:
+        _collectors[os.getpid()] = RemoteCollector(options)
+    enable_probes(os.environ, _collectors[os.getpid()].socket_name)
     return _collectors[os.getpid()]

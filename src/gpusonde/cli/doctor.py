@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import warnings
@@ -9,7 +10,9 @@ import click
 
 from gpusonde import api
 from gpusonde.errors import Error
+from gpusonde.report.output import STDOUT, Output
 from gpusonde.runtimes.vulkan import self_test
+from gpusonde.runtimes.vulkan.layer import layer_obstacle
 from gpusonde.runtimes.vulkan.names import version_name
 from gpusonde.text import one_line
 
@@ -29,9 +32,7 @@ def doctor() -> int:
     """
     any_prints = False
     for index, device in enumerate(_devices()):
-        click.echo(
-            one_line(f"device {index}: {device['name']}, Vulkan {version_name(device['api'])}")
-        )
+        _print(f"device {index}: {device['name']}, Vulkan {version_name(device['api'])}")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             trace = api.run([*_PROGRAM, str(index)], cwd="/")
@@ -39,8 +40,12 @@ def doctor() -> int:
         prints = trace.messages["text"].to_pylist() == expected
         any_prints |= prints
         for subject, finding in (*_proved(trace, prints), *_offered(device, prints)):
-            click.echo(one_line(f"  {subject:<32}{finding}"))
+            _print(f"  {subject:<32}{finding}")
     return 0 if any_prints else 1
+
+
+def _print(line: str) -> None:
+    Output(STDOUT).write(f"{one_line(line)}\n".encode())
 
 
 def _devices() -> list[dict[str, Any]]:
@@ -61,11 +66,16 @@ def _proved(trace: api.Trace, prints: bool) -> Iterator[tuple[str, str]]:
     why = [f"the test program ended with status {trace.status}"] * bool(
         trace.status
     ) + trace.notices
+    if not len(trace.log) and not trace.status:
+        yield "layer", f"FAILS: {layer_obstacle(os.environ) or 'the Vulkan loader did not load it'}"
+        return
     arrived = f"{len(trace.messages)} of {self_test.INVOCATIONS} test messages arrived"
     yield "printf", f"works: {arrived}" if prints else f"FAILS: {[*why, arrived][0]}"
     for row in trace.log.to_pylist():
         if row["event"] == "ring":
             yield "ring shared by", row["text"].partition("shared by ")[2]
+        elif row["event"] == "sharing_failed":
+            yield "ring", row["text"]
     memory = [(row["event"], row["size"]) for row in trace.memory.to_pylist()]
     counts = ("allocate", self_test.ALLOCATION_BYTES) in memory
     yield "memory statistics", "works" if counts else "FAILS: a test allocation was not seen"

@@ -11,14 +11,19 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.module import MAX_MODULE_BYTES, ModuleError
 from gpusonde.text import readable_size
 
+_READ_BYTES = 1 << 20
+
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if path.stat().st_size <= limit:
             # A pipe or a device has no size to check beforehand.
             with path.open("rb") as stream:
-                if len(data := stream.read(limit + 1)) <= limit:
-                    return data
+                data = bytearray()
+                while len(data) <= limit and (part := stream.read(_READ_BYTES)):
+                    data += part
+                if len(data) <= limit:
+                    return bytes(data)
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from error
     raise Error(f"{path} is over the limit of {readable_size(limit)}")

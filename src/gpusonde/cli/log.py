@@ -65,4 +65,4 @@ def log(
         else:
             write_table(destination.format, LOG_SCHEMA, batches(), stream)
     if not shown:
-        say("no such event was saved; a trace has level 1 of every type, or what run --log chose")
+        say("no event passes the filters; a trace has level 1 of each type, or what --log chose")

@@ -78,7 +78,7 @@ def memory(
         ledger.memory(rows)
         tables.append(filter_blocks(block_table(rows, journal), journal, locality, text))
         if destination.format == "text":
-            report = MemoryReport(rows, tables[-1], journal, top, frames)
+            report = MemoryReport(rows, tables[-1], journal, top, frames, bool(locality or text))
             heading = f"{one_line(str(reader.folder))}:\n" if len(traces) > 1 else ""
             texts += [heading + report.device_text(each) for each in ledger.accounts.values()]
         findings = [*map(finding_of, journal.notices), *["drop"] * (not reader.manifest.finished)]

@@ -19,6 +19,7 @@ from gpusonde.report.console import say
 from gpusonde.trace.reader import TraceReader
 
 _FORMATS = ("text", "jsonl", "csv", "parquet")
+_OTHER_SUFFIXES = {"json": "jsonl", "ndjson": "jsonl", "pq": "parquet"}
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 traces_argument = click.argument(
@@ -51,6 +52,7 @@ class Destination:
     @property
     def format(self) -> str:
         suffix = self.path.suffix[1:].lower() if self.path else ""
+        suffix = _OTHER_SUFFIXES.get(suffix, suffix)
         return self.format_name or (suffix if suffix in _FORMATS else "text")
 
     @property
@@ -59,7 +61,7 @@ class Destination:
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        if self.path:
+        if self.path and str(self.path) not in ("-", "/dev/stdout"):
             with new_file(self.path, self.force) as stream:
                 yield stream
         elif self.format == "parquet" and self.is_terminal:

@@ -4,11 +4,10 @@ from pathlib import Path
 import click
 
 from gpusonde.cli import parameters
+from gpusonde.cli.live_run import LiveRun, Views
 from gpusonde.cli.parameters import BOX, LOG_FILTER, Parsed
 from gpusonde.collector.options import Options, parse_ring_size, ring_size_option
-from gpusonde.collector.run import run_program
-from gpusonde.errors import OWN_FAILURE, Error
-from gpusonde.events.accounting import Ledger
+from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.log_filter import (
     FILTER_VARIABLE,
@@ -16,14 +15,9 @@ from gpusonde.events.log_filter import (
     LogFilter,
     parse_log_filter,
 )
-from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.passes.filters import MAX_LIMIT, Box, Filters
 from gpusonde.passes.inspection import Inspection, Watch, choose_traps, parse_watch
-from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, say
-from gpusonde.report.output import STDERR, Output
-from gpusonde.report.totals import totals_text
 from gpusonde.runtimes.context import Interest
-from gpusonde.trace.writer import TraceWriter
 from gpusonde.wire.ring import DEFAULT_SLOTS
 
 
@@ -133,6 +127,8 @@ def run(
     checks = Checks(frozenset().union(*fail_on), max_memory)
     if no_memory and checks.need_memory:
         raise click.UsageError("--fail-on leak and --max-memory need what --no-memory turns off")
+    if sync and (sort or summary):
+        raise click.UsageError("--sync is for live messages, which --sort and --summary hold back")
     log = _log_from_environment() if log is None else log
     saved_log = SAVED_BY_DEFAULT if output else LogFilter()
     # A check that could not fail would be worse than none.
@@ -151,22 +147,8 @@ def run(
             saved_log if log is None else log, not no_memory, bool(output) and not no_memory
         ),
     )
-    notices = NoticePrinter(quiet)
-    sink = Broadcast(notices)
-    writer = TraceWriter(output, command, force, notices) if output else None
-    ledger = Ledger(sink)
-    sink.sinks += [*([writer] if writer else []), *([LogPrinter()] if log else []), ledger]
-    if summary or not no_messages:
-        sink.sinks.append(_message_view(summary, sort, prefix=not no_prefix))
-    try:
-        status = run_program(command, options, sink)
-    except Error:
-        if writer:
-            writer.abandon()
-        raise
-    if writer:
-        writer.manifest.status = status
-    return _finish(status, sink, ledger, notices, writer, checks, not (quiet or no_memory))
+    views = Views(not no_messages, not no_prefix, summary, sort, bool(log), quiet)
+    return LiveRun(command, options, views, checks, output, force).run()
 
 
 def _log_from_environment() -> LogFilter | None:
@@ -175,40 +157,3 @@ def _log_from_environment() -> LogFilter | None:
         return parse_log_filter(text) if text else None
     except ValueError as error:
         raise Error(f"{FILTER_VARIABLE}: {error}") from error
-
-
-def _message_view(summary: bool, sort: bool, prefix: bool) -> Sink:
-    if summary:
-        from gpusonde.report.summary import Summary
-
-        return Summary()
-    if sort:
-        from gpusonde.report.sorting import Sorter
-
-        return Sorter(MessagePrinter(prefix))
-    return MessagePrinter(prefix)
-
-
-def _finish(
-    status: int,
-    sink: Sink,
-    ledger: Ledger,
-    notices: NoticePrinter,
-    writer: TraceWriter | None,
-    checks: Checks,
-    show_totals: bool,
-) -> int:
-    """The program's own failure comes first, then gpusonde's, then a finding."""
-    try:
-        sink.close()
-    except Error as error:
-        say(f"error: {error}")
-        status = status or OWN_FAILURE
-    if writer and writer.failed:
-        status = status or OWN_FAILURE
-    if show_totals:
-        Output(STDERR).write("".join(map(totals_text, ledger.accounts.values())).encode())
-    for failure in checks.failures(ledger.accounts.values(), notices.findings):
-        say(failure)
-        status = status or 1
-    return status

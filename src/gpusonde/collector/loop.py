@@ -1,6 +1,8 @@
 """The collecting loop. It alone reads rings and calls the sink; other threads post work to it."""
 
 import os
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,6 +20,9 @@ from gpusonde.events.sink import Sink
 from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.runtimes.context import RunContext
 
+# Longer than the loop ever sleeps, and well inside the time after which a probe gives up.
+_PULSE_SECONDS = 0.7
+
 
 class Collector:
     def __init__(self, options: Options, sink: Sink) -> None:
@@ -32,13 +37,23 @@ class Collector:
         self.sessions: set[Session] = set()
         self.server = Server(lambda connection: Session(self, connection).serve(), self._refused)
         self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._turn = 0
         self._said: set[Notice] = set()
 
     def start(self) -> None:
         # The collector does no linear algebra, and idle BLAS threads would spin beside the program.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         self.server.start()
-        self.sink.start()
+        threading.Thread(target=self._pulse, daemon=True).start()
+
+    def _pulse(self) -> None:
+        """Tells probes to go on waiting while the loop is held up, as by a pager on stdout."""
+        turn = -1
+        while True:
+            time.sleep(_PULSE_SECONDS)
+            if turn == self._turn:
+                self.rings.pulse()
+            turn = self._turn
 
     def post(self, task: Callable[[], object]) -> None:
         self._tasks.put(task)
@@ -66,6 +81,7 @@ class Collector:
             if finished() and self._tasks.empty():
                 return
             wait = self.rings.read_due()
+            self._turn += 1
 
     def close_session(self, session: Session) -> None:
         self.rings.release(session, session.process)

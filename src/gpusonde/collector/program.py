@@ -1,22 +1,22 @@
 """Starts the user's program as a shell would, and passes signals on to it."""
 
+import ctypes
 import errno
 import os
-import shutil
 import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from gpusonde.collector.signals import FORWARDED, STOPPING, Witness, shares_our_group
 from gpusonde.errors import LaunchError
 
 NOT_EXECUTABLE = 126
 NOT_FOUND = 127
 _SIGNAL_STATUS = 128
 
-_STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
-_FORWARDED = {*_STOPPING, signal.SIGUSR1, signal.SIGUSR2}
+_SET_CHILD_SUBREAPER = 36
 # Python ignores these for itself, and a program would inherit that.
 _RESET = (signal.SIGPIPE, signal.SIGXFSZ)
 
@@ -33,35 +33,56 @@ class Program:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         self.status: int | None = None
         self.killed_by: int | None = None
+        self.has_descendants = True
         # Set when the user asks for an end and the program is no longer there to be asked.
         self.interrupted = False
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
+        if not command[0]:
+            raise LaunchError(
+                "the program's name is empty; check the variable it came from", NOT_FOUND
+            )
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
+        # Ignored, as some launchers leave it, it would throw the program's status away.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        # So that what a launcher leaves in the background becomes ours to see.
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
         try:
             self._process = os.posix_spawnp(
                 command[0], list(command), environment, setsigmask=mask, setsigdef=_RESET
             )
         except OSError as error:
-            raise _launch_error(command[0], error) from error
+            raise launch_error(command[0], error) from error
+        self._witness = Witness()
 
     def watch(self, on_change: Callable[[], None]) -> None:
         for target in (self._wait, self._forward_signals):
             threading.Thread(target=target, args=[on_change], daemon=True).start()
 
+    def send(self, number: int) -> None:
+        if self.status is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._process, number)
+
     def _wait(self, on_change: Callable[[], None]) -> None:
-        code = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
-        self.killed_by = -code if code < 0 else None
-        self.status = shell_status(code)
+        with suppress(ChildProcessError):
+            while True:
+                process, outcome = os.wait()
+                if process == self._process:
+                    code = os.waitstatus_to_exitcode(outcome)
+                    self.killed_by = -code if code < 0 else None
+                    self.status = shell_status(code)
+                    self._witness.close()
+                    on_change()
+        self.has_descendants = False
         on_change()
 
     def _forward_signals(self, on_change: Callable[[], None]) -> None:
         while True:
-            info = signal.sigwaitinfo(_FORWARDED)
+            info = signal.sigwaitinfo(FORWARDED)
             if self.status is None:
-                # A terminal's signals come from the kernel, and reach the program by themselves.
-                if info.si_code <= 0 and info.si_pid != self._process:
-                    with suppress(ProcessLookupError):
-                        os.kill(self._process, info.si_signo)
-            elif info.si_signo in _STOPPING:
+                has_it = shares_our_group(self._process) and self._witness.saw(info.si_signo)
+                if not has_it and info.si_pid != self._process:
+                    self.send(info.si_signo)
+            elif info.si_signo in STOPPING:
                 if self.interrupted:
                     os._exit(_SIGNAL_STATUS + info.si_signo)
                 self.interrupted = True
@@ -73,16 +94,7 @@ def shell_status(code: int) -> int:
     return _SIGNAL_STATUS - code if code < 0 else code
 
 
-def require_runnable(
-    name: str, environment: Mapping[str, str], folder: str | os.PathLike[str] | None
-) -> None:
-    path = str(Path(folder or "", name).absolute()) if "/" in name else name
-    if not shutil.which(path, path=environment.get("PATH")):
-        number = errno.EACCES if "/" in name and Path(path).exists() else errno.ENOENT
-        raise _launch_error(name, OSError(number, os.strerror(number)))
-
-
-def _launch_error(name: str, error: OSError) -> LaunchError:
+def launch_error(name: str, error: OSError) -> LaunchError:
     cause, status = f"{error.strerror}; check the path", NOT_EXECUTABLE
     if error.errno == errno.ENOENT:
         cause, status = "not found; check its name and PATH", NOT_FOUND

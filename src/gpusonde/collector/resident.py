@@ -74,29 +74,58 @@ class _Losses(Sink):
 class _Resident:
     def __init__(self, options: Options) -> None:
         self._window = _Window()
-        self.collector = Collector(options, self._window)
+        # Ahead of the window, since a failure is explained by all that the process holds.
+        self._current = Broadcast()
+        self.collector = Collector(options, Broadcast(self._window, Ledger(self._current)))
         self._writer: TraceWriter | None = None
         self._write_failures = _Losses()
+        self._is_serving = False
+        self.client_gone = threading.Event()
 
-    def begin(self, folder: Path, command: list[str], force: bool) -> None:
+    def has_probes(self) -> bool:
+        return bool(self.collector.tally.instances)
+
+    def claim(self, folder: Path, command: list[str], force: bool) -> None:
+        self._write_failures = _Losses()
+        self._writer = TraceWriter(folder, command, force, self._write_failures)
+
+    def abandon(self) -> None:
+        if self._writer:
+            self._writer.claim.abandon()
+        self._writer = None
+
+    def begin(self) -> None:
+        assert self._writer
         self._catch_up()
         self.collector.tally.start_again()
-        self._write_failures = _Losses()
-        self._writer = writer = TraceWriter(folder, command, force, self._write_failures)
-        writer.start()
-        self._window.open(Broadcast(writer, Ledger(writer)), self.collector.context.next_serial)
+        self._writer.start()
+        self._current.sinks = [self._writer]
+        self._window.open(self._writer, self.collector.context.next_serial)
+        # Until now a probe that connects is kept waiting, so none of its events is missed.
+        if not self._is_serving:
+            self._is_serving = True
+            self.collector.start()
 
-    def end(self, status: int | None, is_last: bool) -> list[str]:
-        """Returns what kept the trace from being written, if anything did."""
+    def end(self, status: int | None) -> list[str]:
+        """`status` is that of a program which has ended. Returns any failures to write."""
         if self._writer:
             self._catch_up()
-            if is_last:
+            if status is not None:
+                self.collector.run_until(
+                    lambda: not self.collector.sessions or self.client_gone.is_set()
+                )
                 self.collector.rings.close_all()
             self.collector.account()
             self._writer.manifest.status = status
             self._window.close()
-            self._window.sinks, self._writer = [], None
+            self._window.sinks, self._current.sinks, self._writer = [], [], None
         return self._write_failures.texts
+
+    def interrupt(self) -> None:
+        if self._current.sinks:
+            self._current.notice(Notice(Weight.LOSS, "the trace was cut short: its caller stopped"))
+            self.end(None)
+        self.abandon()
 
     def _catch_up(self) -> None:
         collector = self.collector
@@ -110,9 +139,7 @@ class _Resident:
 def serve(client: Connection) -> None:
     """Takes `Options`, answers with the socket's name, then runs the client's requests."""
     resident = _Resident(client.recv())
-    resident.collector.start()
     client.send(resident.collector.server.name)
-    client_gone = threading.Event()
 
     def answer(method: str, arguments: tuple[object, ...]) -> None:
         try:
@@ -126,12 +153,12 @@ def serve(client: Connection) -> None:
         with suppress(EOFError, OSError):
             while True:
                 resident.collector.post(partial(answer, *client.recv()))
-        client_gone.set()
+        resident.client_gone.set()
         resident.collector.wake()
 
     threading.Thread(target=listen, daemon=True).start()
-    resident.collector.run_until(client_gone.is_set)
-    resident.end(None, is_last=True)
+    resident.collector.run_until(resident.client_gone.is_set)
+    resident.interrupt()
 
 
 if __name__ == "__main__":

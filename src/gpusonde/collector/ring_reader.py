@@ -13,7 +13,8 @@ from gpusonde.wire.ring import Counters
 
 _MASK = 0xFFFFFFFF
 _CHUNK_SLOTS = 1 << 14
-# A slot that has had a position this long and is still unwritten is given up as lost.
+# An unwritten slot may only be slow: its writer stopped by a debugger, or its words in a GPU's
+# cache. So it is given up only after this long, and only if the ring has since refused others.
 HOLE_SECONDS = 1.0
 
 
@@ -24,6 +25,12 @@ class Records(NamedTuple):
     slots: Array
     starts: Array
     words: Array
+
+
+class _Stuck(NamedTuple):
+    since: float
+    backlog: int
+    refused: int
 
 
 def tags(slots: Array, first_position: int) -> Array:
@@ -55,7 +62,7 @@ class RingReader:
         self._slots = np.frombuffer(memory, np.uint32, offset=ring.SLOTS_OFFSET)
         self._slots = self._slots.reshape(slots, slot_words)
         self._give_up = 0  # this many slots from the tail on will not be written if they are not
-        self._stuck: tuple[float, int] | None = None  # since when, and the backlog then
+        self._stuck: _Stuck | None = None
 
     @property
     def _tail(self) -> int:
@@ -80,8 +87,10 @@ class RingReader:
         if writer_gone:
             past_last_valid = len(valid) - int(valid[::-1].argmax()) if valid.any() else 0
             self._give_up = max(backlog, past_last_valid)
-        elif self._stuck and time.monotonic() - self._stuck[0] > HOLE_SECONDS:
-            self._give_up = self._stuck[1]
+        elif (stuck := self._stuck) and self.counters.refused != stuck.refused:
+            self._give_up = (
+                stuck.backlog if time.monotonic() - stuck.since > HOLE_SECONDS else self._give_up
+            )
         records, consumed = self._assemble(slots, valid)
         self._advance(consumed, backlog)
         self.is_behind = consumed > len(slots) // 2 and (backlog > len(slots) or bool(valid[-1]))
@@ -125,7 +134,7 @@ class RingReader:
         if consumed or not backlog:
             self._stuck = None
         elif self._stuck is None:
-            self._stuck = (time.monotonic(), backlog)
+            self._stuck = _Stuck(time.monotonic(), backlog, self.counters.refused)
 
     def largest_burst(self) -> int:
         """The most slots that were asked for between one emptying of the ring and the next."""

@@ -37,6 +37,11 @@ class Rings:
     def add(self, ring: EventRing | MessageRing, owner: object, device: int = 0) -> None:
         self._entries.append(_Entry(ring, owner, device))
 
+    def pulse(self) -> None:
+        """Any thread may call this."""
+        for entry in list(self._entries):
+            entry.ring.reader.counters.pulse += 1
+
     def hurry(self) -> None:
         for entry in self._entries:
             entry.due = 0
@@ -76,8 +81,9 @@ class Rings:
 
     def _close(self, entries: list[_Entry]) -> None:
         for entry in entries:
-            self._entries.remove(entry)
             self._drain(entry.ring, writer_gone=True)
+            self._entries.remove(entry)
+            self.tally.uncopied |= bool(entry.ring.reader.counters.is_copying)
 
     def _drain(self, ring: EventRing | MessageRing, writer_gone: bool) -> None:
         # Bounded, since a shader that is still running could keep this going for ever.

@@ -2,7 +2,8 @@
 
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from gpusonde.collector.loop import Collector
 from gpusonde.collector.options import Options
@@ -14,37 +15,57 @@ from gpusonde.runtimes.environment import enable_probes
 # A shell is silent about these too.
 _EXPECTED_SIGNALS = (signal.SIGINT, signal.SIGPIPE)
 _STRAGGLER_SECONDS = 1.0
+_BACKGROUND_SECONDS = 3.0
 
 
-def run_program(command: Sequence[str], options: Options, sink: Sink) -> int:
-    """Returns the status that a shell would give for the program."""
+class Ending(NamedTuple):
+    status: int  # as a shell would give it
+    saw_device: bool
+    lost_events: bool
+
+
+def run_program(
+    command: Sequence[str], options: Options, sink: Sink, is_unread: Callable[[], bool]
+) -> Ending:
+    """Once `is_unread` says that nobody wants more, the program gets SIGPIPE, as in a pipeline."""
     collector = Collector(options, sink)
     environment = starting_environment()
     enable_probes(environment, collector.server.name)
     program = Program(command, environment)
     program.watch(collector.wake)
     collector.start()
+    sink.start()
+    collector.run_until(lambda: program.status is not None or is_unread())
+    program.send(signal.SIGPIPE)
     collector.run_until(lambda: program.status is not None)
     _wait_for_stragglers(collector, program)
     collector.rings.close_all()
+    saw_device, lost_events = bool(collector.tally.devices), bool(collector.tally.lost_events)
     collector.account()
     if program.killed_by and program.killed_by not in _EXPECTED_SIGNALS:
         cause = f"signal {program.killed_by} ({signal.strsignal(program.killed_by)})"
         sink.notice(Notice(Weight.PROBLEM, f"the program was killed by {cause}"))
     assert program.status is not None
-    return program.status
+    return Ending(program.status, saw_device, lost_events)
 
 
 def _wait_for_stragglers(collector: Collector, program: Program) -> None:
-    """A launcher may end while a process that it started still uses the device."""
+    """A launcher may end while a process that it started uses the device, or is about to."""
 
-    def finished() -> bool:
-        return not collector.sessions or program.interrupted
+    def wait(seconds: float, is_over: Callable[[], object]) -> bool:
+        deadline = time.monotonic() + seconds
+        collector.run_until(
+            lambda: bool(is_over() or program.interrupted or time.monotonic() > deadline)
+        )
+        return bool(is_over() or program.interrupted)
 
-    deadline = time.monotonic() + _STRAGGLER_SECONDS
-    collector.run_until(lambda: finished() or time.monotonic() > deadline)
-    if not finished():
+    if not wait(
+        _BACKGROUND_SECONDS, lambda: collector.tally.instances or not program.has_descendants
+    ):
+        text = "the program left processes in the background, which are no longer observed"
+        collector.notify(Notice(Weight.ADVICE, text))
+    if not wait(_STRAGGLER_SECONDS, lambda: not collector.sessions):
         processes = ", ".join(sorted(str(session.process) for session in collector.sessions))
         text = f"the program has ended; still following process {processes} (Ctrl-C stops)"
         collector.notify(Notice(Weight.ADVICE, text))
-        collector.run_until(finished)
+        wait(float("inf"), lambda: not collector.sessions)

@@ -1,5 +1,6 @@
 """What happened to a run's messages, and what to tell the user of it at the end."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from gpusonde.collector.inspecting import Inspecting
 from gpusonde.collector.options import Options, ring_size_option, round_up_slots
 from gpusonde.events.notices import NO_MESSAGES, Notice, Weight
 from gpusonde.passes.sites import FINDING_KINDS, Site
+from gpusonde.runtimes.vulkan.layer import layer_obstacle
 from gpusonde.text import counted
 from gpusonde.wire import ring
 
@@ -25,6 +27,7 @@ class Tally:
     lost_slots: int = 0
     damaged: bool = False
     lost_events: int = 0
+    uncopied: bool = False
     explained: bool = False  # a notice has already said why something cannot print
     creation_failure: str = ""
 
@@ -42,13 +45,19 @@ class Tally:
             yield Notice(
                 Weight.LOSS,
                 f"{counted(self.lost_events, 'host event')} lost, so the log and the memory "
-                "figures are incomplete; the usual cause is output that nobody was reading",
+                "figures are incomplete; gpusonde was stopped, or the program was killed",
             )
         if self.damaged:
             yield Notice(
                 Weight.LOSS,
                 "something wrote over the ring, most likely a shader with a bad address or "
                 "index; messages may be missing, and their counts cannot be trusted",
+            )
+        if self.uncopied and not self.damaged:
+            yield Notice(
+                Weight.LOSS,
+                "the last messages may be missing: a thread of the program copies them from this "
+                "device, and was cut off; --sync keeps all up to the last wait",
             )
         if self.lost_slots:
             yield Notice(
@@ -64,7 +73,9 @@ class Tally:
                 yield Notice(Weight.ADVICE, text)
         only_counted = Counter[int]() if self.damaged else self.dropped + self.over_limit
         yield from self.inspecting.closing(sites, self.delivered, only_counted)
-        accounted_for = self.delivered or self.dropped or self.lost_slots or self.damaged
+        accounted_for = (
+            self.delivered or self.dropped or self.lost_slots or self.damaged or self.uncopied
+        )
         if options.messages and not accounted_for and (why := self._why_silent(sites, options)):
             yield Notice(Weight.ADVICE, NO_MESSAGES + why)
 
@@ -87,7 +98,7 @@ class Tally:
 
     def _why_silent(self, sites: Sequence[Site], options: Options) -> str:
         if not self.devices and not self.instances:
-            return (
+            return layer_obstacle(os.environ) or (
                 "no Vulkan device was created (if the program does use Vulkan, run gpusonde "
                 "doctor, and check that it passes its environment on and uses the Vulkan loader)"
             )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import count
 from typing import TYPE_CHECKING
 
 from gpusonde.events.notices import Notice, Weight
@@ -13,6 +14,9 @@ from gpusonde.text import counted, readable_size
 
 if TYPE_CHECKING:
     from gpusonde.printf.cells import Array
+
+# An allocator may try again and again.
+_EXPLAINED_FAILURES = 10
 
 
 @dataclass
@@ -59,6 +63,7 @@ class Ledger(Sink):
     def __init__(self, listener: Sink) -> None:
         self.accounts: dict[int, Account] = {}
         self._listener = listener
+        self._failures = count()
 
     def device(self, device: Device) -> None:
         self.accounts[device.number] = Account(device)
@@ -78,7 +83,10 @@ class Ledger(Sink):
                 heap.size, heap.local = int(row["size"]), bool(row["local"])
             elif row["event"] == MemoryEvent.BUDGET:
                 heap.budget = int(row["size"])
-            else:
+            elif (failures := next(self._failures)) == _EXPLAINED_FAILURES:
+                text = "more allocations failed; --log Alloc and gpusonde memory show them all"
+                self._listener.notice(Notice(Weight.PROBLEM, text))
+            elif failures < _EXPLAINED_FAILURES:
                 text = _explain(account, int(row["heap"]), int(row["size"]), row["name"].decode())
                 self._listener.notice(Notice(Weight.PROBLEM, text))
         self._add(rows[start:])

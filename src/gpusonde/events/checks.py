@@ -26,6 +26,9 @@ class Checks:
     fail_on: frozenset[str] = frozenset()
     max_memory: int | None = None
 
+    def __bool__(self) -> bool:
+        return bool(self.fail_on) or self.max_memory is not None
+
     @property
     def need_memory(self) -> bool:
         return "leak" in self.fail_on or self.max_memory is not None

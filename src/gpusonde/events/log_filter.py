@@ -50,6 +50,8 @@ def parse_log_filter(text: str) -> LogFilter:
             excluded.append(_name(match["name"]))
         else:
             raise ValueError(f"{item!r} cannot have a level; write -{match['name']}")
+        if len(included) > 1 and included[-1][1] == 0 and included[-1][0] != _ALL:
+            excluded.append(included.pop()[0])
     # "-Sync" alone means everything else.
     return LogFilter(tuple(included or ([(_ALL, 1)] if excluded else [])), tuple(excluded))
 
@@ -65,6 +67,6 @@ def _name(text: str) -> str:
     if key in _NAMES:
         return _NAMES[key]
     containing = [name for name in _NAMES if key in name]
-    nearest = difflib.get_close_matches(key, containing or _NAMES, 1, 0 if containing else 0.5)
+    nearest = difflib.get_close_matches(key, containing or _NAMES, 1, 0 if containing else 0.6)
     hint = f"did you mean {_NAMES[nearest[0]]}?" if nearest else f"use {', '.join(_NAMES.values())}"
     raise ValueError(f"{text!r} is not a log type; {hint}")

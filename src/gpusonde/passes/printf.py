@@ -1,12 +1,13 @@
 """Replaces each NonSemantic.DebugPrintf instruction with code that writes a record."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
-from gpusonde.passes.emitter import Emitter
+from gpusonde.passes.emitter import MAX_VALUE_WORDS, Emitter
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.sites import Site
 from gpusonde.passes.values import to_words, value_type
-from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.printf.types import UNPRINTABLE, Scalar, ValueType
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.editor import Editor
 from gpusonde.spirv.module import Instruction, Module
@@ -15,7 +16,6 @@ from gpusonde.spirv.spec import Op
 PRINTF_SET = "NonSemantic.DebugPrintf"
 _ASSERTION = "assert:"
 _FORMAT_OPERAND = 4
-_UNPRINTABLE = ValueType(Scalar.TEXT, text="<unprintable>")
 
 
 class Print(NamedTuple):
@@ -36,7 +36,9 @@ def find_prints(shader: Shader) -> list[Print]:
         format_text = module.string(format_id)
         if format_text is None:
             raise instruction.error("is a printf whose format is not a constant string")
-        arguments = tuple([_argument_type(module, each, types) for each in operands])
+        kinds = [_argument_type(module, each, types) for each in operands]
+        sizes = zip(kinds, accumulate(each.words for each in kinds), strict=True)
+        arguments = tuple(UNPRINTABLE if size > MAX_VALUE_WORDS else kind for kind, size in sizes)
         values = [each for each, kind in zip(operands, arguments, strict=True) if kind.words]
         if prints and _opens_assertion(shader, prints[-1], instruction):
             format_text = prints.pop().site.format + format_text
@@ -56,10 +58,10 @@ def _opens_assertion(shader: Shader, earlier: Print, following: Instruction) -> 
 def _argument_type(module: Module, argument: int, known: dict[int, ValueType]) -> ValueType:
     if argument not in module.values:
         text = module.string(argument)
-        return _UNPRINTABLE if text is None else ValueType(Scalar.TEXT, text=text)
+        return UNPRINTABLE if text is None else ValueType(Scalar.TEXT, text=text)
     type_id = module.type_of(argument)
     if type_id not in known:
-        known[type_id] = value_type(module, type_id) or _UNPRINTABLE
+        known[type_id] = value_type(module, type_id) or UNPRINTABLE
     return known[type_id]
 
 

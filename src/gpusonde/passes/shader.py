@@ -11,10 +11,12 @@ from gpusonde.spirv.module import Instruction, Module
 from gpusonde.spirv.names import Names
 from gpusonde.spirv.sources import embedded_sources, numbered_lines
 from gpusonde.spirv.spec import Op
+from gpusonde.spirv.wgsl_lines import mended_lines
 
 # A shader is looked at when the program supplies it, and instrumented soon after.
 _parse = lru_cache(maxsize=2)(Module)
 _LONGEST_SOURCE_LINE = 200
+_ASSERT_INCLUDE = "gpusonde.hlsli"
 
 
 class Shader:
@@ -27,7 +29,7 @@ class Shader:
 
     @cached_property
     def lines(self) -> LineTable:
-        return LineTable(self.module)
+        return LineTable(self.module, mended_lines(self.module, self.source_line))
 
     @cached_property
     def names(self) -> Names:
@@ -84,6 +86,9 @@ class Shader:
         place: SourceLine | None = None,
     ) -> Site:
         file, line = place or self.lines.line_of(at) or ("", 0)
+        if file.endswith(_ASSERT_INCLUDE):
+            # Slang gives a macro's own line, not that of its use.
+            file, line = self.lines.line_outside(at, file) or (file, line)
         source = (
             self.source_line(file, line).strip()[:_LONGEST_SOURCE_LINE]
             if line and kind != "printf"

@@ -40,6 +40,11 @@ def make_template(format_text: str, arguments: tuple[ValueType, ...]) -> Templat
     wanted = sum(1 for piece in parsed if isinstance(piece, Specifier) and piece.conversion)
     spare = len(arguments) - wanted
     builder = _Builder(arguments)
+    for index, piece in reversed(list(enumerate(parsed))):
+        # With too few values, "50% of" is prose, and not the space flag on %o.
+        if spare < 0 and isinstance(piece, Specifier) and piece.source.startswith("% "):
+            builder.problems.append(f"'{piece.source}' is taken as text (%% prints a %)")
+            parsed[index], spare = piece.source, spare + 1
     for piece in parsed:
         if isinstance(piece, str):
             builder.add_text(piece)
@@ -137,7 +142,8 @@ def _suit(specifier: Specifier, scalar: Scalar) -> Specifier:
         if conversion and conversion in FLOAT_CONVERSIONS + "xXob":
             return specifier
         return specifier._replace(conversion=SHORTEST, precision=None)
-    if conversion and conversion not in FLOAT_CONVERSIONS + "s":
+    is_too_long = conversion in tuple("diu") and _LENGTH_BITS.get(specifier.length, 0) > scalar.bits
+    if conversion and conversion not in FLOAT_CONVERSIONS + "s" and not is_too_long:
         return specifier
     if scalar is Scalar.BOOL and specifier.source == PLACEHOLDER:
         return Specifier(TRUTH)

@@ -44,5 +44,8 @@ class ValueType(NamedTuple):
 
     def __str__(self) -> str:
         if self.scalar is Scalar.TEXT:
-            return "a string"
+            return "a value that cannot be printed" if self == UNPRINTABLE else "a string"
         return str(self.scalar.value) + (f"x{self.components}" if self.components > 1 else "")
+
+
+UNPRINTABLE = ValueType(Scalar.TEXT, text="<unprintable>")

@@ -27,11 +27,12 @@ def say(text: str) -> None:
 class NoticePrinter(Sink):
     def __init__(self, quiet: bool) -> None:
         self.findings: set[str] = set()
+        self.is_muted = False
         self._quiet = quiet
 
     def notice(self, notice: Notice) -> None:
         self.findings.add(finding_of(notice))
-        if not (self._quiet and notice.weight is Weight.ADVICE):
+        if not self.is_muted and not (self._quiet and notice.weight is Weight.ADVICE):
             say(notice.text)
 
 
@@ -48,6 +49,10 @@ class MessagePrinter(Sink):
             batch = self._within_terminal_limit(batch)
         for lines in batch.lines(self._prefix):
             self._output.write(lines)
+
+    @property
+    def is_unread(self) -> bool:
+        return isinstance(self._output.failure, BrokenPipeError)
 
     def _within_terminal_limit(self, batch: Messages) -> Messages:
         import numpy as np

@@ -29,6 +29,7 @@ class MemoryReport:
     journal: Journal
     top: int
     frames: int
+    is_filtered: bool
 
     def device_text(self, account: Account) -> str:
         blocks = pa.Table.from_batches([self.blocks])
@@ -37,6 +38,8 @@ class MemoryReport:
         lines = [
             "These are the sizes that the program asked its runtime for. Imported memory, the",
             "driver's own and gpusonde's are left out, so a system monitor will show more.",
+            *["The lists and the bound total cover only what passes the filter."]
+            * self.is_filtered,
             *(line for section in sections for line in section),
             *self._waste(blocks),
             *self._transients(account, blocks),
@@ -112,7 +115,7 @@ class MemoryReport:
         if len(rest := weights[order[self.top :]]):
             yield f"{readable_size(int(rest.sum())):>11}  in {len(rest):,} more; --top shows them"
         if not len(groups):
-            yield "  nothing"
+            yield "  nothing" + " that passes the filter" * self.is_filtered
 
     def _entry(self, group: dict[str, Any], blocks: pa.Table, by_waste: bool) -> Iterator[str]:
         size, bound = group["size_sum"], group["bound_sum"]

@@ -1,5 +1,6 @@
 """Messages from a dump of a buffer that an engine bound itself. Nothing in it is trusted."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -13,7 +14,7 @@ from gpusonde.passes.printf import find_prints
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.sites import Site
 from gpusonde.printf.cells import Array
-from gpusonde.spirv.module import ModuleError, malformed_as_error
+from gpusonde.spirv.module import malformed_as_error
 from gpusonde.spirv.optimizer_order import optimizer_ordinals
 from gpusonde.text import counted, some_of
 from gpusonde.wire.bound_buffer import (
@@ -54,11 +55,9 @@ class Dump:
             raise Error("give at least one shader, each with an id that fits in 32 bits")
         for shader_id, shader in shaders.items():
             self._add_sites(shader_id, shader)
-        tables = [self._numbers] + [self._optimizer_numbers] * (
-            self._optimizer_numbers != self._numbers
-        )
-        readings = (self._chain(*self._candidates(each)) for each in tables)
-        self._starts, self._site = max(readings, key=lambda reading: len(reading[0]))
+        if not self.sites:
+            raise Error("no shader has a printf; give each as it was before instrumenting")
+        self._starts, self._site = self._chain(*self._candidates(self._likelier_numbers()))
         end = int(self._starts[-1] + self._words[self._starts[-1]]) if len(self._starts) else 0
         kept = end if self._is_full_at(end) else len(self._words)
         # With no record found, the counter may well be no counter at all.
@@ -69,11 +68,7 @@ class Dump:
             prints = find_prints(shader)
             stage = STAGES[shader.module.entry_points[0].model]
             ordinals = optimizer_ordinals(shader.module)
-        if not prints:
-            name = shader.name or f"shader {shader_id}"
-            raise ModuleError(
-                f"{name} has no printf; give the module as it was before instrumenting"
-            )
+
         for _, site, _ in prints:
             ordinal, format_id = record_key(shader.module, site)
             length = self._layout.format_word + 1 + site.words
@@ -83,6 +78,21 @@ class Dump:
             )
             self.sites.append(site)
             self._first_stages.append(stage)
+
+    def _likelier_numbers(self) -> _Numbers:
+        """For each shader, whichever way of counting fits more of its records."""
+        if self._optimizer_numbers == self._numbers:
+            return self._numbers
+        ours, theirs = (
+            np.bincount(self._candidates(each)[1], minlength=len(self.sites))
+            for each in (self._numbers, self._optimizer_numbers)
+        )
+        lead: Counter[int] = Counter()
+        for key, site in self._numbers.items():
+            lead[key[SHADER_ID]] += int(ours[site] - theirs[site])
+        return {key: site for key, site in self._numbers.items() if lead[key[SHADER_ID]] >= 0} | {
+            key: site for key, site in self._optimizer_numbers.items() if lead[key[SHADER_ID]] < 0
+        }
 
     def _candidates(self, numbers: _Numbers) -> tuple[Array, Array]:
         """Every place that reads as the start of a known record, and that record's site."""

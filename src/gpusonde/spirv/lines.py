@@ -1,6 +1,7 @@
 """Which source line an instruction came from."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,7 +25,9 @@ class LineTable:
     goes on in the next block. So here a line holds until another one, or its function's end.
     """
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, mended: Mapping[int, int]) -> None:
+        """`mended` has the true line for instructions that give a wrong one."""
+        self._mended = mended
         self._module = module
         self._files: dict[int, str] = {}
         changes = [*module.all(Op.Line), *module.all(Op.NoLine), *module.all(Op.FunctionEnd)]
@@ -57,6 +60,14 @@ class LineTable:
     def files(self) -> list[str]:
         return list(dict.fromkeys(line.file for line in self.all_lines))
 
+    def line_outside(self, instruction: Instruction, file: str) -> SourceLine | None:
+        """The last line before the instruction that is in another file."""
+        earlier = self._changes[: bisect_right(self._changes, instruction.index)]
+        return next(
+            (each for each in map(self._read, reversed(earlier)) if each and each.file != file),
+            None,
+        )
+
     def lines_between(self, start: int, end: int) -> list[SourceLine]:
         within = (line for line, span in self._spans if span.stop > start and span.start < end)
         return list(dict.fromkeys(within))
@@ -69,7 +80,7 @@ class LineTable:
         module = self._module
         change = module.instructions[index]
         if change.opcode == Op.Line:
-            file, line = change.operands[:2]
+            file, line = change.operands[0], self._mended.get(index, change.operands[1])
         elif change.opcode == Op.ExtInst and change.operands[3] == DebugInfo.Line:
             file = module.values[change.operands[4]].operands[4]
             line = module.constant(change.operands[5])

@@ -126,6 +126,10 @@ class Op(IntEnum):
     MemberDecorateString = 5633
 
 
+class SourceLanguage(IntEnum):
+    WGSL = 10
+
+
 class ExecutionModel(IntEnum):
     Vertex = 0
     TessellationControl = 1

@@ -41,7 +41,8 @@ class Dwarf:
         for function in reversed(list(self._functions_at(unit.get_top_DIE(), address))):
             frames.append(Frame(_name(function), _file(program, file) if line else "", line))
             file, line = _value(function, "DW_AT_call_file"), _value(function, "DW_AT_call_line")
-        return frames
+        # A lambda's code may lie outside the function that holds its description.
+        return frames or [Frame("", _file(program, file), line)] * bool(line)
 
     def _unit_at(self, address: int) -> Any:
         offset = self._index.cu_offset_at_addr(address) if self._index else None

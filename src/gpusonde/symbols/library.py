@@ -27,7 +27,11 @@ def symbolise(path: str, offsets: Iterable[int]) -> dict[int, list[Frame]]:
         if elf.has_dwarf_info(strict=True):
             dwarf = Dwarf(elf.get_dwarf_info())
             for offset, frames in found.items():
-                found[offset] = dwarf.frames(offset) or frames
+                name = frames[0].function
+                described = [
+                    each._replace(function=each.function or name) for each in dwarf.frames(offset)
+                ]
+                found[offset] = described or frames
     return {
         offset: [each._replace(function=demangle(each.function)) for each in frames]
         for offset, frames in found.items()

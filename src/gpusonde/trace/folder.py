@@ -1,7 +1,9 @@
 """A trace's folder and its manifest."""
 
+import fcntl
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -38,14 +40,14 @@ def damaged(folder: Path, detail: str) -> Error:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    if not folder.exists():
+    if not os.path.exists(folder):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise Error(f"{folder} does not exist; make a trace with gpusonde run -o")
     foreign = Error(f"{folder} is not a gpusonde trace; name a folder made by gpusonde run -o")
     try:
         with (folder / MANIFEST).open("rb") as stream:
             fields = json.loads(stream.read(_MAX_MANIFEST_BYTES))
     except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError) as error:
-        if (folder / JOURNAL).exists():
+        if (folder / TABLE_FILES["messages"]).exists():
             raise damaged(folder, f"its {MANIFEST} is missing or unreadable") from error
         raise foreign from error
     if not isinstance(fields, dict) or fields.get("format") != FORMAT:
@@ -62,26 +64,59 @@ def read_manifest(folder: Path) -> Manifest:
         raise damaged(folder, f"its {MANIFEST} lacks a field or has a wrong one") from error
 
 
-def claim_folder(folder: Path, manifest: Manifest, force: bool) -> bool:
-    """Checks, before the program starts, that a trace can go here. True if one must be replaced."""
-    try:
-        if (folder / JOURNAL).exists() or _is_trace(folder):
-            if not force:
-                raise Error(f"{folder} already holds a trace; add --force to replace it")
-            if not os.access(folder, os.W_OK):
-                raise Error(f"cannot write a trace to {folder}: Permission denied")
-            return True
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise Error(f"{folder} exists and is not a trace; not even --force replaces it")
-        folder.mkdir(parents=True, exist_ok=True)
-        # Exclusive, since the ranks of a job may all have been given one name.
-        with (folder / MANIFEST).open("x") as stream:
-            stream.write(manifest.text())
-    except OSError as error:
-        raise Error(f"cannot write a trace to {folder}: {error.strerror}") from error
-    return False
+class Claim:
+    """The right to write a trace to a folder, taken before the program starts."""
+
+    def __init__(self, folder: Path, force: bool) -> None:
+        self._folder = folder
+        try:
+            self._existed = folder.exists()
+            if self._existed and not folder.is_dir():
+                raise _not_ours(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(folder, os.O_RDONLY)
+        except OSError as error:
+            raise Error(f"cannot write a trace to {folder}: {error.strerror}") from error
+        try:
+            self._check(force)
+        except Error:
+            self.release()
+            raise
+
+    def _check(self, force: bool) -> None:
+        folder = self._folder
+        try:
+            # The ranks of a job may all have been given one name.
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise Error(f"another run is writing to {folder}; give each its own name") from error
+        except OSError:
+            pass  # Some network file systems have no locks.
+        if any(folder.iterdir()) and not _is_trace(folder):
+            raise _not_ours(folder)
+        if any(folder.iterdir()) and not force:
+            raise Error(f"{folder} already holds a trace; --force (force=True) replaces it")
+        if not os.access(folder, os.W_OK):
+            raise Error(f"cannot write a trace to {folder}: Permission denied")
+
+    def release(self) -> None:
+        os.close(self._lock)
+
+    def abandon(self) -> None:
+        """The program did not start, so leave things as they were."""
+        self.release()
+        if not self._existed:
+            with suppress(OSError):
+                self._folder.rmdir()
+
+
+def _not_ours(folder: Path) -> Error:
+    return Error(f"{folder} exists and is not a trace; not even --force replaces it")
 
 
 def _is_trace(folder: Path) -> bool:
-    manifest = folder / MANIFEST
-    return manifest.is_file() and FORMAT.encode() in manifest.read_bytes()
+    """By its manifest, or where that is damaged, by having exactly a trace's files."""
+    with suppress(OSError, ValueError, AttributeError):
+        if json.loads((folder / MANIFEST).read_bytes()).get("format") == FORMAT:
+            return True
+    return {each.name for each in folder.iterdir()} - {MANIFEST} == {JOURNAL, *TABLE_FILES.values()}

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar
 
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import Address, Device, Limit, ShaderInfo, Stack
 from gpusonde.passes.sites import Site
 from gpusonde.printf.types import Scalar, ValueType
 
+_Entry = TypeVar("_Entry", Site, Device, ShaderInfo)
 # A function, a file and a line. Any of them may be empty.
 Place = tuple[str, str, int]
 
@@ -43,16 +44,18 @@ class Journal:
 
     def _add(self, kind: str, value: dict[str, Any]) -> None:
         if kind == "site":
-            types = [ValueType(Scalar(scalar), *rest) for scalar, *rest in value["arguments"]]
-            value["arguments"] = tuple(types)
-            self.sites.append(Site(**value))
+            arguments = value["arguments"]
+            value["arguments"] = tuple(
+                ValueType(Scalar(a), int(b), str(c)) for a, b, c in arguments
+            )
+            self.sites.append(_build(Site, value))
         elif kind == "device":
-            limits = {key: Limit(*each) for key, each in value.items() if isinstance(each, list)}
-            value |= limits
-            self.devices.append(Device(**value))
+            for key in ("largest_allocation", "most_allocations"):
+                value[key] = Limit(str(value[key][0]), int(value[key][1]))
+            self.devices.append(_build(Device, value))
         elif kind == "shader":
             if value["name"] or value["id"] not in self.shaders:
-                self.shaders[value["id"]] = ShaderInfo(**value)
+                self.shaders[value["id"]] = _build(ShaderInfo, value)
         elif kind == "stack":
             self.stacks[value["number"]] = [Address(*each) for each in value["addresses"]]
         elif kind == "symbol":
@@ -67,3 +70,12 @@ class Journal:
             for address in self.stacks.get(stack, ())
             for function, file, line in self.symbols.get(address, [("", "", 0)])
         ]
+
+
+def _build(kind: type[_Entry], value: dict[str, Any]) -> _Entry:
+    """Leaves out fields that a later release has added."""
+    known = {each.name: each.type for each in fields(kind) if each.name in value}
+    for name, wanted in known.items():
+        if wanted in (int, str) and type(value[name]) is not wanted:
+            raise ValueError(f"a {name} has the wrong type")
+    return kind(**{name: value[name] for name in known})

@@ -1,9 +1,13 @@
 """Opens a trace folder, and streams its tables."""
 
+import io
+import os
+import weakref
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +16,10 @@ from gpusonde.events.messages import Messages
 from gpusonde.printf.cells import Array
 from gpusonde.trace.folder import JOURNAL, TABLE_FILES, damaged, read_manifest
 from gpusonde.trace.journal import Journal
-from gpusonde.trace.tables import SCHEMAS, load_memory, load_messages
+from gpusonde.trace.tables import SCHEMAS, load_memory, load_messages, with_printable_text
 
 _READ_BYTES = 1 << 20
+_LONGEST_HEADER = 1 << 12
 # Small batches are joined, since each has a fixed cost.
 _BATCH_ROWS = 1 << 15
 _MALFORMED = (ValueError, TypeError, KeyError, IndexError, AttributeError, pa.ArrowException)
@@ -27,34 +32,41 @@ class TraceReader:
         self.journal = Journal()
         # By table; called with the number of bytes just read.
         self.on_progress: dict[str, Callable[[int], None]] = {}
-        # A run that is still going may add rows whose sites this journal lacks.
-        self._sizes = {table: self._size(name) for table, name in TABLE_FILES.items()}
+        # Held open, so that a later run with --force cannot change them under this reader.
+        self._files: dict[str, BinaryIO] = {}
+        closing = ExitStack()
+        weakref.finalize(self, closing.close)
+        # The journal last: a run that is still going writes to it before the rows that need it.
+        self._sizes = {name: self._open(name, closing) for name in (*TABLE_FILES.values(), JOURNAL)}
         self._checked: set[str] = set()
-        self._check(JOURNAL)
         with self._malformed_as_error(JOURNAL):
-            self.journal.read((folder / JOURNAL).read_bytes() if self._size(JOURNAL) else b"")
+            self.journal.read(self._rewound(JOURNAL).read())
 
     def table_bytes(self, table: str) -> int:
-        return self._sizes[table]
+        return self._sizes[TABLE_FILES[table]]
 
-    def _size(self, name: str) -> int:
+    def _open(self, name: str, closing: ExitStack) -> int:
         path = self.folder / name
-        size = path.stat().st_size if path.exists() else 0
+        self._files[name] = path.open("rb") if path.exists() else io.BytesIO()
+        closing.callback(self._files[name].close)
+        size = self._files[name].seek(0, os.SEEK_END)
         expected = self.manifest.files.get(name, [size])[0]
         if size != expected:
             raise damaged(self.folder, f"{name} has {size:,} bytes, not {expected:,}")
         return size
 
-    def _check(self, name: str) -> None:
-        if name in self._checked or name not in self.manifest.files or not self._size(name):
-            return
-        checksum = 0
-        with (self.folder / name).open("rb") as stream:
-            while data := stream.read(_READ_BYTES):
+    def _rewound(self, name: str) -> BinaryIO:
+        """The first time, this also checks the file against the manifest."""
+        file = self._files[name]
+        if name not in self._checked and name in self.manifest.files:
+            checksum = file.seek(0)
+            while data := file.read(_READ_BYTES):
                 checksum = zlib.crc32(data, checksum)
-        if checksum != self.manifest.files[name][1]:
-            raise damaged(self.folder, f"{name} has changed since it was written")
-        self._checked.add(name)
+            if checksum != self.manifest.files[name][1]:
+                raise damaged(self.folder, f"{name} has changed since it was written")
+            self._checked.add(name)
+        file.seek(0)
+        return file
 
     @contextmanager
     def _malformed_as_error(self, name: str) -> Iterator[None]:
@@ -64,7 +76,6 @@ class TraceReader:
             raise damaged(self.folder, f"{name} cannot be read ({error})") from error
 
     def batches(self, table: str) -> Iterator[pa.RecordBatch]:
-        self._check(TABLE_FILES[table])
         pending: list[pa.RecordBatch] = []
         rows = 0
         for batch in self._stored_batches(table):
@@ -77,22 +88,26 @@ class TraceReader:
             yield pa.concat_batches(pending)
 
     def _stored_batches(self, table: str) -> Iterator[pa.RecordBatch]:
-        name, size, schema = TABLE_FILES[table], self._sizes[table], SCHEMAS[table]
-        if not size:
-            return
-        with (self.folder / name).open("rb") as file, self._malformed_as_error(name):
-            position = 0
+        name, schema = TABLE_FILES[table], SCHEMAS[table]
+        file, size, position = self._rewound(name), self._sizes[name], 0
+        with self._malformed_as_error(name):
             try:
-                for batch in pa.ipc.open_stream(file):
+                stream = pa.ipc.open_stream(file)
+                position = file.tell()
+                for batch in stream:
                     if file.tell() > size:
                         return
                     batch.validate(full=True)
                     self.on_progress.get(table, int)(file.tell() - position)
                     position = file.tell()
-                    yield batch.select(schema.names).cast(schema)
+                    yield with_printable_text(batch.select(schema.names).cast(schema))
             except (OSError, pa.ArrowInvalid) as error:
                 # Only the very end of an unfinished trace may be cut short.
-                if self.manifest.finished or file.tell() < size:
+                if (
+                    self.manifest.finished
+                    or file.tell() < size
+                    or not _begins_batch(file, position)
+                ):
                     raise ValueError(error) from error
 
     def messages(self) -> Iterator[Messages]:
@@ -111,3 +126,10 @@ class TraceReader:
 
     def table(self, table: str) -> pa.Table:
         return pa.Table.from_batches(self.batches(table), SCHEMAS[table])
+
+
+def _begins_batch(file: BinaryIO, position: int) -> bool:
+    """As far as there are bytes: Arrow's marker, then a likely length for a batch's header."""
+    file.seek(position)
+    marker, length = file.read(4), int.from_bytes(file.read(4), "little")
+    return not marker.strip(b"\xff") and length < _LONGEST_HEADER

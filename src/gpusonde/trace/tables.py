@@ -12,9 +12,11 @@ from gpusonde.events.messages import ROW_COLUMNS, Messages
 from gpusonde.events.origins import LOCALITIES
 from gpusonde.passes.sites import Site
 from gpusonde.printf.cells import Array
+from gpusonde.text import one_line
 from gpusonde.wire.ring import Stage
 
 _WHO = [name for name in ROW_COLUMNS if name != "starts"]
+_CONTROL = r"[\x00-\x1f\x7f-\x9f]"
 _EVENT_NAMES = pa.array([each.name.lower() for each in MemoryEvent])
 
 MESSAGES_SCHEMA = pa.schema(
@@ -58,6 +60,18 @@ def load_messages(stored: pa.RecordBatch, sites: Sequence[Site], site_words: Arr
     return Messages(sites, **columns, starts=bounds[:-1], words=stored["words"].values.to_numpy())
 
 
+def with_printable_text(stored: pa.RecordBatch) -> pa.RecordBatch:
+    """gpusonde stores no control characters, but a trace may come from anywhere."""
+    columns = stored.columns
+    for index, column in enumerate(columns):
+        if (
+            pa.types.is_string(column.type)
+            and pc.any(pc.match_substring_regex(column, _CONTROL)).as_py()
+        ):
+            columns[index] = pa.array([each and one_line(each) for each in column.to_pylist()])
+    return pa.record_batch(columns, stored.schema)
+
+
 def store_memory(rows: Array) -> pa.RecordBatch:
     columns = {name: np.ascontiguousarray(rows[name]) for name in MEMORY_ROW.names or ()}
     has_no_locality = ~np.isin(columns["event"], _HAS_LOCALITY)
@@ -68,6 +82,8 @@ def store_memory(rows: Array) -> pa.RecordBatch:
 
 
 def load_memory(stored: pa.RecordBatch | pa.Table) -> Array:
+    """Leaves out kinds of event that a later release has added."""
+    stored = stored.filter(pc.is_in(stored["event"], _EVENT_NAMES))
     rows = np.zeros(len(stored), MEMORY_ROW)
     columns = {
         "event": pc.index_in(stored["event"], _EVENT_NAMES),

@@ -6,14 +6,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import Address, Device, ShaderInfo, Stack
 from gpusonde.events.sink import Sink
-from gpusonde.trace.folder import JOURNAL, MANIFEST, TABLE_FILES, Manifest, claim_folder
+from gpusonde.trace.folder import JOURNAL, TABLE_FILES, Claim, Manifest
 from gpusonde.trace.journal import journal_line
 
 if TYPE_CHECKING:
@@ -33,22 +32,13 @@ class TraceWriter(Sink):
         self.failed = False
         self._folder = folder
         self._listener = listener
-        self._existed = folder.exists()
-        self._replaces = claim_folder(folder, self.manifest, force)
+        self.claim = Claim(folder, force)
         self._files: dict[str, BinaryIO] = {}
         self._checks: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
         self._disk = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
         self._sites_written = 0
         self._addresses: defaultdict[str, set[int]] = defaultdict(set)
-
-    def abandon(self) -> None:
-        """The program did not start, so leave things as they were."""
-        with suppress(OSError):
-            if not self._replaces:
-                (self._folder / MANIFEST).unlink()
-            if not self._existed:
-                self._folder.rmdir()
 
     def start(self) -> None:
         try:
@@ -107,6 +97,7 @@ class TraceWriter(Sink):
                 self.manifest.replace_in(self._folder)
         except OSError as error:
             self._fail(error)
+        self.claim.release()
 
     def _write_symbols(self) -> None:
         """Now, since the program may be rebuilt before anyone reads the trace."""

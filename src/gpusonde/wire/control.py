@@ -56,6 +56,7 @@ class Problem(IntEnum):
     PIPELINE_BINARY = 13
     PIPELINE_CAPTURED = 14
     NO_EVENT_RING = 15
+    NO_DEVICE_SCOPE = 16
 
 
 class Header(ctypes.Structure):

@@ -71,11 +71,13 @@ class Counters(ctypes.Structure):
     _fields_ = (
         # Written by the collector.
         ("tail", _Word),
-        ("collector_line", _Word * (_LINE_WORDS - 1)),
+        ("pulse", _Word),  # changes while the reader is alive but held up
+        ("collector_line", _Word * (_LINE_WORDS - 2)),
         # Written by the probe: the demand for slots at the last submit, and its largest step.
         ("burst_start", _Word),
         ("largest_burst", _Word),
-        ("probe_line", _Word * (_LINE_WORDS - 2)),
+        ("is_copying", _Word),  # set while a thread of the probe's has yet to make its last copy
+        ("probe_line", _Word * (_LINE_WORDS - 3)),
         # Written by whoever writes records.
         ("credit", _Word),
         ("head", _Word),

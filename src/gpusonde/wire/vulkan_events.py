@@ -110,6 +110,7 @@ EVENTS = (
     Event("features", _TOOL, 1, "", "enabled what printing needs on device {device}"),
     Event("ring", _TOOL, 1, "bytes sharing duration",
           "made a ring of {bytes} B on device {device} in {duration}, shared by {sharing}"),
+    Event("sharing_failed", _TOOL, 1, "sharing result", "no ring by {sharing}: {result}"),
     Event("instrumented", _TOOL, 1, "before after duration",
           "instrumented a shader in {duration}, from {before} B to {after} B"),
     Event("ring_wait", _TOOL, 1, "duration", "held a submit for {duration} to empty the ring"),

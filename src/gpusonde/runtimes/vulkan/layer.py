@@ -2,12 +2,12 @@
 
 import ctypes
 import os
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 
 from gpusonde.errors import Error
-from gpusonde.wire.layer import ENABLE_VARIABLE, LIBRARY, MANIFEST
+from gpusonde.wire.layer import DISABLE_VARIABLE, ENABLE_VARIABLE, LIBRARY, MANIFEST
 
 PROBES = Path(__file__).parents[2] / "_probes"
 _DEFAULT_DATA_DIRS = "/usr/local/share:/usr/share"
@@ -24,6 +24,18 @@ def enable_layer(environment: MutableMapping[str, str]) -> None:
     # Where it is set, this variable replaces the search of the data folders.
     if environment.get("VK_IMPLICIT_LAYER_PATH"):
         _append(environment, "VK_IMPLICIT_LAYER_PATH", str((PROBES / MANIFEST).parent))
+
+
+def layer_obstacle(environment: Mapping[str, str]) -> str:
+    """A setting that keeps the layer, or any driver, from being loaded. Empty if none is seen."""
+    for name in (DISABLE_VARIABLE, "VK_LOADER_LAYERS_DISABLE"):
+        if environment.get(name):
+            return f"the layer was not loaded, and {name} is set; unset it"
+    for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
+        paths = [Path(each) for each in environment.get(name, "").split(":") if "/" in each]
+        if paths and not any(each.exists() for each in paths):
+            return f"Vulkan has no driver, since {name} names no file that exists; mend or unset it"
+    return ""
 
 
 def is_started_without_layer() -> bool:

@@ -22,10 +22,14 @@ _TEXTS = {
         _NO_PRINTING + "the program enables VK_EXT_buffer_device_address, which rules out the "
         "feature that gpusonde needs; use VK_KHR_buffer_device_address instead"
     ),
+    Problem.NO_DEVICE_SCOPE: (
+        _NO_PRINTING + "the program enables vulkanMemoryModel, and the driver lacks "
+        "vulkanMemoryModelDeviceScope; a newer driver may have it"
+    ),
     Problem.DEVICE_GROUP: _NO_PRINTING + "it is a group of several devices; use a single one",
     Problem.UNKNOWN_STRUCTURE: (
-        _NO_PRINTING + "the program passes a structure of type {detail}, which is newer than "
-        "this gpusonde; reinstall gpusonde from source to learn of it"
+        _NO_PRINTING + "the program passes a structure of type {detail}, which gpusonde cannot "
+        "copy; if it is a new one, reinstall gpusonde from source to learn of it"
     ),
     Problem.FEATURES_REFUSED: (
         _NO_PRINTING + "the driver refused the features that printing needs ({result})"

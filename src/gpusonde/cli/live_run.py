@@ -1,0 +1,98 @@
+"""Joins a run to the views and checks that the user chose, and decides the exit status."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpusonde.collector.options import Options
+from gpusonde.collector.run import Ending, run_program
+from gpusonde.errors import OWN_FAILURE, Error
+from gpusonde.events.accounting import Ledger
+from gpusonde.events.checks import Checks
+from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, say
+from gpusonde.report.output import STDERR, Output
+from gpusonde.report.totals import totals_text
+from gpusonde.trace.writer import TraceWriter
+
+
+@dataclass(frozen=True)
+class Views:
+    messages: bool
+    prefix: bool
+    summary: bool
+    sort: bool
+    log: bool
+    quiet: bool
+
+
+class LiveRun:
+    def __init__(
+        self,
+        command: Sequence[str],
+        options: Options,
+        views: Views,
+        checks: Checks,
+        trace: Path | None,
+        force: bool,
+    ) -> None:
+        self._command = command
+        self._options = options
+        self._views = views
+        self._checks = checks
+        self._notices = NoticePrinter(views.quiet)
+        self._printer = MessagePrinter(views.prefix)
+        self._writer = TraceWriter(trace, command, force, self._notices) if trace else None
+        self._sink = Broadcast(self._notices, *filter(None, [self._writer]))
+        self._ledger = Ledger(self._sink)
+        self._sink.sinks += [*[LogPrinter()] * views.log, self._ledger, self._message_view()]
+
+    def _message_view(self) -> Sink:
+        if self._views.summary:
+            from gpusonde.report.summary import Summary
+
+            return Summary()
+        if self._views.messages and self._views.sort:
+            from gpusonde.report.sorting import Sorter
+
+            return Sorter(self._printer)
+        return self._printer if self._views.messages else Sink()
+
+    def _is_unread(self) -> bool:
+        """`head` has had enough, and no trace or check needs the rest of the run."""
+        self._notices.is_muted = self._printer.is_unread and not (self._writer or self._checks)
+        return self._notices.is_muted
+
+    def run(self) -> int:
+        """The program's own failure comes first, then gpusonde's, then a finding."""
+        try:
+            ending = run_program(self._command, self._options, self._sink, self._is_unread)
+        except Error:
+            if self._writer:
+                self._writer.claim.abandon()
+            raise
+        has_failed = not self._close(ending)
+        accounts = self._ledger.accounts.values()
+        if self._options.interest.memory and not (self._views.quiet or self._is_unread()):
+            Output(STDERR).write("".join(map(totals_text, accounts)).encode())
+        findings = list(self._checks.failures(accounts, self._notices.findings))
+        for finding in findings:
+            say(finding)
+        if self._checks and not ending.saw_device:
+            say("error: the checks had nothing to check, since no device was observed")
+            has_failed = True
+        elif self._checks.need_memory and (ending.lost_events or not accounts):
+            say("error: the memory checks cannot be trusted, since memory events were lost")
+            has_failed = True
+        return ending.status or OWN_FAILURE * has_failed or int(bool(findings))
+
+    def _close(self, ending: Ending) -> bool:
+        """Whether everything was written."""
+        if self._writer:
+            self._writer.manifest.status = ending.status
+        try:
+            self._sink.close()
+        except Error as error:
+            say(f"error: {error}")
+            return False
+        return not (self._writer and self._writer.failed)
