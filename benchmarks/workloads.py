@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 from building import compute, program
@@ -17,7 +18,7 @@ from benchmarks.measuring import (
     require,
 )
 from gpusonde.passes.filters import Filters
-from gpusonde.passes.inspection import Inspection
+from gpusonde.passes.inspection import Inspection, Watch
 from gpusonde.passes.instrument import instrument_for_ring
 from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.passes.shader import Shader
@@ -146,6 +147,13 @@ def instrumenting(_: Path) -> None:
         rates.append(taken / (len(code) / 1e6))
         basis = f"{taken:.0f} ms for {len(code) / 1e6:.2f} MB with {blocks} prints"
         report("instrumenting, for each MB", rates[-1], "ms", basis, most=150)
+    code = compute("float x = 0;\n" + "".join(map(step.format, range(24)))).read_bytes()
+    for name, inspection in (
+        ("--trap-nan", Inspection(traps=("nan",))),
+        ("--watch", Inspection((Watch("test.comp", 9),))),
+    ):
+        taken = medians(21, ours=partial(_rewriting_milliseconds, code, inspection))["ours"]
+        report(f"rewriting for {name}", taken, "ms", f"a module of {len(code):,} B", most=10)
 
 
 def collector_memory(folder: Path) -> None:

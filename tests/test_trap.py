@@ -142,7 +142,7 @@ def test_modules_that_real_compilers_make(name):
     """Each is the smallest form of a module that a pass once made invalid, or could not read."""
     source = TESTS / "shaders" / f"{name}.spvasm"
     if execute("spirv-as", "--target-env", "vulkan1.1", source, "-o", "a.spv").status:
-        pytest.skip("these SPIRV-Tools lack SPV_KHR_untyped_pointers")
+        pytest.skip("this Vulkan stack lacks VK_KHR_shader_untyped_pointers")
     original = Shader(Path("a.spv").read_bytes())
     inspection = Inspection((Watch(original.id, 1),), ("nan", "inf"))
     made = instrument_for_ring(original, RingTarget(0, 0, 32), Filters(), SiteTable(), inspection)

@@ -19,7 +19,7 @@ def watched(code, *watches, **settings):
 
 @pytest.mark.parametrize("debug", ["-g", "-gVS"])
 def test_a_line_prints_what_it_assigns_returns_or_branches_on(debug):
-    lines = [f"particles.comp:{line}" for line in (6, 10, 11, 12, 13, 16, 17, 20)]
+    lines = [f"particles.comp:{line}" for line in (6, 10, 11, 12, 13, 16, 17)]
     assert watched(shader("particles.comp", debug), *lines).lines == [
         "return 0.1",
         "weight = 0.1",
@@ -28,8 +28,13 @@ def test_a_line_prints_what_it_assigns_returns_or_branches_on(debug):
         *("k = 0", "condition = true", "k = 1", "condition = true", "k = 2", "condition = false"),
         "particles[1].mass = 0.1",
         "turn = ((0, 0.1), (-1, 0))",
-        "selector = 1",
     ]
+
+
+def test_a_switch_prints_its_selector():
+    # After another statement, since glslang 12 gives a switch no line of its own.
+    code = compute("uint n = i + 2; switch (n) { case 9: data[0] = 1; }", size=2)
+    assert watched(code, "test.comp:1").lines == ["n = 3", "selector = 3"]
 
 
 @pytest.mark.parametrize("debug", ["-g", "-gVS"])
