@@ -123,6 +123,20 @@ def test_an_empty_report_suggests_the_outputs_mode_and_a_finding_fails_the_run()
     trapped("float r = sqrt(-one);", "--fail-on", "assert,nan", "--no-messages", status=1)
 
 
+def test_a_nan_that_the_driver_folds_away_later_is_still_found():
+    body = "float r = sqrt(-one); data[1] = floatBitsToUint(r); data[2] = floatBitsToUint(r - r);"
+    assert execute("spirv-opt", "--ssa-rewrite", compute(VALUES + body), "-o", "a.spv").status == 0
+    assert run_compute("a.spv", "--no-prefix", "--trap-nan").lines == ["sqrt(-1) = nan"]
+
+
+def test_a_nan_made_across_a_subgroup():
+    extension = "#extension GL_KHR_shader_subgroup_arithmetic : require"
+    body = VALUES + "float r = subgroupAdd(i == 0 ? inf : -inf);"
+    code = compute(body, size=2, declarations=extension)
+    result = run_compute(code, "--no-prefix", "--trap-nan", "--only", "0")
+    assert result.lines == ["subgroupAdd(inf) = nan"]
+
+
 def test_image_reads_and_writes_are_tested():
     source = """#version 450
         layout(binding = 0, rgba32f) uniform image2D picture;

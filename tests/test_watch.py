@@ -79,6 +79,51 @@ def test_a_variable_that_lives_in_values_follows_the_branch_taken():
     assert watched("small.spv", "test.comp:3:x").lines == ["x = 6"]
 
 
+def test_an_assignment_over_several_lines_prints_its_whole_value():
+    code = compute("float a = i;\nfloat s = a +\n10 * a +\n100 * a;\ndata[0] = uint(s);", size=2)
+    assert watched(code, "test.comp:2", "test.comp:2:s").lines == ["s = 111"] * 2
+    assert watched(code, "test.comp:3").lines == ["value = 11"]
+
+
+def test_a_shadowed_name_is_the_one_in_scope():
+    body = """float t = 1;
+        for (int k = 0; k < 1; k++) {
+            float t = 50;
+            data[2] = 0;
+        }
+        data[3] = uint(t);"""
+    assert watched(compute(body, size=2), "test.comp:4:t", "test.comp:6:t").lines == [
+        "t = 50",
+        "t = 1",
+    ]
+
+
+def test_colour_names_and_a_variable_that_modf_sets():
+    code = compute("float whole; vec2 v = vec2(modf(i + 1.5, whole), 7);\ndata[0] = 1;", size=2)
+    assert watched(code, "test.comp:2:whole,v.g").lines == ["whole = 2, v.g = 7"]
+
+
+def test_wgsl_loops_and_two_lets_on_a_line():
+    lines = """var sum = 0.0;
+        for (var i = 0u; i < 1u; i++) {
+            sum += pair.y;
+        }
+        let mean = sum * 0.5;
+        let low = mean - 1.0; let high = mean + 1.0;"""
+    source = WGPU_EXAMPLE[1].read_text().replace("let mean = (pair.x + pair.y) * 0.5;", lines)
+    Path("loop.py").write_text(source)
+    watches = [f"--watch=standardise:{line}" for line in (6, 9, 10)]
+    options = ["--only=1", "--sync", "--no-prefix"]
+    result = observe([sys.executable, "loop.py", "--debug"], *watches, *options, validate=False)
+    assert result.lines[:-1] == [
+        "condition = true",
+        "i = 1",
+        "condition = false",
+        "mean = 4",
+        "value = 5",
+    ]
+
+
 def test_floats_read_back_exactly():
     values = np.frombuffer(np.random.default_rng(6).bytes(4 * 640), np.float32)
     values.tofile("input")

@@ -13,29 +13,30 @@ class _Operation(NamedTuple):
     name: str
     # Whether each component of the result depends on that component of the operands alone.
     componentwise: bool = True
-    # Whether an operand that is not finite always gives a result that is not finite.
-    spreads: bool = False
 
 
 _CORE: dict[int, _Operation] = {
-    Op.FAdd: _Operation("+", spreads=True),
-    Op.FSub: _Operation("-", spreads=True),
-    Op.FMul: _Operation("*", spreads=True),
+    Op.FAdd: _Operation("+"),
+    Op.FSub: _Operation("-"),
+    Op.FMul: _Operation("*"),
     Op.FDiv: _Operation("/"),
     Op.FRem: _Operation("%"),
     Op.FMod: _Operation("mod"),
-    Op.VectorTimesScalar: _Operation("*", spreads=True),
-    Op.MatrixTimesScalar: _Operation("*", spreads=True),
-    Op.VectorTimesMatrix: _Operation("*", False, True),
-    Op.MatrixTimesVector: _Operation("*", False, True),
-    Op.MatrixTimesMatrix: _Operation("*", False, True),
-    Op.OuterProduct: _Operation("outerProduct", False, True),
-    Op.Dot: _Operation("dot", False, True),
+    Op.VectorTimesScalar: _Operation("*"),
+    Op.MatrixTimesScalar: _Operation("*"),
+    Op.VectorTimesMatrix: _Operation("*", False),
+    Op.MatrixTimesVector: _Operation("*", False),
+    Op.MatrixTimesMatrix: _Operation("*", False),
+    Op.OuterProduct: _Operation("outerProduct", False),
+    Op.Dot: _Operation("dot", False),
     Op.FConvert: _Operation("convert"),
     Op.ConvertSToF: _Operation("convert"),
     Op.ConvertUToF: _Operation("convert"),
     Op.QuantizeToF16: _Operation("quantizeToF16"),
     Op.Bitcast: _Operation("bitcast", False),
+    # These also take other invocations' values, which the test does not see.
+    Op.GroupNonUniformFAdd: _Operation("subgroupAdd"),
+    Op.GroupNonUniformFMul: _Operation("subgroupMul"),
 }
 # GLSL.std.450, by number. Those that are left out, such as floor and min, only pass a value along.
 _GLSL: dict[int, _Operation] = {
@@ -51,7 +52,7 @@ _GLSL: dict[int, _Operation] = {
     34: _Operation("inverse", False),
     46: _Operation("mix"),
     49: _Operation("smoothstep"),
-    50: _Operation("fma", spreads=True),
+    50: _Operation("fma"),
     53: _Operation("ldexp"),
     59: _Operation("packDouble2x32", False),
     62: _Operation("unpackHalf2x16", False),
@@ -79,7 +80,6 @@ class Suspect(NamedTuple):
     first_result: int
     inputs: tuple[int, ...] = ()
     componentwise: bool = False
-    spreads: bool = False
 
 
 def holds_floats(shader: Shader, value: int) -> bool:
@@ -115,6 +115,8 @@ def _computed(shader: Shader, phrase: Phrase, instruction: Instruction) -> Suspe
     operation = _CORE.get(instruction.opcode)
     if instruction.opcode == Op.ExtInst and shader.module.instruction_sets[inputs[0]] == GLSL_SET:
         operation, inputs = _GLSL.get(inputs[1]), inputs[2:]
+    elif instruction.opcode in (Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul):
+        inputs = inputs[2:3]
     if operation is None or not all(each in shader.module.values for each in inputs):
         return None
     if instruction.opcode in _INTEGER_CONVERSIONS:
@@ -130,13 +132,7 @@ def _computed(shader: Shader, phrase: Phrase, instruction: Instruction) -> Suspe
     else:
         phrase.value(inputs[0]).text(f" {operation.name} ").value(inputs[1]).text(" = ")
     first_result = len(phrase.values)
-    componentwise, spreads = operation.componentwise, operation.spreads
+    phrase.value(result)
     return Suspect(
-        instruction,
-        phrase.value(result),
-        result,
-        first_result,
-        tuple(inputs),
-        componentwise,
-        spreads,
+        instruction, phrase, result, first_result, tuple(inputs), operation.componentwise
     )

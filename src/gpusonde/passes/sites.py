@@ -1,6 +1,7 @@
 """Everything about a print that is the same each time stays on the host, in a site."""
 
 import hashlib
+import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -11,7 +12,7 @@ from gpusonde.printf.types import ValueType
 from gpusonde.text import one_line
 from gpusonde.wire.ring import MAX_SITES
 
-# A site's kind is one of these, or "printf" or "watch".
+# A site's kind is one of these, or "printf", "watch" or "tensor".
 TRAP_KINDS = ("nan", "inf")
 FINDING_KINDS = ("assert", *TRAP_KINDS)
 
@@ -82,13 +83,14 @@ class SiteTable:
         # Only ever appended to, so another thread may read it.
         self.sites: list[Site] = []
         self._numbers: dict[Site, int] = {}
+        self._lock = threading.Lock()
 
     def number(self, site: Site) -> int:
         key = replace(site, shader_name="") if site.shader_name else site
-        number = self._numbers.get(key)
-        if number is None:
-            if len(self.sites) == MAX_SITES:
-                raise Error(f"the run is over the limit of {MAX_SITES:,} print sites")
-            number = self._numbers[key] = len(self.sites)
-            self.sites.append(site)
-        return number
+        with self._lock:
+            if key not in self._numbers:
+                if len(self.sites) == MAX_SITES:
+                    raise Error(f"the run is over the limit of {MAX_SITES:,} print sites")
+                self._numbers[key] = len(self.sites)
+                self.sites.append(site)
+            return self._numbers[key]

@@ -1,7 +1,8 @@
 """Reports each operation that makes a NaN, or an infinity, out of inputs that were not.
 
-A run of operations shares one quick test, of the few results that any bad value would spread to.
-Only where that fails is each operation tested. Tests are on bits: a driver may fold `isnan` away.
+A run of operations shares one quick test of all its results. The last alone would not do: a driver
+folds `x * 0` and `x - x`. Only where that test fails are the inputs looked at. Tests are on bits,
+since a driver may fold `isnan` away too.
 """
 
 from collections.abc import Iterable, Sequence
@@ -86,7 +87,6 @@ class Trapper:
         if not self._run:
             return
         passed = list(dict.fromkeys(word for _, words in self._run for word in words))
-        spread = {each for suspect, _ in self._run if suspect.spreads for each in suspect.inputs}
         with Function(self._editor, [self._editor.uint] * len(passed)) as function:
             inside = dict(zip(passed, function.parameters, strict=True))
             run = [
@@ -95,8 +95,7 @@ class Trapper:
             ]
             doubts = {
                 (words[result[-1]], len(result)): None
-                for suspect, words, tests in run
-                if suspect.result not in spread
+                for _, words, tests in run
                 for test in tests
                 for result in test.results
             }

@@ -11,7 +11,7 @@ from gpusonde.passes.shader import Shader
 from gpusonde.passes.sites import path_ends_with
 from gpusonde.passes.values import to_words
 from gpusonde.passes.watch_line import Line, assigned_name
-from gpusonde.passes.watch_scope import TEMPORARIES, Scope
+from gpusonde.passes.watch_scope import LOOP_BOUND, TEMPORARIES, Scope
 from gpusonde.passes.watch_variables import VariableReader
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.module import Instruction
@@ -103,11 +103,7 @@ class Watcher:
     def _show_effects(self, line: Line) -> bool:
         blocks, shown = self._shader.blocks, 0
         assigned = list(self._assignments(line))
-        exits = [
-            each
-            for each in line.code
-            if each.opcode in _EXITS and is_showable(self._module, each.operands[0])
-        ]
+        exits = [each for each in line.code if each.opcode in _EXITS and self._is_own_exit(each)]
         if not assigned and (not exits or assigned_name(line.text)):
             assigned = [(each, line.name, each.operands[1]) for each in line.last_values()]
         for instruction, target, value in [
@@ -142,6 +138,15 @@ class Watcher:
             if instruction in on_line and is_new and is_showable(module, value):
                 seen.add((name, value))
                 yield instruction, name, value
+
+    def _is_own_exit(self, exit: Instruction) -> bool:
+        """Not the test of the counter with which naga bounds every loop."""
+        module = self._module
+        block = module.instructions[self._shader.blocks.label_of(exit).index : exit.index]
+        loaded = (
+            self._shader.names.of(each.operands[2]) for each in block if each.opcode == Op.Load
+        )
+        return is_showable(module, exit.operands[0]) and LOOP_BOUND not in loaded
 
     def _is_own_store(self, store: Instruction) -> bool:
         """Not to a variable that the compiler made up."""

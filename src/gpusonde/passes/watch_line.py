@@ -1,7 +1,7 @@
 """The instructions of one source line, and what its text says of them."""
 
 import re
-from itertools import groupby
+from itertools import chain, groupby
 
 from gpusonde.passes.phrase import is_showable
 from gpusonde.passes.shader import Shader
@@ -15,6 +15,7 @@ _ASSIGNMENT = re.compile(
     r"\s*(?:[\w<>,]+\s+)*?(?P<target>\w+(?:\.\w+|\[[^]]*\])*)\s*(?::[^=]+)?(?:[-+*/%&|^]|<<|>>)?=(?!=)"
 )
 _LONGEST_TEXT = 60
+_LONGEST_STATEMENT = 32
 
 
 def assigned_name(text: str) -> str:
@@ -23,11 +24,28 @@ def assigned_name(text: str) -> str:
     return match["target"] if match else ""
 
 
+def code_of(shader: Shader, file: str, number: int) -> str:
+    """A line without its comment."""
+    return shader.source_line(file, number).partition("//")[0].strip()
+
+
+def _statement(shader: Shader, file: str, number: int) -> list[str]:
+    texts = [code_of(shader, file, number)]
+    is_assignment = bool(assigned_name(texts[0]))
+    while is_assignment and not re.search("[;{}]", texts[-1]) and len(texts) < _LONGEST_STATEMENT:
+        texts.append(code_of(shader, file, number + len(texts)))
+    return texts
+
+
 class Line:
+    """An assignment that goes on over later lines includes them."""
+
     def __init__(self, shader: Shader, file: str, number: int) -> None:
         self.place = SourceLine(file, number)
-        self.text = shader.source_line(file, number)
-        self.instructions = shader.lines.instructions_at(file, number)
+        texts = _statement(shader, file, number)
+        self.text = " ".join(texts)
+        lines = (shader.lines.instructions_at(file, number + n) for n in range(len(texts)))
+        self.instructions = sorted(chain.from_iterable(lines), key=lambda each: each.index)
         self._shader = shader
         self._selections = {
             each.operands[0] for each in self.instructions if each.opcode == Op.SelectionMerge
@@ -42,9 +60,15 @@ class Line:
         return instruction.opcode not in _STRUCTURE and not blocks.is_debug(instruction)
 
     @property
+    def is_one_statement(self) -> bool:
+        return self.text.count(";") == 1
+
+    @property
     def name(self) -> str:
         """What to call a value that the line computes and does not store."""
-        expression = self.text.partition("//")[0].strip(" \t;,")
+        if self.text.count(";") > 1 or self.text.endswith((*"+-*/(",)):
+            return "value"
+        expression = self.text.strip(";,")
         shortened = (
             expression[: _LONGEST_TEXT - 3] + "..." if expression[_LONGEST_TEXT:] else expression
         )

@@ -1,17 +1,19 @@
 """The variables that a place in a function can see, by their source names."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from gpusonde.passes.phrase import is_showable, parts_of, storage_of
 from gpusonde.passes.shader import Shader
-from gpusonde.passes.watch_line import Line, assigned_name
+from gpusonde.passes.watch_line import Line, assigned_name, code_of
 from gpusonde.spirv.module import Instruction
 from gpusonde.spirv.spec import ExecutionModel, Op, StorageClass
 
-# glslang's own variables, which the source does not have.
-TEMPORARIES = ("param", "tempArg", "indexable", "ResType")
+LOOP_BOUND = "loop_bound"
+# glslang's and naga's own variables, which the source does not have.
+TEMPORARIES = ("param", "tempArg", "indexable", "ResType", LOOP_BOUND)
 # Where each instruction that uses memory has its pointer.
 _POINTER_OPERAND = {Op.Store: 0, Op.Load: 2, Op.AccessChain: 2, Op.InBoundsAccessChain: 2}
 
@@ -40,13 +42,33 @@ class Scope:
         body = shader.blocks.function_of(place)
         variables = [*self._in_memory(body), *self._in_values(body)]
         variables += self._in_source(body, {each.name for each in variables})
-        # Of several with one name, the innermost that is still in use, or else the latest.
-        variables.sort(key=lambda each: (each.last_use >= place.index, each.first_use))
-        self.variables = {
-            each.name: each
-            for each in variables
-            if each.name and each.name not in TEMPORARIES and each.first_use < place.index
-        }
+        variables = [each for each in variables if each.name and each.first_use < place.index]
+        uses = Counter(each.name for each in variables)
+
+        def preference(each: Variable) -> tuple[int, bool, int]:
+            """Of several with one name, the innermost by the source, or else by their uses."""
+            is_open = uses[each.name] > 1 and self._is_block_open(each.first_use)
+            return (
+                each.first_use + 1 if is_open else 0,
+                each.last_use >= place.index,
+                each.first_use,
+            )
+
+        self.variables = {each.name: each for each in sorted(variables, key=preference)}
+
+    def _is_block_open(self, start: int) -> bool:
+        """Whether the source's braces around that instruction still stand open at the place."""
+        first, last = (
+            self._shader.lines.line_of(self._module.instructions[each])
+            for each in (start, self._place - 1)
+        )
+        if not first or not last or first.file != last.file:
+            return False
+        numbers = range(first.line, last.line + 1)
+        own, *later = [code_of(self._shader, first.file, each) for each in numbers] or [""]
+        rest = own.rpartition("{")[2] + "".join(later) if later else ""
+        steps = (1 if each == "{" else -1 for each in re.findall("[{}]", rest))
+        return bool(own) and min(accumulate(steps), default=0) >= 0
 
     def _in_memory(self, body: list[Instruction]) -> list[Variable]:
         module, names = self._module, self._shader.names
@@ -58,10 +80,15 @@ class Scope:
                 uses[each.operands[1]].append(each.index)
             elif each.opcode in _POINTER_OPERAND:
                 uses[each.operands[_POINTER_OPERAND[Op(each.opcode)]]].append(each.index)
+            elif each.opcode == Op.ExtInst and not self._shader.blocks.is_debug(each):
+                # modf and frexp store through their last operand.
+                uses[each.operands[-1]].append(each.index)
         found = []
         for root, indexes in uses.items():
             definition = module.values.get(root)
             if not definition or not self._is_readable(definition):
+                continue
+            if definition.opcode == Op.Variable and names.of(root) in TEMPORARIES:
                 continue
             is_global = definition.index < body[0].index
             span = (0, 0) if is_global else (indexes[0], indexes[-1])
@@ -103,9 +130,10 @@ class Scope:
         """A WGSL `let` has no name in the module, but is the last value of its line."""
         found = []
         for file, number in self._shader.lines.lines_between(body[0].index, self._place):
-            text = self._shader.source_line(file, number)
-            if text.lstrip().startswith("let ") and assigned_name(text) not in known:
-                for last in Line(self._shader, file, number).last_values():
+            text = code_of(self._shader, file, number)
+            if text.startswith("let ") and assigned_name(text) not in known:
+                line = Line(self._shader, file, number)
+                for last in line.last_values() if line.is_one_statement else ():
                     if body[0].index < last.index < self._place:
                         assignment = (last, "", last.operands[1])
                         found.append(

@@ -13,6 +13,7 @@ from gpusonde.spirv.module import Instruction
 from gpusonde.spirv.names import COMPONENTS
 from gpusonde.spirv.spec import Op, StorageClass
 
+_COLOURS = str.maketrans("rgba", "xyzw")
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 
@@ -70,6 +71,7 @@ class VariableReader:
                     if declaration and declaration.opcode == Op.TypeVector
                     else []
                 )
+                member = member.translate(_COLOURS)
             if member in known and member:
                 index, type_id = known.index(member), parts[known.index(member)]
             elif (

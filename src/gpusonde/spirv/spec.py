@@ -118,6 +118,8 @@ class Op(IntEnum):
     ModuleProcessed = 330
     ExecutionModeId = 331
     DecorateId = 332
+    GroupNonUniformFAdd = 350
+    GroupNonUniformFMul = 352
     TypeUntypedPointerKHR = 4417
     UntypedVariableKHR = 4418
     ReportIntersectionKHR = 5334

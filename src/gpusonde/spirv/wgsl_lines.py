@@ -19,14 +19,16 @@ def mended_lines(module: Module, text_of: Callable[[str, int], str]) -> dict[int
     if not any(each.operands[0] == SourceLanguage.WGSL for each in module.all(Op.Source)):
         return {}
     mended: dict[int, int] = {}
-    seen, furthest = {(1, 1)}, 0
+    seen, furthest, last_true = {(1, 1)}, 0, (0, 0)
     marks = sorted(module.all(Op.Line) + module.all(Op.FunctionEnd), key=lambda each: each.index)
     for mark, following in pairwise(marks):
         if mark.opcode == Op.FunctionEnd:
             seen, furthest = {(1, 1)}, 0
             continue
         file_id, line, column = mark.operands[:3]
-        if (line, column) in seen and (line < furthest or line == column == 1):
+        # A loop's increment comes after its body, and is marked twice.
+        is_repeat, last_true = (line, column) == last_true, (line, column)
+        if not is_repeat and (line, column) in seen and (line < furthest or line == column == 1):
             file = module.string(file_id) or ""
             next_line = max(following.operands[1] if following.opcode == Op.Line else 0, furthest)
             # The statement is the next one, unless a `let` before it uses the same name.
@@ -34,6 +36,7 @@ def mended_lines(module: Module, text_of: Callable[[str, int], str]) -> dict[int
             between = range(furthest + 1, min(next_line, furthest + 100)) if name else ()
             uses = (n for n in between if name and _uses(text_of(file, n), name[1]))
             line = mended[mark.index] = next(uses, next_line)
+            last_true = (0, 0)
         seen.add((mark.operands[1], column))
         furthest = max(furthest, line)
     return mended
