@@ -6,12 +6,13 @@ import time
 from functools import partial
 from pathlib import Path
 
-from building import compute, program
+from building import compute, offloading, program
 
 import gpusonde
 from benchmarks.measuring import (
     GPUSONDE,
     VALIDATION_PRINTF,
+    Outcome,
     execute,
     medians,
     report,
@@ -234,6 +235,39 @@ def reports(folder: Path) -> None:
         report(name, outcome.peak_bytes / 1e6, "MB", basis, most=1000)
 
 
+def offload(folder: Path) -> None:
+    regions, trace = 100_000, folder / "offload.trace"
+    command = [offloading("offload", "-O2", "-g"), "timed", regions]
+
+    def statistics() -> Outcome:
+        outcome = execute([*_RUN, "--", *command], folder)
+        require(f" {regions * 400 + 20_800}B freed" in outcome.stderr, "the table is wrong")
+        return outcome
+
+    def saved() -> Outcome:
+        shutil.rmtree(trace, ignore_errors=True)
+        outcome = execute([*_RUN, "-o", trace, "--", *command], folder)
+        rows = sum(map(len, TraceReader(trace).batches("log")))
+        require(rows > 5 * regions, "the log lost events")
+        return outcome
+
+    runs = {
+        "alone": lambda: execute(command, folder),
+        "statistics": statistics,
+        "peer": lambda: execute(["env", "LIBOMPTARGET_INFO=-1", *command], folder),
+        "saved": saved,
+    }
+    for scope, clock in (("the loop", "loop_seconds"), ("whole run", "seconds")):
+        measures = {name: lambda r=run, c=clock: getattr(r(), c) for name, run in runs.items()}
+        times = medians(7, **measures)
+        for name, slow, fast, target in (
+            ("statistics against alone", "statistics", "alone", {"most": 1.25}),
+            ("-o faster than LIBOMPTARGET_INFO", "peer", "saved", {"least": 3}),
+        ):
+            basis = f"{times[slow]:.3f} s against {times[fast]:.3f} s"
+            report(f"offload, {scope}: {name}", times[slow] / times[fast], "x", basis, **target)
+
+
 ALL = (
     flood,
     sparse,
@@ -244,4 +278,5 @@ ALL = (
     allocations,
     reports,
     inspecting,
+    offload,
 )

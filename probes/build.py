@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from gpusonde.wire import layer, vulkan_events
+from gpusonde.wire import layer, openmp, vulkan_events
 from probes.codegen import registry, vulkan, wire
 
 SOURCES = Path(__file__).parent
@@ -26,6 +26,7 @@ def generate() -> None:
     registry.write_headers(GENERATED)
     _write_lines("wire.h", wire.wire_header())
     _write_lines("vulkan_events.h", wire.events_header(vulkan_events.EVENTS))
+    _write_lines("openmp_events.h", wire.events_header(openmp.EVENTS))
     _write_lines("vulkan_commands.h", vulkan.commands_header())
     _write_lines("vulkan_tables.c", vulkan.tables_source())
     _write_lines("vulkan_results.c", vulkan.results_source())
@@ -35,22 +36,27 @@ def _write_lines(name: str, lines: Iterable[str]) -> None:
     (GENERATED / name).write_text("\n".join(lines) + "\n")
 
 
-def compile_layer(destination: Path, flags: Sequence[str] = ()) -> None:
+def compile_probes(destination: Path, flags: Sequence[str] = ()) -> None:
     manifest = destination / layer.MANIFEST
     manifest.parent.mkdir(parents=True, exist_ok=True)
     manifest.write_text(json.dumps(vulkan.manifest(), indent=2))
     (destination / layer.NAMES).write_text(json.dumps(vulkan.names()))
-    sources = [*SOURCES.glob("common/*.c"), *SOURCES.glob("vulkan/*.c")]
-    sources += GENERATED.glob("vulkan_*.c")
+    _compile("vulkan", destination / layer.LIBRARY, flags)
+    _compile("openmp", destination / openmp.LIBRARY, flags)
+
+
+def _compile(probe: str, library: Path, flags: Sequence[str]) -> None:
+    sources = [*SOURCES.glob("common/*.c"), *SOURCES.glob(f"{probe}/*.c")]
+    sources += GENERATED.glob(f"{probe}_*.c")
     command = [*shlex.split(os.environ.get("CC", "cc")), *_FLAGS]
     command += [*shlex.split(os.environ.get("CFLAGS", "")), *flags]
     command += [f"-I{SOURCES}", f"-I{GENERATED}", *map(str, sorted(sources))]
-    subprocess.run([*command, "-o", destination / layer.LIBRARY], check=True)
+    subprocess.run([*command, "-o", library], check=True)
 
 
 def build_probes(destination: Path) -> None:
     generate()
-    compile_layer(destination)
+    compile_probes(destination)
 
 
 if __name__ == "__main__":

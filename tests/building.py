@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import json
 import os
+import platform
 import subprocess
 from contextlib import contextmanager
 from functools import cache
@@ -16,6 +17,7 @@ TESTS = Path(__file__).parent
 PROGRAMS = TESTS / "programs"
 SHADERS = TESTS / "shaders"
 BUILT = TESTS.parent / "build" / "tests"
+CLANG = "clang-22"
 FAULT_LAYER = "VK_LAYER_GPUSONDE_faults"
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g", "-O1")
 
@@ -49,14 +51,14 @@ def _is_stale(target, sources):
     return not target.exists() or target.stat().st_mtime < max(s.stat().st_mtime for s in sources)
 
 
-def _generated_headers():
+def generated_headers():
     with _locked("generated"):
         if not (probes.GENERATED / "vulkan_results.c").exists():
             probes.generate()
 
 
 def _compile(target, sources, *flags):
-    _generated_headers()
+    generated_headers()
     with _locked(target.name):
         if _is_stale(target, [*sources, PROGRAMS / "harness.h"]):
             command = [
@@ -107,12 +109,24 @@ def fault_layer():
 @cache
 def sanitized_probes():
     folder = BUILT / "sanitized-probes"
-    _generated_headers()
+    generated_headers()
     with _locked("sanitized-probes"):
         sources = [*probes.SOURCES.glob("*/*.[ch]"), *probes.GENERATED.glob("*.[ch]")]
         if _is_stale(folder / LIBRARY, sources):
-            probes.compile_layer(folder, SANITIZERS)
+            probes.compile_probes(folder, SANITIZERS)
     return folder
+
+
+@cache
+def offloading(name, *flags):
+    """An OpenMP program or library in tests/programs, for LLVM Offload's host plugin."""
+    source = PROGRAMS / f"{name}.c"
+    target = BUILT / "-".join([name, *(each.strip("-") for each in flags)])
+    with _locked(target.name):
+        if _is_stale(target, [source]):
+            offload = ["-fopenmp", f"-fopenmp-targets={platform.machine()}-pc-linux-gnu"]
+            subprocess.run([CLANG, "-Wall", *offload, *flags, source, "-o", target], check=True)
+    return target
 
 
 def compile_source(name, source, *flags):

@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("running")
+# A shell starts a background job with these ignored, which every program here would inherit.
+for number in (signal.SIGINT, signal.SIGQUIT):
+    signal.signal(number, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
@@ -25,5 +30,5 @@ def pytest_report_header():
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("GPUSONDE_DEBUG", "GPUSONDE_SHARING", "VK_INSTANCE_LAYERS"):
+    for name in ("GPUSONDE_DEBUG", "LIBOMPTARGET_DEBUG", "GPUSONDE_SHARING", "VK_INSTANCE_LAYERS"):
         monkeypatch.delenv(name, raising=False)

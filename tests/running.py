@@ -39,7 +39,7 @@ class Result:
 
     @property
     def log(self):
-        return re.findall(r"^vulkan --> (.*)", self.stderr, re.MULTILINE)
+        return re.findall(r"^\w+ --> (.*)", self.stderr, re.MULTILINE)
 
     @property
     def rows(self):

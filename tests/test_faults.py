@@ -14,7 +14,7 @@ from building import compute, program, sanitized_probes, shader
 from running import cli, command, execute, faults, run_compute, started, wait_for
 
 from gpusonde.collector.control import Server
-from gpusonde.runtimes.vulkan.layer import PROBES
+from gpusonde.runtimes.runtime import PROBES
 
 PRINT_THEN_FLAG = 'for (uint n = 0; n < 500; n++) debugPrintfEXT("%u", n);\natomicAdd(data[0], 1);'
 # lavapipe ends a loop after 65,535 turns, so it takes many workgroups to hang.

@@ -176,7 +176,7 @@ def test_a_bad_option_is_refused_before_the_program_starts(options, phrase):
 
 
 def test_no_device_is_a_reason_for_silence():
-    assert "no Vulkan device was created" in cli("run", "--", "true").notices[0]
+    assert "no Vulkan or OpenMP device was used" in cli("run", "--", "true").notices[0]
     nothing = {"VK_DRIVER_FILES": "/none.json", "VK_ICD_FILENAMES": "/none.json"}
     result = cli("run", "--", *flood(), env=nothing)
     assert result.status == 3

@@ -126,7 +126,7 @@ def test_nothing_is_overwritten_without_force_and_nothing_foreign_at_all(saved):
     assert cli("run", "-o", "new", "--", "no-such-program").status == 127
     assert sorted(map(str, Path().iterdir())) == ["mine", "trace"]
     assert cli("run", "-o", "trace", "--force", "--", "true").status == 0
-    assert "no Vulkan device was created" in cli("messages", "trace").notices[0]
+    assert "no Vulkan or OpenMP device was used" in cli("messages", "trace").notices[0]
 
 
 def test_two_runs_cannot_share_a_folder_even_with_force():

@@ -5,15 +5,22 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any
 
-from gpusonde.wire import control, events, layer, ring
+from gpusonde.wire import control, events, layer, openmp, ring
 from gpusonde.wire.events import BYTES_FIELD, TEXT_FIELD, Event
 
-_PREFIXES = {control.Message: "MESSAGE", control.Sharing: "SHARING", control.Problem: "PROBLEM"}
+_PREFIXES = {
+    control.Message: "MESSAGE",
+    control.Sharing: "SHARING",
+    control.Problem: "PROBLEM",
+    control.RuntimeId: "RUNTIME",
+}
 
 
 def wire_header() -> Iterator[str]:
     yield "#pragma once\n#include <stdint.h>"
     yield f'#define LAYER_NAME "{layer.NAME}"'
+    for name in ("THRESHOLD_VARIABLE", "DEFAULT_THRESHOLD"):
+        yield from _declare(name, getattr(openmp, name))
     for module in (control, ring, events):
         for name, value in vars(module).items():
             if not name.startswith("_"):

@@ -179,12 +179,12 @@ __attribute__((constructor)) static void watch_for_fork(void) {
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
-bool connection_open(void) {
+bool connection_open(RuntimeId runtime) {
     pthread_mutex_lock(&opening);
     if (!tried && connect_to(secure_getenv(SOCKET_VARIABLE))) {
         size_t size;
-        void *answer =
-            connection_ask(MESSAGE_HELLO, &(Hello){PROTOCOL_VERSION}, sizeof(Hello), &size);
+        void *answer = connection_ask(MESSAGE_HELLO, &(Hello){PROTOCOL_VERSION, runtime},
+                                      sizeof(Hello), &size);
         if (size == sizeof settings || give_up())
             memcpy(&settings, answer, size);
         free(answer);

@@ -1,4 +1,4 @@
-/* The process's one connection to the collector.
+/* The probe's one connection to the collector.
  *
  * Any failure ends it for good, after which every call here does nothing: the probe steps aside,
  * and the program runs on. A forked child starts with no connection. */
@@ -13,7 +13,7 @@
 extern Settings settings;
 
 /* Connects unless that has been tried in this process. Returns whether there is a collector. */
-bool connection_open(void);
+bool connection_open(RuntimeId runtime);
 bool connection_alive(void);
 
 void connection_send(Message kind, const void *head, size_t head_size, const void *rest,

@@ -42,6 +42,19 @@ static int report_library(struct dl_phdr_info *library, size_t size, void *conte
     return 0;
 }
 
+static void report_libraries(LibraryReport *report) {
+    Walk walk = {report, 0};
+    dl_iterate_phdr(report_library, &walk);
+    reported_loads = walk.loads;
+}
+
+uint64_t stack_caller(const void *return_address, LibraryReport *report) {
+    if (!settings.callers)
+        return 0;
+    report_libraries(report);
+    return (uintptr_t)return_address;
+}
+
 void stack_capture(Stack *stack, LibraryReport *report) {
     stack->size = 0;
     if (!settings.stacks)
@@ -51,7 +64,5 @@ void stack_capture(Stack *stack, LibraryReport *report) {
     for (int index = 0; index < count; index++)
         stack->frames[index] = (uintptr_t)frames[index];
     stack->size = count * sizeof *stack->frames;
-    Walk walk = {report, 0};
-    dl_iterate_phdr(report_library, &walk);
-    reported_loads = walk.loads;
+    report_libraries(report);
 }

@@ -16,3 +16,5 @@ typedef void LibraryReport(uint32_t device, uint64_t start, uint64_t end, uint64
 /* Leaves the stack empty unless stacks are wanted. First reports where the process's code lies,
  * if that has changed since the last time. */
 void stack_capture(Stack *stack, LibraryReport *report);
+/* The same for one return address. Returns 0 unless callers are wanted. */
+uint64_t stack_caller(const void *return_address, LibraryReport *report);

@@ -119,7 +119,7 @@ VkResult device_create(VkPhysicalDevice physical, const VkDeviceCreateInfo *info
     device->physical = physical;
     device->process = getpid();
     pthread_mutex_init(&device->printing.lock, NULL);
-    bool for_printing = connection_open() && settings.messages;
+    bool for_printing = connection_open(RUNTIME_VULKAN) && settings.messages;
     VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
     if (learn(device, info)) {
         result = create_below(device, info, for_printing, allocator, handle);

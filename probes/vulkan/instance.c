@@ -46,7 +46,7 @@ static VkResult set_up(Instance *instance, Arena *arena, const VkInstanceCreateI
     Extensions asked = {info->ppEnabledExtensionNames, info->enabledExtensionCount};
     Extensions enabled = asked;
     VkResult result = VK_ERROR_EXTENSION_NOT_PRESENT;
-    if (connection_open() && instance->api_version < VK_API_VERSION_1_1 &&
+    if (connection_open(RUNTIME_VULKAN) && instance->api_version < VK_API_VERSION_1_1 &&
         add_extensions(arena, &enabled))
         result = create_below(info, enabled, allocator, handle);
     instance->has_queries2 = result == VK_SUCCESS || instance->api_version >= VK_API_VERSION_1_1;

@@ -5,17 +5,16 @@
 #define EACH(count, regions, log)                                                                  \
     for (__typeof__(&*(regions)) region = (regions); region < (regions) + (count); region++)       \
     log
-#define COMMANDS id, HANDLE(handle)
 #define TEXELS(extent, part)                                                                       \
     region->extent.width, region->extent.height, region->extent.depth, region->part.layerCount,    \
         region->part.aspectMask
 
 #define COPY_BUFFER(source, target)                                                                \
-    emit_copy_buffer(COMMANDS, HANDLE(source), HANDLE(target), region->size)
+    emit_copy_buffer(CALLED, HANDLE(source), HANDLE(target), region->size)
 #define COPY_IMAGE(source, target)                                                                 \
-    emit_copy_image(COMMANDS, HANDLE(target), HANDLE(source), TEXELS(extent, srcSubresource))
+    emit_copy_image(CALLED, HANDLE(target), HANDLE(source), TEXELS(extent, srcSubresource))
 #define COPY_TEXELS(emit, buffer, image)                                                           \
-    emit(COMMANDS, HANDLE(buffer), HANDLE(image), TEXELS(imageExtent, imageSubresource))
+    emit(CALLED, HANDLE(buffer), HANDLE(image), TEXELS(imageExtent, imageSubresource))
 
 LOGGED(copy_buffer, CmdCopyBuffer,
        (VkCommandBuffer handle, VkBuffer source, VkBuffer target, uint32_t count,
@@ -40,7 +39,7 @@ LOGGED(blit, CmdBlitImage,
        (VkCommandBuffer handle, VkImage source, VkImageLayout source_layout, VkImage target,
         VkImageLayout target_layout, uint32_t count, const VkImageBlit *regions, VkFilter filter),
        (handle, source, source_layout, target, target_layout, count, regions, filter),
-       emit_blit(COMMANDS, HANDLE(source), HANDLE(target), count))
+       emit_blit(CALLED, HANDLE(source), HANDLE(target), count))
 
 #define SECOND_VERSION(name, command, Info, log)                                                   \
     LOGGED(name, command, (VkCommandBuffer handle, const Info *info), (handle, info),              \
@@ -55,16 +54,16 @@ SECOND_VERSION(copy_to_image2, CmdCopyBufferToImage2, VkCopyBufferToImageInfo2,
 SECOND_VERSION(copy_from_image2, CmdCopyImageToBuffer2, VkCopyImageToBufferInfo2,
                COPY_TEXELS(emit_copy_from_image, info->dstBuffer, info->srcImage))
 LOGGED(blit2, CmdBlitImage2, (VkCommandBuffer handle, const VkBlitImageInfo2 *info), (handle, info),
-       emit_blit(COMMANDS, HANDLE(info->srcImage), HANDLE(info->dstImage), info->regionCount))
+       emit_blit(CALLED, HANDLE(info->srcImage), HANDLE(info->dstImage), info->regionCount))
 
 LOGGED(fill, CmdFillBuffer,
        (VkCommandBuffer handle, VkBuffer buffer, VkDeviceSize offset, VkDeviceSize size,
         uint32_t value),
-       (handle, buffer, offset, size, value), emit_fill(COMMANDS, HANDLE(buffer), offset, size))
+       (handle, buffer, offset, size, value), emit_fill(CALLED, HANDLE(buffer), offset, size))
 LOGGED(update, CmdUpdateBuffer,
        (VkCommandBuffer handle, VkBuffer buffer, VkDeviceSize offset, VkDeviceSize size,
         const void *data),
-       (handle, buffer, offset, size, data), emit_update(COMMANDS, HANDLE(buffer), size))
+       (handle, buffer, offset, size, data), emit_update(CALLED, HANDLE(buffer), size))
 
 const Hook transfer_hooks[] = {
     HOOK(CmdCopyBuffer, copy_buffer, ON(COPY_BUFFER)),

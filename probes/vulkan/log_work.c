@@ -2,8 +2,6 @@
 #include "vulkan/dispatch_ids.h"
 #include "vulkan/logged.h"
 
-#define COMMANDS id, HANDLE(handle)
-
 static VkResult begin(VkCommandBuffer handle, const VkCommandBufferBeginInfo *info) {
     ENTER(handle);
     emit_begin(COMMANDS);
@@ -29,41 +27,41 @@ static void bind_shaders(VkCommandBuffer handle, uint32_t count,
 }
 
 LOGGED(dispatch_groups, CmdDispatch, (VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z),
-       (handle, x, y, z), emit_dispatch(COMMANDS, x, y, z, dispatch_ids_record(handle)))
+       (handle, x, y, z), emit_dispatch(CALLED, x, y, z, dispatch_ids_record(handle)))
 LOGGED(dispatch_base, CmdDispatchBase,
        (VkCommandBuffer handle, uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x,
         uint32_t y, uint32_t z),
        (handle, base_x, base_y, base_z, x, y, z),
-       emit_dispatch(COMMANDS, x, y, z, dispatch_ids_record(handle)))
+       emit_dispatch(CALLED, x, y, z, dispatch_ids_record(handle)))
 LOGGED(dispatch_indirect, CmdDispatchIndirect,
        (VkCommandBuffer handle, VkBuffer buffer, VkDeviceSize offset), (handle, buffer, offset),
-       emit_dispatch_indirect(COMMANDS, HANDLE(buffer), dispatch_ids_record(handle)))
+       emit_dispatch_indirect(CALLED, HANDLE(buffer), dispatch_ids_record(handle)))
 
 LOGGED(draw, CmdDraw,
        (VkCommandBuffer handle, uint32_t vertices, uint32_t instances, uint32_t first_vertex,
         uint32_t first_instance),
        (handle, vertices, instances, first_vertex, first_instance),
-       emit_draw(COMMANDS, vertices, instances))
+       emit_draw(CALLED, vertices, instances))
 LOGGED(draw_indexed, CmdDrawIndexed,
        (VkCommandBuffer handle, uint32_t indices, uint32_t instances, uint32_t first_index,
         int32_t vertex_offset, uint32_t first_instance),
        (handle, indices, instances, first_index, vertex_offset, first_instance),
-       emit_draw_indexed(COMMANDS, indices, instances))
+       emit_draw_indexed(CALLED, indices, instances))
 LOGGED(draw_mesh, CmdDrawMeshTasksEXT, (VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z),
-       (handle, x, y, z), emit_draw_mesh(COMMANDS, x, y, z))
+       (handle, x, y, z), emit_draw_mesh(CALLED, x, y, z))
 
 #define INDIRECT(name, command)                                                                    \
     LOGGED(name, command,                                                                          \
            (VkCommandBuffer handle, VkBuffer buffer, VkDeviceSize offset, uint32_t count,          \
             uint32_t stride),                                                                      \
            (handle, buffer, offset, count, stride),                                                \
-           emit_draw_indirect(COMMANDS, HANDLE(buffer), count))
+           emit_draw_indirect(CALLED, HANDLE(buffer), count))
 #define INDIRECT_COUNT(name, command)                                                              \
     LOGGED(name, command,                                                                          \
            (VkCommandBuffer handle, VkBuffer buffer, VkDeviceSize offset, VkBuffer counts,         \
             VkDeviceSize count_offset, uint32_t most, uint32_t stride),                            \
            (handle, buffer, offset, counts, count_offset, most, stride),                           \
-           emit_draw_indirect(COMMANDS, HANDLE(buffer), most))
+           emit_draw_indirect(CALLED, HANDLE(buffer), most))
 
 INDIRECT(draw_indirect, CmdDrawIndirect)
 INDIRECT(draw_indexed_indirect, CmdDrawIndexedIndirect)
@@ -77,14 +75,14 @@ typedef const VkStridedDeviceAddressRegionKHR *Table;
 LOGGED(trace_rays, CmdTraceRaysKHR,
        (VkCommandBuffer handle, Table generation, Table miss, Table hit, Table callable, uint32_t x,
         uint32_t y, uint32_t z),
-       (handle, generation, miss, hit, callable, x, y, z), emit_trace_rays(COMMANDS, x, y, z))
+       (handle, generation, miss, hit, callable, x, y, z), emit_trace_rays(CALLED, x, y, z))
 LOGGED(trace_rays_indirect, CmdTraceRaysIndirectKHR,
        (VkCommandBuffer handle, Table generation, Table miss, Table hit, Table callable,
         VkDeviceAddress address),
-       (handle, generation, miss, hit, callable, address), emit_trace_rays_indirect(COMMANDS))
+       (handle, generation, miss, hit, callable, address), emit_trace_rays_indirect(CALLED))
 LOGGED(trace_rays_indirect2, CmdTraceRaysIndirect2KHR,
        (VkCommandBuffer handle, VkDeviceAddress address), (handle, address),
-       emit_trace_rays_indirect(COMMANDS))
+       emit_trace_rays_indirect(CALLED))
 
 LOGGED(barrier, CmdPipelineBarrier,
        (VkCommandBuffer handle, VkPipelineStageFlags earlier, VkPipelineStageFlags later,

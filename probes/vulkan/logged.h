@@ -1,7 +1,12 @@
 /* For hooks of the events tier. */
 #pragma once
 
+#include "common/stack.h"
 #include "vulkan/device.h"
+
+/* The first arguments of a recorded command's event, without and with the program's call site. */
+#define COMMANDS id, HANDLE(handle)
+#define CALLED id, stack_caller(__builtin_return_address(0), emit_library), HANDLE(handle)
 
 /* Declares `id`, which every emit_* takes first, and `next`, the tier below. */
 #define ENTER(handle)                                                                              \

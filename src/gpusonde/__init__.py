@@ -2,10 +2,30 @@
 
 from typing import TYPE_CHECKING
 
-__all__ = ["Decoded", "Error", "Trace", "capture", "decode", "instrument", "open", "run"]
+__all__ = [
+    "Decoded",
+    "Error",
+    "Trace",
+    "capture",
+    "decode",
+    "instrument",
+    "load_iree",
+    "open",
+    "run",
+]
 
 if TYPE_CHECKING:
-    from gpusonde.api import Decoded, Error, Trace, capture, decode, instrument, open, run
+    from gpusonde.api import (
+        Decoded,
+        Error,
+        Trace,
+        capture,
+        decode,
+        instrument,
+        load_iree,
+        open,
+        run,
+    )
 else:
 
     def __getattr__(name):

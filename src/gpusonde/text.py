@@ -46,6 +46,12 @@ def readable_size(size: int) -> str:
     return f"{size / 1024**power:.4g} {_UNITS[power]}iB" if power else f"{size} B"
 
 
+def place_text(function: str, file: str, line: int) -> str:
+    """`main (app.c:7)`, or as much of that as is known."""
+    where = f" ({file}:{line})" if file else f" (line {line})" if line else ""
+    return one_line(function + where)
+
+
 def some_of(items: Sequence[str], most: int = 12) -> str:
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest

@@ -222,6 +222,13 @@ static VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence *
     return has("lose-device") ? VK_ERROR_DEVICE_LOST : result;
 }
 
+static void free_memory(VkDevice device, VkDeviceMemory memory,
+                        const VkAllocationCallbacks *allocator) {
+    if (has("spy-memory") && memory)
+        fprintf(stderr, "spy: free\n");
+    DEVICE(FreeMemory)(device, memory, allocator);
+}
+
 /* With two-families, the second is the first again. */
 static void get_queue(VkDevice device, uint32_t family, uint32_t index, VkQueue *queue) {
     (void)family;
@@ -243,6 +250,7 @@ static PFN_vkVoidFunction get_device_proc(VkDevice device, const char *name) {
     OWN(GetDeviceProcAddr, get_device_proc);
     OWN(CreateBuffer, create_buffer);
     OWN(AllocateMemory, allocate);
+    OWN(FreeMemory, free_memory);
     OWN(GetMemoryFdKHR, get_descriptor);
     OWN(CreateShaderModule, create_module);
     OWN(CreateComputePipelines, create_compute);

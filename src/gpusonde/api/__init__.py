@@ -1,8 +1,19 @@
 """The whole public API. `gpusonde` re-exports it."""
 
+from gpusonde.api.iree import load_iree
 from gpusonde.api.observing import capture, run
 from gpusonde.api.standalone import Decoded, decode, instrument
 from gpusonde.api.traces import Trace, open
 from gpusonde.errors import Error
 
-__all__ = ["Decoded", "Error", "Trace", "capture", "decode", "instrument", "open", "run"]
+__all__ = [
+    "Decoded",
+    "Error",
+    "Trace",
+    "capture",
+    "decode",
+    "instrument",
+    "load_iree",
+    "open",
+    "run",
+]

@@ -22,8 +22,10 @@ from gpusonde.events.log_filter import SAVED_BY_DEFAULT, parse_log_filter
 from gpusonde.passes.filters import MAX_LIMIT, Filters, parse_box
 from gpusonde.passes.inspection import Inspection, choose_traps, parse_watch
 from gpusonde.runtimes.context import Interest
-from gpusonde.runtimes.environment import enable_probes
+from gpusonde.runtimes.iree.adapter import report_totals
+from gpusonde.runtimes.registry import enable_probes
 from gpusonde.runtimes.vulkan.layer import is_started_without_layer
+from gpusonde.trace.ranks import with_rank
 from gpusonde.wire.ring import DEFAULT_SLOTS
 
 _PathName = str | os.PathLike[str]
@@ -83,7 +85,7 @@ def _options(choices: _Choices) -> Options:
 
 def _new_trace(path: _PathName | None) -> Trace:
     if path is not None:
-        return Trace(Path(path).absolute())
+        return Trace(with_rank(Path(path)).absolute())
     trace, owner = Trace(Path(tempfile.mkdtemp(prefix="gpusonde-"))), os.getpid()
     weakref.finalize(trace, _remove, trace.path, owner)
     return trace
@@ -155,6 +157,7 @@ def capture(
         try:
             yield trace
         finally:
+            report_totals()
             _end(collector, trace, None, stacklevel=3)
     finally:
         lock.release()

@@ -7,12 +7,14 @@ from pathlib import Path
 from gpusonde.collector.options import Options
 from gpusonde.collector.run import Ending, run_program
 from gpusonde.errors import OWN_FAILURE, Error
-from gpusonde.events.accounting import Ledger
+from gpusonde.events.accounting import Ledger, in_use
 from gpusonde.events.checks import Checks
 from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.passes.sites import FINDING_KINDS
 from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, say
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
+from gpusonde.trace.ranks import own_rank, with_rank
 from gpusonde.trace.writer import TraceWriter
 
 
@@ -42,7 +44,8 @@ class LiveRun:
         self._checks = checks
         self._notices = NoticePrinter(views.quiet)
         self._printer = MessagePrinter(views.prefix)
-        self._writer = TraceWriter(trace, command, force, self._notices) if trace else None
+        folder = trace and with_rank(trace)
+        self._writer = TraceWriter(folder, command, force, self._notices) if folder else None
         self._sink = Broadcast(self._notices, *filter(None, [self._writer]))
         self._ledger = Ledger(self._sink)
         self._sink.sinks += [*[LogPrinter()] * views.log, self._ledger, self._message_view()]
@@ -74,12 +77,16 @@ class LiveRun:
         has_failed = not self._close(ending)
         accounts = self._ledger.accounts.values()
         if self._options.interest.memory and not (self._views.quiet or self._is_unread()):
-            Output(STDERR).write("".join(map(totals_text, accounts)).encode())
+            tables = (totals_text(each, own_rank()) for each in in_use(accounts))
+            Output(STDERR).write("".join(tables).encode())
         findings = list(self._checks.failures(accounts, self._notices.findings))
         for finding in findings:
             say(finding)
         if self._checks and not ending.saw_device:
             say("error: the checks had nothing to check, since no device was observed")
+            has_failed = True
+        elif self._checks.fail_on & set(FINDING_KINDS) and not ending.saw_prints:
+            say("error: assert, nan and inf are findings of shaders, and no Vulkan device was seen")
             has_failed = True
         elif self._checks.need_memory and (ending.lost_events or not accounts):
             say("error: the memory checks cannot be trusted, since memory events were lost")

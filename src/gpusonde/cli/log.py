@@ -1,5 +1,7 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 import pyarrow as pa
@@ -18,6 +20,10 @@ from gpusonde.events.log_filter import MAX_LEVEL, LogFilter
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.queries import filter_log, timed_lines
+from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
+from gpusonde.report.waste import waste_lines
+from gpusonde.report.work import WORK_SCHEMA, total_work, work_table, work_text
+from gpusonde.trace.reader import TraceReader
 
 
 @click.command()
@@ -32,37 +38,85 @@ from gpusonde.report.queries import filter_log, timed_lines
 )
 @click.option("--text", default="", help="Keep events that contain this text.")
 @click.option("--times", is_flag=True, help="Begin each line with its UTC time and its thread.")
+@click.option(
+    "--summary",
+    is_flag=True,
+    help="Sum kernels and transfers by source line, and point out repeated work.",
+)
 @output_options
 def log(
     traces: tuple[Path, ...],
     types: LogFilter,
     text: str,
     times: bool,
+    summary: bool,
     format_name: str | None,
     output: Path | None,
     force: bool,
 ) -> None:
-    """Show or export the runtime log in saved traces.
+    """Show, summarise or export the runtime log in saved traces.
 
     \b
     Example:
       gpusonde log run.trace --type Kernel,Sync --times
     """
     readers, destination = open_traces(traces), Destination(format_name, output, force)
-    shown = 0
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        nonlocal shown
-        for reader in readers:
-            for batch in reader.batches("log"):
-                kept = filter_log(batch, types, text)
-                shown += len(kept)
-                yield kept
-
+    view = _LogView(readers, types, text)
     with destination.open() as stream, progress_bar(readers, "log", destination.is_terminal):
-        if destination.format == "text":
-            stream.writelines(map(joined, map(timed_lines if times else log_lines, batches())))
+        if summary:
+            view.write_summary(destination.format, stream)
         else:
-            write_table(destination.format, LOG_SCHEMA, batches(), stream)
-    if not shown:
+            view.write_events(destination.format, times, stream)
+    if not view.shown:
         say("no event passes the filters; a trace has level 1 of each type, or what --log chose")
+
+
+@dataclass
+class _LogView:
+    readers: Sequence[TraceReader]
+    types: LogFilter
+    text: str
+    shown: int = 0
+
+    def __post_init__(self) -> None:
+        self._ranks = RankColumn(each.manifest.rank for each in self.readers)
+
+    def _batches(self, reader: TraceReader) -> Iterator[pa.RecordBatch]:
+        for batch in reader.batches("log"):
+            kept = filter_log(batch, self.types, self.text)
+            self.shown += len(kept)
+            yield kept
+
+    def write_events(self, format_name: str, times: bool, stream: BinaryIO) -> None:
+        if format_name != "text":
+            batches = (
+                self._ranks.add(batch, reader.manifest.rank)
+                for reader in self.readers
+                for batch in self._batches(reader)
+            )
+            write_table(format_name, self._ranks.schema(LOG_SCHEMA), batches, stream)
+            return
+        for reader in self.readers:
+            if self._ranks.is_wanted and len(self.readers) > 1:
+                stream.write(heading(reader).encode(errors="backslashreplace"))
+            lines = map(timed_lines if times else log_lines, self._batches(reader))
+            stream.writelines(map(joined, lines))
+
+    def write_summary(self, format_name: str, stream: BinaryIO) -> None:
+        tables = [(each, work_table(self._batches(each), each.journal)) for each in self.readers]
+        total, several = total_work(table for _, table in tables), len(tables) > 1
+        if format_name != "text":
+            parts = [self._ranks.add(table, reader.manifest.rank) for reader, table in tables]
+            parts = parts if self._ranks.is_wanted else [total]
+            write_table(format_name, self._ranks.schema(WORK_SCHEMA), parts, stream)
+            return
+        texts = []
+        for reader, table in tables:
+            waste = "".join(f"  {line}\n" for line in waste_lines(reader))
+            texts.append(
+                heading(reader) * several
+                + work_text(table)
+                + (waste and f"\nRepeated work\n{waste}")
+            )
+        texts += [TOTAL_HEADING + work_text(total)] * several
+        stream.write("\n".join(texts).encode(errors="backslashreplace"))

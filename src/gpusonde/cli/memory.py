@@ -5,16 +5,17 @@ import click
 from gpusonde.cli import parameters
 from gpusonde.cli.reading import Destination, open_traces, output_options, traces_argument
 from gpusonde.errors import Error
-from gpusonde.events.accounting import Ledger
+from gpusonde.events.accounting import Ledger, in_use
 from gpusonde.events.checks import Checks, finding_of
-from gpusonde.events.origins import LOCALITIES
+from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.events.sink import Sink
 from gpusonde.report.blocks import BLOCK_SCHEMA, block_table
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.memory import MemoryReport
 from gpusonde.report.queries import filter_blocks
-from gpusonde.text import one_line
+from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
+from gpusonde.report.totals import sum_text
 
 
 @click.command()
@@ -65,8 +66,10 @@ def memory(
     if others := checks.fail_on - {"leak", "drop"}:
         raise click.UsageError(f"--fail-on {min(others)} is for gpusonde run")
     destination = Destination(format_name, output, force)
-    texts, tables, failures = [], [], []
-    for reader in open_traces(traces):
+    readers = open_traces(traces)
+    ranks = RankColumn(each.manifest.rank for each in readers)
+    texts, tables, failures, accounts = [], [], [], []
+    for reader in readers:
         rows, journal, ledger = reader.memory(), reader.journal, Ledger(Sink())
         if not len(rows):
             why = "the program made no device, or the run had --no-memory"
@@ -76,19 +79,25 @@ def memory(
         for device in journal.devices if len(rows) else ():
             ledger.device(device)
         ledger.memory(rows)
-        tables.append(filter_blocks(block_table(rows, journal), journal, locality, text))
+        blocks = filter_blocks(block_table(rows, journal), journal, locality, text)
+        tables.append(ranks.add(blocks, reader.manifest.rank))
+        accounts += (own := in_use(ledger.accounts.values()))
         if destination.format == "text":
-            report = MemoryReport(rows, tables[-1], journal, top, frames, bool(locality or text))
-            heading = f"{one_line(str(reader.folder))}:\n" if len(traces) > 1 else ""
-            texts += [heading + report.device_text(each) for each in ledger.accounts.values()]
+            report = MemoryReport(rows, blocks, journal, top, frames, bool(locality or text))
+            texts += [
+                heading(reader) * (len(traces) > 1) + report.device_text(each) for each in own
+            ]
+        elif any(each.device.detail is Detail.TOTALS for each in own):
+            say(f"{reader.folder} has a source that gives totals, not single allocations")
         findings = [*map(finding_of, journal.notices), *["drop"] * (not reader.manifest.finished)]
         found = checks.failures(ledger.accounts.values(), findings)
         failures += [f"{reader.folder}: {each}" for each in found]
+    texts += [TOTAL_HEADING + sum_text(accounts)] * (len(readers) > 1)
     with destination.open() as stream:
         if destination.format == "text":
             stream.write("\n".join(texts).encode(errors="backslashreplace"))
         else:
-            write_table(destination.format, BLOCK_SCHEMA, tables, stream)
+            write_table(destination.format, ranks.schema(BLOCK_SCHEMA), tables, stream)
     for failure in failures:
         say(failure)
     return 1 if failures else 0

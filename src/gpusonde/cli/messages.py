@@ -9,6 +9,7 @@ from gpusonde.cli.showing import MessageView, Source, message_options
 from gpusonde.events.notices import NO_MESSAGES
 from gpusonde.report.console import say
 from gpusonde.report.queries import dispatch_labels
+from gpusonde.report.ranks import heading
 
 
 @click.command()
@@ -23,7 +24,13 @@ def messages(traces: tuple[Path, ...], **options: Any) -> None:
     """
     readers = open_traces(traces)
     sources = [
-        Source(each.journal.sites, each.messages(), partial(dispatch_labels, each))
+        Source(
+            each.journal.sites,
+            each.messages(),
+            partial(dispatch_labels, each),
+            each.manifest.rank,
+            heading(each),
+        )
         for each in readers
     ]
     MessageView(**options).show(sources, partial(progress_bar, readers, "messages"))

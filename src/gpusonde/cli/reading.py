@@ -78,6 +78,9 @@ class Destination:
 def open_traces(paths: Sequence[Path]) -> list[TraceReader]:
     """Repeats what each run lost, so that nobody takes a part for the whole."""
     traces = [TraceReader(path) for path in paths]
+    if all(each.manifest.rank is not None for each in traces):
+        # A shell puts trace.10 before trace.2.
+        traces.sort(key=lambda each: each.manifest.rank or 0)
     for trace in traces:
         if not trace.manifest.finished:
             say(f"{trace.folder} is unfinished: its run is still going, or was cut short")

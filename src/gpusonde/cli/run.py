@@ -11,12 +11,14 @@ from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.log_filter import (
     FILTER_VARIABLE,
+    LLVM_FILTER_VARIABLE,
     SAVED_BY_DEFAULT,
     LogFilter,
     parse_log_filter,
 )
 from gpusonde.passes.filters import MAX_LIMIT, Box, Filters
 from gpusonde.passes.inspection import Inspection, Watch, choose_traps, parse_watch
+from gpusonde.report.console import say
 from gpusonde.runtimes.context import Interest
 from gpusonde.wire.ring import DEFAULT_SLOTS
 
@@ -72,14 +74,14 @@ from gpusonde.wire.ring import DEFAULT_SLOTS
     "--log",
     type=LOG_FILTER,
     help=f"Print the runtime log: all, or types such as Alloc,Kernel:2,-Sync. "
-    f"[default: ${FILTER_VARIABLE}]",
+    f"[default: ${FILTER_VARIABLE}, or else ${LLVM_FILTER_VARIABLE}]",
 )
 @click.option(
     "-o",
     "--output",
     type=click.Path(path_type=Path),
     metavar="TRACE",
-    help="Save messages, memory events and the log in this folder.",
+    help="Save messages, memory events and the log in this folder. {rank} stands for the MPI rank.",
 )
 @click.option("--force", is_flag=True, help="Let -o replace an earlier trace.")
 @parameters.fail_on_option
@@ -152,8 +154,15 @@ def run(
 
 
 def _log_from_environment() -> LogFilter | None:
-    text = os.environ.get(FILTER_VARIABLE, "").strip()
-    try:
-        return parse_log_filter(text) if text else None
-    except ValueError as error:
-        raise Error(f"{FILTER_VARIABLE}: {error}") from error
+    for variable in (FILTER_VARIABLE, LLVM_FILTER_VARIABLE):
+        if text := os.environ.get(variable, "").strip():
+            try:
+                log = parse_log_filter(text)
+            except ValueError as error:
+                if variable == FILTER_VARIABLE:
+                    raise Error(f"{variable}: {error}") from error
+                # This one is the program's, so it must not keep the program from running.
+                say(f"{variable} is ignored: {error}")
+                return None
+            return log if log or variable == FILTER_VARIABLE else None
+    return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import click
 
@@ -16,6 +16,7 @@ from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.message_table import MESSAGE_SCHEMA, DispatchLabels, message_table
 from gpusonde.report.queries import MessageQuery, require_sites
+from gpusonde.report.ranks import TOTAL_HEADING, RankColumn
 from gpusonde.report.sorting import sort_messages
 from gpusonde.report.summary import Summary
 
@@ -26,6 +27,8 @@ class Source(NamedTuple):
     sites: Sequence[Site]
     batches: Iterable[Messages]
     labels: Callable[[], DispatchLabels] = DispatchLabels
+    rank: int | None = None
+    heading: str = ""
 
 
 def message_options(command: _Command) -> _Command:
@@ -68,29 +71,48 @@ class MessageView:
         self._shown = 0
         require_sites(self.sites, [site for source in sources for site in source.sites])
         destination = Destination(self.format_name, self.output, self.force)
+        self._ranks = RankColumn(source.rank for source in sources)
+        self._by_rank = self._ranks.is_wanted and len(sources) > 1
         with destination.open() as stream:
             if self.summary:
-                summary = Summary()
                 with progress(False):
-                    for source in sources:
-                        for batch in self._batches(source):
-                            summary.messages(batch)
-                if destination.format == "text":
-                    stream.write(summary.text())
-                else:
-                    table = summary.table()
-                    write_table(destination.format, table.schema, [table], stream)
+                    summaries = self._summaries(sources)
+                self._write_summaries(summaries, destination.format, stream)
             elif destination.format == "text":
                 with progress(destination.is_terminal):
                     for source in sources:
+                        stream.write(source.heading.encode(errors="replace") * self._by_rank)
                         for batch in self._batches(source):
                             stream.writelines(batch.lines(prefix=not self.no_prefix))
             else:
                 with progress(destination.is_terminal):
-                    write_table(destination.format, MESSAGE_SCHEMA, self._tables(sources), stream)
+                    schema = self._ranks.schema(MESSAGE_SCHEMA)
+                    write_table(destination.format, schema, self._tables(sources), stream)
         if not self._shown and (self.sites or self.only or self.text):
             say("no message passes the filters")
         return self._shown
+
+    def _summaries(self, sources: Sequence[Source]) -> list[tuple[str, int | None, Summary]]:
+        """Each with its heading and its rank. The last is of everything."""
+        total, parts = Summary(), []
+        for source in sources:
+            parts += [(source.heading, source.rank, Summary())] * self._by_rank
+            for batch in self._batches(source):
+                for summary in (total, *(each for *_, each in parts[-1:])):
+                    summary.messages(batch)
+        return [*parts, (TOTAL_HEADING * self._by_rank, None, total)]
+
+    def _write_summaries(
+        self, summaries: list[tuple[str, int | None, Summary]], format_name: str, stream: BinaryIO
+    ) -> None:
+        if format_name == "text":
+            texts = (
+                heading.encode(errors="replace") + each.text() for heading, _, each in summaries
+            )
+            stream.write(b"\n".join(texts))
+        else:
+            tables = [self._ranks.add(each.table(), rank) for _, rank, each in summaries]
+            write_table(format_name, tables[0].schema, tables, stream)
 
     def _batches(self, source: Source) -> Iterator[Messages]:
         query = MessageQuery(self.sites, self.only or (), self.text)
@@ -102,4 +124,5 @@ class MessageView:
     def _tables(self, sources: Sequence[Source]) -> Iterator[Any]:
         for source in sources:
             labels = source.labels()
-            yield from (message_table(batch, labels) for batch in self._batches(source))
+            for batch in self._batches(source):
+                yield self._ranks.add(message_table(batch, labels), source.rank)

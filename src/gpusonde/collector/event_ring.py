@@ -6,7 +6,8 @@ from gpusonde.collector.ring_reader import RingReader
 from gpusonde.collector.tally import Tally
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.vulkan.decoder import VulkanDecoder
+from gpusonde.runtimes.records import split_events
+from gpusonde.runtimes.runtime import Runtime
 from gpusonde.wire import ring
 from gpusonde.wire.events import EVENT_SLOT_WORDS, EVENT_SLOTS
 
@@ -15,9 +16,13 @@ class EventRing:
     # Each batch has a fixed cost for every kind of event, which the program would feel.
     poll_seconds = 0.25
 
-    def __init__(self, descriptor: int, context: RunContext, process: int) -> None:
+    def __init__(
+        self, descriptor: int, runtime: Runtime, context: RunContext, process: int
+    ) -> None:
         self.reader = RingReader(descriptor, EVENT_SLOTS, EVENT_SLOT_WORDS)
-        self._decoder = VulkanDecoder(context, process)
+        assert runtime.event_decoder
+        self._events = runtime.events
+        self._decoder = runtime.event_decoder(context, process)
         self._refused = 0
 
     def read(self, sink: Sink, writer_gone: bool = False) -> bool:
@@ -25,7 +30,8 @@ class EventRing:
         if records is None:
             return False
         kinds = records.headers & (ring.MAX_SITES - 1)
-        self._decoder.decode(kinds, records.words.view(np.uint64), records.starts // 2, sink)
+        words, starts = records.words.view(np.uint64), records.starts // 2
+        self._decoder.decode(split_events(self._events, kinds, words, starts), sink)
         return True
 
     def count(self, tally: Tally) -> None:

@@ -32,7 +32,11 @@ class Collector:
         self.context = RunContext(options.interest)
         self.rings = Rings(sink, self.tally)
         self.shaders = ShaderService(
-            options, self.tally, self.notify, lambda shader: self.post(partial(sink.shader, shader))
+            options,
+            self.context.sites,
+            self.tally,
+            self.notify,
+            lambda shader: self.post(partial(sink.shader, shader)),
         )
         self.sessions: set[Session] = set()
         self.server = Server(lambda connection: Session(self, connection).serve(), self._refused)
@@ -98,7 +102,9 @@ class Collector:
     def open_event_ring(self, session: Session, descriptor: int) -> None:
         from gpusonde.collector.event_ring import EventRing
 
-        self.rings.add(EventRing(descriptor, self.context, session.process), session)
+        self.rings.add(
+            EventRing(descriptor, session.runtime, self.context, session.process), session
+        )
 
     def account(self) -> None:
         """Tells of every message that did not arrive, since the last time."""

@@ -47,7 +47,7 @@ class MessageRing:
         site = headers & (ring.MAX_SITES - 1)
         stage = (headers >> ring.STAGE_SHIFT & ring.STAGE_MASK).astype(np.uint8)
         expected = np.append(self._site_slots, 0).take(site, mode="clip")
-        sound = (slots == expected) & (stage < len(ring.Stage))
+        sound = (slots == expected) & (stage < ring.Stage.TENSOR)
         if not sound.all():
             self.reader.damaged = True
             self.reader.lost_slots += int(slots[~sound].sum())

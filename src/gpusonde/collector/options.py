@@ -7,7 +7,7 @@ from gpusonde.errors import Error
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.runtimes.context import Interest
-from gpusonde.runtimes.vulkan.selection import wanted_events
+from gpusonde.runtimes.runtime import Runtime
 from gpusonde.text import parse_size, size_option
 from gpusonde.wire import ring
 from gpusonde.wire.control import Settings, Sharing
@@ -35,8 +35,8 @@ class Options:
     lists_shaders: bool = False
     first_sharing: Sharing = field(default_factory=_first_sharing)
 
-    def settings(self) -> Settings:
-        events = wanted_events(self.interest)
+    def settings(self, runtime: Runtime) -> Settings:
+        wanted = runtime.wanted_events(self.interest)
         return Settings(
             ring_slots=self.ring_slots,
             first_sharing=self.first_sharing,
@@ -46,9 +46,11 @@ class Options:
             sync=self.sync and self.messages,
             dispatch_ids=self.dispatch_ids and self.messages,
             stacks=self.interest.memory_detail,
+            callers="library" in wanted,
+            durations=bool(self.interest.log),
             budgets=self.interest.memory_detail or bool(self.interest.log),
-            any_event=any(events),
-            events=tuple(events),
+            any_event=bool(wanted),
+            events=tuple(event.name in wanted for event in runtime.events),
         )
 
 

@@ -11,6 +11,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import numpy as np
+
 from gpusonde.collector.loop import Collector
 from gpusonde.collector.options import Options
 from gpusonde.errors import Error
@@ -57,7 +59,7 @@ class _Window(Broadcast):
         super().notice(notice)
 
     def memory(self, rows: Array) -> None:
-        if len(heaps := rows[rows["event"] >= MemoryEvent.HEAP]):
+        if len(heaps := rows[np.isin(rows["event"], (MemoryEvent.HEAP, MemoryEvent.BUDGET))]):
             self._earlier.append(lambda sink: sink.memory(heaps))
         # A trace has the allocations that were made while it was open, and no others' frees.
         super().memory(rows[(rows["block"] == 0) | (rows["block"] >= self._first_serial)])
@@ -83,7 +85,7 @@ class _Resident:
         self.client_gone = threading.Event()
 
     def has_probes(self) -> bool:
-        return bool(self.collector.tally.instances)
+        return bool(self.collector.tally.probes)
 
     def claim(self, folder: Path, command: list[str], force: bool) -> None:
         self._write_failures = _Losses()

@@ -10,7 +10,8 @@ from gpusonde.collector.options import Options
 from gpusonde.collector.program import Program, starting_environment
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.sink import Sink
-from gpusonde.runtimes.environment import enable_probes
+from gpusonde.runtimes.registry import enable_probes
+from gpusonde.wire.control import RuntimeId
 
 # A shell is silent about these too.
 _EXPECTED_SIGNALS = (signal.SIGINT, signal.SIGPIPE)
@@ -21,6 +22,7 @@ _BACKGROUND_SECONDS = 3.0
 class Ending(NamedTuple):
     status: int  # as a shell would give it
     saw_device: bool
+    saw_prints: bool  # a device whose code can print
     lost_events: bool
 
 
@@ -41,12 +43,13 @@ def run_program(
     _wait_for_stragglers(collector, program)
     collector.rings.close_all()
     saw_device, lost_events = bool(collector.tally.devices), bool(collector.tally.lost_events)
+    saw_prints = RuntimeId.VULKAN in collector.tally.devices
     collector.account()
     if program.killed_by and program.killed_by not in _EXPECTED_SIGNALS:
         cause = f"signal {program.killed_by} ({signal.strsignal(program.killed_by)})"
         sink.notice(Notice(Weight.PROBLEM, f"the program was killed by {cause}"))
     assert program.status is not None
-    return Ending(program.status, saw_device, lost_events)
+    return Ending(program.status, saw_device, saw_prints, lost_events)
 
 
 def _wait_for_stragglers(collector: Collector, program: Program) -> None:
@@ -59,9 +62,7 @@ def _wait_for_stragglers(collector: Collector, program: Program) -> None:
         )
         return bool(is_over() or program.interrupted)
 
-    if not wait(
-        _BACKGROUND_SECONDS, lambda: collector.tally.instances or not program.has_descendants
-    ):
+    if not wait(_BACKGROUND_SECONDS, lambda: collector.tally.probes or not program.has_descendants):
         text = "the program left processes in the background, which are no longer observed"
         collector.notify(Notice(Weight.ADVICE, text))
     if not wait(_STRAGGLER_SECONDS, lambda: not collector.sessions):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,9 +11,10 @@ from gpusonde.collector.control import Connection, Request
 from gpusonde.errors import Error
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.passes.ring_emitter import RingTarget
-from gpusonde.runtimes.vulkan.problems import describe_problem
+from gpusonde.runtimes.registry import RUNTIMES
+from gpusonde.runtimes.runtime import RecordDecoder, Runtime
 from gpusonde.wire import control
-from gpusonde.wire.control import Message, Problem
+from gpusonde.wire.control import Message, Problem, RuntimeId
 
 if TYPE_CHECKING:
     from gpusonde.collector.loop import Collector
@@ -26,6 +28,8 @@ class Session:
         self.process = connection.process
         self.connection = connection
         self._collector = collector
+        self._runtime_id = RuntimeId.VULKAN
+        self._records: RecordDecoder | None = None
         self._device_names: dict[int, str] = {}
         self._targets: dict[int, RingTarget] = {}
         self._shaders: dict[int, bytes] = {}
@@ -43,7 +47,12 @@ class Session:
             Message.INSTRUMENT: self._instrument,
             Message.WAKE: lambda _: collector.wake(),
             Message.FLUSH: self._flush,
+            Message.RECORD: self._record,
         }
+
+    @property
+    def runtime(self) -> Runtime:
+        return RUNTIMES[self._runtime_id]
 
     def serve(self) -> None:
         collector = self._collector
@@ -61,26 +70,35 @@ class Session:
             collector.post(partial(collector.close_session, self))
 
     def _hello(self, request: Request) -> None:
-        if request.read(control.Hello)[0].version != control.PROTOCOL_VERSION:
+        hello, _ = request.read(control.Hello)
+        if hello.version != control.PROTOCOL_VERSION:
             raise Error("its probe belongs to another version of gpusonde; reinstall gpusonde")
-        self._collector.tally.instances += 1
-        self.connection.reply(bytes(self._collector.options.settings()))
+        self._runtime_id = RuntimeId(hello.runtime)
+        self._collector.tally.probes.add(self._runtime_id)
+        self.connection.reply(bytes(self._collector.options.settings(self.runtime)))
 
     def _device(self, request: Request) -> None:
         key, name = request.read(control.DeviceKey)
         self._device_names[key.device] = name.decode(errors="replace")
-        self._collector.tally.devices += 1
+        self._collector.tally.devices.add(self._runtime_id)
 
     def _notice(self, request: Request) -> None:
         notice, _ = request.read(control.Notice)
         problem, tally = Problem(notice.problem), self._collector.tally
-        text = describe_problem(problem, self._device_names.get(notice.device, ""), notice.detail)
+        if problem is Problem.NO_EVENT_RING:
+            cause = f"the program could not make shared memory ({os.strerror(notice.detail)})"
+            text = (
+                f"there are no memory statistics and no log: {cause}; check ulimit -f and ulimit -n"
+            )
+            self._collector.notify(Notice(Weight.LOSS, text))
+            return
+        device = self._device_names.get(notice.device, "")
+        text = self.runtime.describe_problem(problem, device, notice.detail)
         if problem in _CREATION_FAILURES:
             tally.creation_failure = text
         else:
             tally.explained |= bool(notice.device)
-            weight = Weight.LOSS if problem is Problem.NO_EVENT_RING else Weight.PROBLEM
-            self._collector.notify(Notice(weight, text))
+            self._collector.notify(Notice(Weight.PROBLEM, text))
 
     def _ring(self, request: Request) -> None:
         collector, options = self._collector, self._collector.options
@@ -122,6 +140,16 @@ class Session:
             name = self._shader_names.get(asked.shader, "")
             result = shaders.instrument(code, name, self._targets[asked.device])
         self.connection.reply(bytes(control.Instrumented(len(shaders.table.sites))) + result)
+
+    def _record(self, request: Request) -> None:
+        collector = self._collector
+        assert self.runtime.record_decoder
+        self._records = self._records or self.runtime.record_decoder(
+            collector.context, self.process
+        )
+        collector.post(partial(self._records.decode, request.body, collector.sink))
+        # The adapter waits for this, so that records cannot pile up here.
+        collector.post(self.connection.reply)
 
     def _flush(self, _: Request) -> None:
         self._collector.post(self._collector.rings.flush)

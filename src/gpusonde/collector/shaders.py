@@ -23,11 +23,12 @@ class ShaderService:
     def __init__(
         self,
         options: Options,
+        table: SiteTable,
         tally: Tally,
         notify: Callable[[Notice], None],
         announce: Callable[[ShaderInfo], None],
     ) -> None:
-        self.table = SiteTable()
+        self.table = table
         self._options = options
         self._tally = tally
         self._notify = notify

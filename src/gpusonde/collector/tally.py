@@ -9,16 +9,19 @@ from gpusonde.collector.inspecting import Inspecting
 from gpusonde.collector.options import Options, ring_size_option, round_up_slots
 from gpusonde.events.notices import NO_MESSAGES, Notice, Weight
 from gpusonde.passes.sites import FINDING_KINDS, Site
+from gpusonde.runtimes.openmp.tool import which_tool_ran
 from gpusonde.runtimes.vulkan.layer import layer_obstacle
 from gpusonde.text import counted
 from gpusonde.wire import ring
+from gpusonde.wire.control import RuntimeId
 
 
 @dataclass
 class Tally:
     inspecting: Inspecting
-    instances: int = 0
-    devices: int = 0
+    # The runtimes whose probes have connected, and those of them that have a device.
+    probes: set[RuntimeId] = field(default_factory=set)
+    devices: set[RuntimeId] = field(default_factory=set)
     printing_shaders: set[str] = field(default_factory=set)
     delivered: Counter[int] = field(default_factory=Counter)
     dropped: Counter[int] = field(default_factory=Counter)
@@ -41,6 +44,10 @@ class Tally:
         if self.creation_failure and not self.devices:
             yield Notice(Weight.PROBLEM, self.creation_failure)
             return
+        is_vulkan = RuntimeId.VULKAN in self.devices
+        offloads = RuntimeId.OPENMP in self.devices
+        if (offloads or not self.devices) and (text := which_tool_ran(os.environ, offloads)):
+            yield Notice(Weight.ADVICE if offloads else Weight.PROBLEM, text)
         if self.lost_events:
             yield Notice(
                 Weight.LOSS,
@@ -71,6 +78,10 @@ class Tally:
             if sites[number].kind not in FINDING_KINDS:
                 text = f"{sites[number].location}: {counted(count, 'more message')} past --limit"
                 yield Notice(Weight.ADVICE, text)
+        if self.devices and not is_vulkan:
+            if options.inspection:
+                yield Notice(Weight.PROBLEM, "watches and traps are for Vulkan, which was not used")
+            return
         only_counted = Counter[int]() if self.damaged else self.dropped + self.over_limit
         yield from self.inspecting.closing(sites, self.delivered, only_counted)
         accounted_for = (
@@ -97,10 +108,11 @@ class Tally:
         )
 
     def _why_silent(self, sites: Sequence[Site], options: Options) -> str:
-        if not self.devices and not self.instances:
+        if not self.devices and RuntimeId.VULKAN not in self.probes:
             return layer_obstacle(os.environ) or (
-                "no Vulkan device was created (if the program does use Vulkan, run gpusonde "
-                "doctor, and check that it passes its environment on and uses the Vulkan loader)"
+                "no Vulkan or OpenMP device was used (if the program does use one, run gpusonde "
+                "doctor, and check that it passes its environment on, uses the Vulkan loader, "
+                "and has no OMPT tool linked in or preloaded)"
             )
         if not self.devices:
             return "no Vulkan device was created (gpusonde doctor lists those that can be used)"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING
@@ -57,6 +58,11 @@ class Account:
         return Totals(allocated=host.live + device.live, blocks=host.blocks + device.blocks)
 
 
+def in_use(accounts: Collection[Account]) -> list[Account]:
+    """A runtime may start every device there is. If all are idle, the first stands for them."""
+    return [each for each in accounts if any(row.peak for row in each.rows)] or list(accounts)[:1]
+
+
 class Ledger(Sink):
     """Keeps an account for each device, and tells `listener` of each failed allocation."""
 
@@ -69,17 +75,21 @@ class Ledger(Sink):
         self.accounts[device.number] = Account(device)
 
     def memory(self, rows: Array) -> None:
-        from gpusonde.events.memory import MemoryEvent
+        from gpusonde.events.memory import TOTALS, MemoryEvent
 
         kinds = rows["event"]
         is_rare = (kinds == MemoryEvent.FAIL) | (kinds >= MemoryEvent.HEAP)
         start = 0
         for index in is_rare.nonzero()[0].tolist():
-            self._add(rows[start:index])
+            if start < index:
+                self._add(rows[start:index])
             start, row = index + 1, rows[index]
             account = self.accounts[int(row["device"])]
             heap = account.heaps[int(row["heap"])]
-            if row["event"] == MemoryEvent.HEAP:
+            if row["event"] in TOTALS:
+                total = MemoryEvent(row["event"]).name.lower().removeprefix("total_")
+                setattr(account.rows[int(row["local"])], total, int(row["size"]))
+            elif row["event"] == MemoryEvent.HEAP:
                 heap.size, heap.local = int(row["size"]), bool(row["local"])
             elif row["event"] == MemoryEvent.BUDGET:
                 heap.budget = int(row["size"])
@@ -112,11 +122,15 @@ class Ledger(Sink):
 def _explain(account: Account, heap_index: int, size: int, error: str) -> str:
     heap, device = account.heaps[heap_index], account.device
     largest, most = device.largest_allocation, device.most_allocations
+    failure = f"allocating {readable_size(size)} on device {device.number} failed ({error})"
+    held = f"in {counted(heap.blocks, 'allocation')}"
+    if not heap.size:
+        return f"{failure}: the program held {readable_size(heap.live)} there {held}"
     if 0 < largest.value < size:
         cause = f"it is over {largest.name}, {readable_size(largest.value)}"
     elif 0 < most.value <= account.leaked.blocks:
         cause = f"the device is at {most.name}, {most.value:,}"
-    elif 0 < heap.size < heap.live + size:
+    elif heap.size < heap.live + size:
         cause = "the heap is too small for it"
     elif 0 < heap.budget < heap.live + size:
         cause = f"it is over this process's budget, {readable_size(heap.budget)}"
@@ -124,7 +138,6 @@ def _explain(account: Account, heap_index: int, size: int, error: str) -> str:
         cause = "it is within every stated limit, so the host is short of memory, or the heap is "
         cause += "fragmented or used by other processes"
     return (
-        f"allocating {readable_size(size)} on device {device.number} failed ({error}): {cause}; "
-        f"heap {heap_index} held {readable_size(heap.live)} of {readable_size(heap.size)} "
-        f"in {counted(heap.blocks, 'allocation')}"
+        f"{failure}: {cause}; heap {heap_index} held {readable_size(heap.live)} "
+        f"of {readable_size(heap.size)} {held}"
     )

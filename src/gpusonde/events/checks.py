@@ -39,11 +39,10 @@ class Checks:
                 yield f"--fail-on {name}: {text}"
         for account in accounts:
             device, leaked = f"device {account.device.number}", account.leaked
-            if "leak" in self.fail_on and leaked.blocks:
-                yield (
-                    f"--fail-on leak: {device} ended with {readable_size(leaked.live)} live "
-                    f"in {counted(leaked.blocks, 'allocation')}"
-                )
+            if "leak" in self.fail_on and (leaked.blocks or leaked.live > 0):
+                blocks = f" in {counted(leaked.blocks, 'allocation')}" * bool(leaked.blocks)
+                live = readable_size(leaked.live)
+                yield f"--fail-on leak: {device} ended with {live} live{blocks}"
             for name, row in zip(LOCALITIES, account.rows, strict=True):
                 if self.max_memory is not None and row.peak > self.max_memory:
                     yield (

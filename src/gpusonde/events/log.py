@@ -1,5 +1,7 @@
 """The log table."""
 
+from collections.abc import Mapping, Sequence
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,8 +21,15 @@ LOG_SCHEMA = pa.schema(
         "kernel": pa.string(),
         "label": pa.string(),
         "dispatch": pa.uint32(),
+        "stack": pa.uint32(),
+        "host_address": pa.uint64(),
     }
 )
+
+
+def log_batch(rows: Sequence[Mapping[str, object]]) -> pa.RecordBatch:
+    """For a source with few events. Columns that a row lacks are null."""
+    return pa.RecordBatch.from_pylist(rows, LOG_SCHEMA)
 
 
 def log_lines(batch: pa.RecordBatch) -> pa.StringArray:

@@ -4,14 +4,22 @@ import difflib
 import re
 from dataclasses import dataclass
 
-from gpusonde.wire.events import LogType
+from gpusonde.wire.events import Event, LogType
 
 FILTER_VARIABLE = "GPUSONDE_DEBUG"
-COMPONENTS = ("vulkan",)
+LLVM_FILTER_VARIABLE = "LIBOMPTARGET_DEBUG"
+COMPONENTS = ("vulkan", "omptarget", "iree", "firmware")
 MAX_LEVEL = 5
 
 _ALL = "all"
 _NAMES = {name.lower(): name for name in (_ALL, *COMPONENTS, *(each.value for each in LogType))}
+# The names of LLVM Offload's upper layer, each as the nearest type. Some have no events.
+_ALIASES = {
+    **dict.fromkeys(("mapping", "mappingchanged"), LogType.ALLOC.value),
+    **dict.fromkeys(("pluginkernel", "kernelargs"), LogType.KERNEL.value),
+    **dict.fromkeys(("mappingexists", "dumptable", "emptymapping", "interop"), ""),
+    "plugininterface": "omptarget",
+}
 _ITEM = re.compile(r"(?P<excluded>-)?(?P<name>[^:]+)(?::(?P<level>.*))?")
 
 
@@ -29,6 +37,9 @@ class LogFilter:
         if any(name in names for name in self.excluded):
             return 0
         return max((level for name, level in self.included if name in names), default=0)
+
+    def keeps(self, component: str, event: Event) -> bool:
+        return event.level <= self.level(component, event.type.value)
 
 
 SAVED_BY_DEFAULT = LogFilter(((_ALL, 1),))
@@ -64,8 +75,8 @@ def _level(text: str, item: str) -> int:
 
 def _name(text: str) -> str:
     key = text.lower()
-    if key in _NAMES:
-        return _NAMES[key]
+    if key in (known := _NAMES | _ALIASES):
+        return known[key]
     containing = [name for name in _NAMES if key in name]
     nearest = difflib.get_close_matches(key, containing or _NAMES, 1, 0 if containing else 0.6)
     hint = f"did you mean {_NAMES[nearest[0]]}?" if nearest else f"use {', '.join(_NAMES.values())}"

@@ -1,8 +1,12 @@
 """The memory table. A block is one allocation; a resource is a buffer or image that lies in one."""
 
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
 import numpy as np
+
+from gpusonde.events.origins import Device
+from gpusonde.printf.cells import Array
 
 
 class MemoryEvent(IntEnum):
@@ -14,6 +18,10 @@ class MemoryEvent(IntEnum):
     FRAME = 5
     HEAP = 6  # heap, size, local
     BUDGET = 7  # heap, size
+    # From a runtime that gives only totals. Each replaces the one before.
+    PEAK = 8  # size, local
+    TOTAL_ALLOCATED = 9  # size, local
+    TOTAL_FREED = 10  # size, local
 
 
 # Blocks and resources are numbered from 1 through a run, so 0 means none.
@@ -33,3 +41,15 @@ MEMORY_ROW = np.dtype(
         ("name", object),  # bytes
     ]
 )
+
+
+TOTALS = (MemoryEvent.PEAK, MemoryEvent.TOTAL_ALLOCATED, MemoryEvent.TOTAL_FREED)
+
+
+def totals_rows(time_ns: int, device: Device, totals: Mapping[bool, Sequence[int]]) -> Array:
+    """`totals` has the peak, allocated and freed bytes, by whether they are local to the device."""
+    rows = np.zeros(len(TOTALS) * len(totals), MEMORY_ROW)
+    rows["time_ns"], rows["process"], rows["device"] = time_ns, device.process, device.number
+    rows["event"], rows["local"] = TOTALS * len(totals), np.repeat(list(totals), len(TOTALS))
+    rows["size"], rows["name"] = [size for each in totals.values() for size in each], b""
+    return rows

@@ -1,6 +1,7 @@
 """What events refer to by number."""
 
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
 # Indexed by whether the memory is local to the device.
@@ -12,6 +13,14 @@ class Limit(NamedTuple):
     value: int  # 0 if unknown
 
 
+class Detail(str, Enum):
+    """How much a device's runtime tells of its memory."""
+
+    TOTALS = "totals"
+    ALLOCATIONS = "allocations"
+    BINDINGS = "bindings"  # also heaps, frames, and the resources in each allocation
+
+
 @dataclass(frozen=True)
 class Device:
     number: int
@@ -20,6 +29,9 @@ class Device:
     name: str
     largest_allocation: Limit = Limit("", 0)  # noqa: RUF009
     most_allocations: Limit = Limit("", 0)  # noqa: RUF009
+    # The runtime keeps a freed block of up to this size, for another request of the same size.
+    largest_cached: Limit = Limit("", 0)  # noqa: RUF009
+    detail: Detail = Detail.BINDINGS
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,9 @@ class Address(NamedTuple):
 
     library: str
     offset: int  # as the library's own symbols count
+
+    def __str__(self) -> str:
+        return f"{self.library.rpartition('/')[2]}+{self.offset:#x}"
 
 
 class Stack(NamedTuple):

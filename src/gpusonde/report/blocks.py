@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpusonde.events.memory import MemoryEvent
-from gpusonde.events.origins import LOCALITIES
+from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.printf.cells import Array
 from gpusonde.text import one_line
 from gpusonde.trace.journal import Journal
@@ -116,9 +116,10 @@ def block_table(rows: Array, journal: Journal) -> pa.RecordBatch:
     own, leaked = blocks.own, blocks.deaths == len(rows)
     stacks, choice = np.unique(own["stack"], return_inverse=True)
     places = [[*journal.places(stack), ("", "", 0)][0] for stack in stacks.tolist()]
+    with_bindings = [each.number for each in journal.devices if each.detail is Detail.BINDINGS]
     columns = {
         "locality": pa.array(LOCALITIES).take(own["local"].astype(np.uint8)),
-        "bound": blocks.bound(),
+        "bound": pa.array(blocks.bound(), mask=~np.isin(own["device"], with_bindings)),
         "name": blocks.names(),
         "resources": blocks.resources(),
         "allocated_ns": own["time_ns"],

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from gpusonde.events.accounting import Account
 from gpusonde.events.memory import MemoryEvent
-from gpusonde.events.origins import LOCALITIES
+from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.printf.cells import Array
 from gpusonde.report.totals import totals_text
-from gpusonde.text import counted, one_line, readable_size, some_of
+from gpusonde.text import counted, one_line, place_text, readable_size, some_of
 from gpusonde.trace.journal import Journal
 
 _INDENT = " " * 13
@@ -32,17 +32,23 @@ class MemoryReport:
     is_filtered: bool
 
     def device_text(self, account: Account) -> str:
+        if account.device.detail is Detail.TOTALS:
+            return totals_text(account) + (
+                "This source gives totals, not single allocations, so it names no holders.\n"
+            )
+        has_bindings = account.device.detail is Detail.BINDINGS
         blocks = pa.Table.from_batches([self.blocks])
         blocks = blocks.filter(pc.field("device") == account.device.number)
-        sections = (self._heaps(account), self._peaks(account, blocks), self._leaks(blocks))
         lines = [
             "These are the sizes that the program asked its runtime for. Imported memory, the",
             "driver's own and gpusonde's are left out, so a system monitor will show more.",
             *["The lists and the bound total cover only what passes the filter."]
             * self.is_filtered,
-            *(line for section in sections for line in section),
-            *self._waste(blocks),
-            *self._transients(account, blocks),
+            *(self._heaps(account) if has_bindings else ()),
+            *self._peaks(account, blocks),
+            *self._leaks(blocks),
+            *(self._waste(blocks) if has_bindings else ()),
+            *(self._transients(account, blocks) if has_bindings else ()),
             *self._failures(account),
         ]
         return totals_text(account) + "\n".join(lines) + "\n"
@@ -96,7 +102,8 @@ class MemoryReport:
             yield f"\n{counted(len(failed), 'allocation')} failed"
         for row in failed[: self.top]:
             error = one_line(row["name"].decode())
-            yield f"{readable_size(int(row['size'])):>11}  from heap {row['heap']}: {error}"
+            heap = f"from heap {row['heap']}: " * (account.device.detail is Detail.BINDINGS)
+            yield f"{readable_size(int(row['size'])):>11}  {heap}{error}"
             yield from self._origin(int(row["stack"]))
 
     def _entries(
@@ -107,7 +114,9 @@ class MemoryReport:
         groups = chosen.group_by(["stack", "name"], use_threads=False).aggregate(
             [("size", "sum"), ("bound", "sum"), ("block", "count")]
         )
-        weights = groups["size_sum"].to_numpy() - groups["bound_sum"].to_numpy() * by_waste
+        weights = (
+            groups["size_sum"].to_numpy() - groups["bound_sum"].fill_null(0).to_numpy() * by_waste
+        )
         order = np.argsort(-weights.astype(np.int64), kind="stable")
         for group in groups.take(order[: self.top]).to_pylist():
             same = (pc.field("stack") == group["stack"]) & (pc.field("name") == group["name"])
@@ -120,9 +129,10 @@ class MemoryReport:
     def _entry(self, group: dict[str, Any], blocks: pa.Table, by_waste: bool) -> Iterator[str]:
         size, bound = group["size_sum"], group["bound_sum"]
         name = f' "{one_line(group["name"])}"' if group["name"] else ""
+        share = "" if bound is None else f", {_share(bound, size)} bound"
         yield (
-            f"{readable_size(size - bound * by_waste):>11}  "
-            f"{counted(group['block_count'], 'allocation')}{name}, {_share(bound, size)} bound"
+            f"{readable_size(size - bound if by_waste else size):>11}  "
+            f"{counted(group['block_count'], 'allocation')}{name}{share}"
         )
         held = Counter(pc.list_flatten(blocks["resources"]).to_pylist())
         if held:
@@ -132,8 +142,8 @@ class MemoryReport:
 
     def _origin(self, stack: int) -> Iterator[str]:
         for depth, (function, file, line) in enumerate(self.journal.places(stack)[: self.frames]):
-            where = f" ({file}:{line})" if file else ""
-            yield one_line(f"{_INDENT}{'from' if depth else 'allocated in'} {function}{where}")
+            place = place_text(function, file, line)
+            yield f"{_INDENT}{'from' if depth else 'allocated in'} {place}"
             if function in _OUTERMOST:
                 return
 

@@ -1,14 +1,11 @@
 """Statistics for each component of each argument of each site: a million prints in one screen."""
 
-import io
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from rich.console import Console
-from rich.table import Column, Table
 
 from gpusonde.events.messages import Messages
 from gpusonde.events.sink import Sink
@@ -16,6 +13,7 @@ from gpusonde.passes.sites import Site
 from gpusonde.printf.cells import Array
 from gpusonde.printf.types import Scalar
 from gpusonde.report.output import STDOUT, Output
+from gpusonde.report.text_table import text_table
 from gpusonde.text import one_line
 
 _SCHEMA = pa.schema(
@@ -92,21 +90,13 @@ class Summary(Sink):
         return pa.RecordBatch.from_pylist(rows, _SCHEMA)
 
     def text(self) -> bytes:
-        numeric = ("count", "min", "max", "mean", "nans")
-        columns = [Column(n, justify="right" if n in numeric else "left") for n in _TEXT_COLUMNS]
-        table = Table(*columns, box=None, pad_edge=False)
-        last_site = None
+        rows, last_site = [], None
         for row in self._rows():
             site = (row["site"], row["format"])
             row |= {"format": ""} if site == last_site else {}
             last_site = site
-            table.add_row(*(_cell(row.get(name)) for name in _TEXT_COLUMNS))
-        stream = io.StringIO()
-        Console(file=stream, width=1 << 20, markup=False, emoji=False, color_system=None).print(
-            table
-        )
-        lines = stream.getvalue().splitlines() if table.rows else []
-        return "".join(f"{line.rstrip()}\n" for line in lines).encode()
+            rows.append([_cell(row.get(name)) for name in _TEXT_COLUMNS])
+        return text_table(_TEXT_COLUMNS, ("count", "min", "max", "mean", "nans"), rows).encode()
 
     def close(self) -> None:
         output = Output(STDOUT)

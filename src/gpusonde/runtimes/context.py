@@ -7,6 +7,7 @@ from itertools import count
 
 from gpusonde.events.log_filter import LogFilter
 from gpusonde.events.origins import Address
+from gpusonde.passes.sites import SiteTable
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Interest:
 @dataclass
 class RunContext:
     interest: Interest
+    sites: SiteTable = field(default_factory=SiteTable)
     device_numbers: Iterator[int] = field(default_factory=count)
     stack_numbers: dict[tuple[Address, ...], int] = field(default_factory=dict)
     next_serial: int = 1  # of a block or a resource

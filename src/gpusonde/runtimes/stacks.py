@@ -18,6 +18,7 @@ class Stacks:
         """`is_plumbing` picks the libraries that lie between the program and the probe."""
         self._numbers = context.stack_numbers
         self._is_plumbing = is_plumbing
+        self.addresses: dict[int, tuple[Address, ...]] = {}
         self._code: dict[range, tuple[str, int]] = {}
         self._seen: dict[bytes, int] = {b"": 0}
 
@@ -34,15 +35,22 @@ class Stacks:
         distinct, choice = group.trailing()
         return np.array([self._number(each, sink) for each in distinct], np.uint32)[choice]
 
+    def callers(self, group: Group, sink: Sink) -> Array:
+        """For events that carry one return address. 0 where that is unknown."""
+        distinct, choice = np.unique(group["caller"], return_inverse=True)
+        numbers = [self._number(each.tobytes(), sink) if each else 0 for each in distinct]
+        return np.array(numbers, np.uint32)[choice]
+
     def _number(self, raw: bytes, sink: Sink) -> int:
         if raw not in self._seen:
             # A return address lies just past its call, perhaps on the next line.
             found = (self._locate(address - 1) for address in array("Q", raw))
             addresses = tuple(dropwhile(lambda each: self._is_plumbing(each.library), found))
-            if addresses not in self._numbers:
+            if addresses and addresses not in self._numbers:
                 self._numbers[addresses] = len(self._numbers) + 1
                 sink.stack(Stack(self._numbers[addresses], addresses))
-            self._seen[raw] = self._numbers[addresses]
+            self._seen[raw] = self._numbers.get(addresses, 0)
+            self.addresses[self._seen[raw]] = addresses
         return self._seen[raw]
 
     def _locate(self, address: int) -> Address:

@@ -6,15 +6,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from gpusonde.symbols.dwarf import Dwarf, Frame
-
-_SYMBOL_LAYOUTS = {
-    32: [("name", "u4"), ("value", "u4"), ("size", "u4"), ("rest", "u4")],
-    64: [("name", "u4"), ("rest", "u4"), ("value", "u8"), ("size", "u8")],
-}
+from gpusonde.symbols.offload import Kernels, without_outlining
+from gpusonde.symbols.table import SymbolTable
 
 
 def symbolise(path: str, offsets: Iterable[int]) -> dict[int, list[Frame]]:
@@ -23,34 +19,22 @@ def symbolise(path: str, offsets: Iterable[int]) -> dict[int, list[Frame]]:
     # The file may be gone, or use a form that pyelftools cannot read. Offsets are shown then.
     with suppress(Exception), Path(path).open("rb") as stream:
         elf = ELFFile(stream)
-        found = {offset: [Frame(name)] for offset, name in _function_names(elf, offsets).items()}
-        if elf.has_dwarf_info(strict=True):
-            dwarf = Dwarf(elf.get_dwarf_info())
-            for offset, frames in found.items():
-                name = frames[0].function
-                described = [
-                    each._replace(function=each.function or name) for each in dwarf.frames(offset)
-                ]
-                found[offset] = described or frames
+        symbols = SymbolTable(elf)
+        found = {offset: [Frame(symbols.name_at(offset))] for offset in offsets}
+        dwarf = Dwarf(elf.get_dwarf_info()) if elf.has_dwarf_info(strict=True) else None
+        kernels = Kernels(elf, symbols)
+        for offset, (plain,) in found.items():
+            frames = (dwarf.frames(offset) if dwarf else []) or [plain]
+            frames = [each._replace(function=each.function or plain.function) for each in frames]
+            if kernel := kernels.launched_at(offset):
+                frames[0] = Frame(kernel[0], frames[0].file, kernel[1])
+            found[offset] = frames
     return {
-        offset: [each._replace(function=demangle(each.function)) for each in frames]
+        offset: [
+            each._replace(function=demangle(without_outlining(each.function))) for each in frames
+        ]
         for offset, frames in found.items()
     }
-
-
-def _function_names(elf: ELFFile, offsets: Iterable[int]) -> dict[int, str]:
-    names = dict.fromkeys(offsets, "")
-    table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-    if table is None:
-        return names
-    # As an array, since pyelftools takes seconds to walk a large library's symbols.
-    layout = np.dtype(_SYMBOL_LAYOUTS[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
-    symbols = np.frombuffer(table.data(), layout)
-    for offset in names:
-        around = (symbols["value"] <= offset) & (offset < symbols["value"] + symbols["size"])
-        if around.any():
-            names[offset] = table.stringtable.get_string(int(symbols["name"][around.argmax()]))
-    return names
 
 
 @cache

@@ -22,6 +22,7 @@ class Manifest:
     command: list[str]
     finished: bool = False
     status: int | None = None
+    rank: int | None = None
     # Each file's size and CRC-32, once the run has finished.
     files: dict[str, list[int]] = field(default_factory=dict)
 
@@ -59,7 +60,8 @@ def read_manifest(folder: Path) -> Manifest:
                 f"this gpusonde reads up to version {VERSION}, so upgrade it"
             )
         files = {name: [int(size), int(crc)] for name, (size, crc) in fields["files"].items()}
-        return Manifest(list(fields["command"]), fields["finished"], fields["status"], files)
+        rank = None if fields.get("rank") is None else int(fields["rank"])
+        return Manifest(list(fields["command"]), fields["finished"], fields["status"], rank, files)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise damaged(folder, f"its {MANIFEST} lacks a field or has a wrong one") from error
 
@@ -89,7 +91,8 @@ class Claim:
             # The ranks of a job may all have been given one name.
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
-            raise Error(f"another run is writing to {folder}; give each its own name") from error
+            remedy = "give each its own name, which may have {rank} in it"
+            raise Error(f"another run is writing to {folder}; {remedy}") from error
         except OSError:
             pass  # Some network file systems have no locks.
         if any(folder.iterdir()) and not _is_trace(folder):

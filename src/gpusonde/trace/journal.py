@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
 from gpusonde.events.notices import Notice, Weight
-from gpusonde.events.origins import Address, Device, Limit, ShaderInfo, Stack
+from gpusonde.events.origins import Address, Detail, Device, Limit, ShaderInfo, Stack
 from gpusonde.passes.sites import Site
 from gpusonde.printf.types import Scalar, ValueType
 
@@ -50,7 +50,8 @@ class Journal:
             )
             self.sites.append(_build(Site, value))
         elif kind == "device":
-            for key in ("largest_allocation", "most_allocations"):
+            value["detail"] = Detail(value.get("detail", Device.detail))
+            for key in value.keys() & {"largest_allocation", "most_allocations", "largest_cached"}:
                 value[key] = Limit(str(value[key][0]), int(value[key][1]))
             self.devices.append(_build(Device, value))
         elif kind == "shader":
@@ -66,7 +67,7 @@ class Journal:
     def places(self, stack: int) -> list[Place]:
         """Innermost first. Code that no symbol names is shown as its library and offset."""
         return [
-            (function or f"{address.library.rpartition('/')[2]}+{address.offset:#x}", file, line)
+            (function or str(address), file, line)
             for address in self.stacks.get(stack, ())
             for function, file, line in self.symbols.get(address, [("", "", 0)])
         ]

@@ -16,7 +16,13 @@ from gpusonde.events.messages import Messages
 from gpusonde.printf.cells import Array
 from gpusonde.trace.folder import JOURNAL, TABLE_FILES, damaged, read_manifest
 from gpusonde.trace.journal import Journal
-from gpusonde.trace.tables import SCHEMAS, load_memory, load_messages, with_printable_text
+from gpusonde.trace.tables import (
+    SCHEMAS,
+    in_schema,
+    load_memory,
+    load_messages,
+    with_printable_text,
+)
 
 _READ_BYTES = 1 << 20
 _LONGEST_HEADER = 1 << 12
@@ -100,7 +106,7 @@ class TraceReader:
                     batch.validate(full=True)
                     self.on_progress.get(table, int)(file.tell() - position)
                     position = file.tell()
-                    yield with_printable_text(batch.select(schema.names).cast(schema))
+                    yield with_printable_text(in_schema(batch, schema))
             except (OSError, pa.ArrowInvalid) as error:
                 # Only the very end of an unfinished trace may be cut short.
                 if (

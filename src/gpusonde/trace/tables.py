@@ -40,6 +40,7 @@ MEMORY_SCHEMA = pa.schema(
     }
 )
 SCHEMAS = {"messages": MESSAGES_SCHEMA, "memory": MEMORY_SCHEMA, "log": LOG_SCHEMA}
+_OPTIONAL_LOG_COLUMNS = {"stack", "host_address"}
 _HAS_LOCALITY = [each for each in MemoryEvent if each.name not in ("BIND", "NAME", "FRAME")]
 
 
@@ -58,6 +59,13 @@ def load_messages(stored: pa.RecordBatch, sites: Sequence[Site], site_words: Arr
     ).any():
         raise ValueError("a message does not fit its site")
     return Messages(sites, **columns, starts=bounds[:-1], words=stored["words"].values.to_numpy())
+
+
+def in_schema(stored: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """Leaves out columns of later releases, and adds those that earlier traces may lack."""
+    for name in _OPTIONAL_LOG_COLUMNS - set(stored.schema.names) if schema == LOG_SCHEMA else ():
+        stored = stored.append_column(name, pa.nulls(len(stored), schema.field(name).type))
+    return stored.select(schema.names).cast(schema)
 
 
 def with_printable_text(stored: pa.RecordBatch) -> pa.RecordBatch:

@@ -14,6 +14,7 @@ from gpusonde.events.origins import Address, Device, ShaderInfo, Stack
 from gpusonde.events.sink import Sink
 from gpusonde.trace.folder import JOURNAL, TABLE_FILES, Claim, Manifest
 from gpusonde.trace.journal import journal_line
+from gpusonde.trace.ranks import own_rank
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,7 +29,7 @@ class TraceWriter(Sink):
     """After a failed write it tells `listener` and writes no more, so the program runs on."""
 
     def __init__(self, folder: Path, command: Sequence[str], force: bool, listener: Sink) -> None:
-        self.manifest = Manifest(list(command))
+        self.manifest = Manifest(list(command), rank=own_rank())
         self.failed = False
         self._folder = folder
         self._listener = listener

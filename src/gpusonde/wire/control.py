@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
 MAX_EVENT_KINDS = 128
@@ -27,6 +27,13 @@ class Message(IntEnum):
     WAKE = 11  # a ring needs reading now
     FLUSH = 12  # answered once all that the rings hold has been written out
     REPLY = 13
+    RECORD = 14  # in a form that the sender's runtime defines
+
+
+class RuntimeId(IntEnum):
+    VULKAN = 0
+    OPENMP = 1
+    IREE = 2
 
 
 class Sharing(IntEnum):
@@ -57,6 +64,8 @@ class Problem(IntEnum):
     PIPELINE_CAPTURED = 14
     NO_EVENT_RING = 15
     NO_DEVICE_SCOPE = 16
+    NO_TARGET_CALLBACKS = 17
+    THREAD_SANITIZER = 18
 
 
 class Header(ctypes.Structure):
@@ -64,7 +73,7 @@ class Header(ctypes.Structure):
 
 
 class Hello(ctypes.Structure):
-    _fields_ = (("version", _U32),)
+    _fields_ = (("version", _U32), ("runtime", _U32))
 
 
 class Settings(ctypes.Structure):
@@ -79,6 +88,8 @@ class Settings(ctypes.Structure):
         ("sync", _U8),
         ("dispatch_ids", _U8),
         ("stacks", _U8),
+        ("callers", _U8),
+        ("durations", _U8),
         ("budgets", _U8),
         ("any_event", _U8),
         ("events", _U8 * MAX_EVENT_KINDS),

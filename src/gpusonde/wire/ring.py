@@ -56,6 +56,9 @@ class Stage(IntEnum):
     CLOSEST_HIT = 11
     MISS = 12
     CALLABLE = 13
+    # No shader has these two.
+    TENSOR = 14
+    CORE = 15  # firmware, which has no invocations
 
 
 class SiteCounters(ctypes.Structure):

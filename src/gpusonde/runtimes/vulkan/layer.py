@@ -6,24 +6,19 @@ from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 
-from gpusonde.errors import Error
+from gpusonde.runtimes.runtime import PROBES, append_path
 from gpusonde.wire.layer import DISABLE_VARIABLE, ENABLE_VARIABLE, LIBRARY, MANIFEST
 
-PROBES = Path(__file__).parents[2] / "_probes"
 _DEFAULT_DATA_DIRS = "/usr/local/share:/usr/share"
 
 
 def enable_layer(environment: MutableMapping[str, str]) -> None:
     """An implicit layer lies above the program's own layers, on old and new loaders alike."""
-    if not (PROBES / LIBRARY).exists():
-        raise Error("the Vulkan layer was not built; reinstall gpusonde with a C compiler at hand")
-    if ":" in str(PROBES):
-        raise Error(f"the Vulkan loader cannot search {PROBES}; install to a path with no colon")
     environment[ENABLE_VARIABLE] = "1"
-    _append(environment, "XDG_DATA_DIRS", str(PROBES), _DEFAULT_DATA_DIRS)
+    append_path(environment, "XDG_DATA_DIRS", str(PROBES), _DEFAULT_DATA_DIRS)
     # Where it is set, this variable replaces the search of the data folders.
     if environment.get("VK_IMPLICIT_LAYER_PATH"):
-        _append(environment, "VK_IMPLICIT_LAYER_PATH", str((PROBES / MANIFEST).parent))
+        append_path(environment, "VK_IMPLICIT_LAYER_PATH", str((PROBES / MANIFEST).parent))
 
 
 def layer_obstacle(environment: Mapping[str, str]) -> str:
@@ -49,8 +44,3 @@ def _is_driver(library: str) -> bool:
     with suppress(OSError):
         return hasattr(ctypes.CDLL(library, os.RTLD_NOLOAD), "vk_icdGetInstanceProcAddr")
     return False
-
-
-def _append(environment: MutableMapping[str, str], name: str, path: str, default: str = "") -> None:
-    paths = environment.get(name) or default
-    environment[name] = paths if path in paths.split(":") else f"{paths}:{path}"

@@ -1,20 +1,23 @@
 """The layer's events as rows of the log."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from gpusonde.events.origins import LOCALITIES
+from gpusonde.events.sink import Sink
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array, Cells
+from gpusonde.runtimes.devices import Devices
 from gpusonde.runtimes.log_rows import by_value, hexadecimal, log_rows, plain_field
 from gpusonde.runtimes.records import Group
+from gpusonde.runtimes.stacks import Stacks
 from gpusonde.runtimes.vulkan import names
 from gpusonde.runtimes.vulkan.objects import Objects
 from gpusonde.runtimes.vulkan.recording import Recording
-from gpusonde.runtimes.vulkan.selection import COMPONENT, OBJECTS
+from gpusonde.runtimes.vulkan.selection import OBJECTS
 from gpusonde.text import readable_size
 
 _WHOLE_SIZE = (1 << 64) - 1
@@ -30,15 +33,19 @@ _DESCRIBED: dict[str, Callable[[int], str]] = {
 
 
 class LogText:
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, stacks: Stacks) -> None:
+        self._stacks = stacks
         self.recording = Recording()
         self._objects = objects
         self._frames = 0
 
-    def rows(self, group: Group, origin: Mapping[str, object]) -> pa.RecordBatch:
-        template, device = group.event.template, np.asarray(origin["device"])
+    def rows(self, group: Group, devices: Devices, sink: Sink) -> pa.RecordBatch:
+        template, device = group.event.template, devices.numbers(group)
         texts: dict[str, Cells] = {"device": cells.whole_number(np.maximum(device, 0))}
-        columns = {**origin, "component": COMPONENT, "device": pa.array(device, mask=device < 0)}
+        columns = devices.log_columns(group)
+        if "caller" in group.event.kinds:
+            stacks = self._stacks.callers(group, sink)
+            columns["stack"] = pa.array(stacks, mask=stacks == 0)
         if "{bytes}" in template:
             columns["bytes"] = size = self._bytes(group)
             texts["bytes"] = cells.whole_number(size)

@@ -4,40 +4,26 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
+from gpusonde.events.memory import MemoryEvent
 from gpusonde.printf.cells import Array
+from gpusonde.runtimes.memory_rows import Part
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.vulkan.names import result_name
 from gpusonde.runtimes.vulkan.objects import Objects, named_keys, object_type
 
-# A group, which of its events to keep, the kind of row, and the row's columns.
-_Part = tuple[Group, Array | bool, MemoryEvent, Mapping[str, object]]
 
-
-def memory_rows(
+def memory_parts(
     groups: Mapping[str, Group],
     objects: Objects,
-    origin: Callable[[Group], Mapping[str, object]],
     stacks: Callable[[Group], Array],
     with_detail: bool,
-) -> Array:
-    parts = [*_totals(groups, objects, stacks), *(_detail(groups, objects) if with_detail else ())]
-    tables, places = [np.zeros(0, MEMORY_ROW)], [np.zeros(0, np.intp)]
-    for group, wanted, event, columns in parts:
-        rows = np.zeros(len(group), MEMORY_ROW)
-        shared = origin(group)
-        for name, values in {"event": event, "name": b"", **shared, **columns}.items():
-            rows[name] = values
-        # A device is unknown only if the event that announced it was dropped.
-        kept = wanted & (np.asarray(shared["device"]) >= 0)
-        tables.append(rows[kept])
-        places.append(group.rows[kept])
-    return np.concatenate(tables)[np.argsort(np.concatenate(places), kind="stable")]
+) -> list[Part]:
+    return [*_totals(groups, objects, stacks), *(_detail(groups, objects) if with_detail else ())]
 
 
 def _totals(
     groups: Mapping[str, Group], objects: Objects, stacks: Callable[[Group], Array]
-) -> Iterator[_Part]:
+) -> Iterator[Part]:
     for name, event in (("allocate", MemoryEvent.ALLOCATE), ("free", MemoryEvent.FREE)):
         if group := groups.get(name):
             facts = objects.facts(group, "memory")
@@ -47,7 +33,8 @@ def _totals(
                 columns["stack"] = stacks(group)
             yield group, facts["serial"] != 0, event, columns
     if group := groups.get("allocate_failed"):
-        errors = [result_name(each).encode() for each in group["result"].view(np.int64).tolist()]
+        results = group["result"].view(np.int64).tolist()
+        errors = np.array([result_name(each).encode() for each in results], object)
         where = {"heap": group["heap"], "local": group["local"], "stack": stacks(group)}
         yield group, True, MemoryEvent.FAIL, {"size": group["bytes"], "name": errors, **where}
     if group := groups.get("heap"):
@@ -56,7 +43,7 @@ def _totals(
         yield group, group["budget"] != 0, MemoryEvent.BUDGET, {"size": group["budget"], **heap}
 
 
-def _detail(groups: Mapping[str, Group], objects: Objects) -> Iterator[_Part]:
+def _detail(groups: Mapping[str, Group], objects: Objects) -> Iterator[Part]:
     for kind in ("buffer", "image"):
         if group := groups.get(f"bind_{kind}"):
             block = objects.facts(group, "memory")["serial"]

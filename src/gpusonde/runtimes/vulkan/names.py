@@ -4,7 +4,7 @@ import json
 from functools import cache
 from typing import Any
 
-from gpusonde.runtimes.vulkan.layer import PROBES
+from gpusonde.runtimes.runtime import PROBES
 from gpusonde.wire.control import Sharing
 from gpusonde.wire.layer import NAMES
 

@@ -1,7 +1,5 @@
 """Words for what the layer could not do."""
 
-import os
-
 from gpusonde.runtimes.vulkan.names import result_name, stage_name
 from gpusonde.wire.control import Problem
 
@@ -60,10 +58,6 @@ _TEXTS = {
         "a pipeline whose binary the program may save cannot print on {device}, since that binary "
         "would fault in a later run; turn off the program's use of VK_KHR_pipeline_binary"
     ),
-    Problem.NO_EVENT_RING: (
-        "there are no memory statistics and no log: the program could not make shared memory "
-        "({error}); check ulimit -f and ulimit -n"
-    ),
 }
 
 
@@ -71,7 +65,6 @@ def describe_problem(problem: Problem, device: str, detail: int) -> str:
     return _TEXTS[problem].format(
         device=device,
         detail=detail,
-        error=os.strerror(detail),
         result=result_name(detail),
         stage=stage_name(detail),
     )

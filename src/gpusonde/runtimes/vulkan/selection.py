@@ -1,8 +1,6 @@
 """Which of the layer's events a run needs: those to log, and those that their text depends on."""
 
-from gpusonde.events.log_filter import LogFilter
 from gpusonde.runtimes.context import Interest
-from gpusonde.wire.events import Event
 from gpusonde.wire.vulkan_events import EVENTS
 
 COMPONENT = "vulkan"
@@ -24,13 +22,8 @@ _BINDS = ("bind_pipeline", "bind_shader")
 _LABELS = ("begin", "label_begin", "label_end")
 
 
-def is_logged(event: Event, log: LogFilter) -> bool:
-    return event.level <= log.level(COMPONENT, event.type.value)
-
-
-def wanted_events(interest: Interest) -> list[bool]:
-    """One switch for each of `EVENTS`."""
-    logged = [event for event in EVENTS if is_logged(event, interest.log)]
+def wanted_events(interest: Interest) -> set[str]:
+    logged = [event for event in EVENTS if interest.log.keeps(COMPONENT, event)]
     wanted = {event.name for event in logged}
     objects = {kind for event in logged for kind in event.kinds.values()}
     if any("{bound}" in event.template for event in logged):
@@ -38,6 +31,8 @@ def wanted_events(interest: Interest) -> list[bool]:
         objects.update(("pipeline", "shader"))
     if any("{label}" in event.template for event in logged):
         wanted.update(_LABELS)
+    if "caller" in objects:
+        wanted.add("library")
     if interest.memory:
         wanted.update(_TOTALS)
     if interest.memory_detail:
@@ -46,4 +41,4 @@ def wanted_events(interest: Interest) -> list[bool]:
     for kind in objects & OBJECTS.keys():
         _, _, beginnings, end = OBJECTS[kind]
         wanted.update(("name", *beginnings.split(), *end.split()))
-    return [event.name in wanted or (bool(wanted) and event.name == "device") for event in EVENTS]
+    return wanted and wanted | {"device"}

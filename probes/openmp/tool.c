@@ -1,0 +1,165 @@
+/* An OMPT tool, which serves every plugin of LLVM Offload through the one interface. */
+#include <stdlib.h>
+
+#include "common/stack.h"
+#include "openmp_events.h"
+
+#ifndef OMPT_HEADER
+#define OMPT_HEADER "openmp/ompt.h"
+#endif
+#include OMPT_HEADER
+
+/* Events count devices from 1. */
+#define DEVICE(number) ((uint32_t)(number) + 1)
+#define ADDRESS(pointer) ((uintptr_t)(pointer))
+
+typedef struct {
+    uint64_t caller, start;
+    uint32_t device;
+} Region;
+
+/* The runtime reports all of a region on the thread that runs it. */
+static _Thread_local Region region;
+static _Atomic int device_count;
+static bool has_callbacks;
+
+static uint64_t caller_of(const void *return_address) {
+    return stack_caller(return_address, emit_library);
+}
+
+static uint64_t clock_for_log(void) {
+    return settings.durations ? event_clock() : 0;
+}
+
+/* The probe connects only here, so an OpenMP program that offloads nothing is left alone. */
+static void device_started(int number, const char *type, ompt_device_t *device,
+                           ompt_function_lookup_t lookup, const char *documentation) {
+    (void)device, (void)lookup, (void)documentation;
+    device_count = number < device_count ? device_count : number + 1;
+    if (!connection_open(RUNTIME_OPENMP))
+        return;
+    if (!has_callbacks)
+        connection_report(PROBLEM_NO_TARGET_CALLBACKS, 0, 0);
+    connection_send(MESSAGE_DEVICE, &(DeviceKey){DEVICE(number)}, sizeof(DeviceKey), NULL, 0);
+    const char *threshold = getenv(THRESHOLD_VARIABLE);
+    uint64_t cached = threshold ? strtoull(threshold, NULL, 10) : DEFAULT_THRESHOLD;
+    emit_device(DEVICE(number), cached, type);
+}
+
+static void device_ended(int number) {
+    emit_device_ended(DEVICE(number));
+}
+
+static void image_loaded(int number, const char *file, int64_t offset, void *address_in_file,
+                         size_t bytes, void *host, void *address, uint64_t module) {
+    (void)file, (void)offset, (void)address_in_file, (void)address, (void)module;
+    emit_image(DEVICE(number), ADDRESS(host), bytes);
+}
+
+static void on_region(ompt_target_t kind, ompt_scope_endpoint_t endpoint, int number,
+                      ompt_data_t *task, ompt_data_t *target_task, ompt_data_t *target,
+                      const void *return_address) {
+    (void)task, (void)target_task, (void)target;
+    if (!settings.durations)
+        return;
+    if (endpoint & ompt_scope_begin)
+        region = (Region){caller_of(return_address), event_clock(), DEVICE(number)};
+    if (endpoint & ompt_scope_end)
+        emit_region(region.device, region.caller, kind, event_clock() - region.start);
+}
+
+static void on_kernel(ompt_scope_endpoint_t endpoint, ompt_data_t *target, ompt_id_t *start,
+                      unsigned teams) {
+    (void)target;
+    if (endpoint & ompt_scope_begin)
+        *start = clock_for_log();
+    if (endpoint == ompt_scope_begin)
+        emit_launch(region.device, region.caller, teams);
+    else
+        emit_kernel(region.device, region.caller, teams, clock_for_log() - *start);
+}
+
+/* The host's number is -1 or the number of devices, by the runtime's version. */
+static bool is_device(int number) {
+    return number >= 0 && number < device_count;
+}
+
+/* An operation's id is the tool's to choose, so it holds the time at which that began. */
+static void on_data(ompt_scope_endpoint_t endpoint, ompt_data_t *target_task, ompt_data_t *target,
+                    ompt_id_t *start, ompt_target_data_op_t operation, void *source_pointer,
+                    int source_number, void *destination_pointer, int destination_number,
+                    size_t bytes, const void *return_address) {
+    (void)target_task, (void)target;
+    uint64_t source = ADDRESS(source_pointer), destination = ADDRESS(destination_pointer);
+    uint32_t from = DEVICE(source_number), to = DEVICE(destination_number);
+    if (operation == ompt_target_data_delete || operation == ompt_target_data_delete_async) {
+        /* By the end, another thread may have been given the same address. */
+        if (endpoint & ompt_scope_begin)
+            emit_free(from, caller_of(return_address), source);
+        return;
+    }
+    if (endpoint & ompt_scope_begin)
+        *start = clock_for_log();
+    if (endpoint == ompt_scope_begin)
+        return;
+    uint64_t duration = clock_for_log() - *start, caller = caller_of(return_address);
+    switch (operation) {
+    case ompt_target_data_alloc:
+    case ompt_target_data_alloc_async:
+        if (destination)
+            emit_allocate(to, caller, destination, bytes, source, duration);
+        else if (bytes)
+            emit_allocate_failed(to, caller, bytes);
+        break;
+    case ompt_target_data_transfer_to_device:
+    case ompt_target_data_transfer_to_device_async:
+        emit_to_device(to, caller, destination, bytes, source, duration);
+        break;
+    case ompt_target_data_transfer_from_device:
+    case ompt_target_data_transfer_from_device_async:
+        if (is_device(destination_number))
+            emit_between_devices(from, caller, destination_number, bytes, duration);
+        else
+            emit_from_device(from, caller, source, bytes, destination, duration);
+        break;
+    case ompt_target_data_associate:
+        emit_associate(to, caller, destination, bytes, source);
+        break;
+    case ompt_target_data_disassociate:
+        emit_disassociate(to, caller, source);
+        break;
+    default:
+        break;
+    }
+}
+
+#define SET(event, callback)                                                                       \
+    (set(ompt_callback_##event, (ompt_callback_t)(callback)) == ompt_set_always)
+
+static int initialize(ompt_function_lookup_t lookup, int initial_device, ompt_data_t *tool) {
+    (void)initial_device, (void)tool;
+    ompt_set_callback_t set = (ompt_set_callback_t)lookup("ompt_set_callback");
+    has_callbacks = set && SET(device_initialize, device_started) &&
+                    SET(device_finalize, device_ended) && SET(device_load, image_loaded) &&
+                    SET(target_emi, on_region) && SET(target_data_op_emi, on_data) &&
+                    SET(target_submit_emi, on_kernel);
+    return 1;
+}
+
+static void finalize(ompt_data_t *tool) {
+    (void)tool;
+}
+
+extern void __tsan_init(void) __attribute__((weak));
+
+__attribute__((visibility("default"))) ompt_start_tool_result_t *
+ompt_start_tool(unsigned version, const char *runtime) {
+    (void)version, (void)runtime;
+    static ompt_start_tool_result_t tool = {initialize, finalize, {0}};
+    if (!secure_getenv(SOCKET_VARIABLE))
+        return NULL;
+    /* The runtime's last choice is Archer, without which ThreadSanitizer reports false races. */
+    if (__tsan_init && connection_open(RUNTIME_OPENMP))
+        connection_report(PROBLEM_THREAD_SANITIZER, 0, 0);
+    return __tsan_init ? NULL : &tool;
+}

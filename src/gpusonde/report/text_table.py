@@ -1,0 +1,20 @@
+"""Rows as aligned columns of plain text."""
+
+import io
+from collections.abc import Collection, Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Column, Table
+
+
+def text_table(
+    names: Sequence[str], numeric: Collection[str], rows: Iterable[Iterable[str]]
+) -> str:
+    columns = [Column(name, justify="right" if name in numeric else "left") for name in names]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    stream = io.StringIO()
+    Console(file=stream, width=1 << 20, markup=False, emoji=False, color_system=None).print(table)
+    lines = stream.getvalue().splitlines() if table.rows else []
+    return "".join(f"{line.rstrip()}\n" for line in lines)

@@ -1,0 +1,131 @@
+"""The part that runs in the program: it reads IREE's counters and tensors, and sends them on."""
+
+import atexit
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gpusonde.runtimes.connection import AdapterConnection
+from gpusonde.wire.control import SOCKET_VARIABLE, DeviceKey, Message, RuntimeId
+from gpusonde.wire.iree import pack
+
+_TOTALS = ("peak", "allocated", "freed")
+# One message may not take more than its header can count, nor the collector much memory.
+_PIECE_ELEMENTS = 1 << 20
+_WIDEST_ROW = 64
+
+# Kept until exit, since a device's counters outlive the modules on it.
+_devices: list[Any] = []
+
+
+class _Reporter:
+    def __init__(self) -> None:
+        self.connection = AdapterConnection(RuntimeId.IREE)
+        self._announced: set[int] = set()
+
+    def send(self, kind: str, key: int, data: bytes = b"", **fields: object) -> None:
+        if key not in self._announced:
+            self._announced.add(key)
+            self.connection.send(Message.DEVICE, bytes(DeviceKey(key)))
+            self.send("device", key, name=repr(_devices[key]))
+        who = {"key": key, "time_ns": time.time_ns(), "thread": threading.get_native_id()}
+        self.connection.ask(Message.RECORD, pack(kind, data, **who, **fields))
+
+
+@cache
+def _reporter_for(process: int, socket_name: str | None) -> _Reporter:
+    return _Reporter()
+
+
+def _reporter() -> _Reporter:
+    return _reporter_for(os.getpid(), os.environ.get(SOCKET_VARIABLE))
+
+
+def is_observed() -> bool:
+    return _reporter().connection.is_open
+
+
+def add_device(device: Any) -> int:
+    """Returns its key."""
+    if not _devices:
+        atexit.register(_report_and_release)
+    if not any(each is device for each in _devices):
+        _devices.append(device)
+    return next(key for key, each in enumerate(_devices) if each is device)
+
+
+def _report_and_release() -> None:
+    report_totals()
+    # IREE's bindings complain of any object that is still alive when Python ends.
+    _devices.clear()
+
+
+def report_totals() -> None:
+    for key, device in enumerate(_devices):
+        # On Vulkan IREE's counters are wrong, and the layer has the true ones.
+        if repr(device) != "vulkan" and is_observed():
+            counters = device.allocator.statistics
+            rows = (
+                [
+                    [counters[f"{row}_bytes_{each}"] for each in _TOTALS]
+                    for row in ("host", "device")
+                ]
+                if counters
+                else []
+            )
+            _reporter().send("totals", key, rows=rows)
+
+
+def invoke(key: int, name: str, call: Callable[[], Any]) -> Any:
+    report_totals()
+    start, error = time.perf_counter_ns(), ""
+    try:
+        return call()
+    except Exception as raised:
+        error = str(raised)
+        raise
+    finally:
+        duration = time.perf_counter_ns() - start
+        if is_observed():
+            _reporter().send("invocation", key, name=name, duration=duration, error=error)
+        report_totals()
+
+
+def report_tensors(key: int, name: str, views: Sequence[Any]) -> None:
+    """IREE calls this for each flow.tensor.trace. It must not hold any of IREE's objects."""
+    from iree.runtime import HalElementType
+
+    for operand, view in enumerate(views):
+        shape, where = list(view.shape), {"name": name, "operand": operand}
+        try:
+            dtype = HalElementType.map_to_dtype(view.element_type)
+            values = view.map().asarray(shape, dtype).ravel()
+        except (ValueError, TypeError, RuntimeError) as error:
+            _reporter().send("unreadable", key, b"", error=str(error), **where)
+            continue
+        row = _row_length(shape)
+        step = _PIECE_ELEMENTS // row * row
+        for first in range(0, max(len(values), 1), step):
+            piece = _storable(values[first : first + step])
+            facts = {"shape": shape, "type": dtype.name, "stored": piece.dtype.name}
+            _reporter().send("tensor", key, piece.tobytes(), row=row, first=first, **facts, **where)
+
+
+def _row_length(shape: Sequence[int]) -> int:
+    """How many elements go in one message: all, or an equal part of the last dimension."""
+    size = int(np.prod(shape))
+    if size <= _WIDEST_ROW:
+        return max(size, 1)
+    return max(each for each in range(1, _WIDEST_ROW + 1) if shape[-1] % each == 0)
+
+
+def _storable(values: Any) -> Any:
+    """A float32 holds bfloat16 and the 8-bit floats exactly. A complex number becomes a pair."""
+    if values.dtype.kind == "c":
+        return values.view(values.real.dtype)
+    return values if values.dtype.isbuiltin == 1 else values.astype(np.float32)

@@ -1,0 +1,124 @@
+"""The adapter's records, as devices, totals, messages and log rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpusonde.events.memory import totals_rows
+from gpusonde.events.messages import Messages
+from gpusonde.events.notices import Notice, Weight
+from gpusonde.events.origins import Detail, Device
+from gpusonde.events.sink import Sink
+from gpusonde.passes.sites import Site, shader_id
+from gpusonde.printf.template import PLACEHOLDER
+from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.runtimes.context import RunContext
+from gpusonde.text import one_line
+from gpusonde.wire.events import LogType
+from gpusonde.wire.iree import COMPONENT, unpack
+from gpusonde.wire.ring import Stage
+
+_Fields = dict[str, Any]
+
+
+class IreeDecoder:
+    def __init__(self, context: RunContext, process: int) -> None:
+        self._context = context
+        self._process = process
+        self._names: dict[int, str] = {}
+        self._devices: dict[int, Device] = {}
+        self._said: set[str] = set()
+
+    def decode(self, record: bytes, sink: Sink) -> None:
+        kind, fields, data = unpack(record)
+        if kind == "device":
+            self._names[fields["key"]] = fields["name"]
+        elif kind == "totals":
+            self._totals(fields, sink)
+        elif kind == "invocation":
+            self._invocation(fields, sink)
+        elif kind == "tensor":
+            sink.messages(self._tensor(fields, data))
+        else:
+            self._say(f"tensor {fields['name']!r} cannot be read: {fields['error']}", sink)
+
+    def _say(self, text: str, sink: Sink) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            sink.notice(Notice(Weight.PROBLEM, text))
+
+    def _totals(self, fields: _Fields, sink: Sink) -> None:
+        key = fields["key"]
+        if not self._context.interest.memory:
+            return
+        if not fields["rows"]:
+            self._say("this IREE was built without allocator statistics", sink)
+            return
+        if key not in self._devices:
+            number, name = next(self._context.device_numbers), self._names[key]
+            self._devices[key] = Device(
+                number, self._process, COMPONENT, name, detail=Detail.TOTALS
+            )
+            sink.device(self._devices[key])
+        totals = dict(zip((False, True), fields["rows"], strict=True))
+        sink.memory(totals_rows(fields["time_ns"], self._devices[key], totals))
+
+    def _invocation(self, fields: _Fields, sink: Sink) -> None:
+        log_type = LogType.ERROR if fields["error"] else LogType.KERNEL
+        if not self._context.interest.log.level(COMPONENT, log_type.value):
+            return
+        from gpusonde.events.log import log_batch
+
+        name, device = one_line(fields["name"]), self._devices.get(fields["key"])
+        text = (
+            f"invoked {name} on {self._names[fields['key']]} in {fields['duration'] / 1e6:.3f} ms"
+        )
+        row = {
+            "time_ns": fields["time_ns"],
+            "process": self._process,
+            "thread": fields["thread"],
+            "device": device and device.number,
+            "component": COMPONENT,
+            "type": log_type.value,
+            "level": 1,
+            "event": "invocation",
+            "text": one_line(f"{text}: {fields['error']}" if fields["error"] else text),
+            "duration_ns": fields["duration"],
+            "kernel": name,
+        }
+        sink.log(log_batch([row]))
+
+    def _tensor(self, fields: _Fields, data: bytes) -> Messages:
+        values, scalar = np.frombuffer(data, fields["stored"]), Scalar(fields["stored"])
+        components = fields["row"] * (2 if fields["type"].startswith("complex") else 1)
+        heading = "x".join([*map(str, fields["shape"]), fields["type"]])
+        is_empty = not math.prod(fields["shape"])
+        site = Site(
+            "tensor",
+            shader_id(fields["name"].encode()),
+            fields["operand"],
+            heading if is_empty else f"{heading}={PLACEHOLDER}",
+            () if is_empty else (ValueType(scalar, components),),
+            shader_name=fields["name"],
+        )
+        if scalar.bits < 32:
+            # As a shader writes them.
+            unsigned = values.view(f"u{values.itemsize}")
+            values = values.astype(np.float32) if scalar.is_float else unsigned.astype(np.uint32)
+        rows = np.arange(max(len(values) // components, 1), dtype=np.uint32)
+        zeros = np.zeros_like(rows)
+        # The place in the tensor of each message's first element: its column, then its row.
+        y, x = np.divmod(fields["first"] + rows * fields["row"], max([1, *fields["shape"]][-1], 1))
+        return Messages(
+            self._context.sites.sites,
+            process=zeros + self._process,
+            site=zeros + self._context.sites.number(site),
+            stage=np.full(len(rows), Stage.TENSOR, np.uint8),
+            x=x,
+            y=y,
+            z=zeros,
+            dispatch=zeros,
+            starts=rows.astype(np.intp) * site.words,
+            words=values.view(np.uint32),
+        )

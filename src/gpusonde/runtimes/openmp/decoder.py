@@ -1,0 +1,98 @@
+"""One process's OMPT events, as devices, memory rows and log rows."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from gpusonde.events.latest import Latest, combine
+from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.origins import Detail, Limit
+from gpusonde.events.sink import Sink
+from gpusonde.printf.cells import Array
+from gpusonde.runtimes.context import RunContext
+from gpusonde.runtimes.devices import Devices
+from gpusonde.runtimes.memory_rows import Part, memory_rows
+from gpusonde.runtimes.openmp.tool import COMPONENT
+from gpusonde.runtimes.records import Group
+from gpusonde.runtimes.stacks import Stacks
+from gpusonde.wire.openmp import THRESHOLD_VARIABLE
+
+_BLOCK = np.dtype([("serial", "u8"), ("size", "u8")])
+
+
+def _keys(group: Group) -> Array:
+    return combine(group["address"], group.head["device"])
+
+
+class OpenMPDecoder:
+    def __init__(self, context: RunContext, process: int) -> None:
+        self._context = context
+        self._devices = Devices(context, process, COMPONENT)
+        self._stacks = Stacks(context, lambda each: Path(each).name.startswith("libomp"))
+        # A delete gives only an address.
+        self._blocks = Latest(np.zeros(1, _BLOCK))
+        if context.interest.log:
+            # Only the log needs pyarrow, which is slow to import.
+            from gpusonde.runtimes.openmp.log_text import LogText
+
+            self._log_text = LogText(self._stacks)
+
+    def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
+        if group := groups.get("device"):
+            self._add_devices(group, sink)
+        if group := groups.get("library"):
+            self._stacks.add_libraries(group)
+        blocks = self._blocks_of(groups)
+        if self._context.interest.log:
+            self._log(groups, blocks, sink)
+        if self._context.interest.memory:
+            rows = memory_rows(self._memory_parts(groups, blocks, sink), self._devices)
+            if len(rows):
+                sink.memory(rows)
+
+    def _add_devices(self, group: Group, sink: Sink) -> None:
+        columns = (group.head["device"].tolist(), group.text, group["cached"].tolist())
+        for key, kind, cached in zip(*columns, strict=True):
+            name = f"{kind.decode()}, OpenMP device {key - 1}"
+            limit = Limit(THRESHOLD_VARIABLE, cached)
+            self._devices.add(key, name, sink, detail=Detail.ALLOCATIONS, largest_cached=limit)
+
+    def _blocks_of(self, groups: Mapping[str, Group]) -> dict[str, Array]:
+        """The block that each allocation and each free is about."""
+        blocks, changes = {}, []
+        if made := groups.get("allocate"):
+            new = blocks["allocate"] = np.zeros(len(made), _BLOCK)
+            new["serial"] = np.arange(len(made)) + self._context.take_serials(len(made))
+            new["size"] = made["bytes"]
+            changes.append((made.rows, _keys(made), new))
+        if freed := groups.get("free"):
+            changes.append((freed.rows, _keys(freed), np.zeros(len(freed), _BLOCK)))
+        self._blocks.advance(changes)
+        if freed:
+            blocks["free"] = self._blocks.before(freed.rows, _keys(freed))
+        return blocks
+
+    def _memory_parts(
+        self, groups: Mapping[str, Group], blocks: Mapping[str, Array], sink: Sink
+    ) -> Iterator[Part]:
+        for name, block in blocks.items():
+            columns = {"block": block["serial"], "size": block["size"], "local": True}
+            if name == "allocate":
+                columns["stack"] = self._stacks.callers(groups[name], sink)
+            yield groups[name], block["serial"] != 0, MemoryEvent[name.upper()], columns
+        if group := groups.get("allocate_failed"):
+            failure = {"size": group["bytes"], "name": b"the plugin returned no memory"}
+            where = {"local": True, "stack": self._stacks.callers(group, sink)}
+            yield group, True, MemoryEvent.FAIL, failure | where
+
+    def _log(self, groups: Mapping[str, Group], blocks: Mapping[str, Array], sink: Sink) -> None:
+        from gpusonde.runtimes.log_rows import in_order
+
+        parts = [
+            (group.rows, self._log_text.rows(group, self._devices, blocks.get(name), sink))
+            for name, group in groups.items()
+            if self._context.interest.log.keeps(COMPONENT, group.event)
+        ]
+        if parts:
+            sink.log(in_order(parts))

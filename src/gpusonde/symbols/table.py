@@ -1,0 +1,39 @@
+"""An ELF file's symbols as an array, since pyelftools takes seconds to walk a large library's."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from elftools.elf.elffile import ELFFile
+
+_LAYOUTS = {
+    32: [("name", "u4"), ("value", "u4"), ("size", "u4"), ("rest", "u4")],
+    64: [("name", "u4"), ("rest", "u4"), ("value", "u8"), ("size", "u8")],
+}
+
+
+class SymbolTable:
+    def __init__(self, elf: ELFFile) -> None:
+        table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
+        layout = np.dtype(_LAYOUTS[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
+        self._symbols = np.frombuffer(table.data() if table else b"", layout)
+        self._names: bytes = table.stringtable.data() if table else b""
+
+    def _around(self, address: int) -> list[np.void]:
+        starts = self._symbols["value"]
+        return list(self._symbols[(starts <= address) & (address < starts + self._symbols["size"])])
+
+    def name_at(self, address: int) -> str:
+        for symbol in self._around(address):
+            start = int(symbol["name"])
+            return self._names[start : self._names.index(b"\0", start)].decode(errors="replace")
+        return ""
+
+    def start_of(self, address: int) -> int | None:
+        return next((int(symbol["value"]) for symbol in self._around(address)), None)
+
+    def matching(self, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, re.Match[bytes]]]:
+        """The address of each symbol whose name begins with a match."""
+        matches = {each.start(): each for each in pattern.finditer(self._names)}
+        for symbol in self._symbols[np.isin(self._symbols["name"], list(matches))]:
+            yield int(symbol["value"]), matches[int(symbol["name"])]

@@ -1,0 +1,131 @@
+"""IREE: on Vulkan through the layer, and on the CPU through the adapter."""
+
+import re
+import sys
+from pathlib import Path
+
+import iree.compiler
+import numpy as np
+import pytest
+from building import TESTS
+from running import cli, execute, faults, observe
+
+import gpusonde
+
+EXAMPLE = TESTS.parent / "examples" / "iree"
+RUN_MODULE = Path(sys.executable).with_name("iree-run-module")
+CPU = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",
+]
+VULKAN = ["--iree-hal-target-device=vulkan"]
+INPUTS = ["--input=1x16xi8=3", "--input=16x8xi8=20", "--input=8x4xi8=2"]
+
+
+def compiled(source, target):
+    Path("model.vmfb").write_bytes(iree.compiler.compile_str(source, extra_args=target))
+    return "model.vmfb"
+
+
+def on_vulkan(source, *inputs):
+    return [RUN_MODULE, f"--module={compiled(source, VULKAN)}", "--device=vulkan", *inputs]
+
+
+def python(script, *options, status=0):
+    prelude = "import gpusonde, numpy as np, iree.runtime as rt\n"
+    return observe([sys.executable, "-c", prelude + script], *options, status=status)
+
+
+def test_on_vulkan_the_table_equals_an_independent_count():
+    program = on_vulkan((EXAMPLE / "classifier.mlir").read_text(), *INPUTS)
+    alone = execute(*program, env=faults("spy-memory"))
+    events = re.findall(r"spy: (?:allocation of (\d+)|free)", alone.stderr)
+    total = sum(int(size) for size in events if size)
+    # Every allocation comes before the first free, and each has one.
+    assert [bool(size) for size in events] == [True] * (len(events) // 2) + [False] * (
+        len(events) // 2
+    )
+    result = observe(program, "--log", "Kernel", validate=False)
+    assert result.stdout == alone.stdout
+    assert "1x4xi32=[48 48 48 48]" in result.lines
+    assert np.sum([row[1:] for row in result.rows], axis=0).tolist() == [total] * 3 + [0]
+    assert ["dispatch of" in line for line in result.log] == [True] * 2
+
+
+def test_on_vulkan_a_nan_is_trapped():
+    source = """func.func @f(%a: tensor<4xf32>) -> tensor<4xf32> {
+        %r = math.sqrt %a : tensor<4xf32>
+        return %r : tensor<4xf32> }"""
+    program = on_vulkan(source, "--input=4xf32=4,-1,9,16")
+    result = observe(program, "--fail-on", "nan", "--no-prefix", validate=False, status=1)
+    assert [line for line in result.lines if re.match(r"sqrt\(.*-1.*\) = .*nan", line)]
+
+
+@pytest.mark.parametrize("device", ["local-sync", "local-task"])
+def test_the_example_on_the_cpu(device):
+    result = observe([sys.executable, EXAMPLE / "classify.py", device], "-o", "trace")
+    assert result.lines == [
+        "hidden#0 [0,0,0] 1x8xint8=52, 0, 101, 0, 98, 63, 89, 56",
+        "scores [6858, 11242, -4258, -15915] match",
+    ]
+    assert (result.notices, result.stderr.count("\n")) == ([], 3)
+    report = cli("memory", "trace")
+    assert report.rows == result.rows
+    assert "totals, not single allocations" in report.stdout
+    assert re.search(r"invocation +1 .* ms +classify", cli("log", "trace", "--summary").stdout)
+
+
+def test_the_rows_equal_irees_own_byte_for_byte():
+    compiled((EXAMPLE / "classifier.mlir").read_text(), CPU)
+    script = """device = rt.get_device("local-sync")
+model = gpusonde.load_iree("model.vmfb", device=device)
+kept = [model["classify"](*(np.ones(each, "i1") for each in ((1, 16), (16, 8), (8, 4)))) for _ in range(3)]
+del kept[0]
+print(device.allocator.formatted_statistics, end="")"""  # noqa: E501
+    result = python(script, "--no-messages", "--fail-on", "leak", status=1)
+    assert result.stderr.splitlines()[1:3] == result.lines
+    assert result.notices == ["--fail-on leak: device 0 ended with 32 B live"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "element", "dtype"),
+    [((), "f32", "f4"), ((3, 100), "f16", "f2"), ((2, 67), "i64", "i8"), ((5,), "i16", "i2")],
+)
+def test_traced_tensors_keep_their_type_and_values_in_a_capture(shape, element, dtype):
+    tensor = f"tensor<{''.join(f'{each}x' for each in shape)}{element}>"
+    compiled(
+        f"""func.func @f(%a: {tensor}) -> {tensor} {{
+        flow.tensor.trace "a" = [%a : {tensor}]
+        return %a : {tensor} }}""",
+        CPU,
+    )
+    script = f"""import gpusonde, numpy as np
+values = (np.arange(np.prod({shape})) - 3).astype({dtype!r}).reshape({shape})
+with gpusonde.capture() as trace:
+    gpusonde.load_iree("model.vmfb", device="local-sync").f(values)
+(got,) = trace.arguments("a")
+print(got.dtype == values.dtype, (got.reshape({shape}) == values).all(), len(trace.memory) > 0)"""
+    result = execute(sys.executable, "-c", script)
+    assert (result.stdout, result.stderr) == ("True True True\n", "")
+
+
+def test_without_gpusonde_the_program_runs_as_under_plain_iree():
+    result = execute(sys.executable, EXAMPLE / "classify.py")
+    assert result.lines == ["scores [6858, 11242, -4258, -15915] match"]
+    assert "1x8xi8=[52 0 101 0 98 63 89 56]" in result.stderr
+
+
+def test_a_failed_invocation_is_logged_and_raised():
+    compiled((EXAMPLE / "classifier.mlir").read_text(), CPU)
+    result = python("gpusonde.load_iree('model.vmfb').classify(1)", "--log", "Error", status=1)
+    assert [line.startswith("[Error] invoked classify") for line in result.log] == [True]
+    assert "Traceback" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "device"), [("none.vmfb", "local-sync"), (b"x" * 99, "local-sync"), (b"", "no-such")]
+)
+def test_a_module_that_cannot_load_is_an_error(module, device):
+    with pytest.raises(gpusonde.Error, match="IREE cannot load"):
+        gpusonde.load_iree(module, device=device)

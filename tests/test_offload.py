@@ -1,0 +1,310 @@
+"""OpenMP target programs, on LLVM Offload's host plugin."""
+
+import json
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from building import CLANG, PROGRAMS, compute, generated_headers, offloading
+from running import GPUSONDE, cli, execute, run_compute
+
+import gpusonde
+from probes import build as probes
+
+SOURCE = (PROGRAMS / "offload.c").read_text().splitlines()
+MANDATORY = {"OMP_TARGET_OFFLOAD": "mandatory", "KMP_WARNINGS": "0"}
+
+
+def line_of(comment):
+    return next(n for n, text in enumerate(SOURCE, 1) if text.endswith(f"// {comment}"))
+
+
+def place(function, comment):
+    return f"{function} (offload.c:{line_of(comment)})"
+
+
+def offload(scenario, *options, flags=("-O2", "-g"), env=None, status=0):
+    program = offloading("offload", *flags)
+    result = cli("run", *options, "--", program, *scenario.split(), env=MANDATORY | (env or {}))
+    assert result.status == status, result.stderr
+    return result
+
+
+def device_rows(result):
+    return [row[1:] for row in result.rows if row[0] == "DEVICE_LOCAL"]
+
+
+def rows_of(*command):
+    return [json.loads(line) for line in cli(*command, "--format", "jsonl").lines]
+
+
+def test_the_table_is_exact_with_no_flag_and_nothing_else_is_said():
+    result = offload("basic 3")
+    assert device_rows(result) == [(20400, 3 * 20800, 3 * 20800, 0)]
+    assert (result.stdout, result.notices) == ("7\n", [])
+
+
+def test_the_log_has_each_step_with_its_type_and_line():
+    log = [
+        re.sub(r"0x\w+|\d+\.\d{3} ms", "_", line) for line in offload("basic", "--log", "all").log
+    ]
+    where = place("basic", "first")
+    assert log[0] == "[Init] device 0 started: generic-64bit"
+    assert re.fullmatch(r"\[Module\] loaded image _ of \d+ B on device 0", log[4])
+    assert log[5:10] == [
+        f"[Alloc] allocated 400 B at _ on device 0 in _, {where}",
+        f"[DataTransfer] copied 400 B from host _ to device 0 in _, {where}",
+        f"[Kernel] ran {where} on device 0 with 1 team in _",
+        f"[DataTransfer] copied 400 B from device 0 to host _ in _, {where}",
+        f"[Alloc] freed 400 B at _ on device 0, {where}",
+    ]
+    assert f"[Kernel] ran {place('basic', 'second')} on device 0 with 2 teams in _" in log
+    assert log[-1] == "[Deinit] device 3 ended"
+
+
+@pytest.mark.parametrize("scenario", ["basic 4", "leak", "nowait 9"])
+def test_transfers_agree_with_libomptarget_info(scenario):
+    result = offload(scenario, "-o", "trace", env={"LIBOMPTARGET_INFO": "32"})
+    told = re.findall(r"Copying data from (\w+) to \w+, .*?Size=(\d+)", result.stderr)
+    directions = {"to_device": "host", "from_device": "device"}
+    seen = rows_of("log", "trace", "--type", "DataTransfer")
+    assert Counter((directions[row["event"]], str(row["bytes"])) for row in seen) == Counter(told)
+    assert told
+
+
+@pytest.mark.parametrize(
+    "flags", [("-O2", "-g"), ("-O2",), ("-O0",), ("-O2", "-fno-pie", "-no-pie")]
+)
+@pytest.mark.parametrize(
+    ("function", "comments"),
+    [("basic", "first second"), ("nowait", "nowait"), ("threads", "threads")],
+)
+def test_kernels_have_their_function_and_line_with_and_without_debug_info(
+    flags, function, comments
+):
+    file = "offload.c:" if "-g" in flags else "line "
+    log = offload(f"{function} 2", "--log", "Kernel", flags=flags).log
+    assert {re.search(r"ran (.*) on", line)[1] for line in log} == {
+        f"{function} ({file}{line_of(each)})" for each in comments.split()
+    }
+
+
+def test_a_library_that_is_loaded_later_inside_a_capture():
+    library = offloading("offload", "-O2", "-fPIC", "-shared")
+    script = f"""import ctypes, gpusonde
+with gpusonde.capture(log="Kernel") as trace:
+    ctypes.CDLL({str(library)!r}).from_library()
+print(*(each.split(" on ")[0] for each in trace.log["text"].to_pylist()), sep="\\n")"""
+    lines = execute(sys.executable, "-c", script, env=MANDATORY).lines
+    assert lines[:4] == [f"ran basic (line {line_of(each)})" for each in ("first", "second")] * 2
+
+
+def test_enter_data_with_no_exit_is_a_leak_at_its_pragma():
+    result = offload("leak", "-o", "trace", "--fail-on", "leak", status=1)
+    assert device_rows(result) == [(20400, 20400, 400, 20000)]
+    peak, leaked = cli("memory", "trace").stdout.split("Leaked")
+    lines = [re.findall(r"allocated in leak \(\S+:(\d+)\)", each) for each in (peak, leaked)]
+    assert lines == [[str(line_of("leak")), str(line_of("data"))], [str(line_of("leak"))]]
+    assert "bound" not in peak + leaked
+
+
+def test_many_threads_on_two_devices_lose_nothing():
+    rows = device_rows(offload("threads 20000"))
+    assert [row[1:] for row in rows] == [(4 * 20000 * 64, 4 * 20000 * 64, 0)] * 2
+    assert all(64 <= row[0] <= 4 * 64 for row in rows)
+
+
+def test_nowait_regions():
+    assert device_rows(offload("nowait 50"))[0][1:] == (2000, 2000, 0)
+
+
+def test_the_memory_routines_and_a_failed_allocation():
+    result = offload("routines", "-o", "trace")
+    assert device_rows(result) == [(256, 256, 256, 0), (512, 512, 0, 512)]
+    assert "allocating 1 PiB on device 0 failed" in result.notices[0]
+    assert [row["line"] for row in rows_of("memory", "trace") if row["leaked"]] == [line_of("kept")]
+    events = [(row["event"], row["bytes"]) for row in rows_of("log", "trace") if row["stack"]]
+    assert events[2:7] == [
+        *(("to_device", 200), ("from_device", 100), ("associate", 256), ("disassociate", None)),
+        ("allocate_failed", 1 << 50),
+    ]
+
+
+def test_the_kernel_that_crashed_is_the_last_one_launched():
+    result = offload("crash", "--log", "Kernel:2", status=134)
+    assert result.log == [f"[Kernel] launching {place('crash', 'crash')} on device 0 with 1 team"]
+    assert device_rows(result) == [(400, 400, 0, 400)]
+
+
+@pytest.mark.parametrize(
+    ("env", "options", "types"),
+    [
+        ({"LIBOMPTARGET_DEBUG": "PluginKernel,mapping,DumpTable"}, [], {"Kernel", "Alloc"}),
+        ({"LIBOMPTARGET_DEBUG": "1", "GPUSONDE_DEBUG": "Module"}, [], {"Module"}),
+        ({"LIBOMPTARGET_DEBUG": "1"}, ["--log", "Interface:2"], {"Interface"}),
+        ({"LIBOMPTARGET_DEBUG": "0"}, [], set()),
+        ({"LIBOMPTARGET_DEBUG": "nonsense"}, [], set()),
+        ({}, ["--log", "vulkan"], set()),
+    ],
+)
+def test_which_filter_applies(env, options, types):
+    result = offload("basic", *options, env=env)
+    assert {re.match(r"\[(\w+)", line)[1] for line in result.log} == types
+    assert bool(result.notices) == ("nonsense" in env.values())
+
+
+def test_the_summary_sums_by_line_and_points_out_waste():
+    offload("basic 5", "-o", "trace")
+    first, second = place("basic", "first"), place("basic", "second")
+    rows = rows_of("log", "trace", "--summary")
+    assert {(row["place"], row["event"], row["count"], row["bytes"]) for row in rows} == {
+        *(
+            (first, "kernel", 5, None),
+            (first, "to_device", 5, 2000),
+            (first, "from_device", 5, 2000),
+        ),
+        *(
+            (second, "kernel", 5, None),
+            (second, "to_device", 5, 100000),
+            (second, "from_device", 5, 2000),
+        ),
+    }
+    text = cli("log", "trace", "--summary").stdout
+    assert re.search(
+        rf"{re.escape(second)}: 1 host range went to the device 5 times.*78.12 KiB", text
+    )
+    assert re.search(r"19.53 KiB was allocated and freed 5 times. .* does not cache", text)
+    assert re.search(r"400 B was allocated and freed 5 times. .* caches", text)
+    offload("basic 5", "-o", "off", env={"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD": "0"})
+    assert "caches" not in cli("log", "off", "--summary").stdout
+
+
+def test_work_that_is_done_once_is_no_waste():
+    offload("leak", "-o", "trace")
+    assert "Repeated" not in cli("log", "trace", "--summary").stdout
+
+
+def test_vulkan_dispatches_use_the_same_summary():
+    run_compute(compute("data[0] = 1;"), "-o", "trace", dispatches=3, name="blur", label="post")
+    (row,) = [each for each in rows_of("log", "trace", "--summary") if each["event"] == "dispatch"]
+    assert (row["count"], row["kernel"], row["label"]) == (3, "blur", "post")
+    line = int(re.search(r"compute.c:(\d+)", row["place"])[1])
+    assert "vkCmdDispatch" in (PROGRAMS / "compute.c").read_text().splitlines()[line - 1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "phrase"),
+    [("&tool", "tool that runs is ./theirs.so"), ("0", "./theirs.so declined")],
+)
+def test_with_another_tool_set_it_says_which_one_ran(answer, phrase):
+    Path("theirs.c").write_text(
+        "int start(void) { return 1; }  void *tool[3] = {start, start};"
+        f"void *ompt_start_tool(void) {{ return {answer}; }}"
+    )
+    assert execute("cc", "-shared", "-fPIC", "theirs.c", "-o", "theirs.so").status == 0
+    result = offload("basic", env={"OMP_TOOL_LIBRARIES": "./theirs.so"})
+    assert phrase in result.notices[0]
+    assert bool(result.rows) == (answer == "0")
+
+
+def test_checks_and_options_for_shaders_do_not_pass_in_silence():
+    assert "no Vulkan device" in offload("basic", "--fail-on", "assert", status=125).notices[-1]
+    assert "for Vulkan" in offload("basic", "--trap-nan").notices[0]
+    assert "OMP_TOOL is disabled" in offload("basic", env={"OMP_TOOL": "disabled"}).notices[0]
+
+
+def test_our_declarations_are_those_of_omp_tools_h():
+    generated_headers()
+    tool, ours = probes.SOURCES / "openmp" / "tool.c", probes.SOURCES / "openmp" / "ompt.h"
+    checks = [
+        f"{name} == {value}" for name, value in re.findall(r"(ompt_\w+) = (\d+)", ours.read_text())
+    ]
+    checks += [
+        f"__builtin_types_compatible_p(ompt_callback_{event}_t, __typeof__(&{function}))"
+        for event, function in re.findall(r"SET\((\w+), (\w+)\)", tool.read_text())[1:]
+    ]
+    assert len(checks) == 34
+    Path("real.c").write_text(
+        f'#include "{tool}"\n' + "".join(f'_Static_assert({each}, "");\n' for each in checks)
+    )
+    compile_ = [
+        CLANG,
+        "-D_GNU_SOURCE",
+        "-O1",
+        "-S",
+        "-Werror",
+        f"-I{probes.SOURCES}",
+        f"-I{probes.GENERATED}",
+        "-o",
+        "-",
+    ]
+    real, own = (
+        execute(*compile_, "-DOMPT_HEADER=<omp-tools.h>", "real.c"),
+        execute(*compile_, tool),
+    )
+    assert real.status == 0, real.stderr
+    assert real.lines[2:] == own.lines[2:]
+
+
+def test_each_rank_of_an_mpi_job_and_the_total():
+    launcher = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "btl",
+        "self",
+        "-n",
+        "4",
+    ]
+    observed = [
+        GPUSONDE,
+        "run",
+        "-o",
+        "trace.{rank}",
+        "--",
+        offloading("offload", "-O2", "-g"),
+        "ranks",
+    ]
+    result = execute(*launcher, *observed, env=MANDATORY)
+    assert result.status == 0, result.stderr
+    assert sorted(re.findall(r", rank (\d) ]]", result.stderr)) == list("0123")
+    traces = [f"trace.{rank}" for rank in (3, 0, 1, 2)]
+    report = cli("memory", *traces)
+    assert re.findall(r"^rank (\d) \(trace.\1\):$", report.stdout, re.M) == list("0123")
+    assert [row[1] // 20800 for row in device_rows(report)] == [1, 2, 3, 4, 10]
+    counts = re.findall(
+        rf"{line_of('first')}\) +kernel +(\d+)", cli("log", *traces, "--summary").stdout
+    )
+    assert counts == ["1", "2", "3", "4", "10"]
+    kernels = rows_of("log", *traces, "--type", "Kernel")
+    assert Counter(row["rank"] for row in kernels) == {0: 2, 1: 4, 2: 6, 3: 8}
+
+
+@pytest.mark.parametrize("variable", ["PMI_RANK", "SLURM_PROCID"])
+def test_the_messages_of_ranks_from_other_launchers(variable):
+    for rank in (0, 1):
+        run_compute(
+            compute('debugPrintfEXT("%u", i);'),
+            "-o",
+            "t{rank}",
+            env={variable: str(rank)},
+            x=rank + 1,
+        )
+    assert cli("messages", "t0", "t1", "--no-prefix", "--sort").lines == [
+        "rank 0 (t0):",
+        "0",
+        "rank 1 (t1):",
+        "0",
+        "1",
+    ]
+    rows = rows_of("messages", "t0", "t1", "--summary")
+    assert [(row["rank"], row["count"]) for row in rows] == [(0, 1), (1, 2), (None, 3)]
+
+
+def test_a_rank_with_no_launcher_is_refused():
+    assert cli("run", "-o", "trace.{rank}", "true").is_refusal("mpirun")
+    with pytest.raises(gpusonde.Error, match="needs a rank"):
+        gpusonde.run(["true"], "trace.{rank}")
