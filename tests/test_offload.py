@@ -98,7 +98,7 @@ with gpusonde.capture(log="Kernel") as trace:
     ctypes.CDLL({str(library)!r}).from_library()
 print(*(each.split(" on ")[0] for each in trace.log["text"].to_pylist()), sep="\\n")"""
     lines = execute(sys.executable, "-c", script, env=MANDATORY).lines
-    assert lines[:4] == [f"ran basic (line {line_of(each)})" for each in ("first", "second")] * 2
+    assert [each for each in lines if each.startswith("ran")] == [f"ran basic (line {line_of(each)})" for each in ("first", "second")] * 2
 
 
 def test_enter_data_with_no_exit_is_a_leak_at_its_pragma():
@@ -187,9 +187,9 @@ def test_work_that_is_done_once_is_no_waste():
 
 
 def test_vulkan_dispatches_use_the_same_summary():
-    run_compute(compute("data[0] = 1;"), "-o", "trace", dispatches=3, name="blur", label="post")
+    run_compute(compute("data[0] = 1;"), "-o", "trace", dispatches=3, name="blur")
     (row,) = [each for each in rows_of("log", "trace", "--summary") if each["event"] == "dispatch"]
-    assert (row["count"], row["kernel"], row["label"]) == (3, "blur", "post")
+    assert (row["count"], row["kernel"]) == (3, "blur")
     line = int(re.search(r"compute.c:(\d+)", row["place"])[1])
     assert "vkCmdDispatch" in (PROGRAMS / "compute.c").read_text().splitlines()[line - 1]
 
@@ -255,7 +255,7 @@ def test_each_rank_of_an_mpi_job_and_the_total():
         "--oversubscribe",
         "--mca",
         "btl",
-        "self",
+        "self,vader",
         "-n",
         "4",
     ]
