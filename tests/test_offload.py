@@ -98,11 +98,15 @@ with gpusonde.capture(log="Kernel") as trace:
     ctypes.CDLL({str(library)!r}).from_library()
 print(*(each.split(" on ")[0] for each in trace.log["text"].to_pylist()), sep="\\n")"""
     lines = execute(sys.executable, "-c", script, env=MANDATORY).lines
-    assert [each for each in lines if each.startswith("ran")] == [f"ran basic (line {line_of(each)})" for each in ("first", "second")] * 2
+    assert [each for each in lines if each.startswith("ran")] == [
+        f"ran basic (line {line_of(each)})" for each in ("first", "second")
+    ] * 2
 
 
-def test_enter_data_with_no_exit_is_a_leak_at_its_pragma():
-    result = offload("leak", "-o", "trace", "--fail-on", "leak", status=1)
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-pie -no-pie", "-O2 -fno-plt"])
+def test_enter_data_with_no_exit_is_a_leak_at_its_pragma(flags):
+    options = ("-o", "trace", "--fail-on", "leak")
+    result = offload("leak", *options, flags=("-g", *flags.split()), status=1)
     assert device_rows(result) == [(20400, 20400, 400, 20000)]
     peak, leaked = cli("memory", "trace").stdout.split("Leaked")
     lines = [re.findall(r"allocated in leak \(\S+:(\d+)\)", each) for each in (peak, leaked)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from gpusonde.symbols.dwarf import Dwarf, Frame
-from gpusonde.symbols.offload import Kernels, without_outlining
+from gpusonde.symbols.offload import Constructs, without_outlining
 from gpusonde.symbols.table import SymbolTable
 
 
@@ -22,12 +22,11 @@ def symbolise(path: str, offsets: Iterable[int]) -> dict[int, list[Frame]]:
         symbols = SymbolTable(elf)
         found = {offset: [Frame(symbols.name_at(offset))] for offset in offsets}
         dwarf = Dwarf(elf.get_dwarf_info()) if elf.has_dwarf_info(strict=True) else None
-        kernels = Kernels(elf, symbols)
+        constructs = Constructs(elf, symbols)
         for offset, (plain,) in found.items():
             frames = (dwarf.frames(offset) if dwarf else []) or [plain]
             frames = [each._replace(function=each.function or plain.function) for each in frames]
-            if kernel := kernels.launched_at(offset):
-                frames[0] = Frame(kernel[0], frames[0].file, kernel[1])
+            frames[0] = constructs.corrected(frames[0], offset)
             found[offset] = frames
     return {
         offset: [

@@ -1,29 +1,25 @@
-"""Which kernel a call into LLVM Offload launches. No callback says, and there may be no DWARF.
+"""The construct behind a call into LLVM Offload, from the call's arguments, on x86-64.
 
-The caller passes the address of a symbol that is named after the kernel. Only x86-64 code is read.
+No callback names a kernel, and DWARF gives a call for `target data` an earlier statement's line.
 """
 
 import re
 from typing import Any
 
 from elftools.elf.elffile import ELFFile
-from elftools.elf.relocation import RelocationSection
 
+from gpusonde.symbols import x86
+from gpusonde.symbols.dwarf import Frame
 from gpusonde.symbols.table import SymbolTable
 
-_REGION = rb"\.__omp_offloading_[0-9a-f]+_[0-9a-f]+_(\w+?)_l(\d+)(?:_\d+)?\.region_id(?=\0)"
-_OUTLINED = re.compile(r"\.?omp_(?:outlined|task_entry).*")
-
-# The fifth argument of __tgt_target_kernel is set within this many bytes of the call.
-_SET_UP_BYTES = 64
-_R8 = 8
-_REX_R, _REX_B = 4, 1
-# A lea or a load relative to rip; a move of a constant; a move from a register to r8.
-_RELATIVE = re.compile(
-    rb"(?=([\x48\x4c])[\x8d\x8b]([\x05\x0d\x15\x1d\x25\x2d\x35\x3d])(....))", re.S
+_REGION = re.compile(
+    rb"\.__omp_offloading_[0-9a-f]+_[0-9a-f]+_(\w+?)_l(\d+)(?:_\d+)?\.region_id(?=\0)"
 )
-_CONSTANT = re.compile(rb"(?=([\x48\x49])\xc7([\xc0-\xc7])(....))", re.S)
-_TO_R8 = re.compile(rb"([\x49\x4d])\x89([\xc0\xc8\xd0\xd8\xe0\xe8\xf0\xf8])")
+_OUTLINED = re.compile(r"\.?omp_(?:outlined|task_entry).*")
+# The text that an ident_t points to. Without -g its line is 0.
+_SOURCE = re.compile(rb";[^\0]*;[^\0;]*;([1-9]\d*);\d+;;\0")
+_SOURCE_OFFSET = 16
+_LONGEST_SOURCE = 8192
 
 
 def without_outlining(function: str) -> str:
@@ -31,66 +27,56 @@ def without_outlining(function: str) -> str:
     return _OUTLINED.sub("", function) or function
 
 
-class Kernels:
+class Constructs:
     def __init__(self, elf: ELFFile, symbols: SymbolTable) -> None:
         self._elf: Any = elf
         self._symbols = symbols
         self._kernels: dict[int, tuple[str, int]] = {}
-        if elf["e_machine"] != "EM_X86_64":
-            return
-        for address, name in symbols.matching(re.compile(_REGION)):
-            self._kernels[address] = name[1].decode(), int(name[2])
-        # A shared library loads the address from its table of offsets.
-        relocations = self._elf.get_section_by_name(".rela.dyn")
-        if self._kernels and isinstance(relocations, RelocationSection):
-            dynamic = self._elf.get_section(relocations["sh_link"])
-            for each in filter(lambda each: each["r_info_sym"], relocations.iter_relocations()):
-                address = dynamic.get_symbol(each["r_info_sym"])["st_value"]
-                if address in self._kernels:
-                    self._kernels[each["r_offset"]] = self._kernels[address]
+        self._imports: dict[int, str] = {}
+        self._pointers: dict[int, int] = {}
+        if elf["e_machine"] == "EM_X86_64" and any(symbols.matching(re.compile(rb"__tgt_target"))):
+            for address, name in symbols.matching(_REGION):
+                self._kernels[address] = name[1].decode(), int(name[2])
+            self._read_relocations()
 
-    def launched_at(self, address: int) -> tuple[str, int] | None:
-        """The kernel's function and line, for the last byte of a call."""
-        start = self._symbols.start_of(address) if self._kernels else None
+    def corrected(self, frame: Frame, address: int) -> Frame:
+        """The frame of the construct, where `address` is the last byte of a call for one."""
+        start = self._symbols.start_of(address) if self._imports else None
         if start is None:
-            return None
-        self._elf.stream.seek(next(self._elf.address_offsets(start)))
-        code = self._elf.stream.read(address - start)
-        loads = self._loads(code, start)
-        # An earlier call would have used r8 up. Without this a later `target update` could match.
-        near = max(len(code) - _SET_UP_BYTES, self._after_last_call(code), 0)
-        sources = [(place + 1, _R8) for place, register, _ in loads if register == _R8]
-        sources += [(each.start(), _register(each)) for each in _TO_R8.finditer(code)]
-        place, wanted = max(sources, default=(-1, _R8))
-        found = [kernel for at, register, kernel in loads if register == wanted and at < place]
-        return found[-1] if found and place > near else None
+            return frame
+        call = x86.Call(self._read(start, address + 1 - start), start)
+        callee = self._imports.get(call.slot(self._read) or 0, "")
+        if callee.startswith("__tgt_target_kernel"):
+            if region := call.argument(x86.R8, self._kernels.get):
+                function, line = self._kernels[region]
+                return frame._replace(function=function, line=line)
+        elif callee.startswith("__tgt_target_data") and (
+            ident := call.argument(x86.RDI, self._line_of)
+        ):
+            return frame._replace(line=self._line_of(ident))
+        return frame
 
-    def _loads(self, code: bytes, start: int) -> list[tuple[int, int, tuple[str, int]]]:
-        """Each place where a register gets a kernel's address."""
-        loads = [
-            (each.start(), _register(each), start + each.end(3) + _signed(each[3]))
-            for each in _RELATIVE.finditer(code)
-        ]
-        loads += [
-            (each.start(), each[2][0] & 7 | 8 * (each[1][0] & _REX_B), _signed(each[3]))
-            for each in _CONSTANT.finditer(code)
-        ]
-        return [
-            (place, register, self._kernels[value])
-            for place, register, value in sorted(loads)
-            if value in self._kernels
-        ]
+    def _read_relocations(self) -> None:
+        for section in self._elf.iter_sections("SHT_RELA"):
+            dynamic = self._elf.get_section(section["sh_link"])
+            for each in section.iter_relocations():
+                if not each["r_info_sym"]:
+                    self._pointers[each["r_offset"]] = each["r_addend"]
+                    continue
+                symbol = dynamic.get_symbol(each["r_info_sym"])
+                self._imports[each["r_offset"]] = symbol.name
+                # A shared library loads a kernel's address from its table of offsets.
+                if kernel := self._kernels.get(symbol["st_value"]):
+                    self._kernels[each["r_offset"]] = kernel
 
-    def _after_last_call(self, code: bytes) -> int:
-        """Just past the last direct call before the one that `code` ends in."""
-        calls = re.finditer(rb"\xe8...[\xff\x00]", code[:-4], re.S)
-        return max((each.end() for each in calls), default=0)
+    def _line_of(self, ident: int) -> int:
+        field = ident + _SOURCE_OFFSET
+        text = self._pointers.get(field) or int.from_bytes(self._read(field, 8), "little")
+        source = _SOURCE.match(self._read(text, _LONGEST_SOURCE))
+        return int(source[1]) if source else 0
 
-
-def _register(instruction: re.Match[bytes]) -> int:
-    """The one that the ModR/M byte's middle field names."""
-    return instruction[2][0] >> 3 & 7 | 8 * bool(instruction[1][0] & _REX_R)
-
-
-def _signed(data: bytes) -> int:
-    return int.from_bytes(data, "little", signed=True)
+    def _read(self, address: int, size: int) -> bytes:
+        for offset in self._elf.address_offsets(address):
+            self._elf.stream.seek(offset)
+            return bytes(self._elf.stream.read(size))
+        return b""
