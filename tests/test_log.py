@@ -45,7 +45,7 @@ def test_the_filter_grammar(text, expected):
     [
         ("Aloc", "did you mean Alloc"),
         ("transfer", "did you mean DataTransfer"),
-        ("zzz", "use all, vulkan, Init"),
+        ("zzz", "use all, vulkan, .* Init"),
         ("Kernel:6", "from 1 to 5"),
         ("9", "from 1 to 5"),
         ("Kernel:", "from 1 to 5"),

@@ -31,7 +31,12 @@ def test_the_environment_is_added_to_and_not_replaced():
     observed = set(cli("run", "--", "env", "-0", env=mine).stdout.split("\0"))
     assert alone - observed == {"XDG_DATA_DIRS=/mine"}
     added = dict(each.split("=", 1) for each in observed - alone)
-    assert added.keys() == {"XDG_DATA_DIRS", "GPUSONDE_SOCKET", "GPUSONDE_VULKAN"}
+    assert added.keys() == {
+        "XDG_DATA_DIRS",
+        "OMP_TOOL_LIBRARIES",
+        "GPUSONDE_SOCKET",
+        "GPUSONDE_VULKAN",
+    }
     assert added["XDG_DATA_DIRS"].startswith("/mine:")
 
 

@@ -68,8 +68,13 @@ static VkResult list_extensions(VkPhysicalDevice physical, const char *layer, ui
     static VkExtensionProperties all[512];
     uint32_t total = 500;
     next.EnumerateDeviceExtensionProperties(physical, layer, &total, all);
-    for (size_t index = 0; index < ADDED_COUNT - !has("dma-buf"); index++)
-        strcpy(all[total++].extensionName, added[index]);
+    for (size_t index = 0; index < ADDED_COUNT - !has("dma-buf"); index++) {
+        int is_listed = 0;
+        for (uint32_t each = 0; each < total; each++)
+            is_listed |= !strcmp(all[each].extensionName, added[index]);
+        if (!is_listed)
+            strcpy(all[total++].extensionName, added[index]);
+    }
     *count = list && *count < total ? *count : total;
     if (list)
         memcpy(list, all, *count * sizeof *all);
