@@ -97,12 +97,14 @@ def _sparse(folder: Path, where: str, targets: bool) -> None:
     printing, run = f"{_STORE} if (i == 0) {_PRINT}", [*_RUN, "--"]
     logging = [*_RUN, "--log", "all", "-o", folder / "sparse.trace", "--force", "--"]
     buffer = {"VK_LAYER_PRINTF_BUFFER_SIZE": str(1 << 16)}
+    # On one core the validation layer crashes in this workload.
+    peer = partial(loop, [], printing, 10_000, VALIDATION_PRINTF | buffer)
     times = medians(
         9,
+        **({"peer": peer} if targets else {}),
         alone=lambda: loop([], printing, 0),
         printing=lambda: loop(run, printing, 10_000),
         logging=lambda: loop(logging, printing, 10_000),
-        peer=lambda: loop([], printing, 10_000, VALIDATION_PRINTF | buffer),
         silent_alone=lambda: loop([], _STORE, 0),
         silent=lambda: loop(run, _STORE, 0),
     )
@@ -112,6 +114,8 @@ def _sparse(folder: Path, where: str, targets: bool) -> None:
         ("sparse, validation layer", "peer", "alone", 0),
         ("no printf", "silent", "silent_alone", 1.05),
     ):
+        if key not in times:
+            continue
         basis = f"{times[key]:.3f} s against {times[base]:.3f} s"
         ratio = times[key] / times[base]
         report(f"{name}: against alone{where}", ratio, "x", basis, most=most * targets)
