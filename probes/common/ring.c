@@ -44,9 +44,9 @@ void ring_init(Ring *ring, void *memory, uint32_t capacity, uint32_t slot_words)
     ring->stalled_at = 0;
 }
 
-bool ring_map(Ring *ring, int descriptor, uint32_t capacity, uint32_t slot_words) {
+bool ring_map(Ring *ring, int descriptor, void *hint, uint32_t capacity, uint32_t slot_words) {
     size_t size = ring_size(capacity, slot_words);
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *memory = mmap(hint, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
         return false;
     ring_init(ring, memory, capacity, slot_words);

@@ -27,7 +27,7 @@ int ring_create_file(size_t size);
 /* Takes zeroed memory of ring_size bytes, and sets the counters to their first values. */
 void ring_init(Ring *ring, void *memory, uint32_t capacity, uint32_t slot_words);
 /* The same for the memory behind a descriptor. */
-bool ring_map(Ring *ring, int descriptor, uint32_t capacity, uint32_t slot_words);
+bool ring_map(Ring *ring, int descriptor, void *hint, uint32_t capacity, uint32_t slot_words);
 void ring_unmap(Ring *ring);
 
 uint32_t ring_tag(uint32_t position, const uint32_t *slot, uint32_t slot_words);

@@ -8,6 +8,9 @@
 
 #define HOST_ALLOCATION VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
 #define DMA_BUF VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
+/* Shaders hold the ring's address, which on a CPU driver is the host's. Where it is the same in
+ * each run, the driver's shader cache works. It is only a hint, far from where others map. */
+#define USUAL_ADDRESS ((void *)(uintptr_t)UINT64_C(0x3a5de0000000))
 #define COHERENT (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
 #define CACHED (COHERENT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT)
 /* The fill that --dispatch-ids records is a transfer. */
@@ -85,8 +88,9 @@ static VkExternalMemoryFeatureFlags external_features(const Attempt *attempt,
 }
 
 static VkResult map_descriptor(Attempt *attempt) {
-    bool mapped = attempt->descriptor >= 0 && ring_map(&attempt->ring->shared, attempt->descriptor,
-                                                       settings.ring_slots, SLOT_WORDS);
+    bool mapped =
+        attempt->descriptor >= 0 && ring_map(&attempt->ring->shared, attempt->descriptor,
+                                             USUAL_ADDRESS, settings.ring_slots, SLOT_WORDS);
     return mapped ? VK_SUCCESS : VK_ERROR_MEMORY_MAP_FAILED;
 }
 

@@ -1,5 +1,6 @@
 """One program, observed from its start to its end."""
 
+import importlib
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -37,6 +38,9 @@ def run_program(
     program.watch(collector.wake)
     collector.start()
     sink.start()
+    if options.interest.memory:
+        # While the program loads its driver. Later it would take a core from the program's work.
+        importlib.import_module("gpusonde.collector.event_ring")
     collector.run_until(lambda: program.status is not None or is_unread())
     program.send(signal.SIGPIPE)
     collector.run_until(lambda: program.status is not None)
