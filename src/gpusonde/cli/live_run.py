@@ -1,21 +1,23 @@
 """Joins a run to the views and checks that the user chose, and decides the exit status."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpusonde.collector.options import Options
-from gpusonde.collector.run import Ending, run_program
+from gpusonde.collector.run import Ending
 from gpusonde.errors import OWN_FAILURE, Error
 from gpusonde.events.accounting import Ledger, in_use
 from gpusonde.events.checks import Checks
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.passes.sites import FINDING_KINDS
-from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, say
+from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, OutputPrinter, say
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
 from gpusonde.trace.ranks import own_rank, with_rank
 from gpusonde.trace.writer import TraceWriter
+
+# Sends a run's events to the sink, until it ends or the function says that nobody reads them.
+Observer = Callable[[Sink, Callable[[], bool]], Ending]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Views:
     summary: bool
     sort: bool
     log: bool
+    memory: bool
     quiet: bool
 
 
@@ -32,14 +35,11 @@ class LiveRun:
     def __init__(
         self,
         command: Sequence[str],
-        options: Options,
         views: Views,
         checks: Checks,
         trace: Path | None,
         force: bool,
     ) -> None:
-        self._command = command
-        self._options = options
         self._views = views
         self._checks = checks
         self._notices = NoticePrinter(views.quiet)
@@ -48,7 +48,9 @@ class LiveRun:
         self._writer = TraceWriter(folder, command, force, self._notices) if folder else None
         self._sink = Broadcast(self._notices, *filter(None, [self._writer]))
         self._ledger = Ledger(self._sink)
-        self._sink.sinks += [*[LogPrinter()] * views.log, self._ledger, self._message_view()]
+        view = self._message_view()
+        self._sink.sinks += [*[LogPrinter()] * views.log, self._ledger, view]
+        self._sink.sinks += [OutputPrinter()] * (view is not self._printer)
 
     def _message_view(self) -> Sink:
         if self._views.summary:
@@ -66,17 +68,17 @@ class LiveRun:
         self._notices.is_muted = self._printer.is_unread and not (self._writer or self._checks)
         return self._notices.is_muted
 
-    def run(self) -> int:
-        """The program's own failure comes first, then gpusonde's, then a finding."""
+    def run(self, observe: Observer) -> tuple[int | None, int]:
+        """The program's status, and gpusonde's: its own failure comes before a finding."""
         try:
-            ending = run_program(self._command, self._options, self._sink, self._is_unread)
+            ending = observe(self._sink, self._is_unread)
         except Error:
             if self._writer:
                 self._writer.claim.abandon()
             raise
         has_failed = not self._close(ending)
         accounts = self._ledger.accounts.values()
-        if self._options.interest.memory and not (self._views.quiet or self._is_unread()):
+        if self._views.memory and not (self._views.quiet or self._is_unread()):
             tables = (totals_text(each, own_rank()) for each in in_use(accounts))
             Output(STDERR).write("".join(tables).encode())
         findings = list(self._checks.failures(accounts, self._notices.findings))
@@ -91,7 +93,7 @@ class LiveRun:
         elif self._checks.need_memory and (ending.lost_events or not accounts):
             say("error: the memory checks cannot be trusted, since memory events were lost")
             has_failed = True
-        return ending.status or OWN_FAILURE * has_failed or int(bool(findings))
+        return ending.status, OWN_FAILURE * has_failed or int(bool(findings))
 
     def _close(self, ending: Ending) -> bool:
         """Whether everything was written."""

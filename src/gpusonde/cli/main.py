@@ -1,5 +1,6 @@
 import gc
 import importlib
+import keyword
 import signal
 import sys
 from pathlib import Path
@@ -11,7 +12,17 @@ from gpusonde.errors import OWN_FAILURE, Error, LaunchError
 from gpusonde.report.console import say
 from gpusonde.tuning import keep_freed_memory
 
-_COMMANDS = ("run", "messages", "memory", "log", "shaders", "instrument", "decode", "doctor")
+_COMMANDS = (
+    "run",
+    "messages",
+    "memory",
+    "log",
+    "shaders",
+    "instrument",
+    "decode",
+    "import",
+    "doctor",
+)
 
 
 class _Commands(click.Group):
@@ -23,8 +34,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = importlib.import_module(f"gpusonde.cli.{cmd_name}")
-        command: click.Command = getattr(module, cmd_name)
+        name = cmd_name + "_" * keyword.iskeyword(cmd_name)
+        command: click.Command = getattr(importlib.import_module(f"gpusonde.cli.{name}"), name)
         return command
 
 
@@ -42,7 +53,7 @@ def _print_include_dir(context: click.Context, _: click.Parameter, is_asked: boo
     is_eager=True,
     expose_value=False,
     callback=_print_include_dir,
-    help="Print the folder that has the includes for gpusonde_assert, and exit.",
+    help="Print the folder that has the shader includes and the firmware library, and exit.",
 )
 def gpusonde() -> None:
     """See inside a program that runs on a GPU, without changing it."""

@@ -1,13 +1,25 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
+from gpusonde.errors import Error
 from gpusonde.events.checks import FINDINGS, parse_findings
-from gpusonde.events.log_filter import parse_log_filter
+from gpusonde.events.log_filter import (
+    FILTER_VARIABLE,
+    LLVM_FILTER_VARIABLE,
+    LogFilter,
+    parse_log_filter,
+)
 from gpusonde.passes.filters import parse_box
+from gpusonde.report.console import say
 from gpusonde.text import parse_size
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -56,3 +68,54 @@ max_memory_option = click.option(
     type=Parsed("SIZE", parse_size),
     help="Exit with 1 if a row of any device's memory table peaks above this.",
 )
+no_messages_option = click.option(
+    "--no-messages", is_flag=True, help="Print no messages. -o still saves them."
+)
+log_option = click.option(
+    "--log",
+    type=LOG_FILTER,
+    help=f"Print the runtime log: all, or types such as Alloc,Kernel:2,-Sync. "
+    f"[default: ${FILTER_VARIABLE}, or else ${LLVM_FILTER_VARIABLE}]",
+)
+quiet_option = click.option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    help="Print no advice and no memory table. Losses and faults are still reported.",
+)
+elf_option = click.option(
+    "--elf",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FIRMWARE",
+    help="Decode the frames of the firmware that was linked as this file.",
+)
+_output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="TRACE",
+    help="Save messages, memory events and the log in this folder. {rank} stands for the MPI rank.",
+)
+_force_option = click.option("--force", is_flag=True, help="Let -o replace an earlier trace.")
+
+
+def trace_options(command: _Command) -> _Command:
+    return _output_option(_force_option(command))
+
+
+def chosen_log(option: LogFilter | None) -> LogFilter | None:
+    """The option, or else what the environment asks for."""
+    if option is not None:
+        return option
+    for variable in (FILTER_VARIABLE, LLVM_FILTER_VARIABLE):
+        if text := os.environ.get(variable, "").strip():
+            try:
+                log = parse_log_filter(text)
+            except ValueError as error:
+                if variable == FILTER_VARIABLE:
+                    raise Error(f"{variable}: {error}") from error
+                # This one is the program's, so it must not keep the program from running.
+                say(f"{variable} is ignored: {error}")
+                return None
+            return log if log or variable == FILTER_VARIABLE else None
+    return None

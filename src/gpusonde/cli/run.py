@@ -1,26 +1,27 @@
-import os
+from functools import partial
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from gpusonde.cli import parameters
-from gpusonde.cli.live_run import LiveRun, Views
-from gpusonde.cli.parameters import BOX, LOG_FILTER, Parsed
+from gpusonde.cli.live_run import LiveRun, Observer, Views
+from gpusonde.cli.parameters import BOX, Parsed
 from gpusonde.collector.options import Options, parse_ring_size, ring_size_option
-from gpusonde.errors import Error
+from gpusonde.collector.run import run_program
 from gpusonde.events.checks import Checks
 from gpusonde.events.log_filter import (
-    FILTER_VARIABLE,
-    LLVM_FILTER_VARIABLE,
+    EVERYTHING,
     SAVED_BY_DEFAULT,
     LogFilter,
-    parse_log_filter,
 )
 from gpusonde.passes.filters import MAX_LIMIT, Box, Filters
 from gpusonde.passes.inspection import Inspection, Watch, choose_traps, parse_watch
-from gpusonde.report.console import say
 from gpusonde.runtimes.context import Interest
 from gpusonde.wire.ring import DEFAULT_SLOTS
+
+_FOR_SHADERS = {"only", "group", "limit", "ring_size", "sync", "dispatch_ids", "watches", "sort"}
+_FOR_SHADERS |= {"trap_nan", "trap_inf", "trap_outputs"}
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -66,32 +67,16 @@ from gpusonde.wire.ring import DEFAULT_SLOTS
     is_flag=True,
     help="Trap only values that leave the shader, which changes its arithmetic least.",
 )
+@parameters.elf_option
 @parameters.summary_option
 @parameters.sort_option
-@click.option("--no-messages", is_flag=True, help="Print no messages. -o still saves them.")
+@parameters.no_messages_option
 @click.option("--no-memory", is_flag=True, help="Keep no memory statistics.")
-@click.option(
-    "--log",
-    type=LOG_FILTER,
-    help=f"Print the runtime log: all, or types such as Alloc,Kernel:2,-Sync. "
-    f"[default: ${FILTER_VARIABLE}, or else ${LLVM_FILTER_VARIABLE}]",
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path),
-    metavar="TRACE",
-    help="Save messages, memory events and the log in this folder. {rank} stands for the MPI rank.",
-)
-@click.option("--force", is_flag=True, help="Let -o replace an earlier trace.")
+@parameters.log_option
+@parameters.trace_options
 @parameters.fail_on_option
 @parameters.max_memory_option
-@click.option(
-    "-q",
-    "--quiet",
-    is_flag=True,
-    help="Print no advice and no memory table. Losses and faults are still reported.",
-)
+@parameters.quiet_option
 @click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
 def run(
     command: tuple[str, ...],
@@ -106,6 +91,7 @@ def run(
     trap_nan: bool,
     trap_inf: bool,
     trap_outputs: bool,
+    elf: Path | None,
     summary: bool,
     sort: bool,
     no_messages: bool,
@@ -123,16 +109,18 @@ def run(
     the program's.
 
     \b
-    Example:
+    Examples:
       gpusonde run --only 0..3 -- ./app
+      gpusonde run --elf fw.elf -- qemu-system-riscv32 -M virt -nographic -bios fw.elf
     """
     checks = Checks(frozenset().union(*fail_on), max_memory)
     if no_memory and checks.need_memory:
         raise click.UsageError("--fail-on leak and --max-memory need what --no-memory turns off")
     if sync and (sort or summary):
         raise click.UsageError("--sync is for live messages, which --sort and --summary hold back")
-    log = _log_from_environment() if log is None else log
-    saved_log = SAVED_BY_DEFAULT if output else LogFilter()
+    log = parameters.chosen_log(log)
+    # Firmware has already paid for every line that it sends.
+    saved_log = (EVERYTHING if elf else SAVED_BY_DEFAULT) if output else LogFilter()
     # A check that could not fail would be worse than none.
     traps = choose_traps(
         trap_nan or "nan" in checks.fail_on, trap_inf or "inf" in checks.fail_on, trap_outputs
@@ -149,20 +137,34 @@ def run(
             saved_log if log is None else log, not no_memory, bool(output) and not no_memory
         ),
     )
-    views = Views(not no_messages, not no_prefix, summary, sort, bool(log), quiet)
-    return LiveRun(command, options, views, checks, output, force).run()
+    views = Views(not no_messages, not no_prefix, summary, sort, bool(log), not no_memory, quiet)
+    observe: Observer = partial(run_program, command, options)
+    if elf:
+        _refuse_shader_options(checks)
+        observe = _simulation(command, elf, options.interest)
+    status, own_status = LiveRun(command, views, checks, output, force).run(observe)
+    return status or own_status
 
 
-def _log_from_environment() -> LogFilter | None:
-    for variable in (FILTER_VARIABLE, LLVM_FILTER_VARIABLE):
-        if text := os.environ.get(variable, "").strip():
-            try:
-                log = parse_log_filter(text)
-            except ValueError as error:
-                if variable == FILTER_VARIABLE:
-                    raise Error(f"{variable}: {error}") from error
-                # This one is the program's, so it must not keep the program from running.
-                say(f"{variable} is ignored: {error}")
-                return None
-            return log if log or variable == FILTER_VARIABLE else None
-    return None
+def _refuse_shader_options(checks: Checks) -> None:
+    context = click.get_current_context()
+    given = [f"--fail-on {each}" for each in checks.fail_on - {"leak", "drop"}]
+    given += [
+        each.opts[0]
+        for each in context.command.params
+        if each.name in _FOR_SHADERS
+        and context.get_parameter_source(each.name) is ParameterSource.COMMANDLINE
+    ]
+    if given:
+        raise click.UsageError(f"{min(given)} is for shaders, and does not go with --elf")
+
+
+def _simulation(command: tuple[str, ...], elf: Path, interest: Interest) -> Observer:
+    from gpusonde.collector.streams import run_simulator
+    from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
+    from gpusonde.runtimes.firmware.image import Image
+
+    image = Image(elf)
+    return lambda sink, is_unread: run_simulator(
+        command, FirmwareDecoder(image, interest, sink), sink, is_unread
+    )

@@ -30,7 +30,10 @@ def starting_environment() -> dict[str, str]:
 class Program:
     """Create it before any thread, since each thread must inherit the blocked signals."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str], stdout: int | None = None
+    ) -> None:
+        self._has_ended = threading.Event()
         self.status: int | None = None
         self.killed_by: int | None = None
         self.has_descendants = True
@@ -47,7 +50,12 @@ class Program:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
         try:
             self._process = os.posix_spawnp(
-                command[0], list(command), environment, setsigmask=mask, setsigdef=_RESET
+                command[0],
+                list(command),
+                environment,
+                file_actions=[] if stdout is None else [(os.POSIX_SPAWN_DUP2, stdout, 1)],
+                setsigmask=mask,
+                setsigdef=_RESET,
             )
         except OSError as error:
             raise launch_error(command[0], error) from error
@@ -56,6 +64,11 @@ class Program:
     def watch(self, on_change: Callable[[], None]) -> None:
         for target in (self._wait, self._forward_signals):
             threading.Thread(target=target, args=[on_change], daemon=True).start()
+
+    def wait(self) -> int:
+        self._has_ended.wait()
+        assert self.status is not None
+        return self.status
 
     def send(self, number: int) -> None:
         if self.status is None:
@@ -71,6 +84,7 @@ class Program:
                     self.killed_by = -code if code < 0 else None
                     self.status = shell_status(code)
                     self._witness.close()
+                    self._has_ended.set()
                     on_change()
         self.has_descendants = False
         on_change()

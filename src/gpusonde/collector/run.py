@@ -21,7 +21,7 @@ _BACKGROUND_SECONDS = 3.0
 
 
 class Ending(NamedTuple):
-    status: int  # as a shell would give it
+    status: int | None  # as a shell would give it; for a capture, what main returned
     saw_device: bool
     saw_prints: bool  # a device whose code can print
     lost_events: bool
@@ -49,11 +49,14 @@ def run_program(
     saw_device, lost_events = bool(collector.tally.devices), bool(collector.tally.lost_events)
     saw_prints = RuntimeId.VULKAN in collector.tally.devices
     collector.account()
+    report_kill(program, sink)
+    return Ending(program.status, saw_device, saw_prints, lost_events)
+
+
+def report_kill(program: Program, sink: Sink) -> None:
     if program.killed_by and program.killed_by not in _EXPECTED_SIGNALS:
         cause = f"signal {program.killed_by} ({signal.strsignal(program.killed_by)})"
         sink.notice(Notice(Weight.PROBLEM, f"the program was killed by {cause}"))
-    assert program.status is not None
-    return Ending(program.status, saw_device, saw_prints, lost_events)
 
 
 def _wait_for_stragglers(collector: Collector, program: Program) -> None:

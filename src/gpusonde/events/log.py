@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -30,6 +31,18 @@ LOG_SCHEMA = pa.schema(
 def log_batch(rows: Sequence[Mapping[str, object]]) -> pa.RecordBatch:
     """For a source with few events. Columns that a row lacks are null."""
     return pa.RecordBatch.from_pylist(rows, LOG_SCHEMA)
+
+
+def log_from_columns(columns: Mapping[str, object], rows: int) -> pa.RecordBatch:
+    """Each is an array, or one value for all rows. Columns that are not given are null."""
+    arrays = [_column(columns.get(each.name), each.type, rows) for each in LOG_SCHEMA]
+    return pa.RecordBatch.from_arrays(arrays, schema=LOG_SCHEMA)
+
+
+def _column(values: object, kind: pa.DataType, rows: int) -> pa.Array:
+    if isinstance(values, np.ndarray | pa.Array):
+        return pa.array(values, kind)
+    return pa.nulls(rows, kind) if values is None else pa.repeat(pa.scalar(values, kind), rows)
 
 
 def log_lines(batch: pa.RecordBatch) -> pa.StringArray:

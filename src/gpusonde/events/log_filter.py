@@ -43,6 +43,7 @@ class LogFilter:
 
 
 SAVED_BY_DEFAULT = LogFilter(((_ALL, 1),))
+EVERYTHING = LogFilter(((_ALL, MAX_LEVEL),))
 
 
 def parse_log_filter(text: str) -> LogFilter:

@@ -16,6 +16,19 @@ ROW_COLUMNS = ("process", "site", "stage", "x", "y", "z", "dispatch", "starts")
 _WORKING_BYTES = 2 << 20
 
 
+def rows_by_value(numbers: Array) -> list[tuple[int, Array | slice]]:
+    if not len(numbers):
+        return []
+    lowest, highest = int(numbers.min()), int(numbers.max())
+    if lowest == highest:
+        return [(lowest, slice(None))]
+    # NumPy sorts in linear time only up to 16 bits.
+    keys = (numbers - lowest).astype(np.min_scalar_type(highest - lowest))
+    order = np.argsort(keys, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    return [(int(numbers[rows[0]]), rows) for rows in groups]
+
+
 @dataclass(frozen=True)
 class Messages:
     """Some messages, in order. Message `i`'s raw values begin at `words[starts[i]]`."""
@@ -40,16 +53,7 @@ class Messages:
 
     def by_site(self) -> list[tuple[int, Array | slice]]:
         """Each site's number and its rows, in their order."""
-        if not len(self):
-            return []
-        lowest, highest = int(self.site.min()), int(self.site.max())
-        if lowest == highest:
-            return [(lowest, slice(None))]
-        # NumPy sorts in linear time only up to 16 bits.
-        keys = (self.site - lowest).astype(np.min_scalar_type(highest - lowest))
-        order = np.argsort(keys, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
-        return [(int(self.site[rows[0]]), rows) for rows in groups]
+        return rows_by_value(self.site)
 
     def arguments(self, site: Site, rows: Array | slice) -> list[Array]:
         """For rows of one site: each argument in its own type, with a column for each component."""
@@ -57,6 +61,11 @@ class Messages:
         for scalar, components, text in site.arguments:
             if scalar is Scalar.TEXT:
                 arguments.append(np.full((len(starts), 1), text, object))
+                continue
+            if scalar is Scalar.STRING:
+                texts = read_values(scalar, self.words, starts, word)[:, None]
+                arguments.append(np.strings.decode(texts, errors="backslashreplace").astype(object))
+                word += scalar.words
                 continue
             offsets = range(word, word + components * scalar.words, scalar.words)
             columns = [read_values(scalar, self.words, starts, each) for each in offsets]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from gpusonde.events.notices import Notice
@@ -27,6 +28,11 @@ class Sink:
     def shader(self, shader: ShaderInfo) -> None: ...
 
     def messages(self, batch: Messages) -> None: ...
+
+    def interleaved(self, batch: Messages, output: Sequence[tuple[int, bytes]]) -> None:
+        """With the program's own output, each piece after so many of the messages."""
+        if len(batch):
+            self.messages(batch)
 
     def memory(self, rows: Array) -> None: ...
 
@@ -60,6 +66,10 @@ class Broadcast(Sink):
     def messages(self, batch: Messages) -> None:
         for sink in self.sinks:
             sink.messages(batch)
+
+    def interleaved(self, batch: Messages, output: Sequence[tuple[int, bytes]]) -> None:
+        for sink in self.sinks:
+            sink.interleaved(batch, output)
 
     def memory(self, rows: Array) -> None:
         for sink in self.sinks:

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from gpusonde.errors import Error
+from gpusonde.printf.c_format import c_template
 from gpusonde.printf.template import Template, make_template, natural_template
 from gpusonde.printf.types import ValueType
 from gpusonde.text import one_line
 from gpusonde.wire.ring import MAX_SITES
 
-# A site's kind is one of these, or "printf", "watch" or "tensor".
+# A site's kind is one of these, or "printf", "watch", "tensor" or "firmware".
 TRAP_KINDS = ("nan", "inf")
 FINDING_KINDS = ("assert", *TRAP_KINDS)
 
@@ -36,6 +37,8 @@ class Site:
 
     @cached_property
     def template(self) -> Template:
+        if self.kind == "firmware":
+            return c_template(self.format, self.arguments)
         has_format = self.kind in ("printf", "assert")
         return (make_template if has_format else natural_template)(self.format, self.arguments)
 

@@ -6,6 +6,7 @@ one shape, digits come four at a time from tables, and one pass at the end squee
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -118,3 +119,10 @@ def to_matrix(cells: Cells, rows: int) -> Array:
 
 def squeeze(matrix: Array) -> bytes:
     return matrix.tobytes().translate(None, b"\0")
+
+
+def lines_of(matrix: Array) -> list[bytes]:
+    """Each row as its own bytes."""
+    text = squeeze(matrix)
+    ends = np.count_nonzero(np.ascontiguousarray(matrix).view(np.uint8), axis=1).cumsum().tolist()
+    return [text[start:end] for start, end in pairwise([0, *ends])]

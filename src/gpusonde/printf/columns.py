@@ -11,6 +11,7 @@ from gpusonde.printf.general import format_float, format_integer, positive_sign
 from gpusonde.printf.grammar import FLOAT_CONVERSIONS, Specifier
 from gpusonde.printf.template import SHORTEST, TRUTH
 from gpusonde.printf.types import Scalar
+from gpusonde.text import printable
 
 _HEX = "0123456789abcdef"
 _ALPHABETS = {"x": _HEX, "p": _HEX, "X": _HEX.upper(), "o": "01234567", "b": "01"}
@@ -36,6 +37,8 @@ def format_column(specifier: Specifier, values: Array) -> Cells:
     with np.errstate(all="ignore"):
         if specifier.conversion == TRUTH:
             return cells.choose(["false", "true"], values.astype(np.intp))
+        if specifier.conversion == "s":
+            return _pad(specifier, [], _strings(values))
         if specifier.conversion == SHORTEST:
             return _shortest(specifier, values)
         if specifier.conversion in FLOAT_CONVERSIONS:
@@ -77,6 +80,15 @@ def _integers(specifier: Specifier, values: Array) -> Cells:
     if zero_filled and int(values.max()) < len(alphabet) ** specifier.width:
         return cells.fixed_digits(values, specifier.width, alphabet)
     return _pad(specifier, lead, cells.whole_number(values, alphabet))
+
+
+def _strings(values: Array) -> Cells:
+    characters = values.view(np.uint8)
+    if (((characters < ord(" ")) & (characters != 0)) | (characters > ord("~"))).any():
+        distinct, choice = np.unique(values, return_inverse=True)
+        texts = [printable(each.decode(errors="backslashreplace")) for each in distinct.tolist()]
+        return cells.choose(texts, choice)
+    return [column for column in cells.from_bytes(values) if column.any()]
 
 
 def _shortest(specifier: Specifier, values: Array) -> Cells:

@@ -11,6 +11,9 @@ from gpusonde.printf.types import Scalar
 
 def read_values(scalar: Scalar, words: Array, starts: Array, word: int) -> Array:
     """One component of every message. `starts` says where each message's values begin."""
+    if scalar is Scalar.STRING:
+        texts: Array = words.take(starts[:, None] + np.arange(word, word + scalar.words))
+        return texts.view(f"S{4 * scalar.words}")[:, 0]
     return decode(scalar, *(words[word + part :].take(starts) for part in range(scalar.words)))
 
 

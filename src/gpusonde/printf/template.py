@@ -36,7 +36,10 @@ class Template(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def make_template(format_text: str, arguments: tuple[ValueType, ...]) -> Template:
-    parsed = parse_format(format_text)
+    return bind(parse_format(format_text), arguments)
+
+
+def bind(parsed: list[str | Specifier], arguments: tuple[ValueType, ...]) -> Template:
     wanted = sum(1 for piece in parsed if isinstance(piece, Specifier) and piece.conversion)
     spare = len(arguments) - wanted
     builder = _Builder(arguments)
@@ -124,8 +127,8 @@ def _agrees(specifier: Specifier, value: ValueType) -> bool:
     conversion, scalar = specifier.conversion, value.scalar
     if (specifier.vector or 1) != value.components:
         return False
-    if conversion == "s" or scalar is Scalar.TEXT:
-        return conversion == "s" and scalar is Scalar.TEXT
+    if conversion == "s" or scalar.is_text:
+        return conversion == "s" and scalar.is_text
     if conversion in FLOAT_CONVERSIONS or scalar.is_float:
         return conversion in FLOAT_CONVERSIONS and scalar.is_float
     if conversion == "p":
@@ -138,6 +141,8 @@ def _agrees(specifier: Specifier, value: ValueType) -> bool:
 def _suit(specifier: Specifier, scalar: Scalar) -> Specifier:
     """The specifier itself, or the nearest one that shows a value of this type truly."""
     conversion = specifier.conversion
+    if scalar is Scalar.STRING:
+        return specifier._replace(conversion="s", flags="-" * ("-" in specifier.flags))
     if scalar.is_float:
         if conversion and conversion in FLOAT_CONVERSIONS + "xXob":
             return specifier

@@ -3,9 +3,11 @@
 from enum import Enum
 from typing import NamedTuple
 
+from gpusonde.wire.firmware import STRING_BYTES
+
 
 class Scalar(str, Enum):
-    """Named as NumPy names them, but for the last two."""
+    """Named as NumPy names them, but for the last three."""
 
     BOOL = "bool"
     INT8 = "int8"
@@ -21,14 +23,17 @@ class Scalar(str, Enum):
     FLOAT64 = "float64"
     POINTER = "pointer"
     TEXT = "text"
+    STRING = "string"  # known only at run time; padded with NULs
 
     def __init__(self, name: str) -> None:
         digits = name.lstrip("uintfloa")
-        self.bits = int(digits) if digits.isdigit() else {"bool": 1, "pointer": 64}.get(name, 0)
+        sizes = {"bool": 1, "pointer": 64, "string": 8 * STRING_BYTES, "text": 0}
+        self.bits = int(digits) if digits.isdigit() else sizes[name]
         # A small integer is zero-extended to a word, and a half is widened to a float.
         self.words = -(-self.bits // 32)
         self.is_float = name.startswith("float")
         self.is_signed = name.startswith("int")
+        self.is_text = name in ("text", "string")
 
 
 class ValueType(NamedTuple):
@@ -43,7 +48,7 @@ class ValueType(NamedTuple):
         return self.scalar.words * self.components
 
     def __str__(self) -> str:
-        if self.scalar is Scalar.TEXT:
+        if self.scalar.is_text:
             return "a value that cannot be printed" if self == UNPRINTABLE else "a string"
         return str(self.scalar.value) + (f"x{self.components}" if self.components > 1 else "")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from gpusonde.events.checks import finding_of
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
     from gpusonde.events.messages import Messages
     from gpusonde.passes.sites import Site
+    from gpusonde.printf.cells import Array
 
 TERMINAL_LINES_PER_SITE = 1000
 
@@ -46,15 +48,33 @@ class MessagePrinter(Sink):
         if self._output.failure:
             return
         if self._output.is_terminal:
-            batch = self._within_terminal_limit(batch)
+            batch = batch.select(self._within_terminal_limit(batch))
         for lines in batch.lines(self._prefix):
             self._output.write(lines)
+
+    def interleaved(self, batch: Messages, output: Sequence[tuple[int, bytes]]) -> None:
+        import numpy as np
+
+        from gpusonde.printf.cells import lines_of
+
+        if not output:
+            super().interleaved(batch, output)
+            return
+        is_limited = self._output.is_terminal
+        kept = self._within_terminal_limit(batch) if is_limited else np.ones(len(batch), bool)
+        matrices = batch.select(kept).matrices(self._prefix, end="\n")
+        lines = [line for each in matrices for line in lines_of(each)]
+        places = np.append(0, kept.cumsum())[[row for row, _ in output]]
+        merged = np.insert(
+            np.array(lines, object), places, np.array([t for _, t in output], object)
+        )
+        self._output.write(b"".join(merged))
 
     @property
     def is_unread(self) -> bool:
         return isinstance(self._output.failure, BrokenPipeError)
 
-    def _within_terminal_limit(self, batch: Messages) -> Messages:
+    def _within_terminal_limit(self, batch: Messages) -> Array:
         import numpy as np
 
         kept = np.zeros(len(batch), bool)
@@ -63,7 +83,7 @@ class MessagePrinter(Sink):
             site, rows = batch.sites[number], every_row[selection]
             kept[rows[: max(TERMINAL_LINES_PER_SITE - self._seen[site], 0)]] = True
             self._seen[site] += len(rows)
-        return batch.select(kept)
+        return kept
 
     def close(self) -> None:
         for site, seen in self._seen.items():
@@ -71,6 +91,13 @@ class MessagePrinter(Sink):
                 more = counted(seen - TERMINAL_LINES_PER_SITE, "more message")
                 say(f"{site.location}: {more} not shown; pipe or redirect the output to get all")
         self._output.check("the messages")
+
+
+class OutputPrinter(Sink):
+    """Passes the program's own output on, where no messages are printed between its pieces."""
+
+    def interleaved(self, batch: Messages, output: Sequence[tuple[int, bytes]]) -> None:
+        Output(STDOUT).write(b"".join(text for _, text in output))
 
 
 class LogPrinter(Sink):

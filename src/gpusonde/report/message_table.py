@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 from gpusonde.events.arrow import to_strings
 from gpusonde.events.messages import Messages
 from gpusonde.passes.sites import Site
-from gpusonde.printf.types import Scalar
 from gpusonde.text import one_line
 from gpusonde.wire.ring import Stage
 
@@ -60,7 +59,7 @@ def message_table(batch: Messages, labels: DispatchLabels) -> pa.RecordBatch:
 
 
 def _component_count(site: Site) -> int:
-    return sum(each.components for each in site.arguments if each.scalar is not Scalar.TEXT)
+    return sum(each.components for each in site.arguments if not each.scalar.is_text)
 
 
 def _values(batch: Messages, counts: np.typing.NDArray[np.int32]) -> pa.ListArray:

@@ -11,7 +11,6 @@ from gpusonde.events.messages import Messages
 from gpusonde.events.sink import Sink
 from gpusonde.passes.sites import Site
 from gpusonde.printf.cells import Array
-from gpusonde.printf.types import Scalar
 from gpusonde.report.output import STDOUT, Output
 from gpusonde.report.text_table import text_table
 from gpusonde.text import one_line
@@ -60,7 +59,7 @@ class Summary(Sink):
             self._counts[site] += len(batch.site[rows])
             known = self._statistics.setdefault(site, {})
             for index, values in enumerate(batch.arguments(site, rows)):
-                if site.arguments[index].scalar is not Scalar.TEXT:
+                if not site.arguments[index].scalar.is_text:
                     for component, column in enumerate(values.T):
                         column = column.view(np.uint8) if column.dtype == bool else column
                         known.setdefault((index, component), _Statistics()).add(column)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpusonde.events.arrow import to_strings
-from gpusonde.events.log import LOG_SCHEMA
+from gpusonde.events.log import log_from_columns
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array, Cells
 from gpusonde.printf.columns import format_column
@@ -54,14 +54,7 @@ def log_rows(
         "duration_ns": group["duration"] if "duration" in event.kinds else None,
         **columns,
     }
-    arrays = [_column(values.get(each.name), each.type, len(group)) for each in LOG_SCHEMA]
-    return pa.RecordBatch.from_arrays(arrays, schema=LOG_SCHEMA)
-
-
-def _column(values: object, kind: pa.DataType, rows: int) -> pa.Array:
-    if isinstance(values, np.ndarray | pa.Array):
-        return pa.array(values, kind)
-    return pa.nulls(rows, kind) if values is None else pa.repeat(pa.scalar(values, kind), rows)
+    return log_from_columns(values, len(group))
 
 
 def in_order(parts: list[tuple[Array, pa.RecordBatch]]) -> pa.RecordBatch:

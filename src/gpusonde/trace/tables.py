@@ -58,7 +58,8 @@ def load_messages(stored: pa.RecordBatch, sites: Sequence[Site], site_words: Arr
         columns["stage"] >= len(Stage)
     ).any():
         raise ValueError("a message does not fit its site")
-    return Messages(sites, **columns, starts=bounds[:-1], words=stored["words"].values.to_numpy())
+    words, has_ids = stored["words"].values.to_numpy(), (columns["stage"] != Stage.CORE).any()
+    return Messages(sites, **columns, starts=bounds[:-1], words=words, has_ids=bool(has_ids))
 
 
 def in_schema(stored: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

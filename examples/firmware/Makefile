@@ -1,0 +1,21 @@
+# Needs gcc-riscv64-unknown-elf, qemu-system-misc, and pip install iree-base-compiler==3.14.*
+HERE := $(dir $(lastword $(MAKEFILE_LIST)))
+GPUSONDE := $(shell gpusonde --include-dir)
+FLAGS := -march=rv32imac -misa-spec=2.2 -mabi=ilp32 -mcmodel=medany -std=c99 -Os -g -Wall -Wextra \
+	-ffreestanding -nostdlib -I$(GPUSONDE) -T$(HERE)virt.ld
+
+run: classify.elf
+	gpusonde run --elf $< --log Kernel -- qemu-system-riscv32 -M virt -nographic -bios $<
+
+classify.elf: $(HERE)classify.c $(HERE)virt.c $(GPUSONDE)/gpusonde.c model.o
+	riscv64-unknown-elf-gcc $(FLAGS) $^ -lgcc -o $@
+
+model.o: $(HERE)../iree/classifier.mlir
+	iree-compile $< -o /dev/null --iree-hal-target-device=local \
+		--iree-hal-local-target-device-backends=llvm-cpu \
+		--iree-llvmcpu-target-triple=riscv32-unknown-elf --iree-llvmcpu-target-abi=ilp32 \
+		--iree-llvmcpu-target-cpu=generic-rv32 --iree-llvmcpu-target-cpu-features=+m,+a,+c \
+		--iree-llvmcpu-link-static --iree-llvmcpu-link-embedded=false \
+		--iree-llvmcpu-static-library-output-path=$@
+
+.PHONY: run

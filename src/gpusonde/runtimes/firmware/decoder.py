@@ -1,0 +1,147 @@
+"""A firmware's byte stream, as devices, messages, memory rows and log rows."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from gpusonde.errors import Error
+from gpusonde.events.log import log_batch
+from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.notices import NO_MESSAGES, Notice, Weight
+from gpusonde.events.origins import Detail, Device
+from gpusonde.events.sink import Sink
+from gpusonde.printf.cells import Array
+from gpusonde.runtimes.context import Interest
+from gpusonde.runtimes.firmware import log
+from gpusonde.runtimes.firmware.frames import FrameFinder, Frames
+from gpusonde.runtimes.firmware.image import Image
+from gpusonde.runtimes.firmware.losses import Losses
+from gpusonde.runtimes.firmware.memory import Heaps
+from gpusonde.runtimes.firmware.prints import Prints
+from gpusonde.runtimes.log_rows import in_order
+from gpusonde.text import counted
+from gpusonde.wire import firmware as wire
+from gpusonde.wire.events import LogType
+
+_LogParts = list[tuple[Array, pa.RecordBatch]]
+
+
+class FirmwareDecoder:
+    """Each start of the firmware is a device. The sink is started at the first."""
+
+    def __init__(self, image: Image, interest: Interest, sink: Sink) -> None:
+        self.status: int | None = None
+        self.devices = 0
+        self._image, self._interest, self._sink = image, interest, sink
+        self._finder, self._losses, self._heaps = FrameFinder(image), Losses(), Heaps(image)
+        self._prints, self._logs = Prints(image), Prints(image)
+        self._warned = self._printed = self._filtered = 0
+        self._is_print, self._is_log, self._is_kept = np.zeros((3, wire.MAX_SITES), bool)
+        for number, site in image.sites.items():
+            self._is_print[number] = bool(site.line and not site.log_type)
+            if site.log_type:
+                self._is_log[number] = True
+                self._is_kept[number] = self._keeps(site.log_type, site.level)
+
+    @property
+    def lost_events(self) -> bool:
+        return bool(self._losses.frames or self._losses.missed_start)
+
+    def feed(self, chunk: bytes, is_last: bool = False) -> None:
+        frames, now = self._finder.feed(chunk, is_last), time.time_ns()
+        sites, devices = frames.sites, self._device_numbers(frames)
+        self._show_prints(frames, self._is_print[sites])
+        parts = self._memory(frames, devices, now) if len(frames) else []
+        self._filtered += int((self._is_log[sites] & ~self._is_kept[sites]).sum())
+        if len(rows := np.flatnonzero(self._is_kept[sites])):
+            own = frames.select(rows)
+            lines = log.own_lines(self._image, own, self._logs.messages(own), devices[rows], now)
+            parts.append((rows, lines))
+        for row in np.flatnonzero(sites <= wire.EXIT).tolist():
+            frame = frames.select(slice(row, row + 1))
+            parts += self._start_or_end(frame, row, int(devices[row]), now)
+        if parts:
+            self._sink.log(in_order(parts))
+
+    def _keeps(self, log_type: LogType, level: int = 1) -> bool:
+        return level <= self._interest.log.level(wire.COMPONENT, log_type.value)
+
+    def _device_numbers(self, frames: Frames) -> Array:
+        is_start = frames.sites == wire.HELLO
+        is_start[:1] |= not self.devices
+        numbers: Array = (self.devices + is_start.cumsum() - 1).astype(np.uint32)
+        for number in numbers[is_start].tolist():
+            if number == 0:
+                self._sink.start()
+            elif number == 1:
+                text = "the firmware started again; each start is a device of its own"
+                self._sink.notice(Notice(Weight.PROBLEM, text))
+            name = self._image.path.name
+            self._sink.device(Device(number, 0, wire.COMPONENT, name, detail=Detail.ALLOCATIONS))
+            self.devices += 1
+        return numbers
+
+    def _show_prints(self, frames: Frames, is_print: Array) -> None:
+        batch = self._prints.messages(frames.select(is_print))
+        for site in batch.sites[self._warned :]:
+            if site.warning:
+                self._sink.notice(Notice(Weight.PROBLEM, site.warning))
+        self._warned, self._printed = len(batch.sites), self._printed + len(batch)
+        before = np.append(0, is_print.cumsum())
+        output = [(before[row], text) for row, text in self._losses.text_between(frames)]
+        self._sink.interleaved(batch, output)
+
+    def _memory(self, frames: Frames, devices: Array, now: int) -> _LogParts:
+        chosen = np.flatnonzero((frames.sites > wire.EXIT) & (frames.sites < wire.FIRST_SITE))
+        if not len(chosen):
+            return []
+        own = frames.select(chosen)
+        rows = self._heaps.rows(own, devices[chosen], now, self._sink)
+        if self._interest.memory:
+            self._sink.memory(rows[(rows["block"] != 0) | (rows["event"] == MemoryEvent.FAIL)])
+        if not self._keeps(LogType.ALLOC):
+            return []
+        return [(chosen, log.memory_lines(rows, self._heaps.addresses(own)))]
+
+    def _start_or_end(self, frame: Frames, row: int, device: int, now: int) -> _LogParts:
+        log_type, event, text, self.status = LogType.INIT, "start", "the firmware started", None
+        if frame.sites[0] == wire.EXIT:
+            self.status = int(frame.value(0).astype(np.int32)[0])
+            log_type, event, text = LogType.DEINIT, "exit", f"main returned {self.status}"
+        if self.status:
+            self._sink.notice(Notice(Weight.PROBLEM, text))
+        line = {**log.ORIGIN, "time_ns": int(frame.times(now)[0]), "device": device, "level": 1}
+        line |= {"type": log_type.value, "event": event, "text": text}
+        return [(np.array([row]), log_batch([line]))] if self._keeps(log_type) else []
+
+    def finish(self) -> None:
+        self.feed(b"", is_last=True)
+        if not self.devices:
+            raise Error(
+                f"no frame of {self._image.path} arrived; check that it runs, that it calls "
+                "gpusonde, and that its port writes to this stream"
+            )
+        for notice in self._closing_notices():
+            self._sink.notice(notice)
+
+    def _closing_notices(self) -> Iterator[Notice]:
+        yield from self._losses.notices()
+        for number, count in sorted((self._prints.cut_strings + self._logs.cut_strings).items()):
+            site = self._image.sites[number]
+            text = (
+                f"{site.file}:{site.line}: {counted(count, 'string')} cut to {wire.STRING_BYTES} B"
+            )
+            yield Notice(Weight.LOSS, text)
+        if frees := self._heaps.unknown_frees:
+            text = f"{counted(frees, 'free')} of no live allocation; --log Alloc shows the address"
+            yield Notice(Weight.PROBLEM, text)
+        if self.status is None:
+            text = "there is no exit record: the firmware had not ended, or calls no gpusonde_exit"
+            yield Notice(Weight.ADVICE, text)
+        if self._filtered:
+            text = f"{counted(self._filtered, 'log line')} left out; --log all:5 gives them all"
+            yield Notice(Weight.ADVICE, text)
+        elif not self._printed and not self._logs.sites.sites:
+            yield Notice(Weight.ADVICE, NO_MESSAGES + "the firmware reached no GPUSONDE_PRINTF")

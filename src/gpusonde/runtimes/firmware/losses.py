@@ -1,0 +1,78 @@
+"""Counts the frames that did not arrive, and tells their remains from ordinary text."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpusonde.events.notices import Notice, Weight
+from gpusonde.runtimes.firmware.frames import Frames
+from gpusonde.text import counted
+from gpusonde.wire import firmware as wire
+
+_MARKERS = re.compile(b"[%c%c]" % (wire.MARKER, wire.TIMED_MARKER))
+# Bytes that are not text, with the few between them that happen to be.
+_NOT_TEXT = r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f\udc80-\udcff]"
+_REMAINS = re.compile(rf"{_NOT_TEXT}(?:.{{0,4}}{_NOT_TEXT})*", re.S)
+
+
+class Losses:
+    def __init__(self) -> None:
+        self.frames = 0
+        self.damaged_bytes = 0
+        self.missed_start = False
+        self._next: int | None = None  # how many frames the firmware has sent since it started
+
+    def text_between(self, frames: Frames) -> Iterator[tuple[int, bytes]]:
+        """Counts the losses. Each piece of text comes with the number of frames before it."""
+        after_loss = set(self._count(frames))
+        begins, ends = np.append(0, frames.ends), np.append(frames.starts, len(frames.data))
+        rows = np.flatnonzero(begins < ends)
+        for row, begin, end in zip(
+            rows.tolist(), begins[rows].tolist(), ends[rows].tolist(), strict=True
+        ):
+            text = frames.data[begin:end]
+            if row in after_loss or _MARKERS.search(text):
+                decoded = text.decode(errors="surrogateescape")
+                text = _REMAINS.sub("", decoded).encode(errors="surrogateescape")
+                self.damaged_bytes += end - begin - len(text)
+            yield row, text
+
+    def _count(self, frames: Frames) -> list[int]:
+        """Returns the frames that follow a loss."""
+        if not len(frames):
+            return []
+        sites, sequences = frames.sites, frames.sequences
+        if self._next is None:
+            self.missed_start = sites[0] != wire.HELLO
+            self._next = int(sequences[0])
+        missing = (np.diff(sequences, prepend=self._next - 1) - 1) % wire.SEQUENCES
+        missing[sites == wire.HELLO] = 0
+        start = 0
+        for row in np.flatnonzero(sites <= wire.EXIT).tolist():
+            self._next += int((missing[start : row + 1] + 1).sum())
+            start = row + 1
+            if sites[row] == wire.HELLO:
+                self._next = 1
+            elif not self.missed_start:
+                # A sequence number wraps, but the exit record has the whole count.
+                unseen = int(frames.select(slice(row, start)).value(1)[0]) + 1 - self._next
+                missing[row] += max(round(unseen / wire.SEQUENCES), 0) * wire.SEQUENCES
+        self._next += int((missing[start:] + 1).sum())
+        self.frames += int(missing.sum())
+        return list(np.flatnonzero(missing).tolist())
+
+    def notices(self) -> Iterator[Notice]:
+        if self.missed_start:
+            text = "the firmware's first frames are missing; reset it after the capture has begun"
+            yield Notice(Weight.LOSS, text)
+        parts = [f"{counted(self.frames, 'frame')} lost"] * bool(self.frames)
+        parts += [f"{counted(self.damaged_bytes, 'damaged byte')} left out"] * bool(
+            self.damaged_bytes
+        )
+        if parts:
+            yield Notice(
+                Weight.LOSS,
+                f"{' and '.join(parts)}; check the link, that nothing turns LF into CRLF, and "
+                "that the port has a critical section if interrupts print",
+            )
