@@ -5,7 +5,7 @@ DEMO_PACKAGES := gcc libc6-dev python3-venv libvulkan-dev mesa-vulkan-drivers gl
 TEST_PACKAGES := g++ spirv-tools vulkan-validationlayers vulkan-tools xvfb xauth \
 	clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev openmpi-bin \
 	lld-22 gcc-riscv64-unknown-elf qemu-system-misc
-C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] tests/firmware/*.cpp probes/*/*.[ch] tests/programs/*.[ch] examples/*/*.c)
+C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c probes/*/*.[ch] tests/programs/*.[ch] examples/*/*.c)
 PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] src/gpusonde/wire/*.py)
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 

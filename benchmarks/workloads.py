@@ -9,6 +9,7 @@ from pathlib import Path
 from building import compute, offloading, program
 
 import gpusonde
+from benchmarks.firmware import firmware
 from benchmarks.measuring import (
     GPUSONDE,
     VALIDATION_PRINTF,
@@ -283,4 +284,5 @@ ALL = (
     reports,
     inspecting,
     offload,
+    firmware,
 )

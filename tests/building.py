@@ -39,7 +39,7 @@ void main() {{ uint i = gl_GlobalInvocationID.x;
 
 
 @contextmanager
-def _locked(name):
+def locked(name):
     """Test workers run side by side."""
     BUILT.mkdir(parents=True, exist_ok=True)
     with (BUILT / f"{name}.lock").open("w") as lock:
@@ -47,20 +47,20 @@ def _locked(name):
         yield
 
 
-def _is_stale(target, sources):
+def is_stale(target, sources):
     return not target.exists() or target.stat().st_mtime < max(s.stat().st_mtime for s in sources)
 
 
 def generated_headers():
-    with _locked("generated"):
+    with locked("generated"):
         if not (probes.GENERATED / "vulkan_results.c").exists():
             probes.generate()
 
 
 def _compile(target, sources, *flags):
     generated_headers()
-    with _locked(target.name):
-        if _is_stale(target, [*sources, PROGRAMS / "harness.h"]):
+    with locked(target.name):
+        if is_stale(target, [*sources, PROGRAMS / "harness.h"]):
             command = [
                 "cc",
                 "-D_GNU_SOURCE",
@@ -98,7 +98,7 @@ def fault_layer():
         "device_extensions": [{"name": f"VK_{name}", "spec_version": "1"} for name in faked],
     }
     folder = BUILT / "fault-layer"
-    with _locked("fault-layer"):
+    with locked("fault-layer"):
         folder.mkdir(exist_ok=True)
         draft = BUILT / "faults.draft"
         draft.write_text(json.dumps({"file_format_version": "1.1.2", "layer": layer}))
@@ -110,9 +110,9 @@ def fault_layer():
 def sanitized_probes():
     folder = BUILT / "sanitized-probes"
     generated_headers()
-    with _locked("sanitized-probes"):
+    with locked("sanitized-probes"):
         sources = [*probes.SOURCES.glob("*/*.[ch]"), *probes.GENERATED.glob("*.[ch]")]
-        if _is_stale(folder / LIBRARY, sources):
+        if is_stale(folder / LIBRARY, sources):
             probes.compile_probes(folder, SANITIZERS)
     return folder
 
@@ -122,8 +122,8 @@ def offloading(name, *flags):
     """An OpenMP program or library in tests/programs, for LLVM Offload's host plugin."""
     source = PROGRAMS / f"{name}.c"
     target = BUILT / "-".join([name, *(each.strip("-") for each in flags)])
-    with _locked(target.name):
-        if _is_stale(target, [source]):
+    with locked(target.name):
+        if is_stale(target, [source]):
             offload = ["-fopenmp", f"-fopenmp-targets={platform.machine()}-pc-linux-gnu"]
             subprocess.run([CLANG, "-Wall", *offload, *flags, source, "-o", target], check=True)
     return target
@@ -137,7 +137,7 @@ def compile_source(name, source, *flags):
     key = repr((name, source, flags, os.environ["PATH"]))
     folder = BUILT / "shaders" / hashlib.sha256(key.encode()).hexdigest()[:16]
     target = folder / f"{name}.spv"
-    with _locked("shaders"):
+    with locked("shaders"):
         if not target.exists():
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(source)

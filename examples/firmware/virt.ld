@@ -6,7 +6,7 @@ MEMORY {
 }
 SECTIONS {
     .text : { KEEP(*(.text.start)) *(.text .text.*) } > CODE
-    .rodata : { *(.rodata .rodata.* .srodata .srodata.* .data.rel.ro .data.rel.ro.*) } > CODE
+    .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > CODE
     .data : { *(.data .data.* .sdata .sdata.*) } > DATA
     .bss : { *(.bss .bss.* .sbss .sbss.*) } > DATA
     stack_top = ORIGIN(DATA) + LENGTH(DATA);

@@ -1,0 +1,78 @@
+"""Builds firmware for QEMU's virt machine, and runs it there."""
+
+import hashlib
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from building import BUILT, CLANG, TESTS, is_stale, locked
+
+import gpusonde
+
+LIBRARY = Path(gpusonde.__file__).with_name("include")
+EXAMPLE = TESTS.parent / "examples" / "firmware"
+SOURCES = TESTS / "firmware"
+GCC = "riscv64-unknown-elf-gcc"
+STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
+
+
+def compile_command(compiler=GCC, bits=32):
+    target = {
+        GCC: ["-misa-spec=2.2"],
+        CLANG: [f"--target=riscv{bits}-unknown-elf"],
+    }[compiler]
+    core = [f"-march=rv{bits}imac" + "_zicsr" * (compiler == CLANG), "-mcmodel=medany"]
+    abi = "-mabi=ilp32" if bits == 32 else "-mabi=lp64"
+    return [compiler, *target, *core, abi, "-ffreestanding", f"-I{LIBRARY}"]
+
+
+def _language(source):
+    if source.suffix == ".cpp":
+        return ["-std=c++11", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
+    return ["-std=c99"]
+
+
+def firmware(text, *flags, name="app.c", compiler=GCC, bits=32, others=(), port=EXAMPLE / "virt.c"):
+    """`text` is compiled as a file called `name`. Flags that begin with -Wl are the linker's."""
+    key = repr((text, flags, name, compiler, bits, others, port))
+    folder = BUILT / "firmware" / hashlib.sha256(key.encode()).hexdigest()[:16]
+    target, sources = folder / "app.elf", [port, LIBRARY / "gpusonde.c", *others]
+    command = compile_command(compiler, bits)
+    with locked(f"firmware-{folder.name}"):
+        if is_stale(target, [*sources, *LIBRARY.iterdir(), EXAMPLE / "virt.ld"]):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+            own = ["-Os", "-g", *STRICT, *(each for each in flags if not each.startswith("-Wl"))]
+            objects = []
+            for source in [Path(name), *sources]:
+                objects.append(f"{source.stem}.o")
+                _check([*command, *own, *_language(source), "-c", source], folder)
+            link = ["-nostdlib", f"-T{EXAMPLE / 'virt.ld'}", "-Wl,--fatal-warnings"]
+            link += ["-lgcc"] if compiler == GCC else ["-fuse-ld=lld"]
+            link += [each for each in flags if each.startswith(("-Wl", "-flto"))]
+            _check([*command, *objects, *link, "-o", target], folder)
+    return target
+
+
+def _check(command, folder):
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[:3000]
+
+
+def with_main(body, declarations=""):
+    """`body` begins at line 1."""
+    return (
+        f"#include <gpusonde.h>\n{declarations}\nint main(void) {{\n#line 1\n{body}\nreturn 0;\n}}\n"
+    )
+
+
+def qemu(elf, *options):
+    bits = 32 * elf.read_bytes()[4]
+    return [f"qemu-system-riscv{bits}", "-M", "virt", "-nographic", *options, "-bios", str(elf)]
+
+
+@cache
+def uart_output(elf, *options):
+    return subprocess.run(
+        qemu(elf, *options), stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=180
+    ).stdout
