@@ -4,7 +4,7 @@
 
 #define VERSION 1
 #define MARKER 0xf6u
-#define TIMED_MARKER 0xf7u
+#define HAS_TIME 1u
 #define SITE_SHIFT 8
 #define SEQUENCE_SHIFT 22
 #define CHECK_BYTES 2
@@ -33,7 +33,13 @@ INLINE uint32_t hash_words(uint32_t hash, const uint32_t *word, const uint32_t *
     return hash;
 }
 
+INLINE uint32_t timed_header(uint32_t site) {
+    return MARKER | (gpusonde_port_nanoseconds ? HAS_TIME : 0) | site << SITE_SHIFT;
+}
+
 INLINE void write_frame(uint32_t header, uint32_t *frame, uint32_t *end) {
+    if (header & HAS_TIME)
+        end = gpusonde_bits_(end, gpusonde_port_nanoseconds(), 8);
     frame[0] = header | stream.sent++ << SEQUENCE_SHIFT;
     *end = hash_words(stream.seed, frame, end);
     gpusonde_port_write(frame, (size_t)(end - frame) * 4 + CHECK_BYTES);
@@ -41,12 +47,12 @@ INLINE void write_frame(uint32_t header, uint32_t *frame, uint32_t *end) {
 
 /* Its own checksum has no seed, so that the host can read it with the wrong ELF file. */
 __attribute__((noinline)) static void say_hello(void) {
-    uint32_t frame[4];
+    uint32_t frame[GPUSONDE_FRAME_WORDS_(2)];
     uint32_t address = (uint32_t)(uintptr_t)__start_gpusonde_sites;
     uint32_t seed = hash_words(address, __start_gpusonde_sites, __stop_gpusonde_sites) | 1;
     frame[1] = *(const volatile uint32_t *)&gpusonde_version_;
     frame[2] = seed;
-    write_frame(MARKER | HELLO << SITE_SHIFT, frame, frame + 3);
+    write_frame(timed_header(HELLO), frame, frame + 3);
     stream.seed = seed;
 }
 
@@ -60,12 +66,7 @@ static void send(uint32_t header, uint32_t *frame, uint32_t *end) {
 }
 
 static void send_timed(uint32_t site, uint32_t *frame, uint32_t *end) {
-    uint32_t marker = MARKER;
-    if (gpusonde_port_nanoseconds) {
-        marker = TIMED_MARKER;
-        end = gpusonde_bits_(end, gpusonde_port_nanoseconds(), 8);
-    }
-    send(marker | site << SITE_SHIFT, frame, end);
+    send(timed_header(site), frame, end);
 }
 
 static uint32_t number_of(const uint32_t *site) {

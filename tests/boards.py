@@ -61,9 +61,8 @@ def _check(command, folder):
 
 def with_main(body, declarations=""):
     """`body` begins at line 1."""
-    return (
-        f"#include <gpusonde.h>\n{declarations}\nint main(void) {{\n#line 1\n{body}\nreturn 0;\n}}\n"
-    )
+    start = f"#include <gpusonde.h>\n{declarations}\n"
+    return f"{start}int main(void) {{\n#line 1\n{body}\nreturn 0;\n}}\n"
 
 
 def qemu(elf, *options):

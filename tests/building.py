@@ -18,6 +18,7 @@ PROGRAMS = TESTS / "programs"
 SHADERS = TESTS / "shaders"
 BUILT = TESTS.parent / "build" / "tests"
 CLANG = "clang-22"
+OFFLOAD_FLAGS = ("-fopenmp", f"-fopenmp-targets={platform.machine()}-pc-linux-gnu")
 FAULT_LAYER = "VK_LAYER_GPUSONDE_faults"
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g", "-O1")
 
@@ -124,8 +125,9 @@ def offloading(name, *flags):
     target = BUILT / "-".join([name, *(each.strip("-") for each in flags)])
     with locked(target.name):
         if is_stale(target, [source]):
-            offload = ["-fopenmp", f"-fopenmp-targets={platform.machine()}-pc-linux-gnu"]
-            subprocess.run([CLANG, "-Wall", *offload, *flags, source, "-o", target], check=True)
+            subprocess.run(
+                [CLANG, "-Wall", *OFFLOAD_FLAGS, *flags, source, "-o", target], check=True
+            )
     return target
 
 

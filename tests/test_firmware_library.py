@@ -24,7 +24,7 @@ from elftools.elf.elffile import ELFFile
 from running import cli, execute
 
 FORMATS = (SOURCES / "formats.c").read_text()
-WRAPPED = "malloc calloc realloc aligned_alloc memalign posix_memalign free".split()
+WRAPPED = ["malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign", "free"]
 COLLECTED = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 HEAP = """void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *);
 void *aligned_alloc(size_t, size_t), *memalign(size_t, size_t);
@@ -87,12 +87,24 @@ extern "C" int main() {
     return 0;
 }"""
     lines = run(firmware(source, name="app.cpp", compiler=compiler)).lines
-    assert lines == ["app.cpp:2 1.5", "app.cpp:2 0.1", *["app.cpp:3 0x10 1"] * 2, "app.cpp:6 lambda 3"]
+    assert lines == [
+        "app.cpp:2 1.5",
+        "app.cpp:2 0.1",
+        *["app.cpp:3 0x10 1"] * 2,
+        "app.cpp:6 lambda 3",
+    ]
 
 
 @pytest.mark.parametrize("core", ["thumbv6m", "thumbv7em"])
 def test_it_compiles_for_cortex_m_and_needs_no_libc(core):
-    command = [CLANG, f"--target={core}-none-eabi", "-ffreestanding", "-Os", f"-I{LIBRARY}", *STRICT]
+    command = [
+        CLANG,
+        f"--target={core}-none-eabi",
+        "-ffreestanding",
+        "-Os",
+        f"-I{LIBRARY}",
+        *STRICT,
+    ]
     sources = [SOURCES / "formats.c", LIBRARY / "gpusonde.c", LIBRARY / "gpusonde_wrap.c"]
     assert execute(*command, "-std=c99", "-c", *sources).stderr == ""
     assert execute(*command, "-xc++", "-c", sources[0], "-o", "cpp.o").stderr == ""
@@ -130,8 +142,9 @@ def test_formats_and_file_names_are_not_loaded(compiler):
 @pytest.mark.parametrize("compiler", [GCC, CLANG])
 def test_what_is_switched_off_leaves_no_code_or_data(compiler):
     kept = 'GPUSONDE_LOG(GPUSONDE_SYNC, 2, "kept");'
-    more = """GPUSONDE_LOG(GPUSONDE_SYNC, 3, "%s %d", "gone", ++*(volatile int *)64);
-        GPUSONDE_ALLOCATED(GPUSONDE_DEVICE_LOCAL, 64, 8); GPUSONDE_FREED(GPUSONDE_DEVICE_LOCAL, 64);"""
+    more = """GPUSONDE_LOG(GPUSONDE_SYNC, 3, "%s %d", "gone", ++*(volatile int *)0x80200000);
+        GPUSONDE_ALLOCATED(GPUSONDE_DEVICE_LOCAL, 64, 8);
+        GPUSONDE_FREED(GPUSONDE_DEVICE_LOCAL, 64);"""
     off = ("-DGPUSONDE_STATISTICS_ENABLE=0", "-DGPUSONDE_LOG_LEVEL=2")
     shims = {"compiler": compiler, "others": (LIBRARY / "gpusonde_wrap.c",)}
     without = firmware(with_main(kept), *COLLECTED, compiler=compiler)

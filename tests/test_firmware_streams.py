@@ -34,7 +34,7 @@ GPUSONDE_PRINTF("done");"""
 LINES = ["boot", "app.c:2 x=-3 y=0.500000 go", "café", "app.c:9 done"]
 ROWS = [("HOST_LOCAL", 20, 20, 20, 0), ("DEVICE_LOCAL", 300, 300, 0, 300)]
 COUNT = 3000
-HELLO_BYTES = FRAME_BYTES = 14
+HELLO_BYTES, FRAME_BYTES = 22, 14
 
 
 def all_signals(more=""):
@@ -99,7 +99,9 @@ def test_a_trace_keeps_every_level_with_the_clock_of_the_port():
 def test_a_port_needs_only_to_write():
     text = (EXAMPLE / "virt.c").read_text()
     Path("port.c").write_text(text[: text.index("uint64_t gpusonde_port_nanoseconds")])
-    result = run(firmware(with_main(ALL_SIGNALS), port=Path("port.c").absolute()), "--log", "Kernel")
+    result = run(
+        firmware(with_main(ALL_SIGNALS), port=Path("port.c").absolute()), "--log", "Kernel"
+    )
     assert (result.lines, result.rows, result.log) == (LINES, ROWS, ["[Kernel] conv 7"])
 
 
@@ -124,7 +126,7 @@ def test_a_double_free_is_pointed_out():
 
 
 def test_messages_show_while_the_firmware_hangs_and_the_table_after_an_interrupt():
-    elf = all_signals("for (;;) __asm__ volatile(\"wfi\");")
+    elf = all_signals('for (;;) __asm__ volatile("wfi");')
     with started("run", "--elf", elf, "--", *qemu(elf)) as process:
         assert [process.stdout.readline().rstrip() for _ in LINES] == LINES
         process.send_signal(signal.SIGTERM)
@@ -171,7 +173,11 @@ def test_where_the_stream_is_cut_into_reads_makes_no_difference(seed):
 @pytest.mark.parametrize("fault", ["flip", "drop", "insert"])
 @pytest.mark.parametrize("seed", range(3))
 def test_damage_costs_only_the_frames_that_it_touches(fault, seed):
-    image, capture, chance = Image(counting()), bytearray(uart_output(counting())), random.Random(seed)
+    image, capture, chance = (
+        Image(counting()),
+        bytearray(uart_output(counting())),
+        random.Random(seed),
+    )
     expected = decoded(image, bytes(capture)).lines
     assert len(expected) == COUNT
     for frame in sorted(chance.sample(range(COUNT), 60), reverse=True):
@@ -185,17 +191,17 @@ def test_damage_costs_only_the_frames_that_it_touches(fault, seed):
 
 
 def test_a_gap_longer_than_the_sequence_numbers_is_counted_and_fails_a_check():
-    capture = uart_output(counting())
-    cut = capture[: 10 * FRAME_BYTES] + capture[(10 + 2048 + 5) * FRAME_BYTES :]
+    capture, start = uart_output(counting()), HELLO_BYTES + 10 * FRAME_BYTES
+    cut = capture[:start] + capture[start + (2048 + 5) * FRAME_BYTES :]
     result = imported(counting(), cut, "--fail-on", "drop")
     assert (result.status, len(result.lines)) == (1, COUNT - 2053)
     assert result.notices[0].startswith("2,053 frames lost")
 
 
 def test_a_capture_that_begins_late_or_ends_early_says_so():
-    capture = uart_output(counting())[100 * FRAME_BYTES : 200 * FRAME_BYTES + 9]
+    capture = uart_output(counting())[HELLO_BYTES:][100 * FRAME_BYTES : 200 * FRAME_BYTES + 9]
     result = imported(counting(), capture, "--no-prefix")
-    assert [line.split()[0] for line in result.lines[:100]] == [*map(str, range(99, 199))]
+    assert [line.split()[0] for line in result.lines[:100]] == [*map(str, range(100, 200))]
     assert "first frames are missing" in result.notices[0]
     assert "no exit record" in result.notices[-1]
 

@@ -110,6 +110,56 @@ print(got.dtype == values.dtype, (got.reshape({shape}) == values).all(), len(tra
     assert (result.stdout, result.stderr) == ("True True True\n", "")
 
 
+DYNAMIC = """func.func @f(%a: tensor<?xf32>) -> tensor<?xf32> {
+    %zero = arith.constant 0 : index
+    %size = tensor.dim %a, %zero : tensor<?xf32>
+    flow.tensor.trace "a" = [%a : tensor<?xf32>{%size}]
+    return %a : tensor<?xf32> }"""
+
+
+def test_threads_that_load_and_invoke_at_once_share_one_table():
+    compiled(DYNAMIC, CPU)
+    script = """import sys, threading
+sys.setswitchinterval(1e-6)
+device, start = rt.get_device("local-sync"), threading.Barrier(8)
+def work():
+    start.wait()
+    model = gpusonde.load_iree("model.vmfb", device=device)
+    for _ in range(20):
+        model.f(np.ones(4, "f4"))
+threads = [threading.Thread(target=work) for _ in range(8)]
+[each.start() for each in threads], [each.join() for each in threads]
+print(device.allocator.formatted_statistics, end="")"""
+    result = python(script)
+    assert (len(result.lines), result.notices) == (8 * 20 + 2, [])
+    assert result.stderr.splitlines()[1:] == result.lines[-2:]
+
+
+def test_a_forked_child_does_not_repeat_the_table_of_its_parent():
+    compiled(DYNAMIC, CPU)
+    script = """import atexit, os
+gpusonde.load_iree("model.vmfb", device="local-sync").f(np.ones(4, "f4"))
+# IREE alone hangs when a forked child shuts down.
+os.wait() if os.fork() else (atexit._run_exitfuncs(), os._exit(0))"""
+    assert len(python(script).rows) == 2
+
+
+def test_dynamic_shapes_and_a_model_that_was_loaded_too_early():
+    compiled(DYNAMIC, CPU)
+    script = """import copy, gpusonde, numpy as np
+early = gpusonde.load_iree("model.vmfb", device="local-sync")
+with gpusonde.capture() as trace:
+    model = copy.copy(gpusonde.load_iree("model.vmfb", device="local-sync"))
+    for each, size in ((early, 1), (model, 2), (model, 3)):
+        each.f(np.ones(size, "f4"))
+print(model.f.vm_function.name, trace.arguments("a#0:3xfloat32")[0].tolist())
+trace.arguments("a")"""
+    result = execute(sys.executable, "-c", script)
+    assert result.lines == ["f [[1.0, 1.0, 1.0]]"]
+    assert result.stderr.count("loaded before capture()") == 1
+    assert "choose one of a#0:2xfloat32, a#0:3xfloat32" in result.stderr
+
+
 def test_without_gpusonde_the_program_runs_as_under_plain_iree():
     result = execute(sys.executable, EXAMPLE / "classify.py")
     assert result.lines == ["scores [6858, 11242, -4258, -15915] match"]
@@ -124,7 +174,8 @@ def test_a_failed_invocation_is_logged_and_raised():
 
 
 @pytest.mark.parametrize(
-    ("module", "device"), [("none.vmfb", "local-sync"), (b"x" * 99, "local-sync"), (b"", "no-such")]
+    ("module", "device"),
+    [("none.vmfb", "local-sync"), (b"x" * 99, "local-sync"), (b"", "no-such"), (3, "local-sync")],
 )
 def test_a_module_that_cannot_load_is_an_error(module, device):
     with pytest.raises(gpusonde.Error, match="IREE cannot load"):

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from building import CLANG, PROGRAMS, compute, generated_headers, offloading
+from building import CLANG, OFFLOAD_FLAGS, PROGRAMS, compute, generated_headers, offloading
 from running import GPUSONDE, cli, execute, run_compute
 
 import gpusonde
@@ -120,6 +120,83 @@ def test_many_threads_on_two_devices_lose_nothing():
     assert all(64 <= row[0] <= 4 * 64 for row in rows)
 
 
+def test_a_forked_child_is_observed():
+    assert [row[1] for row in device_rows(offload("forks 3"))] == [20800, 3 * 20800]
+
+
+def built(name, source, *flags):
+    Path(name).write_text(source)
+    target = Path(name).with_suffix(".out").absolute()
+    result = execute(CLANG, *OFFLOAD_FLAGS, *flags, name, "-o", target)
+    assert result.status == 0, result.stderr
+    return target
+
+
+def kernels_of(*command):
+    log = cli("run", "--log", "Kernel", "--", *command, env=MANDATORY).log
+    return [re.search(r"ran (.*) on device", line)[1] for line in log]
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -g", "-Os -g", "-O2 -fno-pie -no-pie", "-O0 -g"])
+def test_a_call_that_two_branches_share_gets_the_line_of_neither(flags):
+    source = """int x; int main(int count, char **arguments) {
+if (count > 1) {
+#pragma omp target enter data map(to: x)
+} else {
+#pragma omp target update to(x)
+}
+if (count > 1) {
+#pragma omp target
+{}
+} else {
+#pragma omp target
+{}
+}
+}"""
+    program = built("branches.c", source, *flags.split())
+    for arguments, line in ((["a"], "8"), ([], "11")):
+        (kernel,) = kernels_of(program, *arguments)
+        assert re.findall(r"\d+", kernel) in ([line], [] if "-O0" not in flags else [line])
+    copies = cli("run", "--log", "DataTransfer", "--", program, "a", env=MANDATORY).log
+    assert not copies[0].endswith(":5)")
+
+
+@pytest.mark.parametrize("flags", ["-O0 -g", "-O2"])
+def test_cpp_templates_and_lambdas(flags):
+    source = """template <class T> void scale(T x) {
+#pragma omp target map(x)
+x *= 2; }
+int main() { scale(1.0); [] { int y = 0;
+#pragma omp target map(y)
+y++; }(); }"""
+    first, second = kernels_of(built("app.cpp", source, "-fno-exceptions", *flags.split()))
+    file = "app.cpp:" if "-g" in flags else "line "
+    assert first == f"void scale<double>(double) ({file}2)"
+    assert second == f"main ({file}5)"
+
+
+def test_a_library_that_takes_the_place_of_another():
+    for name in ("one", "two"):
+        source = f"void {name}(void) {{ int x = 0;\n#pragma omp target map(x)\nx++; }}"
+        built(f"{name}.c", source, "-O2", "-fPIC", "-shared")
+    source = """#include <dlfcn.h>
+void use(const char *path, const char *name) {
+    void *library = dlopen(path, RTLD_NOW);
+    ((void (*)(void))dlsym(library, name))();
+    dlclose(library);
+}
+int main(void) { use("./one.out", "one"), use("./two.out", "two"); }"""
+    Path("host.c").write_text(source)
+    assert execute("cc", "host.c", "-o", "host").status == 0
+    assert kernels_of("./host") == ["one (line 2)", "two (line 2)"]
+    assert device_rows(cli("run", "./host", env=MANDATORY)) == [(4, 8, 8, 0)]
+
+
+def test_a_stripped_program_gives_offsets():
+    log = offload("basic", "--log", "Kernel", flags=("-O2", "-s")).log
+    assert [bool(re.search(r"ran offload\S+\+0x\w+ on", line)) for line in log] == [True] * 2
+
+
 def test_nowait_regions():
     assert device_rows(offload("nowait 50"))[0][1:] == (2000, 2000, 0)
 
@@ -181,6 +258,7 @@ def test_the_summary_sums_by_line_and_points_out_waste():
     )
     assert re.search(r"19.53 KiB was allocated and freed 5 times. .* does not cache", text)
     assert re.search(r"400 B was allocated and freed 5 times. .* caches", text)
+    assert "Repeated" not in cli("log", "trace", "--summary", "--text", "zzz").stdout
     offload("basic 5", "-o", "off", env={"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD": "0"})
     assert "caches" not in cli("log", "off", "--summary").stdout
 

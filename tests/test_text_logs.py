@@ -44,7 +44,7 @@ def test_levels_times_the_table_and_the_status():
     trace = gpusonde.open("trace")
     rows = [(each["time_ns"] / 1e9, each["level"], each["text"]) for each in trace.log.to_pylist()]
     assert rows[:3] == [
-        (86399.25, 3, 'scores: 10\\nand a "second" line'),
+        (86399.25, 3, 'scores: 10\\x0aand a "second" line'),
         (86399.9, 2, "retries: 2"),
         (86400.1, 5, "idle"),
     ]
@@ -67,7 +67,8 @@ def test_checks(options, status):
 
 def test_a_failure_of_main_is_kept():
     result = imported(LOG.replace('returned: ", 0 (0x0)', 'returned: ", 4294967294 (0xFFFFFFFE)'))
-    assert (result.notices, gpusonde.open("trace").status) == (["main returned -2"], -2)
+    with pytest.warns(RuntimeWarning, match="main returned -2"):
+        assert (result.notices, gpusonde.open("trace").status) == (["main returned -2"], -2)
 
 
 @pytest.mark.parametrize("end", ["7000B alloc", "idle"])

@@ -1,4 +1,5 @@
 /* An OMPT tool, which serves every plugin of LLVM Offload through the one interface. */
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "common/stack.h"
@@ -12,6 +13,7 @@
 /* Events count devices from 1. */
 #define DEVICE(number) ((uint32_t)(number) + 1)
 #define ADDRESS(pointer) ((uintptr_t)(pointer))
+#define MAX_INHERITED_DEVICES 256
 
 typedef struct {
     uint64_t caller, start;
@@ -23,6 +25,11 @@ static _Thread_local Region region;
 static _Atomic int device_count;
 static bool has_callbacks;
 
+/* A forked child inherits its devices, and the runtime does not start them again. */
+static char *device_types[MAX_INHERITED_DEVICES];
+static bool is_child;
+static pthread_once_t rejoined;
+
 static uint64_t caller_of(const void *return_address) {
     return stack_caller(return_address, emit_library);
 }
@@ -32,10 +39,7 @@ static uint64_t clock_for_log(void) {
 }
 
 /* The probe connects only here, so an OpenMP program that offloads nothing is left alone. */
-static void device_started(int number, const char *type, ompt_device_t *device,
-                           ompt_function_lookup_t lookup, const char *documentation) {
-    (void)device, (void)lookup, (void)documentation;
-    device_count = number < device_count ? device_count : number + 1;
+static void announce(int number, const char *type) {
     if (!connection_open(RUNTIME_OPENMP))
         return;
     if (!has_callbacks)
@@ -44,6 +48,36 @@ static void device_started(int number, const char *type, ompt_device_t *device,
     const char *threshold = getenv(THRESHOLD_VARIABLE);
     uint64_t cached = threshold ? strtoull(threshold, NULL, 10) : DEFAULT_THRESHOLD;
     emit_device(DEVICE(number), cached, type);
+}
+
+static void announce_inherited(void) {
+    for (int number = 0; number < MAX_INHERITED_DEVICES; number++)
+        if (device_types[number])
+            announce(number, device_types[number]);
+}
+
+static void rejoin_in_child(void) {
+    if (is_child)
+        pthread_once(&rejoined, announce_inherited);
+}
+
+static void note_fork(void) {
+    is_child = true;
+    rejoined = (pthread_once_t)PTHREAD_ONCE_INIT;
+}
+
+__attribute__((constructor)) static void watch_for_fork(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+static void device_started(int number, const char *type, ompt_device_t *device,
+                           ompt_function_lookup_t lookup, const char *documentation) {
+    (void)device, (void)lookup, (void)documentation;
+    rejoin_in_child();
+    device_count = number < device_count ? device_count : number + 1;
+    if (number >= 0 && number < MAX_INHERITED_DEVICES && !device_types[number])
+        device_types[number] = strdup(type ? type : "");
+    announce(number, type);
 }
 
 static void device_ended(int number) {
@@ -60,6 +94,7 @@ static void on_region(ompt_target_t kind, ompt_scope_endpoint_t endpoint, int nu
                       ompt_data_t *task, ompt_data_t *target_task, ompt_data_t *target,
                       const void *return_address) {
     (void)task, (void)target_task, (void)target;
+    rejoin_in_child();
     if (!settings.durations)
         return;
     if (endpoint & ompt_scope_begin)
@@ -90,6 +125,7 @@ static void on_data(ompt_scope_endpoint_t endpoint, ompt_data_t *target_task, om
                     int source_number, void *destination_pointer, int destination_number,
                     size_t bytes, const void *return_address) {
     (void)target_task, (void)target;
+    rejoin_in_child();
     uint64_t source = ADDRESS(source_pointer), destination = ADDRESS(destination_pointer);
     uint32_t from = DEVICE(source_number), to = DEVICE(destination_number);
     if (operation == ompt_target_data_delete || operation == ompt_target_data_delete_async) {

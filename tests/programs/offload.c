@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 int small[100], large[5000];
 
@@ -67,6 +69,16 @@ static void crash(int count) {
     abort();
 }
 
+static void forks(int count) {
+    basic(1);
+    fflush(stdout);
+    if (!fork()) {
+        basic(count);
+        _exit(0);
+    }
+    wait(NULL);
+}
+
 static void timed(int count) {
     struct timespec start, end;
     basic(1);
@@ -99,5 +111,5 @@ int main(int count, char **arguments) {
     int repeats = count > 2 ? atoi(arguments[2]) : 1;
 #define OFFER(name) (strcmp(arguments[1], #name) ? (void)0 : name(repeats))
     OFFER(basic), OFFER(leak), OFFER(nowait), OFFER(threads), OFFER(routines), OFFER(crash);
-    OFFER(timed), OFFER(ranks);
+    OFFER(timed), OFFER(ranks), OFFER(forks);
 }

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable
+import warnings
 from functools import partial
 from typing import Any
 
@@ -7,24 +7,41 @@ from gpusonde.errors import Error
 from gpusonde.runtimes.iree import adapter
 
 
-class _Functions:
-    """Stands in for IREE's BoundModule."""
+class _Proxy:
+    """Stands in for one of IREE's objects."""
 
-    def __init__(self, module: Any, device_key: int) -> None:
-        self._module = module
+    def __init__(self, inner: Any, device_key: int, sees_tensors: bool) -> None:
+        self._inner = inner
         self._device_key = device_key
-
-    def __getitem__(self, name: str) -> Callable[..., Any]:
-        function = self._module[name]
-
-        def observed(*arguments: object, **keywords: object) -> Any:
-            return adapter.invoke(self._device_key, name, partial(function, *arguments, **keywords))
-
-        return observed
+        self._sees_tensors = sees_tensors
 
     def __getattr__(self, name: str) -> Any:
-        is_function = self._module.vm_module.lookup_function(name) is not None
-        return self[name] if is_function else getattr(self._module, name)
+        # `copy` and `pickle` ask an instance that has no attributes yet.
+        if name == "_inner":
+            raise AttributeError(name)
+        return getattr(self._inner, name)
+
+
+class _Function(_Proxy):
+    def __call__(self, *arguments: object, **keywords: object) -> Any:
+        if not self._sees_tensors and adapter.is_observed():
+            warnings.warn(
+                "gpusonde: this model was loaded before capture(), so the tensors that it traces "
+                "cannot be observed; load it inside the first capture() block",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        call = partial(self._inner, *arguments, **keywords)
+        return adapter.invoke(self._device_key, self._inner.vm_function.name, call)
+
+
+class _Module(_Proxy):
+    def __getitem__(self, name: str) -> _Function:
+        return _Function(self._inner[name], self._device_key, self._sees_tensors)
+
+    def __getattr__(self, name: str) -> Any:
+        is_function = name != "_inner" and self._inner.vm_module.lookup_function(name) is not None
+        return self[name] if is_function else super().__getattr__(name)
 
 
 def load_iree(*modules: Any, device: Any = "local-task") -> Any:
@@ -42,16 +59,16 @@ def load_iree(*modules: Any, device: Any = "local-task") -> Any:
     try:
         device = runtime.get_device(device) if isinstance(device, str) else device
         config, key = runtime.Config(device=device), adapter.add_device(device)
-        if adapter.is_observed():
+        if sees_tensors := adapter.is_observed():
             sink = runtime.HalModuleDebugSink(partial(adapter.report_tensors, key))
             hal = runtime.create_hal_module(config.vm_instance, device, debug_sink=sink)
             config.default_vm_modules = (hal,)
         loaded = [_load(runtime.VmModule, config.vm_instance, each) for each in modules]
         bound = runtime.load_vm_modules(*loaded, config=config)
-    except (OSError, ValueError, RuntimeError, IndexError) as error:
+    except (OSError, ValueError, RuntimeError, IndexError, TypeError) as error:
         raise Error(f"IREE cannot load that on {device!r}: {error}") from error
-    adapter.report_totals()
-    return _Functions(bound[-1], key)
+    adapter.report_totals(key)
+    return _Module(bound[-1], key, sees_tensors)
 
 
 def _load(module_type: Any, instance: Any, module: Any) -> Any:

@@ -42,7 +42,10 @@ class MessageSet(ABC):
         named = np.array([each.is_named(site) for each in sites])
         first, *others = (each for each in sites if each.is_named(site))
         if any((each.format, each.arguments) != (first.format, first.arguments) for each in others):
-            choices = ", ".join(f"{each.exact_name} ({each.format!r})" for each in (first, *others))
+            choices = ", ".join(
+                each.exact_name + f" ({each.format!r})" * (each.kind != "tensor")
+                for each in (first, *others)
+            )
             raise Error(f"{site!r} names different prints; choose one of {choices}")
         parts = [batch.arguments(first, named[batch.site]) for batch in self._batches()]
         if not parts:

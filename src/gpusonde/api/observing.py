@@ -22,7 +22,7 @@ from gpusonde.events.log_filter import SAVED_BY_DEFAULT, parse_log_filter
 from gpusonde.passes.filters import MAX_LIMIT, Filters, parse_box
 from gpusonde.passes.inspection import Inspection, choose_traps, parse_watch
 from gpusonde.runtimes.context import Interest
-from gpusonde.runtimes.iree.adapter import report_totals
+from gpusonde.runtimes.iree.adapter import report_all_totals
 from gpusonde.runtimes.registry import enable_probes
 from gpusonde.runtimes.vulkan.layer import is_started_without_layer
 from gpusonde.trace.ranks import with_rank
@@ -157,7 +157,7 @@ def capture(
         try:
             yield trace
         finally:
-            report_totals()
+            report_all_totals()
             _end(collector, trace, None, stacklevel=3)
     finally:
         lock.release()

@@ -16,7 +16,7 @@ from gpusonde.cli.reading import (
 )
 from gpusonde.events.arrow import joined
 from gpusonde.events.log import LOG_SCHEMA, log_lines
-from gpusonde.events.log_filter import MAX_LEVEL, LogFilter
+from gpusonde.events.log_filter import MAX_LEVEL, LogFilter, parse_log_filter
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.queries import filter_log, timed_lines
@@ -112,7 +112,9 @@ class _LogView:
             return
         texts = []
         for reader, table in tables:
-            waste = "".join(f"  {line}\n" for line in waste_lines(reader))
+            # Waste is of the whole run, so it would contradict a table that is filtered.
+            is_whole = not self.text and self.types == parse_log_filter(str(MAX_LEVEL))
+            waste = "".join(f"  {line}\n" for line in waste_lines(reader)) if is_whole else ""
             texts.append(
                 heading(reader) * several
                 + work_text(table)

@@ -8,6 +8,7 @@ from gpusonde.cli import parameters
 from gpusonde.cli.live_run import LiveRun, Observer, Views
 from gpusonde.cli.parameters import BOX, Parsed
 from gpusonde.collector.options import Options, parse_ring_size, ring_size_option
+from gpusonde.collector.program import hold_signals
 from gpusonde.collector.run import run_program
 from gpusonde.events.checks import Checks
 from gpusonde.events.log_filter import (
@@ -160,6 +161,7 @@ def _refuse_shader_options(checks: Checks) -> None:
 
 
 def _simulation(command: tuple[str, ...], elf: Path, interest: Interest) -> Observer:
+    hold_signals()
     from gpusonde.collector.streams import run_simulator
     from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
     from gpusonde.runtimes.firmware.image import Image

@@ -23,6 +23,7 @@ class EventRing:
         assert runtime.event_decoder
         self._events = runtime.events
         self._decoder = runtime.event_decoder(context, process)
+        self._library_kinds = [n for n, each in enumerate(self._events) if each.name == "library"]
         self._refused = 0
 
     def read(self, sink: Sink, writer_gone: bool = False) -> bool:
@@ -31,7 +32,11 @@ class EventRing:
             return False
         kinds = records.headers & (ring.MAX_SITES - 1)
         words, starts = records.words.view(np.uint64), records.starts // 2
-        self._decoder.decode(split_events(self._events, kinds, words, starts), sink)
+        # A library may take the place of one that the events before it were called from.
+        is_library = np.isin(kinds, self._library_kinds)
+        cuts = np.flatnonzero(is_library[1:] & ~is_library[:-1]) + 1
+        for part in zip(np.split(kinds, cuts), np.split(starts, cuts), strict=True):
+            self._decoder.decode(split_events(self._events, part[0], words, part[1]), sink)
         return True
 
     def count(self, tally: Tally) -> None:

@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from gpusonde.collector.signals import FORWARDED, STOPPING, Witness, shares_our_group
@@ -27,8 +28,14 @@ def starting_environment() -> dict[str, str]:
     return {name: value for name, _, value in (each.partition("=") for each in entries) if name}
 
 
+@cache
+def hold_signals() -> set[int | signal.Signals]:
+    """Returns the mask from before. Each thread must inherit the new one, NumPy's too."""
+    return signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
+
+
 class Program:
-    """Create it before any thread, since each thread must inherit the blocked signals."""
+    """Create it, or call `hold_signals`, before any thread starts."""
 
     def __init__(
         self, command: Sequence[str], environment: Mapping[str, str], stdout: int | None = None
@@ -43,7 +50,7 @@ class Program:
             raise LaunchError(
                 "the program's name is empty; check the variable it came from", NOT_FOUND
             )
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
+        mask = hold_signals()
         # Ignored, as some launchers leave it, it would throw the program's status away.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         # So that what a launcher leaves in the background becomes ours to see.

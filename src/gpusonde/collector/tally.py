@@ -87,6 +87,7 @@ class Tally:
         accounted_for = (
             self.delivered or self.dropped or self.lost_slots or self.damaged or self.uncopied
         )
+        accounted_for = accounted_for or any(site.kind == "tensor" for site in sites)
         if options.messages and not accounted_for and (why := self._why_silent(sites, options)):
             yield Notice(Weight.ADVICE, NO_MESSAGES + why)
 
@@ -112,7 +113,7 @@ class Tally:
             return layer_obstacle(os.environ) or (
                 "no Vulkan or OpenMP device was used (if the program does use one, run gpusonde "
                 "doctor, and check that it passes its environment on, uses the Vulkan loader, "
-                "and has no OMPT tool linked in or preloaded)"
+                "and has no OMPT tool linked in or preloaded; IREE on the CPU needs load_iree)"
             )
         if not self.devices:
             return "no Vulkan device was created (gpusonde doctor lists those that can be used)"

@@ -63,6 +63,9 @@ class Site:
 
     @property
     def exact_name(self) -> str:
+        if self.kind == "tensor":
+            # A tensor whose shape is dynamic is a site for each shape.
+            return f"{self.location}:{self.format.partition('=')[0]}"
         return f"shader-{self.shader}#{self.instruction}"
 
     def is_named(self, name: str) -> bool:

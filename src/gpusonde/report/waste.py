@@ -52,7 +52,7 @@ def _repeated_copies(trace: TraceReader) -> Iterator[str]:
         where = ", ".join(filter(None, places)) or "unknown"
         yield (
             f"{where}: {counted(each.distinct, 'host range')} went to the device {each.times:,} "
-            f"times. If the host left the data alone, keeping it mapped would save "
+            f"times. If the host left the data alone, copying it once would save "
             f"{readable_size(each.wasted)}"
         )
     yield from _rest(len(ranked), "repeated copies")

@@ -74,4 +74,7 @@ def work_text(table: pa.RecordBatch) -> str:
         for row in table.to_pylist()
     )
     names = ("place", "what", "count", "bytes", "time", "name")
-    return text_table(names, names[2:5], rows) or "no kernel or transfer is in the saved log\n"
+    return (
+        text_table(names, names[2:5], rows)
+        or "no kernel or transfer is in the saved log and passes the filters\n"
+    )

@@ -18,6 +18,9 @@ class Devices:
         self._component = component
         self._numbers = np.full(1 << 16, -1, np.int64)
 
+    def __contains__(self, key: int) -> bool:
+        return bool(self._numbers[key] >= 0)
+
     def add(self, key: int, name: str, sink: Sink, **facts: Any) -> None:
         """`key` is the probe's id for it."""
         number = self._numbers[key] = next(self._context.device_numbers)

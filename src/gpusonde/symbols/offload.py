@@ -13,11 +13,11 @@ from gpusonde.symbols.dwarf import Frame
 from gpusonde.symbols.table import SymbolTable
 
 _REGION = re.compile(
-    rb"\.__omp_offloading_[0-9a-f]+_[0-9a-f]+_(\w+?)_l(\d+)(?:_\d+)?\.region_id(?=\0)"
+    rb"\.__omp_offloading_[0-9a-f]+_[0-9a-f]+_([^\0]+?)_l(\d+)(?:_\d+)?\.region_id(?=\0)"
 )
 _OUTLINED = re.compile(r"\.?omp_(?:outlined|task_entry).*")
 # The text that an ident_t points to. Without -g its line is 0.
-_SOURCE = re.compile(rb";[^\0]*;[^\0;]*;([1-9]\d*);\d+;;\0")
+_SOURCE = re.compile(rb";([^\0]*);[^\0;]*;([1-9]\d*);\d+;;\0")
 _SOURCE_OFFSET = 16
 _LONGEST_SOURCE = 8192
 
@@ -41,19 +41,20 @@ class Constructs:
 
     def corrected(self, frame: Frame, address: int) -> Frame:
         """The frame of the construct, where `address` is the last byte of a call for one."""
-        start = self._symbols.start_of(address) if self._imports else None
-        if start is None:
+        extent = self._symbols.extent_of(address) if self._imports else None
+        if extent is None:
             return frame
-        call = x86.Call(self._read(start, address + 1 - start), start)
+        call = x86.Call(self._read(*extent), extent[0], address + 1 - extent[0])
         callee = self._imports.get(call.slot(self._read) or 0, "")
-        if callee.startswith("__tgt_target_kernel"):
-            if region := call.argument(x86.R8, self._kernels.get):
-                function, line = self._kernels[region]
-                return frame._replace(function=function, line=line)
-        elif callee.startswith("__tgt_target_data") and (
-            ident := call.argument(x86.RDI, self._line_of)
-        ):
-            return frame._replace(line=self._line_of(ident))
+        if not callee.startswith(("__tgt_target_kernel", "__tgt_target_data")):
+            return frame
+        ident = call.argument(x86.RDI, self._source_of)
+        if ident and (source := self._source_of(ident)):
+            file = frame.file or source[1].decode(errors="replace")
+            frame = frame._replace(file=file, line=int(source[2]))
+        if "kernel" in callee and (region := call.argument(x86.R8, self._kernels.get)):
+            function, line = self._kernels[region]
+            frame = frame._replace(function=function, line=line)
         return frame
 
     def _read_relocations(self) -> None:
@@ -69,11 +70,10 @@ class Constructs:
                 if kernel := self._kernels.get(symbol["st_value"]):
                     self._kernels[each["r_offset"]] = kernel
 
-    def _line_of(self, ident: int) -> int:
+    def _source_of(self, ident: int) -> re.Match[bytes] | None:
         field = ident + _SOURCE_OFFSET
         text = self._pointers.get(field) or int.from_bytes(self._read(field, 8), "little")
-        source = _SOURCE.match(self._read(text, _LONGEST_SOURCE))
-        return int(source[1]) if source else 0
+        return _SOURCE.match(self._read(text, _LONGEST_SOURCE))
 
     def _read(self, address: int, size: int) -> bytes:
         for offset in self._elf.address_offsets(address):

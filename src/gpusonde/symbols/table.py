@@ -29,8 +29,9 @@ class SymbolTable:
             return self._names[start : self._names.index(b"\0", start)].decode(errors="replace")
         return ""
 
-    def start_of(self, address: int) -> int | None:
-        return next((int(symbol["value"]) for symbol in self._around(address)), None)
+    def extent_of(self, address: int) -> tuple[int, int] | None:
+        """The start and the size of the symbol that it lies in."""
+        return next(((int(s["value"]), int(s["size"])) for s in self._around(address)), None)
 
     def matching(self, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, re.Match[bytes]]]:
         """The address of each symbol whose name begins with a match."""

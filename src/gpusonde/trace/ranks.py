@@ -1,6 +1,7 @@
 """Which rank of an MPI job this process is."""
 
 import os
+import re
 from pathlib import Path
 
 from gpusonde.errors import Error
@@ -12,7 +13,7 @@ _PLACEHOLDER = "{rank}"
 
 def own_rank() -> int | None:
     values = (os.environ.get(name, "") for name in _VARIABLES)
-    return next((int(each) for each in values if each.isdecimal()), None)
+    return next((int(each) for each in values if re.fullmatch("[0-9]{1,9}", each)), None)
 
 
 def with_rank(path: Path) -> Path:

@@ -14,6 +14,8 @@ _TIME_BYTES = 8
 _LONGEST_FRAME = 4096
 # This many frames in sequence that all fail their check are not an accident.
 _FOREIGN_FRAMES = 4
+# Between two of them, so many bytes of values may look like a marker.
+_MARKERS_BETWEEN = 3
 
 
 @dataclass(frozen=True)
@@ -142,9 +144,12 @@ class FrameFinder:
 
     def _refuse_if_foreign(self, failed: Frames) -> None:
         sequences = np.append(self._last_failed, failed.sequences)
-        self._last_failed = sequences[-1:]
+        self._last_failed = sequences[-_MARKERS_BETWEEN - 1 :]
         self._failed += len(failed)
-        self._failed_in_sequence += int((np.diff(sequences) % wire.SEQUENCES == 1).sum())
+        follows = np.zeros(len(sequences), bool)
+        for back in range(1, _MARKERS_BETWEEN + 2):
+            follows[back:] |= (sequences[back:] - sequences[:-back]) % wire.SEQUENCES == 1
+        self._failed_in_sequence += int(follows[len(sequences) - len(failed) :].sum())
         if self._failed_in_sequence >= max(_FOREIGN_FRAMES, self._failed // 8):
             raise self._mismatch()
 

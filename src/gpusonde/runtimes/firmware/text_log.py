@@ -31,7 +31,7 @@ _ROW = re.compile(
     rf"({'|'.join(LOCALITIES)}): *(\d{{1,18}})B peak / *(\d{{1,18}})B allocated / *(\d{{1,18}})B"
 )
 # A hello: the marker, site 0, sequence 0, and the low bytes of a version.
-_FRAMES = re.compile(rb"\xf6\0\0\0.\0\0\0", re.S)
+_FRAMES = re.compile(rb"[\xf6\xf7]\0\0\0.\0\0\0", re.S)
 
 
 @dataclass

@@ -5,7 +5,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,29 +20,40 @@ _WIDEST_ROW = 64
 
 # Kept until exit, since a device's counters outlive the modules on it.
 _devices: list[Any] = []
+# By process, since a forked child may inherit a lock that is held.
+_locks: dict[int, threading.Lock] = {}
 
 
 class _Reporter:
     def __init__(self) -> None:
         self.connection = AdapterConnection(RuntimeId.IREE)
-        self._announced: set[int] = set()
+        self.used: set[int] = set()
+        # Held from reading the counters to sending them, so that the last ones sent are the latest.
+        self.lock = threading.RLock()
 
     def send(self, kind: str, key: int, data: bytes = b"", **fields: object) -> None:
-        if key not in self._announced:
-            self._announced.add(key)
-            self.connection.send(Message.DEVICE, bytes(DeviceKey(key)))
-            self.send("device", key, name=repr(_devices[key]))
-        who = {"key": key, "time_ns": time.time_ns(), "thread": threading.get_native_id()}
-        self.connection.ask(Message.RECORD, pack(kind, data, **who, **fields))
+        with self.lock:
+            if key not in self.used:
+                self.used.add(key)
+                self.connection.send(Message.DEVICE, bytes(DeviceKey(key)))
+                self.send("device", key, name=repr(_devices[key]))
+            who = {"key": key, "time_ns": time.time_ns(), "thread": threading.get_native_id()}
+            self.connection.ask(Message.RECORD, pack(kind, data, **who, **fields))
 
 
-@cache
-def _reporter_for(process: int, socket_name: str | None) -> _Reporter:
-    return _Reporter()
+_reporters: dict[tuple[int, str | None], _Reporter] = {}
 
 
 def _reporter() -> _Reporter:
-    return _reporter_for(os.getpid(), os.environ.get(SOCKET_VARIABLE))
+    with _lock():
+        key = os.getpid(), os.environ.get(SOCKET_VARIABLE)
+        if key not in _reporters:
+            _reporters[key] = _Reporter()
+        return _reporters[key]
+
+
+def _lock() -> threading.Lock:
+    return _locks.setdefault(os.getpid(), threading.Lock())
 
 
 def is_observed() -> bool:
@@ -52,23 +62,30 @@ def is_observed() -> bool:
 
 def add_device(device: Any) -> int:
     """Returns its key."""
-    if not _devices:
-        atexit.register(_report_and_release)
-    if not any(each is device for each in _devices):
-        _devices.append(device)
-    return next(key for key, each in enumerate(_devices) if each is device)
+    with _lock():
+        if not _devices:
+            atexit.register(_report_and_release)
+        if not any(each is device for each in _devices):
+            _devices.append(device)
+        return next(key for key, each in enumerate(_devices) if each is device)
 
 
 def _report_and_release() -> None:
-    report_totals()
+    report_all_totals()
     # IREE's bindings complain of any object that is still alive when Python ends.
     _devices.clear()
 
 
-def report_totals() -> None:
-    for key, device in enumerate(_devices):
-        # On Vulkan IREE's counters are wrong, and the layer has the true ones.
-        if repr(device) != "vulkan" and is_observed():
+def report_all_totals() -> None:
+    """Not of devices that a forked child only inherited."""
+    for key in sorted(_reporter().used) if _devices else ():
+        report_totals(key)
+
+
+def report_totals(key: int) -> None:
+    # On Vulkan IREE's counters are wrong, and the layer has the true ones.
+    if key < len(_devices) and repr(device := _devices[key]) != "vulkan" and is_observed():
+        with _reporter().lock:
             counters = device.allocator.statistics
             rows = (
                 [
@@ -82,7 +99,7 @@ def report_totals() -> None:
 
 
 def invoke(key: int, name: str, call: Callable[[], Any]) -> Any:
-    report_totals()
+    report_totals(key)
     start, error = time.perf_counter_ns(), ""
     try:
         return call()
@@ -93,7 +110,7 @@ def invoke(key: int, name: str, call: Callable[[], Any]) -> Any:
         duration = time.perf_counter_ns() - start
         if is_observed():
             _reporter().send("invocation", key, name=name, duration=duration, error=error)
-        report_totals()
+        report_totals(key)
 
 
 def report_tensors(key: int, name: str, views: Sequence[Any]) -> None:

@@ -54,6 +54,9 @@ class OpenMPDecoder:
     def _add_devices(self, group: Group, sink: Sink) -> None:
         columns = (group.head["device"].tolist(), group.text, group["cached"].tolist())
         for key, kind, cached in zip(*columns, strict=True):
+            # A runtime that is loaded again starts its devices again.
+            if key in self._devices:
+                continue
             name = f"{kind.decode()}, OpenMP device {key - 1}"
             limit = Limit(THRESHOLD_VARIABLE, cached)
             self._devices.add(key, name, sink, detail=Detail.ALLOCATIONS, largest_cached=limit)

@@ -35,8 +35,8 @@ def which_tool_ran(environment: Mapping[str, str], ours_did: bool) -> str:
     if environment.get("OMP_TOOL", "").lower() == "disabled":
         return "OpenMP offloading is not observed while OMP_TOOL is disabled; unset it"
     return theirs and (
-        f"OpenMP offloading is not observed: the OMPT tool that runs is {theirs}, not gpusonde's; "
-        f"unset {_TOOLS_VARIABLE}"
+        f"no OpenMP offloading was observed; if the program does offload, the OMPT tool that runs "
+        f"is {theirs}, not gpusonde's; unset {_TOOLS_VARIABLE}"
     )
 
 
