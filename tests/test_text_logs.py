@@ -25,6 +25,7 @@ ROWS = [("HOST_LOCAL", 64, 96, 96, 0), ("DEVICE_LOCAL", 5000, 7000, 6900, 100)]
 SAVED = {
     "CRLF": LOG.replace("\n", "\r\n"),
     "CR CRLF": LOG.replace("\n", "\r\r\n"),
+    "no-break spaces": LOG.replace("  ", " \xa0"),
     "BOM": "\ufeff" + LOG,
     "colour": re.sub(r"(\[[A-Z]+\])(.*)", "\x1b[33;1m\\1\x1b[0m\\2\x1b[K", LOG),
     "prompts": re.sub(r"(?m)^(?=\d)", "\x1b[31m(board) \x1b[0m", LOG),

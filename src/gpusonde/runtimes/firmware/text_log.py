@@ -67,7 +67,8 @@ class TextLogDecoder:
         if len(self._rest) > _LONGEST_LINE:
             raise Error(f"{self._name} is not a text log: a line is over the limit of 1 MiB")
         for line in lines:
-            self._line(_COLOUR.sub("", line))
+            # A log that was copied from a web page has no-break spaces.
+            self._line(_COLOUR.sub("", line).replace("\xa0", " "))
         if is_last:
             self._close_simprint(None)
             self._close_table()
