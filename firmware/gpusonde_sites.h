@@ -72,7 +72,8 @@
 
 /* A char * is read as a string, which could fault if it was meant for a %p. */
 #define GPUSONDE_IS_PERCENT_P_(t, i)                                                               \
-    !__builtin_strncmp(&t[i < gpusonde_length_ ? i : gpusonde_length_], "%p", 2)
+    (!__builtin_strncmp(&t[i < gpusonde_length_ ? i : gpusonde_length_], "%p", 2) -                \
+     !__builtin_strncmp(&t[i < gpusonde_length_ ? i : gpusonde_length_], "%%p", 3))
 #define GPUSONDE_HAS_STRING_FOR_POINTER_(format) (gpusonde_strings_ != 0 &&                        \
     GPUSONDE_OVER_256_(GPUSONDE_SUM_, GPUSONDE_IS_PERCENT_P_, format) > gpusonde_pointers_)
 

@@ -32,6 +32,7 @@ static inline uint32_t *gpusonde_bits_(uint32_t *at, uint64_t bits, size_t size)
  * but leaves a float a float, which spares a core with no FPU the conversion. */
 /* clang-format off */
 #ifdef __cplusplus
+extern "C++" { /* The header may be included inside an extern "C". */
 #define GPUSONDE_NAME_(family, type) family
 #define GPUSONDE_PICK_(family, value) family
 #else
@@ -40,7 +41,10 @@ static inline uint32_t *gpusonde_bits_(uint32_t *at, uint64_t bits, size_t size)
     int: family##int, unsigned: family##uint, long: family##long, unsigned long: family##ulong,    \
     long long: family##llong, unsigned long long: family##ullong,                                  \
     float: family##float, double: family##double, long double: family##ldouble,                    \
-    char *: family##string, const char *: family##string, default: family##pointer)
+    char *: family##string, const char *: family##string,                                          \
+    default: __builtin_choose_expr(GPUSONDE_IS_INTEGER_(value), family##ullong, family##pointer))
+/* To GCC, a bit-field of more than 32 bits has a type of its own. */
+#define GPUSONDE_IS_INTEGER_(value) (__builtin_classify_type(1 ? (value) : (value)) == 1)
 #endif
 
 /* The kind is the size of what a function that is never called would point to. */
@@ -75,6 +79,7 @@ GPUSONDE_TYPE_(string, const char *, GPUSONDE_STRING_) {
 #ifdef __cplusplus
 GPUSONDE_TYPE_(null, decltype(nullptr), GPUSONDE_POINTER_) {
     return gpusonde_bits_(at, 0, sizeof value);
+}
 }
 #endif
 

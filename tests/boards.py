@@ -32,9 +32,18 @@ def _language(source):
     return ["-std=c99"]
 
 
-def firmware(text, *flags, name="app.c", compiler=GCC, bits=32, others=(), port=EXAMPLE / "virt.c"):
-    """`text` is compiled as a file called `name`. Flags that begin with -Wl are the linker's."""
-    key = repr((text, flags, name, compiler, bits, others, port))
+def firmware(
+    text,
+    *flags,
+    name="app.c",
+    compiler=GCC,
+    bits=32,
+    others=(),
+    port=EXAMPLE / "virt.c",
+    script=None,
+):
+    """`text` is compiled as a file called `name`. -Wl flags are the linker's. No LTO for `others`."""
+    key = repr((text, flags, name, compiler, bits, others, port, script))
     folder = BUILT / "firmware" / hashlib.sha256(key.encode()).hexdigest()[:16]
     target, sources = folder / "app.elf", [port, LIBRARY / "gpusonde.c", *others]
     command = compile_command(compiler, bits)
@@ -42,12 +51,14 @@ def firmware(text, *flags, name="app.c", compiler=GCC, bits=32, others=(), port=
         if is_stale(target, [*sources, *LIBRARY.iterdir(), EXAMPLE / "virt.ld"]):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
+            (folder / "app.ld").write_text(script or (EXAMPLE / "virt.ld").read_text())
             own = ["-Os", "-g", *STRICT, *(each for each in flags if not each.startswith("-Wl"))]
             objects = []
             for source in [Path(name), *sources]:
                 objects.append(f"{source.stem}.o")
-                _check([*command, *own, *_language(source), "-c", source], folder)
-            link = ["-nostdlib", f"-T{EXAMPLE / 'virt.ld'}", "-Wl,--fatal-warnings"]
+                alone = ["-fno-lto"] * (source in others)
+                _check([*command, *own, *alone, *_language(source), "-c", source], folder)
+            link = ["-nostdlib", "-Tapp.ld", "-Wl,--fatal-warnings"]
             link += ["-lgcc"] if compiler == GCC else ["-fuse-ld=lld"]
             link += [each for each in flags if each.startswith(("-Wl", "-flto"))]
             _check([*command, *objects, *link, "-o", target], folder)

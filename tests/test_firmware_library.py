@@ -27,6 +27,7 @@ from running import cli, execute
 FORMATS = (SOURCES / "formats.c").read_text()
 WRAPPED = ["malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign", "free"]
 COLLECTED = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
+PLACED = "__start_gpusonde_sites = .; KEEP(*(gpusonde_sites)) __stop_gpusonde_sites = .;"
 HEAP = """void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *);
 void *aligned_alloc(size_t, size_t), *memalign(size_t, size_t);
 int posix_memalign(void **, size_t, size_t);"""
@@ -170,6 +171,56 @@ def test_the_shims_count_each_call_once(compiler, bits):
     assert "allocating 1 MiB" in result.notices[0]
     assert not [each for each in result.notices if "no live allocation" in each]
     assert re.search(r"main \(\S*app.c:5\)", cli("memory", "trace").stdout.split("Leaked")[1])
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+@pytest.mark.parametrize(
+    ("constants", "source", "is_harmed"),
+    [
+        ("_sidata = .;", "", True),
+        ("_etext = .;", "_sidata = LOADADDR(.data);", False),
+        (f"{PLACED} _sidata = .;", "", False),
+    ],
+)
+def test_scripts_that_copy_data_from_flash(compiler, constants, source, is_harmed):
+    script = f"""ENTRY(_start)
+    MEMORY {{ FLASH (rx) : ORIGIN = 0x80000000, LENGTH = 1M
+              RAM (rw) : ORIGIN = 0x80100000, LENGTH = 1M }}
+    SECTIONS {{
+        .text : {{ KEEP(*(.text.start)) *(.text* .rodata* .srodata*) . = ALIGN(4); {constants} }}
+            > FLASH
+        .data : {{ _sdata = .; *(.data* .sdata*) }} > RAM AT > FLASH
+        {source}
+        .bss : {{ *(.bss* .sbss*) }} > RAM AT > RAM
+        stack_top = 0x80200000;
+    }}"""
+    declarations = "extern volatile int _sidata[], _sdata[]; volatile int answer = 42;"
+    body = '_sdata[0] = _sidata[0]; GPUSONDE_PRINTF("%d", answer);'
+    result = run(firmware(with_main(body, declarations), compiler=compiler, script=script))
+    assert (result.lines != ["app.c:1 42"]) == is_harmed
+    assert ["_sidata = LOADADDR(.data)" in each for each in result.notices] == [True] * is_harmed
+
+
+def test_a_wide_bit_field_and_a_terminal_line_end():
+    declarations = "struct { __extension__ unsigned long long wide : 40; } bits = {1ull << 35};"
+    body = 'GPUSONDE_PRINTF("%llu\\r\\n", bits.wide);'
+    assert run(firmware(with_main(body, declarations), "-Wno-format")).lines == [
+        f"app.c:1 {1 << 35}"
+    ]
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+def test_the_shims_under_lto_with_the_allocator_left_out_of_it(compiler):
+    body = (
+        "void *volatile kept = malloc(20), *volatile freed = malloc(10); free(freed); (void)kept;"
+    )
+    assert run(with_heap(body, "-flto", compiler=compiler)).rows[0] == (
+        "HOST_LOCAL",
+        30,
+        30,
+        10,
+        20,
+    )
 
 
 def test_a_long_string_is_cut_and_said_to_be():

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from boards import EXAMPLE, firmware, qemu, uart_output, with_main
 from building import TESTS
-from running import cli, execute, started, wait_for
+from running import GPUSONDE, cli, execute, started, wait_for
 
 import gpusonde
 from gpusonde.events.sink import Sink
@@ -34,7 +34,7 @@ GPUSONDE_PRINTF("done");"""
 LINES = ["boot", "app.c:2 x=-3 y=0.500000 go", "café", "app.c:9 done"]
 ROWS = [("HOST_LOCAL", 20, 20, 20, 0), ("DEVICE_LOCAL", 300, 300, 0, 300)]
 COUNT = 3000
-HELLO_BYTES, FRAME_BYTES = 22, 14
+HELLO_BYTES, FRAME_BYTES, EXIT_BYTES = 22, 14, 22
 
 
 def all_signals(more=""):
@@ -161,6 +161,30 @@ def test_each_start_of_the_firmware_is_a_device():
     assert "started again" in result.notices[0]
 
 
+def test_a_start_whose_hello_was_lost_is_still_a_start():
+    capture = uart_output(all_signals())
+    result = imported(all_signals(), capture + capture[:5] + capture[5 + HELLO_BYTES :])
+    assert (result.lines, result.rows) == (LINES * 2, ROWS * 2)
+    assert result.notices[1].startswith("1 frame lost")
+
+
+@pytest.mark.parametrize("missing", [3, EXIT_BYTES])
+def test_a_capture_with_no_end_passes_no_check(missing):
+    capture = uart_output(all_signals())[:-missing]
+    assert imported(all_signals(), capture, "--max-memory", "1K").status == 125
+    assert imported(all_signals(), capture, "--fail-on", "drop").status == 1
+
+
+def test_a_serial_device_on_stdin_waits_for_a_run_that_it_sees_start():
+    elf, (board, device) = all_signals(), pty.openpty()
+    with started("import", "-", "--elf", elf, stdin=device) as process:
+        wait_for(lambda: not termios.tcgetattr(device)[3] & termios.ICANON)
+        os.write(board, uart_output(elf)[5 + HELLO_BYTES :])
+        assert [process.stdout.readline().rstrip() for _ in LINES[1:]] == LINES[1:]
+        os.write(board, uart_output(elf))
+        assert process.stdout.read().splitlines() == LINES
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_where_the_stream_is_cut_into_reads_makes_no_difference(seed):
     image, capture = Image(all_signals()), uart_output(all_signals())
@@ -238,6 +262,7 @@ def test_what_cannot_be_read_is_refused():
         (f"none.bin --elf {elf}", "cannot read none.bin"),
     ]:
         assert cli("import", *arguments.split()).is_refusal(phrase)
+    assert execute("sh", "-c", f"{GPUSONDE} import - <&-").is_refusal("stdin is closed")
     assert run(elf, "--trap-nan").is_refusal("--trap-nan")
 
 

@@ -28,6 +28,7 @@ SAVED = {
     "no-break spaces": LOG.replace("  ", " \xa0"),
     "BOM": "\ufeff" + LOG,
     "colour": re.sub(r"(\[[A-Z]+\])(.*)", "\x1b[33;1m\\1\x1b[0m\\2\x1b[K", LOG),
+    "tput": LOG.replace("\n", "\x1b(B\x1b[m\n"),
     "prompts": re.sub(r"(?m)^(?=\d)", "\x1b[31m(board) \x1b[0m", LOG),
     "no last line end": LOG.rstrip(),
     "cut in the last line": LOG[:-5],
@@ -77,6 +78,14 @@ def test_a_log_that_lost_its_table_passes_no_check(end):
     result = imported(LOG[: LOG.index(end) + 3], "--max-memory", "1K")
     assert result.status != 0
     assert any("cut short" in each for each in result.notices)
+
+
+def test_a_later_run_hides_neither_a_failure_nor_a_cut():
+    failed = LOG.replace('returned: ", 0 (0x0)', 'returned: ", 3 (0x3)')
+    assert imported(failed + LOG).rows == ROWS * 2
+    with pytest.warns(RuntimeWarning):
+        assert gpusonde.open("trace").status == 3
+    assert imported(LOG + LOG[: LOG.index("idle")], "--max-memory", "6K", name="cut").status == 125
 
 
 def test_the_table_of_iree_run_module():

@@ -6,6 +6,11 @@
 #include <stdio.h>
 #define PRINT(...) (printf(__VA_ARGS__), puts(""))
 #else
+#ifdef __cplusplus
+extern "C" {
+#include <gpusonde.h>
+}
+#endif
 #include <gpusonde.h>
 #define PRINT GPUSONDE_PRINTF
 #endif
@@ -45,6 +50,7 @@ extern "C"
     PRINT("[%.*s] [%.2s] %s", 3, unended, unended, "naïve ✓");
     PRINT("[%*d] [%-*d] [%.*f] [%*s] [%*d]", 5, 1, 4, 2, 2, 3.14159, 7, name, -3, 4);
     PRINT("%d %u %d %d", (int)GREEN, bits.flag, bits.offset, counter == 0);
+    PRINT("%s 100%%pass", name);
     PRINT("once: %d", next());
     PRINT("once: %d " UNIT "\t\"{a|b}\" $0 ; # @ \\ \' \? \x41\101 \u00e9 é", next());
     PRINT("%d %d %d %d %d %d %d %d %d %d %d %d %d %d %g %s", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12,

@@ -91,7 +91,7 @@ class LiveRun:
             say("error: assert, nan and inf are findings of shaders, and no Vulkan device was seen")
             has_failed = True
         elif self._checks.need_memory and (ending.lost_events or not accounts):
-            say("error: the memory checks cannot be trusted, since memory events were lost")
+            say("error: the memory checks cannot be trusted, since memory events may be missing")
             has_failed = True
         return ending.status, OWN_FAILURE * has_failed or int(bool(findings))
 

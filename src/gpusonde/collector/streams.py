@@ -27,7 +27,8 @@ _FEW_BYTES = 1 << 11
 
 
 class StreamDecoder(Protocol):
-    status: int | None  # what main returned
+    status: int | None  # what main returned; of several runs, the first failure
+    has_ended: bool  # a run that was seen from its start
     devices: int
 
     @property
@@ -82,7 +83,7 @@ def read_capture(
         is_serial = os.isatty(descriptor)
         for chunk in _chunks(descriptor, lambda: bool(stops)):
             decoder.feed(chunk)
-            if stops or is_unread() or (is_serial and decoder.status is not None):
+            if stops or is_unread() or (is_serial and decoder.has_ended):
                 break
     decoder.finish()
     return Ending(decoder.status, bool(decoder.devices), False, decoder.lost_events)
@@ -112,7 +113,9 @@ def _chunks(descriptor: int, is_over: Callable[[], bool]) -> Iterator[bytes]:
 @contextmanager
 def _opened(path: Path, baud: int | None) -> Iterator[int]:
     with ExitStack() as closing:
-        descriptor = sys.stdin.fileno()
+        descriptor = 0
+        if str(path) == "-" and sys.stdin is None:
+            raise Error("stdin is closed; name a capture or a log")
         if str(path) != "-":
             try:
                 # Without blocking, or a serial device would wait for a modem's carrier.
@@ -122,11 +125,18 @@ def _opened(path: Path, baud: int | None) -> Iterator[int]:
             closing.callback(os.close, descriptor)
         if path.is_dir():
             raise Error(f"{path} is a folder; name a capture or a log")
-        if str(path) != "-" and os.isatty(descriptor):
+        if os.isatty(descriptor) and not _is_own_terminal(descriptor):
             closing.enter_context(_raw(descriptor, baud))
         elif baud:
             raise Error(f"--baud is for a serial device, and {path} is not one")
         yield descriptor
+
+
+def _is_own_terminal(descriptor: int) -> bool:
+    """Made raw, it would lose Ctrl-C."""
+    with suppress(OSError):
+        return os.tcgetpgrp(descriptor) > 0
+    return False
 
 
 @contextmanager

@@ -34,6 +34,9 @@ class FirmwareDecoder:
     def __init__(self, image: Image, interest: Interest, sink: Sink) -> None:
         self.status: int | None = None
         self.devices = 0
+        self.has_ended = False
+        self._has_hello = False
+        self._exited: set[int] = set()
         self._image, self._interest, self._sink = image, interest, sink
         self._finder, self._losses, self._heaps = FrameFinder(image), Losses(), Heaps(image)
         self._prints, self._logs = Prints(image), Prints(image)
@@ -44,14 +47,26 @@ class FirmwareDecoder:
             if site.log_type:
                 self._is_log[number] = True
                 self._is_kept[number] = self._keeps(site.log_type, site.level)
+        if symbol := image.displaced_symbol:
+            text = (
+                f"{image.path}: the linker put {wire.SITES_SECTION} between {symbol} and the image "
+                f"of .data. If start-up copies .data from {symbol}, every variable is wrong; set "
+                f"{symbol} = LOADADDR(.data) in the linker script"
+            )
+            sink.notice(Notice(Weight.PROBLEM, text))
 
     @property
     def lost_events(self) -> bool:
-        return bool(self._losses.frames or self._losses.missed_start)
+        return bool(self._losses.frames or self._losses.missed_start or self._lacks_an_exit)
+
+    @property
+    def _lacks_an_exit(self) -> bool:
+        return len(self._exited) < self.devices
 
     def feed(self, chunk: bytes, is_last: bool = False) -> None:
         frames, now = self._finder.feed(chunk, is_last), time.time_ns()
-        sites, devices = frames.sites, self._device_numbers(frames)
+        sites, is_start = frames.sites, self._losses.count(frames)
+        devices = self._device_numbers(is_start)
         self._show_prints(frames, self._is_print[sites])
         parts = self._memory(frames, devices, now) if len(frames) else []
         self._filtered += int((self._is_log[sites] & ~self._is_kept[sites]).sum())
@@ -68,9 +83,7 @@ class FirmwareDecoder:
     def _keeps(self, log_type: LogType, level: int = 1) -> bool:
         return level <= self._interest.log.level(wire.COMPONENT, log_type.value)
 
-    def _device_numbers(self, frames: Frames) -> Array:
-        is_start = frames.sites == wire.HELLO
-        is_start[:1] |= not self.devices
+    def _device_numbers(self, is_start: Array) -> Array:
         numbers: Array = (self.devices + is_start.cumsum() - 1).astype(np.uint32)
         for number in numbers[is_start].tolist():
             if number == 0:
@@ -106,12 +119,16 @@ class FirmwareDecoder:
         return [(chosen, log.memory_lines(rows, self._heaps.addresses(own)))]
 
     def _start_or_end(self, frame: Frames, row: int, device: int, now: int) -> _LogParts:
-        log_type, event, text, self.status = LogType.INIT, "start", "the firmware started", None
-        if frame.sites[0] == wire.EXIT:
-            self.status = int(frame.value(0).astype(np.int32)[0])
-            log_type, event, text = LogType.DEINIT, "exit", f"main returned {self.status}"
-        if self.status:
-            self._sink.notice(Notice(Weight.PROBLEM, text))
+        log_type, event, text = LogType.INIT, "start", "the firmware started"
+        if frame.sites[0] == wire.HELLO:
+            self._has_hello = True
+        else:
+            status = int(frame.value(0).astype(np.int32)[0])
+            log_type, event, text = LogType.DEINIT, "exit", f"main returned {status}"
+            self.status, self.has_ended = self.status or status, self._has_hello
+            self._exited.add(device)
+            if status:
+                self._sink.notice(Notice(Weight.PROBLEM, text))
         line = {**log.ORIGIN, "time_ns": int(frame.times(now)[0]), "device": device, "level": 1}
         line |= {"type": log_type.value, "event": event, "text": text}
         return [(np.array([row]), log_batch([line]))] if self._keeps(log_type) else []
@@ -137,9 +154,12 @@ class FirmwareDecoder:
         if frees := self._heaps.unknown_frees:
             text = f"{counted(frees, 'free')} of no live allocation; --log Alloc shows the address"
             yield Notice(Weight.PROBLEM, text)
-        if self.status is None:
-            text = "there is no exit record: the firmware had not ended, or calls no gpusonde_exit"
-            yield Notice(Weight.ADVICE, text)
+        if self._lacks_an_exit:
+            yield Notice(
+                Weight.LOSS,
+                "there is no exit record, so the end of the run may be missing: the firmware had "
+                "not ended, or calls no gpusonde_exit",
+            )
         if self._filtered:
             text = f"{counted(self._filtered, 'log line')} left out; --log all:5 gives them all"
             yield Notice(Weight.ADVICE, text)

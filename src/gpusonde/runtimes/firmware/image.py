@@ -12,6 +12,7 @@ from elftools.elf.elffile import ELFFile
 
 from gpusonde.errors import Error
 from gpusonde.runtimes.firmware.literals import literal_bytes
+from gpusonde.runtimes.firmware.placement import displaced_symbol, find_table
 from gpusonde.wire import firmware as wire
 from gpusonde.wire.events import LogType
 from gpusonde.wire.firmware import Kind
@@ -45,18 +46,20 @@ class Image:
         return 1 + is_wide
 
     def _read(self, elf: ELFFile) -> None:
-        table = elf.get_section_by_name(wire.SITES_SECTION)
+        table = find_table(elf)
         if table is None:
             raise Error(
-                f"{self.path} was not built with gpusonde.c: it has no {wire.SITES_SECTION}"
+                f"{self.path} was not built with gpusonde.c: it has no section "
+                f"{wire.SITES_SECTION}, and no symbols for its start and stop"
             )
         if elf["e_type"] == "ET_REL" or not elf.little_endian:
             raise Error(f"{self.path} is not linked firmware for a little-endian core")
+        self.displaced_symbol = displaced_symbol(elf, table)
         self.is_64_bit = elf.elfclass == 64
-        hashes = [each for (each,) in struct.iter_unpack("<I", table.data())]
+        hashes = [each for (each,) in struct.iter_unpack("<I", table.data)]
         if len(hashes) > (most := wire.MAX_SITES - wire.FIRST_SITE):
             raise Error(f"{self.path} is over the limit of {most - 1:,} print sites")
-        self.seed = reduce(wire.mix, hashes, table["sh_addr"] & 0xFFFFFFFF) | 1
+        self.seed = reduce(wire.mix, hashes, table.address & 0xFFFFFFFF) | 1
         types, formats = (
             section.data() if (section := elf.get_section_by_name(name)) else b""
             for name in (wire.TYPES_SECTION, wire.FORMATS_SECTION)

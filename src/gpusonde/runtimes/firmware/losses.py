@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpusonde.events.notices import Notice, Weight
+from gpusonde.printf.cells import Array
 from gpusonde.runtimes.firmware.frames import Frames
 from gpusonde.text import counted
 from gpusonde.wire import firmware as wire
@@ -21,46 +22,54 @@ class Losses:
         self.frames = 0
         self.damaged_bytes = 0
         self.missed_start = False
+        self._has_exited = False
+        self._after_loss: set[int] = set()
         self._next: int | None = None  # how many frames the firmware has sent since it started
 
     def text_between(self, frames: Frames) -> Iterator[tuple[int, bytes]]:
-        """Counts the losses. Each piece of text comes with the number of frames before it."""
-        after_loss = set(self._count(frames))
+        """Of frames just counted. Each piece comes with the number of frames before it."""
         begins, ends = np.append(0, frames.ends), np.append(frames.starts, len(frames.data))
         rows = np.flatnonzero(begins < ends)
         for row, begin, end in zip(
             rows.tolist(), begins[rows].tolist(), ends[rows].tolist(), strict=True
         ):
             text = frames.data[begin:end]
-            if row in after_loss or _MARKERS.search(text):
+            if row in self._after_loss or _MARKERS.search(text):
                 decoded = text.decode(errors="surrogateescape")
                 text = _REMAINS.sub("", decoded).encode(errors="surrogateescape")
                 self.damaged_bytes += end - begin - len(text)
             yield row, text
 
-    def _count(self, frames: Frames) -> list[int]:
-        """Returns the frames that follow a loss."""
+    def count(self, frames: Frames) -> Array:
+        """Returns whether each frame is the first to arrive since the firmware started."""
+        self._after_loss = set()
+        sites, sequences, is_first = frames.sites, frames.sequences, self._next is None
+        is_start: Array = sites == wire.HELLO
         if not len(frames):
-            return []
-        sites, sequences = frames.sites, frames.sequences
+            return is_start
         if self._next is None:
             self.missed_start = sites[0] != wire.HELLO
             self._next = int(sequences[0])
         missing = (np.diff(sequences, prepend=self._next - 1) - 1) % wire.SEQUENCES
-        missing[sites == wire.HELLO] = 0
+        # A break in the numbers after an exit is a start whose hello was lost.
+        is_start |= np.append(self._has_exited, sites[:-1] == wire.EXIT) & (missing != 0)
+        self._has_exited = sites[-1] == wire.EXIT
+        missing[is_start] = sequences[is_start]
         start = 0
-        for row in np.flatnonzero(sites <= wire.EXIT).tolist():
+        for row in np.flatnonzero(is_start | (sites == wire.EXIT)).tolist():
             self._next += int((missing[start : row + 1] + 1).sum())
             start = row + 1
-            if sites[row] == wire.HELLO:
-                self._next = 1
+            if is_start[row]:
+                self._next = int(sequences[row]) + 1
             elif not self.missed_start:
                 # A sequence number wraps, but the exit record has the whole count.
                 unseen = int(frames.select(slice(row, start)).value(1)[0]) + 1 - self._next
                 missing[row] += max(round(unseen / wire.SEQUENCES), 0) * wire.SEQUENCES
         self._next += int((missing[start:] + 1).sum())
         self.frames += int(missing.sum())
-        return list(np.flatnonzero(missing).tolist())
+        self._after_loss = set(np.flatnonzero(missing).tolist())
+        is_start[0] |= is_first
+        return is_start
 
     def notices(self) -> Iterator[Notice]:
         if self.missed_start:

@@ -53,7 +53,7 @@ class Prints:
         if stars:
             distinct, choice = np.unique(np.column_stack(stars), axis=0, return_inverse=True)
         for index, rows in rows_by_value(choice.ravel()):
-            text = without_stars(description.format, distinct[index].tolist())
+            text = without_stars(description.format.replace("\r\n", "\n"), distinct[index].tolist())
             place = (description.file, description.line)
             site = Site(COMPONENT, f"{self._image.seed:08x}", 0, text, tuple(types), *place)
             yield site, rows, words[rows]

@@ -19,7 +19,7 @@ from gpusonde.wire.firmware import COMPONENT
 _LONGEST_LINE = 1 << 20
 _DAY_NS = 86_400 * 10**9
 _LEVELS = ("ERROR", "WARNING", "INFO", "DEBUG", "NOISY")
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[()][0-B]|\][^\a\x1b]*(?:\a|\x1b\\))")
 _LINE_END = re.compile(r"\r*\n|\r(?=[^\r])")
 _ENTRY = re.compile(rf"(?:(\d\d):(\d\d):(\d\d)\.(\d{{1,9}}) )?\[({'|'.join(_LEVELS)})\] ")
 _SIMPRINT = re.compile(r'(\S+): simprint: "')
@@ -48,7 +48,8 @@ class TextLogDecoder:
     def __init__(self, name: str, interest: Interest, sink: Sink) -> None:
         self.status: int | None = None
         self.devices = 0
-        self.lost_events = False
+        self.lost_events = self.has_ended = False
+        self._has_table = False  # since main last returned
         self._name, self._interest, self._sink = name, interest, sink
         self._decode = codecs.getincrementaldecoder("utf-8-sig")("replace").decode
         self._rest = ""
@@ -81,9 +82,10 @@ class TextLogDecoder:
         if not self._is_started:
             raise Error(
                 f"{self._name} has no simprint line of Renode's and no memory statistics of "
-                "IREE's; a capture of frames needs --elf"
+                "IREE's; a log must be UTF-8, and a capture of frames needs --elf"
             )
-        if self._simprints and self.status is None:
+        if self._simprints and not self.has_ended:
+            self.lost_events |= not self._has_table
             text = "the log has no status from main: it is cut short, or the firmware had not ended"
             self._sink.notice(Notice(Weight.PROBLEM, text))
         if self._filtered:
@@ -135,10 +137,12 @@ class TextLogDecoder:
             for index, each in enumerate([*earlier, last])
         )
         text = text.rstrip("\n")
+        self.has_ended = False
         if number is not None and _RETURN.fullmatch(text):
-            self.status = (number + (1 << 31)) % (1 << 32) - (1 << 31)
-            if self.status:
-                self._sink.notice(Notice(Weight.PROBLEM, f"main returned {self.status}"))
+            status = (number + (1 << 31)) % (1 << 32) - (1 << 31)
+            self.status, self.has_ended, self._has_table = self.status or status, True, False
+            if status:
+                self._sink.notice(Notice(Weight.PROBLEM, f"main returned {status}"))
         if number is not None and (number or text.rstrip(" ").endswith((":", "="))):
             text += " " * (not text.endswith((" ", "="))) + str(number)
         self._add_row(simprint, text + f" ({repeats} times)" * bool(repeats))
@@ -172,6 +176,7 @@ class TextLogDecoder:
         if table is None:
             return
         self._start()
+        self._has_table = True
         if len(table) < len(LOCALITIES):
             self.lost_events = True
             self._sink.notice(Notice(Weight.LOSS, "a memory table in the log lacks a row"))
