@@ -42,7 +42,7 @@ def firmware(
     port=EXAMPLE / "virt.c",
     script=None,
 ):
-    """`text` is compiled as a file called `name`. -Wl flags are the linker's. No LTO for `others`."""
+    """`text` is compiled as a file called `name`. `others` are compiled without LTO."""
     key = repr((text, flags, name, compiler, bits, others, port, script))
     folder = BUILT / "firmware" / hashlib.sha256(key.encode()).hexdigest()[:16]
     target, sources = folder / "app.elf", [port, LIBRARY / "gpusonde.c", *others]

@@ -149,7 +149,7 @@ def test_what_is_switched_off_leaves_no_code_or_data(compiler):
         GPUSONDE_FREED(GPUSONDE_DEVICE_LOCAL, 64);"""
     off = ("-DGPUSONDE_STATISTICS_ENABLE=0", "-DGPUSONDE_LOG_LEVEL=2")
     shims = {"compiler": compiler, "others": (LIBRARY / "gpusonde_wrap.c",)}
-    without = firmware(with_main(kept), *COLLECTED, compiler=compiler)
+    without = firmware(with_main(kept), *COLLECTED, *off, compiler=compiler)
     switched_off = firmware(with_main(kept + more), *COLLECTED, *off, **shims)
     switched_on = firmware(with_main(kept + more), *COLLECTED, compiler=compiler)
     assert sizes(switched_off) == sizes(without)
