@@ -55,7 +55,7 @@ def import_(
       gpusonde import renode.log -o run.trace --max-memory 2M
     """
     checks = Checks(frozenset().union(*fail_on), max_memory)
-    if others := checks.fail_on - {"leak", "drop"}:
+    if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for shaders")
     log = parameters.chosen_log(log)
     interest = Interest((EVERYTHING if output else LogFilter()) if log is None else log)

@@ -9,7 +9,6 @@ from gpusonde.errors import OWN_FAILURE, Error
 from gpusonde.events.accounting import Ledger, in_use
 from gpusonde.events.checks import Checks
 from gpusonde.events.sink import Broadcast, Sink
-from gpusonde.passes.sites import FINDING_KINDS
 from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, OutputPrinter, say
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
@@ -87,7 +86,7 @@ class LiveRun:
         if self._checks and not ending.saw_device:
             say("error: the checks had nothing to check, since no device was observed")
             has_failed = True
-        elif self._checks.fail_on & set(FINDING_KINDS) and not ending.saw_prints:
+        elif self._checks.of_shaders and not ending.saw_prints:
             say("error: assert, nan and inf are findings of shaders, and no Vulkan device was seen")
             has_failed = True
         elif self._checks.need_memory and (ending.lost_events or not accounts):

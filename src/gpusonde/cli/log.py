@@ -16,7 +16,7 @@ from gpusonde.cli.reading import (
 )
 from gpusonde.events.arrow import joined
 from gpusonde.events.log import LOG_SCHEMA, log_lines
-from gpusonde.events.log_filter import MAX_LEVEL, LogFilter, parse_log_filter
+from gpusonde.events.log_filter import EVERYTHING, MAX_LEVEL, LogFilter
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.queries import filter_log, timed_lines
@@ -110,10 +110,10 @@ class _LogView:
             parts = parts if self._ranks.is_wanted else [total]
             write_table(format_name, self._ranks.schema(WORK_SCHEMA), parts, stream)
             return
+        # Waste is of the whole run, so it would contradict a table that is filtered.
+        is_whole = not self.text and self.types == EVERYTHING
         texts = []
         for reader, table in tables:
-            # Waste is of the whole run, so it would contradict a table that is filtered.
-            is_whole = not self.text and self.types == parse_log_filter(str(MAX_LEVEL))
             waste = "".join(f"  {line}\n" for line in waste_lines(reader)) if is_whole else ""
             texts.append(
                 heading(reader) * several

@@ -63,7 +63,7 @@ def memory(
       gpusonde memory run.trace --text weights
     """
     checks = Checks(frozenset().union(*fail_on), max_memory)
-    if others := checks.fail_on - {"leak", "drop"}:
+    if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for gpusonde run")
     destination = Destination(format_name, output, force)
     readers = open_traces(traces)

@@ -149,7 +149,7 @@ def run(
 
 def _refuse_shader_options(checks: Checks) -> None:
     context = click.get_current_context()
-    given = [f"--fail-on {each}" for each in checks.fail_on - {"leak", "drop"}]
+    given = [f"--fail-on {each}" for each in checks.of_shaders]
     given += [
         each.opts[0]
         for each in context.command.params

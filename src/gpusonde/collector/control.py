@@ -4,16 +4,15 @@ import ctypes
 import os
 import select
 import socket
-import struct
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
+from gpusonde.runtimes.connection import peer_of
 from gpusonde.wire.control import Header, Message
 
 _Structure = TypeVar("_Structure", bound=ctypes.Structure)
-_CREDENTIALS = struct.Struct("iII")
 
 
 class Request(NamedTuple):
@@ -31,8 +30,7 @@ class Connection:
 
     def __init__(self, peer: socket.socket) -> None:
         self._socket = peer
-        credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        self.process, self.user, _ = _CREDENTIALS.unpack(credentials)
+        self.process, self.user, _ = peer_of(peer)
         self._is_busy = False
 
     @property

@@ -33,6 +33,10 @@ class Checks:
     def need_memory(self) -> bool:
         return "leak" in self.fail_on or self.max_memory is not None
 
+    @property
+    def of_shaders(self) -> frozenset[str]:
+        return self.fail_on - {"leak", "drop"}
+
     def failures(self, accounts: Iterable[Account], found: Collection[str]) -> Iterator[str]:
         for name, text in _TEXTS.items():
             if name in self.fail_on and name in found:

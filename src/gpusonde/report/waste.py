@@ -60,13 +60,9 @@ def _repeated_copies(trace: TraceReader) -> Iterator[str]:
 
 def _churn(trace: TraceReader) -> Iterator[str]:
     memory = trace.table("memory")
-    freed = memory.filter(pc.field("event") == "free")["block"]
-    made = memory.filter((pc.field("event") == "allocate") & pc.field("block").isin(freed))
-    both = made.join(
-        memory.filter(pc.field("event") == "free").select(["block", "time_ns"]),
-        "block",
-        right_suffix="_freed",
-    )
+    made = memory.filter(pc.field("event") == "allocate")
+    freed = memory.filter(pc.field("event") == "free").select(["block", "time_ns"])
+    both = made.join(freed, "block", join_type="inner", right_suffix="_freed")
     keys = ["device", "stack", "size"]
     groups = both.group_by(keys).aggregate(
         [("block", "count"), ("time_ns", "max"), ("time_ns_freed", "min")]

@@ -4,7 +4,7 @@ import ctypes
 import os
 import socket
 import struct
-import threading
+from typing import NamedTuple
 
 from gpusonde.wire.control import (
     PROTOCOL_VERSION,
@@ -18,17 +18,26 @@ from gpusonde.wire.control import (
 _CREDENTIALS = struct.Struct("iII")
 
 
+class Peer(NamedTuple):
+    process: int
+    user: int
+    group: int
+
+
+def peer_of(connected: socket.socket) -> Peer:
+    credentials = connected.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return Peer(*_CREDENTIALS.unpack(credentials))
+
+
 class AdapterConnection:
-    """Any failure ends it for good, and the program runs on."""
+    """Any failure ends it for good, and the program runs on. Its threads must take turns."""
 
     def __init__(self, runtime: RuntimeId) -> None:
-        self._lock = threading.Lock()
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         try:
             self._socket.connect("\0" + os.environ[SOCKET_VARIABLE])
-            peer = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             # Once the collector is gone, any user could take its name.
-            if _CREDENTIALS.unpack(peer)[1] != os.geteuid():
+            if peer_of(self._socket).user != os.geteuid():
                 self.close()
         except (KeyError, OSError):
             self.close()
@@ -46,14 +55,13 @@ class AdapterConnection:
 
     def ask(self, kind: Message, body: bytes) -> None:
         """Returns once the collector has dealt with it."""
-        with self._lock:
-            self.send(kind, body)
-            try:
-                header = self._socket.recv(ctypes.sizeof(Header), socket.MSG_WAITALL)
-                if size := Header.from_buffer_copy(header).size:
-                    self._socket.recv(size, socket.MSG_WAITALL)
-            except (OSError, ValueError):
-                self.close()
+        self.send(kind, body)
+        try:
+            header = self._socket.recv(ctypes.sizeof(Header), socket.MSG_WAITALL)
+            if size := Header.from_buffer_copy(header).size:
+                self._socket.recv(size, socket.MSG_WAITALL)
+        except (OSError, ValueError):
+            self.close()
 
     def close(self) -> None:
         self._socket.close()

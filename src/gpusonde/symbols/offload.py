@@ -4,13 +4,14 @@ No callback names a kernel, and DWARF gives a call for `target data` an earlier 
 """
 
 import re
+from functools import partial
 from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
 from gpusonde.symbols import x86
 from gpusonde.symbols.dwarf import Frame
-from gpusonde.symbols.table import SymbolTable
+from gpusonde.symbols.table import SymbolTable, bytes_at
 
 _REGION = re.compile(
     rb"\.__omp_offloading_[0-9a-f]+_[0-9a-f]+_([^\0]+?)_l(\d+)(?:_\d+)?\.region_id(?=\0)"
@@ -30,6 +31,7 @@ def without_outlining(function: str) -> str:
 class Constructs:
     def __init__(self, elf: ELFFile, symbols: SymbolTable) -> None:
         self._elf: Any = elf
+        self._read = partial(bytes_at, elf)
         self._symbols = symbols
         self._kernels: dict[int, tuple[str, int]] = {}
         self._imports: dict[int, str] = {}
@@ -74,9 +76,3 @@ class Constructs:
         field = ident + _SOURCE_OFFSET
         text = self._pointers.get(field) or int.from_bytes(self._read(field, 8), "little")
         return _SOURCE.match(self._read(text, _LONGEST_SOURCE))
-
-    def _read(self, address: int, size: int) -> bytes:
-        for offset in self._elf.address_offsets(address):
-            self._elf.stream.seek(offset)
-            return bytes(self._elf.stream.read(size))
-        return b""

@@ -12,6 +12,14 @@ _LAYOUTS = {
 }
 
 
+def bytes_at(elf: ELFFile, address: int, size: int) -> bytes:
+    """Empty where the file loads nothing."""
+    for offset in elf.address_offsets(address):
+        elf.stream.seek(offset)
+        return bytes(elf.stream.read(size))
+    return b""
+
+
 class SymbolTable:
     def __init__(self, elf: ELFFile) -> None:
         table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")

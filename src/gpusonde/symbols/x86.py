@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 
 RDI, R8 = 7, 8
 
@@ -38,7 +39,7 @@ class Call:
 
     def argument(self, register: int, is_wanted: Callable[[int], object]) -> int | None:
         """The wanted address that was last put in the register, directly or through another."""
-        everywhere = [each for each in self._loads() if is_wanted(each[2])]
+        everywhere = [each for each in self._loads if is_wanted(each[2])]
         loads = [each for each in everywhere if each[0] < len(self._code)]
         sources = [(place + 1, register) for place, into, _ in loads if into == register]
         sources += [
@@ -69,6 +70,7 @@ class Call:
             for each in _JUMP.finditer(self._function, origin + _SHORTEST_LOAD, end)
         )
 
+    @cached_property
     def _loads(self) -> list[tuple[int, int, int]]:
         """Place, register and value. Bytes inside other instructions match too, with odd values."""
         loads = [

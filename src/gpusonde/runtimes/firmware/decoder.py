@@ -68,7 +68,7 @@ class FirmwareDecoder:
         sites, is_start = frames.sites, self._losses.count(frames)
         devices = self._device_numbers(is_start)
         self._show_prints(frames, self._is_print[sites])
-        parts = self._memory(frames, devices, now) if len(frames) else []
+        parts = self._memory(frames, devices, now)
         self._filtered += int((self._is_log[sites] & ~self._is_kept[sites]).sum())
         if len(rows := np.flatnonzero(self._is_kept[sites])):
             own = frames.select(rows)
@@ -161,7 +161,6 @@ class FirmwareDecoder:
                 "not ended, or calls no gpusonde_exit",
             )
         if self._filtered:
-            text = f"{counted(self._filtered, 'log line')} left out; --log all:5 gives them all"
-            yield Notice(Weight.ADVICE, text)
+            yield log.filtered_notice(self._filtered)
         elif not self._printed and not self._logs.sites.sites:
             yield Notice(Weight.ADVICE, NO_MESSAGES + "the firmware reached no GPUSONDE_PRINTF")

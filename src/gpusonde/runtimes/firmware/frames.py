@@ -1,6 +1,7 @@
 """Finds frames in a stream that also carries text, and may have lost or damaged any byte."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Frames:
     def select(self, rows: Array | slice) -> "Frames":
         return replace(self, starts=self.starts[rows], ends=self.ends[rows])
 
-    @property
+    @cached_property
     def sites(self) -> Array:
         return self.words[self.starts] >> wire.SITE_SHIFT & wire.MAX_SITES - 1
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from gpusonde.symbols.table import SymbolTable
+from gpusonde.symbols.table import SymbolTable, bytes_at
 from gpusonde.wire.firmware import SITES_SECTION
 
 _BOUNDS = re.compile(rb"__(start|stop)_%b(?=\0)" % SITES_SECTION.encode())
@@ -22,11 +22,10 @@ def find_table(elf: Any) -> Table | None:
     if section := elf.get_section_by_name(SITES_SECTION):
         return Table(section["sh_addr"], section.data())
     bounds = {name[1]: address for address, name in SymbolTable(elf).matching(_BOUNDS)}
-    if len(bounds) == 2:
-        for offset in elf.address_offsets(bounds[b"start"]):
-            elf.stream.seek(offset)
-            return Table(bounds[b"start"], elf.stream.read(bounds[b"stop"] - bounds[b"start"]))
-    return None
+    if len(bounds) < 2:
+        return None
+    data = bytes_at(elf, bounds[b"start"], bounds[b"stop"] - bounds[b"start"])
+    return Table(bounds[b"start"], data) if data else None
 
 
 def displaced_symbol(elf: Any, table: Table) -> str:
@@ -38,7 +37,9 @@ def displaced_symbol(elf: Any, table: Table) -> str:
         if segment["p_filesz"] and segment["p_paddr"] != segment["p_vaddr"]
     )
     load = next((each for each in loads if 0 <= each - end < _PADDING_BYTES), None)
+    if load is None:
+        return ""
     symbols = [(at, name[0].decode()) for at, name in SymbolTable(elf).matching(_DATA_SOURCE)]
-    if load is None or any(at == load for at, _ in symbols):
+    if any(at == load for at, _ in symbols):
         return ""
     return next((name for at, name in symbols if 0 <= table.address - at < _PADDING_BYTES), "")

@@ -11,7 +11,8 @@ from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import LOCALITIES, Detail, Device
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import Interest
-from gpusonde.text import counted, one_line
+from gpusonde.runtimes.firmware.log import filtered_notice
+from gpusonde.text import one_line
 from gpusonde.wire import iree
 from gpusonde.wire.events import LogType
 from gpusonde.wire.firmware import COMPONENT
@@ -89,8 +90,7 @@ class TextLogDecoder:
             text = "the log has no status from main: it is cut short, or the firmware had not ended"
             self._sink.notice(Notice(Weight.PROBLEM, text))
         if self._filtered:
-            text = f"{counted(self._filtered, 'log line')} left out; --log all:5 gives them all"
-            self._sink.notice(Notice(Weight.ADVICE, text))
+            self._sink.notice(filtered_notice(self._filtered))
 
     def _start(self) -> None:
         if not self._is_started:
