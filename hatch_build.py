@@ -14,7 +14,11 @@ class ProbeBuildHook(BuildHookInterface):  # type: ignore[type-arg]
             return
         root = Path(self.root)
         sys.path[:0] = [str(root), str(root / "src")]
-        from probes.build import PACKAGED_PROBES, build_probes
+        from probes.build import PACKAGED_PROBES, build_probes, obstacle
+
+        if reason := obstacle():
+            self.app.display_warning(f"Building without the probes, which run needs: {reason}")
+            return
 
         build_probes(root / PACKAGED_PROBES)
         build_data["artifacts"].append(f"/{PACKAGED_PROBES}")

@@ -2,9 +2,11 @@
 
 import json
 import os
+import platform
 import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gpusonde.wire import layer, openmp, vulkan_events
@@ -20,6 +22,22 @@ _FLAGS = (
     # The loader unloads a layer with its last instance, but the connection must outlive that.
     "-Wl,-z,nodelete",
 )
+
+
+def obstacle() -> str:
+    """Why no probe can be built here. Empty if they can, and then a failure to is an error."""
+    if platform.system() != "Linux":
+        return "they are for Linux"
+    with suppress(OSError):
+        trial = [*_compiler(), "-shared", "-xc", "-", "-o", os.devnull]
+        source = b"#include <pthread.h>\nint trial;\n"
+        if subprocess.run(trial, input=source, capture_output=True, check=False).returncode == 0:
+            return ""
+    return "no C compiler works"
+
+
+def _compiler() -> list[str]:
+    return shlex.split(os.environ.get("CC") or "cc")
 
 
 def generate() -> None:
@@ -48,7 +66,7 @@ def compile_probes(destination: Path, flags: Sequence[str] = ()) -> None:
 def _compile(probe: str, library: Path, flags: Sequence[str]) -> None:
     sources = [*SOURCES.glob("common/*.c"), *SOURCES.glob(f"{probe}/*.c")]
     sources += GENERATED.glob(f"{probe}_*.c")
-    command = [*shlex.split(os.environ.get("CC", "cc")), *_FLAGS]
+    command = [*_compiler(), *_FLAGS]
     command += [*shlex.split(os.environ.get("CFLAGS", "")), *flags]
     command += [f"-I{SOURCES}", f"-I{GENERATED}", *map(str, sorted(sources))]
     subprocess.run([*command, "-o", library], check=True)

@@ -46,6 +46,13 @@ def readable_size(size: int) -> str:
     return f"{size / 1024**power:.4g} {_UNITS[power]}iB" if power else f"{size} B"
 
 
+def share(part: int, whole: int) -> str:
+    percent = 100 * part / whole if whole else 0
+    if 0 < percent < 1 or 99 < percent < 100:
+        return "under 1%" if percent < 1 else "over 99%"
+    return f"{percent:.0f}%"
+
+
 def place_text(function: str, file: str, line: int) -> str:
     """`main (app.c:7)`, or as much of that as is known."""
     where = f" ({file}:{line})" if file else f" (line {line})" if line else ""

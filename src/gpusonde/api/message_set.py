@@ -10,7 +10,9 @@ from gpusonde.events.messages import Messages
 from gpusonde.passes.sites import Site
 from gpusonde.printf.cells import Array
 from gpusonde.report.message_table import MESSAGE_SCHEMA, DispatchLabels, message_table
+from gpusonde.report.placing import place_values, to_image
 from gpusonde.report.queries import require_sites
+from gpusonde.text import counted
 
 
 class MessageSet(ABC):
@@ -37,6 +39,34 @@ class MessageSet(ABC):
         Rows are in the order of that site's rows in `messages`. A vector has a column for each
         component.
         """
+        first, named = self._find(site)
+        parts = [batch.arguments(first, named[batch.site]) for batch in self._batches()]
+        if not parts:
+            raise Error(f"there are no messages, so {site!r} has no values")
+        arrays = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return tuple(each[:, 0] if each.shape[1] == 1 else each for each in arrays)
+
+    def image(self, site: str, argument: int = 0, *, z: int = 0) -> "np.ma.MaskedArray":
+        """One of `arguments(site)`, indexed by y and x, and then by component if it has several.
+
+        A place that printed nothing is masked. One that printed several times has its last value.
+        """
+        first, named = self._find(site)
+        count = len(first.arguments)
+        if not -count <= argument < count:
+            raise Error(f"{site!r} has {counted(count, 'argument')}, which are numbered from 0")
+        parts = []
+        for batch in self._batches():
+            if len(rows := np.flatnonzero(named[batch.site] & (batch.z == z))):
+                if not batch.has_ids:
+                    raise Error(f"the messages of {site!r} have no x and y; use arguments()")
+                parts.append(place_values(batch, first, rows))
+        if not parts:
+            raise Error(f"{site!r} has no message with z = {z}")
+        return to_image(parts, argument)
+
+    def _find(self, site: str) -> tuple[Site, Array]:
+        """A site of that name, and which of all the sites have it."""
         sites = self._sites()
         require_sites([site], sites)
         named = np.array([each.is_named(site) for each in sites])
@@ -47,8 +77,4 @@ class MessageSet(ABC):
                 for each in (first, *others)
             )
             raise Error(f"{site!r} names different prints; choose one of {choices}")
-        parts = [batch.arguments(first, named[batch.site]) for batch in self._batches()]
-        if not parts:
-            raise Error(f"there are no messages, so {site!r} has no values")
-        arrays = (np.concatenate(each) for each in zip(*parts, strict=True))
-        return tuple(each[:, 0] if each.shape[1] == 1 else each for each in arrays)
+        return first, named

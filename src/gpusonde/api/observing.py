@@ -15,17 +15,18 @@ from typing_extensions import Unpack
 
 from gpusonde.api.traces import Trace
 from gpusonde.collector.options import Options, parse_ring_size
-from gpusonde.collector.program import launch_error, shell_status
 from gpusonde.collector.remote import RemoteCollector
+from gpusonde.collector.statuses import launch_error, shell_status
 from gpusonde.errors import Error
 from gpusonde.events.log_filter import SAVED_BY_DEFAULT, parse_log_filter
 from gpusonde.passes.filters import MAX_LIMIT, Filters, parse_box
 from gpusonde.passes.inspection import Inspection, choose_traps, parse_watch
 from gpusonde.runtimes.context import Interest
 from gpusonde.runtimes.iree.adapter import report_all_totals
-from gpusonde.runtimes.registry import enable_probes
+from gpusonde.runtimes.registry import enable_probes, require_probes
 from gpusonde.runtimes.vulkan.layer import is_started_without_layer
 from gpusonde.trace.ranks import with_rank
+from gpusonde.trace.reader import TraceReader
 from gpusonde.wire.ring import DEFAULT_SLOTS
 
 _PathName = str | os.PathLike[str]
@@ -115,6 +116,7 @@ def run(
 
     Without `path`, the trace is temporary, and lasts as long as the `Trace` does.
     """
+    require_probes()
     if isinstance(command, str | os.PathLike) or not command:
         raise Error('give the command as a list, such as ["./app", "--fast"]')
     arguments = [os.fsdecode(each) for each in command]
@@ -147,6 +149,7 @@ def capture(
 
     Create the Vulkan instance inside the first block, or after it. Later blocks may reuse it.
     """
+    require_probes()
     lock = _capturing.setdefault(os.getpid(), threading.Lock())
     if not lock.acquire(blocking=False):
         raise Error("a capture is already open; captures cannot nest or overlap")
@@ -161,6 +164,15 @@ def capture(
             _end(collector, trace, None, stacklevel=3)
     finally:
         lock.release()
+
+
+def read_so_far(trace: Trace) -> Trace:
+    """What the open capture has, as a trace of its own."""
+    report_all_totals()
+    _collectors[os.getpid()].call("update")
+    so_far = Trace(trace.path)
+    so_far._opened = TraceReader(trace.path)
+    return so_far
 
 
 def _own_collector(options: Options) -> RemoteCollector:

@@ -12,8 +12,11 @@ from gpusonde.events.messages import Messages
 from gpusonde.events.notices import Weight
 from gpusonde.passes.sites import Site
 from gpusonde.report.message_table import DispatchLabels
+from gpusonde.report.overview import Overview
 from gpusonde.report.queries import dispatch_labels
 from gpusonde.trace.reader import TraceReader
+
+_SHOWN_ROWS = 60
 
 
 class Trace(MessageSet):
@@ -25,6 +28,16 @@ class Trace(MessageSet):
 
     def __repr__(self) -> str:
         return f"<gpusonde.Trace {str(self.path)!r}>"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """For notebooks."""
+        from gpusonde.report.html.templating import templates
+
+        if self._opened is None:
+            return {}
+        overview = Overview(self._reader)
+        html = templates.get_template("notebook.html").render(overview=overview, most=_SHOWN_ROWS)
+        return {"text/html": html, "text/plain": overview.text()}
 
     def _load(self, stacklevel: int) -> None:
         self._opened = reader = TraceReader(self.path)
@@ -62,6 +75,11 @@ class Trace(MessageSet):
     @cached_property
     def memory(self) -> pa.Table:
         return self._reader.table("memory")
+
+    @cached_property
+    def allocations(self) -> pa.Table:
+        """A row for each block of memory, as `gpusonde memory` exports them."""
+        return pa.Table.from_batches([Overview(self._reader).blocks])
 
     @cached_property
     def log(self) -> pa.Table:

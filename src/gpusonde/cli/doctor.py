@@ -11,6 +11,7 @@ import click
 from gpusonde import api
 from gpusonde.errors import Error
 from gpusonde.report.output import STDOUT, Output
+from gpusonde.runtimes.registry import require_probes
 from gpusonde.runtimes.vulkan import self_test
 from gpusonde.runtimes.vulkan.layer import layer_obstacle
 from gpusonde.runtimes.vulkan.names import version_name
@@ -29,7 +30,12 @@ def doctor() -> int:
     """Check what works on each device, by printing from a built-in shader.
 
     The exit status is 1 if no device can print.
+
+    \b
+    Example:
+      gpusonde doctor
     """
+    require_probes()
     any_prints = False
     for index, device in enumerate(_devices()):
         _print(f"device {index}: {device['name']}, Vulkan {version_name(device['api'])}")

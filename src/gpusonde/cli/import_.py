@@ -5,9 +5,8 @@ import click
 
 from gpusonde.cli import parameters
 from gpusonde.cli.live_run import LiveRun, Views
-from gpusonde.collector.run import Ending
 from gpusonde.collector.streams import StreamDecoder, read_capture
-from gpusonde.events.checks import Checks
+from gpusonde.events.checks import Checks, Ending
 from gpusonde.events.log_filter import EVERYTHING, LogFilter
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import Interest

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpusonde.collector.run import Ending
 from gpusonde.errors import OWN_FAILURE, Error
 from gpusonde.events.accounting import Ledger, in_use
-from gpusonde.events.checks import Checks
+from gpusonde.events.checks import Checks, Ending
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, OutputPrinter, say
 from gpusonde.report.output import STDERR, Output
@@ -83,14 +82,8 @@ class LiveRun:
         findings = list(self._checks.failures(accounts, self._notices.findings))
         for finding in findings:
             say(finding)
-        if self._checks and not ending.saw_device:
-            say("error: the checks had nothing to check, since no device was observed")
-            has_failed = True
-        elif self._checks.of_shaders and not ending.saw_prints:
-            say("error: assert, nan and inf are findings of shaders, and no Vulkan device was seen")
-            has_failed = True
-        elif self._checks.need_memory and (ending.lost_events or not accounts):
-            say("error: the memory checks cannot be trusted, since memory events may be missing")
+        if obstacle := self._checks.obstacle(ending, accounts):
+            say(f"error: {obstacle}")
             has_failed = True
         return ending.status, OWN_FAILURE * has_failed or int(bool(findings))
 

@@ -18,6 +18,8 @@ _COMMANDS = (
     "memory",
     "log",
     "shaders",
+    "report",
+    "export",
     "instrument",
     "decode",
     "import",
@@ -56,7 +58,17 @@ def _print_include_dir(context: click.Context, _: click.Parameter, is_asked: boo
     help="Print the folder that has the shader includes and the firmware library, and exit.",
 )
 def gpusonde() -> None:
-    """See inside a program that runs on a GPU, without changing it."""
+    """See inside a program that runs on a GPU, without changing it.
+
+    \b
+    Examples:
+      gpusonde run -o run.trace -- ./app
+      gpusonde report run.trace -o page.html
+
+    \b
+    For completion in bash; zsh_source and fish_source serve those shells:
+      eval "$(_GPUSONDE_COMPLETE=bash_source gpusonde)"
+    """
 
 
 def main() -> NoReturn:

@@ -5,14 +5,13 @@ import click
 from gpusonde.cli import parameters
 from gpusonde.cli.reading import Destination, open_traces, output_options, traces_argument
 from gpusonde.errors import Error
-from gpusonde.events.accounting import Ledger, in_use
-from gpusonde.events.checks import Checks, finding_of
+from gpusonde.events.checks import Checks
 from gpusonde.events.origins import LOCALITIES, Detail
-from gpusonde.events.sink import Sink
-from gpusonde.report.blocks import BLOCK_SCHEMA, block_table
+from gpusonde.report.blocks import BLOCK_SCHEMA
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.memory import MemoryReport
+from gpusonde.report.overview import Overview
 from gpusonde.report.queries import filter_blocks
 from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
 from gpusonde.report.totals import sum_text
@@ -70,18 +69,18 @@ def memory(
     ranks = RankColumn(each.manifest.rank for each in readers)
     texts, tables, failures, accounts = [], [], [], []
     for reader in readers:
-        rows, journal, ledger = reader.memory(), reader.journal, Ledger(Sink())
+        overview, journal = Overview(reader), reader.journal
+        rows, own = overview.rows, overview.accounts
         if not len(rows):
             why = "the program made no device, or the run had --no-memory"
             if checks.need_memory:
                 raise Error(f"{reader.folder} has no memory events to check: {why}")
             say(f"{reader.folder} has no memory events: {why}")
-        for device in journal.devices if len(rows) else ():
-            ledger.device(device)
-        ledger.memory(rows)
-        blocks = filter_blocks(block_table(rows, journal), journal, locality, text)
+        elif obstacle := checks.obstacle(overview.ending, own):
+            raise Error(f"{reader.folder}: {obstacle}")
+        blocks = filter_blocks(overview.blocks, journal, locality, text)
         tables.append(ranks.add(blocks, reader.manifest.rank))
-        accounts += (own := in_use(ledger.accounts.values()))
+        accounts += own
         if destination.format == "text":
             report = MemoryReport(rows, blocks, journal, top, frames, bool(locality or text))
             texts += [
@@ -89,9 +88,7 @@ def memory(
             ]
         elif any(each.device.detail is Detail.TOTALS for each in own):
             say(f"{reader.folder} has a source that gives totals, not single allocations")
-        findings = [*map(finding_of, journal.notices), *["drop"] * (not reader.manifest.finished)]
-        found = checks.failures(ledger.accounts.values(), findings)
-        failures += [f"{reader.folder}: {each}" for each in found]
+        failures += [f"{reader.folder}: {each}" for each in overview.failures(checks)]
     texts += [TOTAL_HEADING + sum_text(accounts)] * (len(readers) > 1)
     with destination.open() as stream:
         if destination.format == "text":

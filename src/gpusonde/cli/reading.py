@@ -27,14 +27,21 @@ traces_argument = click.argument(
 )
 
 
-def output_options(command: _Command) -> _Command:
-    command = click.option("--force", is_flag=True, help="Let -o replace a file.")(command)
-    command = click.option(
+def file_options(required_as: str | None = None) -> Callable[[_Command], _Command]:
+    force = click.option("--force", is_flag=True, help="Let -o replace a file.")
+    output = click.option(
         "-o",
         "--output",
         type=click.Path(path_type=Path, dir_okay=False),
-        help="Write to this file, not to stdout.",
-    )(command)
+        metavar=required_as,
+        required=bool(required_as),
+        help="The file to write." if required_as else "Write to this file, not to stdout.",
+    )
+    return lambda command: output(force(command))
+
+
+def output_options(command: _Command) -> _Command:
+    command = file_options()(command)
     return click.option(
         "--format",
         "format_name",
@@ -91,7 +98,9 @@ def open_traces(paths: Sequence[Path]) -> list[TraceReader]:
 
 
 @contextmanager
-def progress_bar(traces: Sequence[TraceReader], table: str, hidden: bool) -> Iterator[None]:
+def progress_bar(
+    traces: Sequence[TraceReader], table: str, hidden: bool, passes: int = 1
+) -> Iterator[None]:
     """Hide it where the result itself is scrolling by."""
     with Progress(
         console=Console(stderr=True),
@@ -100,7 +109,9 @@ def progress_bar(traces: Sequence[TraceReader], table: str, hidden: bool) -> Ite
         redirect_stderr=False,
         disable=hidden or not sys.stderr.isatty(),
     ) as progress:
-        task = progress.add_task("reading", total=sum(each.table_bytes(table) for each in traces))
+        task = progress.add_task(
+            "reading", total=passes * sum(each.table_bytes(table) for each in traces)
+        )
         for trace in traces:
             trace.on_progress[table] = partial(progress.advance, task)
         yield

@@ -3,13 +3,12 @@ from pathlib import Path
 
 import click
 from click.core import ParameterSource
+from click.shell_completion import CompletionItem
 
 from gpusonde.cli import parameters
 from gpusonde.cli.live_run import LiveRun, Observer, Views
 from gpusonde.cli.parameters import BOX, Parsed
 from gpusonde.collector.options import Options, parse_ring_size, ring_size_option
-from gpusonde.collector.program import hold_signals
-from gpusonde.collector.run import run_program
 from gpusonde.events.checks import Checks
 from gpusonde.events.log_filter import (
     EVERYTHING,
@@ -19,6 +18,7 @@ from gpusonde.events.log_filter import (
 from gpusonde.passes.filters import MAX_LIMIT, Box, Filters
 from gpusonde.passes.inspection import Inspection, Watch, choose_traps, parse_watch
 from gpusonde.runtimes.context import Interest
+from gpusonde.runtimes.registry import require_linux, require_probes
 from gpusonde.wire.ring import DEFAULT_SLOTS
 
 _FOR_SHADERS = {"only", "group", "limit", "ring_size", "sync", "dispatch_ids", "watches", "sort"}
@@ -78,7 +78,13 @@ _FOR_SHADERS |= {"trap_nan", "trap_inf", "trap_outputs"}
 @parameters.fail_on_option
 @parameters.max_memory_option
 @parameters.quiet_option
-@click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM [ARGS]...")
+@click.argument(
+    "command",
+    nargs=-1,
+    required=True,
+    metavar="-- PROGRAM [ARGS]...",
+    shell_complete=lambda _context, _parameter, begun: [CompletionItem(begun, type="file")],
+)
 def run(
     command: tuple[str, ...],
     no_prefix: bool,
@@ -139,10 +145,9 @@ def run(
         ),
     )
     views = Views(not no_messages, not no_prefix, summary, sort, bool(log), not no_memory, quiet)
-    observe: Observer = partial(run_program, command, options)
     if elf:
         _refuse_shader_options(checks)
-        observe = _simulation(command, elf, options.interest)
+    observe = _simulation(command, elf, options.interest) if elf else _program(command, options)
     status, own_status = LiveRun(command, views, checks, output, force).run(observe)
     return status or own_status
 
@@ -160,9 +165,20 @@ def _refuse_shader_options(checks: Checks) -> None:
         raise click.UsageError(f"{min(given)} is for shaders, and does not go with --elf")
 
 
+# These import what only Linux has.
+def _program(command: tuple[str, ...], options: Options) -> Observer:
+    require_probes()
+    from gpusonde.collector.run import run_program
+
+    return partial(run_program, command, options)
+
+
 def _simulation(command: tuple[str, ...], elf: Path, interest: Interest) -> Observer:
+    require_linux()
+    from gpusonde.collector.program import hold_signals
+
     hold_signals()
-    from gpusonde.collector.streams import run_simulator
+    from gpusonde.collector.simulator import run_simulator
     from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
     from gpusonde.runtimes.firmware.image import Image
 

@@ -1,7 +1,6 @@
 """Starts the user's program as a shell would, and passes signals on to it."""
 
 import ctypes
-import errno
 import os
 import signal
 import threading
@@ -11,11 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from gpusonde.collector.signals import FORWARDED, STOPPING, Witness, shares_our_group
+from gpusonde.collector.statuses import NOT_FOUND, launch_error, shell_status
 from gpusonde.errors import LaunchError
-
-NOT_EXECUTABLE = 126
-NOT_FOUND = 127
-_SIGNAL_STATUS = 128
 
 _SET_CHILD_SUBREAPER = 36
 # Python ignores these for itself, and a program would inherit that.
@@ -105,27 +101,6 @@ class Program:
                     self.send(info.si_signo)
             elif info.si_signo in STOPPING:
                 if self.interrupted:
-                    os._exit(_SIGNAL_STATUS + info.si_signo)
+                    os._exit(shell_status(-info.si_signo))
                 self.interrupted = True
                 on_change()
-
-
-def shell_status(code: int) -> int:
-    """From an exit code as `subprocess` gives it."""
-    return _SIGNAL_STATUS - code if code < 0 else code
-
-
-def launch_error(name: str, error: OSError) -> LaunchError:
-    cause, status = f"{error.strerror}; check the path", NOT_EXECUTABLE
-    if error.errno == errno.ENOENT:
-        cause, status = "not found; check its name and PATH", NOT_FOUND
-        if Path(name).is_file():
-            missing_interpreter = "its interpreter was not found; check its #! line"
-            cause = missing_interpreter if "/" in name else f"not on PATH; write ./{name}"
-    elif error.errno == errno.ENOEXEC:
-        cause = "not a program for this machine; a script needs a #! line"
-    elif Path(name).is_dir():
-        cause = "it is a folder; name the program inside it"
-    elif error.errno == errno.EACCES:
-        cause = "permission denied; make it executable with chmod +x"
-    return LaunchError(f"cannot run {name}: {cause}", status)

@@ -108,6 +108,12 @@ class _Resident:
             self._is_serving = True
             self.collector.start()
 
+    def update(self) -> None:
+        """Brings the open trace up to now, for a reader that cannot wait for its end."""
+        if self._writer:
+            self._catch_up()
+            self._writer.flush()
+
     def end(self, status: int | None) -> list[str]:
         """`status` is that of a program which has ended. Returns any failures to write."""
         if self._writer:

@@ -4,11 +4,11 @@ import importlib
 import signal
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from gpusonde.collector.loop import Collector
 from gpusonde.collector.options import Options
 from gpusonde.collector.program import Program, starting_environment
+from gpusonde.events.checks import Ending
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.registry import enable_probes
@@ -18,13 +18,6 @@ from gpusonde.wire.control import RuntimeId
 _EXPECTED_SIGNALS = (signal.SIGINT, signal.SIGPIPE)
 _STRAGGLER_SECONDS = 1.0
 _BACKGROUND_SECONDS = 3.0
-
-
-class Ending(NamedTuple):
-    status: int | None  # as a shell would give it; for a capture, what main returned
-    saw_device: bool
-    saw_prints: bool  # a device whose code can print
-    lost_events: bool
 
 
 def run_program(

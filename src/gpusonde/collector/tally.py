@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from gpusonde.collector.inspecting import Inspecting
 from gpusonde.collector.options import Options, ring_size_option, round_up_slots
-from gpusonde.events.notices import NO_MESSAGES, Notice, Weight
+from gpusonde.events.notices import INCOMPLETE_MEMORY, NO_MESSAGES, Notice, Weight
 from gpusonde.passes.sites import FINDING_KINDS, Site
 from gpusonde.runtimes.openmp.tool import which_tool_ran
 from gpusonde.runtimes.vulkan.layer import layer_obstacle
@@ -51,8 +51,8 @@ class Tally:
         if self.lost_events:
             yield Notice(
                 Weight.LOSS,
-                f"{counted(self.lost_events, 'host event')} lost, so the log and the memory "
-                "figures are incomplete; gpusonde was stopped, or the program was killed",
+                f"{counted(self.lost_events, 'host event')} lost, so the log and "
+                f"{INCOMPLETE_MEMORY}; gpusonde was stopped, or the program was killed",
             )
         if self.damaged:
             yield Notice(

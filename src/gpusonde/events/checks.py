@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpusonde.events.accounting import Account
 from gpusonde.events.notices import Notice, Weight
@@ -21,6 +22,13 @@ def finding_of(notice: Notice) -> str:
     return "drop" if notice.weight is Weight.LOSS else notice.finding
 
 
+class Ending(NamedTuple):
+    status: int | None  # as a shell would give it; for a capture, what main returned
+    saw_device: bool
+    saw_prints: bool  # a device whose code can print
+    lost_events: bool
+
+
 @dataclass(frozen=True)
 class Checks:
     fail_on: frozenset[str] = frozenset()
@@ -36,6 +44,16 @@ class Checks:
     @property
     def of_shaders(self) -> frozenset[str]:
         return self.fail_on - {"leak", "drop"}
+
+    def obstacle(self, ending: Ending, accounts: Collection[Account]) -> str:
+        """Why the checks would pass whatever the program did. Empty if they are sound."""
+        if self and not ending.saw_device:
+            return "the checks had nothing to check, since no device was observed"
+        if self.of_shaders and not ending.saw_prints:
+            return "assert, nan and inf are findings of shaders, and no Vulkan device was seen"
+        if self.need_memory and (ending.lost_events or not accounts):
+            return "the memory checks cannot be trusted, since memory events may be missing"
+        return ""
 
     def failures(self, accounts: Iterable[Account], found: Collection[str]) -> Iterator[str]:
         for name, text in _TEXTS.items():

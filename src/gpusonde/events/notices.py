@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 # Begins the notice that says why a run printed nothing.
 NO_MESSAGES = "no messages: "
+# In each notice which means that the memory figures may be wrong.
+INCOMPLETE_MEMORY = "the memory figures are incomplete"
 
 
 class Weight(str, Enum):

@@ -95,20 +95,23 @@ class _Blocks:
         return result
 
     def resources(self) -> pa.ListArray:
-        named = self.rows[(self.rows["event"] == MemoryEvent.NAME) & (self.rows["resource"] != 0)]
-        names = dict(zip(named["resource"].tolist(), named["name"], strict=True))
         found, block = self.rows_of(MemoryEvent.BIND)
         # A sparse resource may be bound to one block many times.
         pairs = np.column_stack([block, self.rows["resource"][found].astype(np.int64)])
         pairs, firsts = np.unique(pairs, axis=0, return_index=True)
-        labels = [
-            b'%s "%s"' % (kind, names[serial]) if names.get(serial) else kind
-            for kind, serial in zip(
-                self.rows["name"][found[firsts]], pairs[:, 1].tolist(), strict=True
-            )
-        ]
+        labels = resource_labels(self.rows, self.rows[found[firsts]])
         offsets = np.searchsorted(pairs[:, 0], np.arange(len(self.own) + 1)).astype(np.int32)
         return pa.ListArray.from_arrays(offsets, pa.array(labels, pa.string()))
+
+
+def resource_labels(rows: Array, bindings: Array) -> list[bytes]:
+    """Such as `buffer "weights"`, for each of these BIND rows."""
+    named = rows[(rows["event"] == MemoryEvent.NAME) & (rows["resource"] != 0)]
+    names = dict(zip(named["resource"].tolist(), named["name"], strict=True))
+    return [
+        b'%s "%s"' % (kind, names[serial]) if names.get(serial) else kind
+        for kind, serial in zip(bindings["name"], bindings["resource"].tolist(), strict=True)
+    ]
 
 
 def block_table(rows: Array, journal: Journal) -> pa.RecordBatch:

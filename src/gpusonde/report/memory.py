@@ -1,11 +1,8 @@
 """The memory report: what held the memory, what leaked, and what was wasted."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,13 +10,12 @@ from gpusonde.events.accounting import Account
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.printf.cells import Array
+from gpusonde.report.holders import Holder, call_stack, holders
 from gpusonde.report.totals import totals_text
-from gpusonde.text import counted, one_line, place_text, readable_size, some_of
+from gpusonde.text import counted, one_line, readable_size, share, some_of
 from gpusonde.trace.journal import Journal
 
 _INDENT = " " * 13
-# Frames from here outwards belong to the C library's start-up code.
-_OUTERMOST = ("main", "start_thread")
 
 
 @dataclass(frozen=True)
@@ -58,11 +54,11 @@ class MemoryReport:
         yield "or the last failed allocation)"
         for index, heap in sorted(account.heaps.items()):
             budget = readable_size(heap.budget) if heap.budget else "not reported"
-            of_budget = f" and {_share(heap.peak, heap.budget)} of the budget" * bool(heap.budget)
+            of_budget = f" and {share(heap.peak, heap.budget)} of the budget" * bool(heap.budget)
             yield (
                 f"  heap {index}, {LOCALITIES[heap.local]}: size {readable_size(heap.size)}, "
                 f"budget {budget}; peak {readable_size(heap.peak)}, "
-                f"{_share(heap.peak, heap.size)} of the size{of_budget}"
+                f"{share(heap.peak, heap.size)} of the size{of_budget}"
             )
 
     def _peaks(self, account: Account, blocks: pa.Table) -> Iterator[str]:
@@ -81,7 +77,7 @@ class MemoryReport:
         size, bound = (pc.sum(blocks[name]).as_py() or 0 for name in ("size", "bound"))
         yield (
             f"\nEver bound to a buffer or image: {readable_size(bound)} of {readable_size(size)}, "
-            f"{_share(bound, size)} (by the driver's memory"
+            f"{share(bound, size)} (by the driver's memory"
         )
         yield "requirements; aliased ranges count once). The most that was never bound:"
         yield from self._entries(blocks, pc.field("bound") < pc.field("size"), by_waste=True)
@@ -109,47 +105,27 @@ class MemoryReport:
     def _entries(
         self, blocks: pa.Table, condition: pc.Expression, by_waste: bool = False
     ) -> Iterator[str]:
-        """Blocks that share a name and a call stack make one entry."""
-        chosen = blocks.filter(condition)
-        groups = chosen.group_by(["stack", "name"], use_threads=False).aggregate(
-            [("size", "sum"), ("bound", "sum"), ("block", "count")]
-        )
-        weights = (
-            groups["size_sum"].to_numpy() - groups["bound_sum"].fill_null(0).to_numpy() * by_waste
-        )
-        order = np.argsort(-weights.astype(np.int64), kind="stable")
-        for group in groups.take(order[: self.top]).to_pylist():
-            same = (pc.field("stack") == group["stack"]) & (pc.field("name") == group["name"])
-            yield from self._entry(group, chosen.filter(same), by_waste)
-        if len(rest := weights[order[self.top :]]):
-            yield f"{readable_size(int(rest.sum())):>11}  in {len(rest):,} more; --top shows them"
-        if not len(groups):
+        found = holders(blocks.filter(condition), self.top, by_waste)
+        for holder in found.largest:
+            yield from self._entry(holder, by_waste)
+        if found.others:
+            rest = readable_size(found.other_bytes)
+            yield f"{rest:>11}  in {found.others:,} more; --top shows them"
+        if not found.largest:
             yield "  nothing" + " that passes the filter" * self.is_filtered
 
-    def _entry(self, group: dict[str, Any], blocks: pa.Table, by_waste: bool) -> Iterator[str]:
-        size, bound = group["size_sum"], group["bound_sum"]
-        name = f' "{one_line(group["name"])}"' if group["name"] else ""
-        share = "" if bound is None else f", {_share(bound, size)} bound"
+    def _entry(self, holder: Holder, by_waste: bool) -> Iterator[str]:
+        size, bound = holder.size, holder.bound
+        name = f' "{holder.name}"' if holder.name else ""
+        bound_share = "" if bound is None else f", {share(bound, size)} bound"
         yield (
-            f"{readable_size(size - bound if by_waste else size):>11}  "
-            f"{counted(group['block_count'], 'allocation')}{name}{share}"
+            f"{readable_size(size - (bound or 0) * by_waste):>11}  "
+            f"{counted(holder.blocks, 'allocation')}{name}{bound_share}"
         )
-        held = Counter(pc.list_flatten(blocks["resources"]).to_pylist())
-        if held:
-            texts = [each + f" ({count:,})" * (count > 1) for each, count in held.items()]
-            yield f"{_INDENT}holds {one_line(some_of(texts, self.top))}"
-        yield from self._origin(group["stack"])
+        if holder.resources:
+            yield f"{_INDENT}holds {some_of(holder.resources, self.top)}"
+        yield from self._origin(holder.stack)
 
     def _origin(self, stack: int) -> Iterator[str]:
-        for depth, (function, file, line) in enumerate(self.journal.places(stack)[: self.frames]):
-            place = place_text(function, file, line)
+        for depth, place in enumerate(call_stack(self.journal, stack, self.frames)):
             yield f"{_INDENT}{'from' if depth else 'allocated in'} {place}"
-            if function in _OUTERMOST:
-                return
-
-
-def _share(part: int, whole: int) -> str:
-    percent = 100 * part / whole if whole else 0
-    if 0 < percent < 1 or 99 < percent < 100:
-        return "under 1%" if percent < 1 else "over 99%"
-    return f"{percent:.0f}%"

@@ -17,7 +17,7 @@ class Output:
         # After the first failure nothing more is written. A closed pipe is how `head` ends.
         self.failure: OSError | None = None
         try:
-            self._is_pipe = stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+            self._is_pipe = stat.S_ISFIFO(os.fstat(descriptor).st_mode) and os.name == "posix"
         except OSError as error:
             self.failure = error
 

@@ -11,9 +11,13 @@ TOTAL_HEADING = "total:\n"
 _RANK = pa.field("rank", pa.uint32())
 
 
-def heading(trace: TraceReader) -> str:
+def title(trace: TraceReader) -> str:
     rank, folder = trace.manifest.rank, one_line(str(trace.folder))
-    return f"{folder}:\n" if rank is None else f"rank {rank} ({folder}):\n"
+    return folder if rank is None else f"rank {rank} ({folder})"
+
+
+def heading(trace: TraceReader) -> str:
+    return f"{title(trace)}:\n"
 
 
 class RankColumn:

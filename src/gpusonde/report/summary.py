@@ -21,11 +21,12 @@ _SCHEMA = pa.schema(
     | dict.fromkeys(("min", "max", "mean"), pa.float64())
     | {"nans": pa.int64()}
 )
-_TEXT_COLUMNS = ("site", "argument", "type", "count", "min", "max", "mean", "nans", "format")
+TEXT_COLUMNS = ("site", "argument", "type", "count", "min", "max", "mean", "nans", "format")
+NUMERIC_COLUMNS = TEXT_COLUMNS[3:8]
 
 
 @dataclass
-class _Statistics:
+class Statistics:
     lowest: Any = None  # in the value's own type, so that 64-bit integers stay exact
     highest: Any = None
     mean: float = 0.0
@@ -50,25 +51,28 @@ class Summary(Sink):
     """As a sink, it prints itself at the end."""
 
     def __init__(self) -> None:
-        self._counts: Counter[Site] = Counter()
-        self._statistics: dict[Site, dict[tuple[int, int], _Statistics]] = {}
+        self.counts: Counter[Site] = Counter()
+        self._statistics: dict[Site, dict[tuple[int, int], Statistics]] = {}
 
     def messages(self, batch: Messages) -> None:
         for number, rows in batch.by_site():
             site = batch.sites[number]
-            self._counts[site] += len(batch.site[rows])
+            self.counts[site] += len(batch.site[rows])
             known = self._statistics.setdefault(site, {})
             for index, values in enumerate(batch.arguments(site, rows)):
                 if not site.arguments[index].scalar.is_text:
                     for component, column in enumerate(values.T):
                         column = column.view(np.uint8) if column.dtype == bool else column
-                        known.setdefault((index, component), _Statistics()).add(column)
+                        known.setdefault((index, component), Statistics()).add(column)
+
+    def nans(self, site: Site) -> int:
+        return sum(each.nans for each in self._statistics[site].values())
 
     def _rows(self) -> list[dict[str, Any]]:
         rows = []
-        for site in sorted(self._counts, key=lambda s: (s.file, s.line, s.shader, s.instruction)):
+        for site in sorted(self.counts, key=lambda s: (s.file, s.line, s.shader, s.instruction)):
             shared = {"site": site.location, "format": one_line(site.format.rstrip("\n"))}
-            shared_with_count = {**shared, "count": self._counts[site]}
+            shared_with_count = {**shared, "count": self.counts[site]}
             if not self._statistics[site]:
                 rows.append(shared_with_count)
             for (index, component), each in self._statistics[site].items():
@@ -88,14 +92,17 @@ class Summary(Sink):
         ]
         return pa.RecordBatch.from_pylist(rows, _SCHEMA)
 
-    def text(self) -> bytes:
+    def cells(self) -> list[list[str]]:
         rows, last_site = [], None
         for row in self._rows():
             site = (row["site"], row["format"])
             row |= {"format": ""} if site == last_site else {}
             last_site = site
-            rows.append([_cell(row.get(name)) for name in _TEXT_COLUMNS])
-        return text_table(_TEXT_COLUMNS, ("count", "min", "max", "mean", "nans"), rows).encode()
+            rows.append([cell_text(row.get(name)) for name in TEXT_COLUMNS])
+        return rows
+
+    def text(self) -> bytes:
+        return text_table(TEXT_COLUMNS, NUMERIC_COLUMNS, self.cells()).encode()
 
     def close(self) -> None:
         output = Output(STDOUT)
@@ -103,7 +110,7 @@ class Summary(Sink):
         output.check("the summary")
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return f"{float(value):.6g}"
     return "" if value is None else str(value)

@@ -14,6 +14,7 @@ from gpusonde.wire.events import LogType
 _KEYS = ["place", "event", "kernel", "label"]
 _SUMS = ["count", "bytes", "duration_ns"]
 WORK_SCHEMA = pa.schema(dict.fromkeys(_KEYS, pa.string()) | dict.fromkeys(_SUMS, pa.uint64()))
+WORK_COLUMNS = ("place", "what", "count", "bytes", "time", "name")
 _IS_WORK = (pc.field("level") == 1) & pc.field("type").isin(
     [LogType.KERNEL.value, LogType.DATA_TRANSFER.value]
 )
@@ -61,8 +62,8 @@ def total_work(tables: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
     return pa.RecordBatch.from_pylist(rows, WORK_SCHEMA)
 
 
-def work_text(table: pa.RecordBatch) -> str:
-    rows = (
+def work_cells(table: pa.RecordBatch) -> list[tuple[str, ...]]:
+    return [
         (
             row["place"] or "unknown",
             row["event"].replace("_", " "),
@@ -72,9 +73,11 @@ def work_text(table: pa.RecordBatch) -> str:
             one_line(", under ".join(filter(None, (row["kernel"], row["label"])))),
         )
         for row in table.to_pylist()
-    )
-    names = ("place", "what", "count", "bytes", "time", "name")
+    ]
+
+
+def work_text(table: pa.RecordBatch) -> str:
     return (
-        text_table(names, names[2:5], rows)
+        text_table(WORK_COLUMNS, WORK_COLUMNS[2:5], work_cells(table))
         or "no kernel or transfer is in the saved log and passes the filters\n"
     )

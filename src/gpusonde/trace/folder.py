@@ -1,9 +1,7 @@
 """A trace's folder and its manifest."""
 
-import fcntl
 import json
 import os
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -64,62 +62,3 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest(list(fields["command"]), fields["finished"], fields["status"], rank, files)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise damaged(folder, f"its {MANIFEST} lacks a field or has a wrong one") from error
-
-
-class Claim:
-    """The right to write a trace to a folder, taken before the program starts."""
-
-    def __init__(self, folder: Path, force: bool) -> None:
-        self._folder = folder
-        try:
-            self._existed = folder.exists()
-            if self._existed and not folder.is_dir():
-                raise _not_ours(folder)
-            folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(folder, os.O_RDONLY)
-        except OSError as error:
-            raise Error(f"cannot write a trace to {folder}: {error.strerror}") from error
-        try:
-            self._check(force)
-        except Error:
-            self.release()
-            raise
-
-    def _check(self, force: bool) -> None:
-        folder = self._folder
-        try:
-            # The ranks of a job may all have been given one name.
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            remedy = "give each its own name, which may have {rank} in it"
-            raise Error(f"another run is writing to {folder}; {remedy}") from error
-        except OSError:
-            pass  # Some network file systems have no locks.
-        if any(folder.iterdir()) and not _is_trace(folder):
-            raise _not_ours(folder)
-        if any(folder.iterdir()) and not force:
-            raise Error(f"{folder} already holds a trace; --force (force=True) replaces it")
-        if not os.access(folder, os.W_OK):
-            raise Error(f"cannot write a trace to {folder}: Permission denied")
-
-    def release(self) -> None:
-        os.close(self._lock)
-
-    def abandon(self) -> None:
-        """The program did not start, so leave things as they were."""
-        self.release()
-        if not self._existed:
-            with suppress(OSError):
-                self._folder.rmdir()
-
-
-def _not_ours(folder: Path) -> Error:
-    return Error(f"{folder} exists and is not a trace; not even --force replaces it")
-
-
-def _is_trace(folder: Path) -> bool:
-    """By its manifest, or where that is damaged, by having exactly a trace's files."""
-    with suppress(OSError, ValueError, AttributeError):
-        if json.loads((folder / MANIFEST).read_bytes()).get("format") == FORMAT:
-            return True
-    return {each.name for each in folder.iterdir()} - {MANIFEST} == {JOURNAL, *TABLE_FILES.values()}

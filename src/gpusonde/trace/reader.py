@@ -81,13 +81,13 @@ class TraceReader:
         except _MALFORMED as error:
             raise damaged(self.folder, f"{name} cannot be read ({error})") from error
 
-    def batches(self, table: str) -> Iterator[pa.RecordBatch]:
+    def batches(self, table: str, least_rows: int = _BATCH_ROWS) -> Iterator[pa.RecordBatch]:
         pending: list[pa.RecordBatch] = []
         rows = 0
         for batch in self._stored_batches(table):
             pending.append(batch)
             rows += len(batch)
-            if rows >= _BATCH_ROWS:
+            if rows >= least_rows:
                 yield pa.concat_batches(pending)
                 pending, rows = [], 0
         if rows:
@@ -116,10 +116,11 @@ class TraceReader:
                 ):
                     raise ValueError(error) from error
 
-    def messages(self) -> Iterator[Messages]:
+    def messages(self, large: bool = False) -> Iterator[Messages]:
+        """`large` is for a reader that has a fixed cost for each site in a batch."""
         sites = self.journal.sites
         site_words = np.array([site.words for site in sites], np.intp)
-        for stored in self.batches("messages"):
+        for stored in self.batches("messages", _BATCH_ROWS * (16 if large else 1)):
             with self._malformed_as_error(TABLE_FILES["messages"]):
                 batch = load_messages(stored, sites, site_words)
             yield batch

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, BinaryIO
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import Address, Device, ShaderInfo, Stack
 from gpusonde.events.sink import Sink
-from gpusonde.trace.folder import JOURNAL, TABLE_FILES, Claim, Manifest
+from gpusonde.trace.claim import Claim
+from gpusonde.trace.folder import JOURNAL, TABLE_FILES, Manifest
 from gpusonde.trace.journal import journal_line
 from gpusonde.trace.ranks import own_rank
 
@@ -85,9 +86,12 @@ class TraceWriter(Sink):
     def log(self, batch: pa.RecordBatch) -> None:
         self._write(TABLE_FILES["log"], batch.serialize())
 
-    def close(self) -> None:
+    def flush(self) -> None:
         self._write_symbols()
         self._settle()
+
+    def close(self) -> None:
+        self.flush()
         self._disk.shutdown()
         self.manifest.finished, self.manifest.files = True, dict(self._checks)
         self.manifest.files.setdefault(JOURNAL, [0, 0])
@@ -107,6 +111,7 @@ class TraceWriter(Sink):
 
             for offset, frames in symbolise(library, offsets).items():
                 self._write(JOURNAL, journal_line((Address(library, offset), frames)))
+        self._addresses.clear()
 
     def _write(self, name: str, data: bytes | pa.Buffer) -> None:
         self._settle()

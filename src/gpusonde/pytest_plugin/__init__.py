@@ -1,0 +1,62 @@
+"""The `gpusonde` fixture and marker. Every pytest run loads this file, so it imports no more."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from gpusonde import Trace
+
+NAME = "gpusonde"
+_OBSERVER = "gpusonde-observer"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini(
+        "gpusonde_options", "keywords for gpusonde.capture, as name=value lines", "linelist"
+    )
+    parser.addini(
+        "gpusonde_early", "start gpusonde before any test module is imported", "bool", False
+    )
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if early_config.getini("gpusonde_early"):
+        _start(early_config, [])
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        'gpusonde(fail_on="leak,nan,inf,assert,drop", max_memory="64M"): fail the test on these '
+        "findings, and show its shader messages if it fails",
+    )
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    # Now, since a fixture of a wider scope may create the device before the first such test.
+    if observed := [each for each in session.items if is_observed(each)]:
+        _start(session.config, observed)
+
+
+def is_observed(item: pytest.Item) -> bool:
+    return NAME in getattr(item, "fixturenames", ()) or item.get_closest_marker(NAME) is not None
+
+
+def _start(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.pluginmanager.has_plugin(_OBSERVER):
+        from gpusonde.pytest_plugin.observer import Observer
+
+        config.pluginmanager.register(Observer(config, items), _OBSERVER)
+
+
+@pytest.fixture(name=NAME)
+def _own_trace(request: pytest.FixtureRequest) -> Trace:
+    """This test's shader messages, allocations and log, as a gpusonde.Trace that is up to date."""
+    observer = request.config.pluginmanager.get_plugin(_OBSERVER)
+    if observer is None or not is_observed(request.node):
+        pytest.fail("name gpusonde as an argument, or mark the test with it", pytrace=False)
+    trace: Trace = observer.trace
+    return trace

@@ -1,0 +1,48 @@
+"""What the markers and the configuration file ask for."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pytest
+
+from gpusonde.errors import Error
+from gpusonde.events.checks import Checks, parse_findings
+from gpusonde.pytest_plugin import NAME
+from gpusonde.text import parse_size
+
+_SWITCHES = {"true": True, "false": False}
+
+
+def capture_options(lines: Iterable[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for line in lines:
+        name, _, value = (each.strip() for each in line.partition("="))
+        if name == "watch":
+            options.setdefault(name, []).append(value)
+        elif name.startswith("trap_") or name == "dispatch_ids":
+            if (switch := _SWITCHES.get(value.lower() or "true")) is None:
+                raise Error(f"{name} in gpusonde_options is {value!r}; write true or false")
+            options[name] = switch
+        else:
+            options[name] = value
+    return options
+
+
+def marked_checks(item: pytest.Item) -> Checks:
+    """Findings add up over a test's markers. The nearest limit holds."""
+    try:
+        marked = [_checks(*each.args, **each.kwargs) for each in item.iter_markers(NAME)]
+    except ValueError as error:
+        raise Error(f"the marker is wrong: {error}") from error
+    except TypeError as error:
+        raise Error('write the marker like gpusonde(fail_on="leak", max_memory="8M")') from error
+    limits = [each.max_memory for each in marked if each.max_memory is not None]
+    return Checks(frozenset().union(*(each.fail_on for each in marked)), next(iter(limits), None))
+
+
+def _checks(*, fail_on: str | Sequence[str] = (), max_memory: str | int | None = None) -> Checks:
+    names = [fail_on] if isinstance(fail_on, str) else fail_on
+    return Checks(
+        frozenset().union(*(parse_findings(str(each)) for each in names)),
+        None if max_memory is None else parse_size(str(max_memory)),
+    )

@@ -1,0 +1,101 @@
+"""A device's memory: over time, by holder, and block by block."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from markupsafe import Markup
+
+from gpusonde.events.accounting import Account
+from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.origins import LOCALITIES
+from gpusonde.printf.cells import Array
+from gpusonde.report.blocks import resource_labels
+from gpusonde.report.holders import Holders, holders
+from gpusonde.report.html.charts import memory_chart
+from gpusonde.report.html.room import Room
+from gpusonde.report.levels import levels
+from gpusonde.report.overview import Overview
+
+_MOST_POINTS = 2000
+_MOST_FRAMES = 120
+_MOST_BINDINGS = 12
+
+
+class Chart(NamedTuple):
+    name: str
+    svg: Markup
+    peak: int
+    changes: int
+    is_thinned: bool
+    frames: int
+    frame_step: int
+
+
+class Binding(NamedTuple):
+    label: str
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class DeviceView:
+    overview: Overview
+    account: Account
+    room: Room
+
+    @property
+    def blocks(self) -> pa.Table:
+        blocks = pa.Table.from_batches([self.overview.blocks])
+        return blocks.filter(pc.field("device") == self.account.device.number)
+
+    @property
+    def failures(self) -> Array:
+        rows = self.overview.rows
+        own = (rows["event"] == MemoryEvent.FAIL) & (rows["device"] == self.account.device.number)
+        failed: Array = rows[own]
+        return failed
+
+    def charts(self) -> Iterator[Chart]:
+        device, rows = self.account.device, self.overview.rows
+        is_frame = (rows["event"] == MemoryEvent.FRAME) & (rows["process"] == device.process)
+        frames, times = (
+            rows["time_ns"][is_frame],
+            rows["time_ns"][is_frame | (rows["device"] == device.number)],
+        )
+        heaps, step = list(levels(rows, device)), max(math.ceil(len(frames) / _MOST_FRAMES), 1)
+        for level in heaps:
+            points = min(self.room.points // len(heaps), _MOST_POINTS)
+            # A little past the end, so that what stays live has a width.
+            span = int(times.min()), int(times.max()) + int(np.ptp(times)) // 50
+            svg = memory_chart(level, frames[::step], span, points)
+            peak, changes = int(level.live.max()), len(level.live)
+            yield Chart(level.name, svg, peak, changes, changes > points, len(frames), step)
+
+    def at_peaks(self) -> Iterator[tuple[str, int, Holders]]:
+        for name, row in zip(LOCALITIES, self.account.rows, strict=True):
+            if row.peak:
+                live = self.blocks.filter(pc.field("at_peak") & (pc.field("locality") == name))
+                yield name, row.peak, holders(live, self.room.holders)
+
+    def leaks(self) -> Holders:
+        return holders(self.blocks.filter(pc.field("leaked")), self.room.holders)
+
+    def largest_blocks(self) -> Iterator[dict[str, Any]]:
+        rows = self.overview.rows
+        largest = self.blocks.sort_by([("size", "descending")]).drop_columns("resources")
+        largest = largest.slice(0, self.room.blocks)
+        bound = rows[(rows["event"] == MemoryEvent.BIND) & np.isin(rows["block"], largest["block"])]
+        labels = np.array(resource_labels(rows, bound), object)
+        for block in largest.to_pylist():
+            own = np.flatnonzero(bound["block"] == block["block"])
+            shown = own[np.argsort(bound["size"][own])[::-1][:_MOST_BINDINGS]]
+            bindings = [
+                Binding(labels[n].decode(), int(bound["offset"][n]), int(bound["size"][n]))
+                for n in shown[np.argsort(bound["offset"][shown])]
+            ]
+            yield block | {"bindings": bindings, "more": len(own) - len(shown)}

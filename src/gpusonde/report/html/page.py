@@ -1,0 +1,54 @@
+"""Puts the parts of the page together."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from importlib.resources import files
+
+from markupsafe import Markup
+
+from gpusonde.errors import Error
+from gpusonde.report.html.log import log_excerpt
+from gpusonde.report.html.memory import DeviceView
+from gpusonde.report.html.room import Room
+from gpusonde.report.html.sites import site_views
+from gpusonde.report.html.templating import templates
+from gpusonde.report.overview import Overview
+from gpusonde.report.ranks import title
+from gpusonde.report.waste import waste_lines
+from gpusonde.report.work import WORK_COLUMNS, work_cells, work_table
+from gpusonde.trace.reader import TraceReader
+
+MAX_TRACES = 256
+
+
+class _Run:
+    def __init__(self, index: int, reader: TraceReader, room: Room) -> None:
+        self.id, self.title, self.room = f"run{index}", title(reader), room
+        self.overview = overview = Overview(reader)
+        self.sites = site_views(overview, room)
+        accounts = overview.accounts[: room.devices]
+        self.devices = [DeviceView(overview, e, room.divided(len(accounts))) for e in accounts]
+        self.work = work_cells(work_table(reader.batches("log"), reader.journal))
+        self.waste = waste_lines(reader)
+        self.log = log_excerpt(reader, room.log_rows)
+        self.anchors = {f"site{each.number}" for each in self.sites}
+        self.anchors |= {f"device{each.device.number}" for each in accounts}
+
+
+def page(readers: Sequence[TraceReader]) -> bytes:
+    if len(readers) > MAX_TRACES:
+        raise Error(f"a page takes up to {MAX_TRACES} traces; name fewer")
+    room = Room().divided(len(readers))
+    script, style = (
+        (files(__package__) / "templates" / name).read_text("utf-8")
+        for name in ("page.js", "page.css")
+    )
+    text = templates.get_template("page.html").render(
+        runs=[_Run(index, each, room) for index, each in enumerate(readers)],
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=Markup(style),
+        WORK_COLUMNS=WORK_COLUMNS,
+    )
+    return text.encode(errors="backslashreplace")

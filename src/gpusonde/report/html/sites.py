@@ -1,0 +1,147 @@
+"""Messages by site: a few as text, beside their source, and all of them as pictures."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from gpusonde.events.messages import Messages
+from gpusonde.passes.sites import FINDING_KINDS, Site
+from gpusonde.printf import cells
+from gpusonde.printf.cells import Array
+from gpusonde.printf.template import Field
+from gpusonde.report.html.pictures import MAX_CELLS, Extent, Grid, Picture
+from gpusonde.report.html.room import Room, fair_shares
+from gpusonde.report.overview import Overview
+from gpusonde.report.placing import Placed, place_values
+from gpusonde.spirv.sources import numbered_lines
+
+_SAMPLES = 5
+_SOURCE_LINES = 6  # on each side
+_NAME = re.compile(r"([A-Za-z_][\w.\[\]…]{0,40})\s*[=:]\s*[(\[{]*$")
+
+
+@dataclass
+class SiteView:
+    number: int
+    site: Site
+    count: int
+    source: dict[int, str]
+    first: list[str] = field(default_factory=list)
+    with_nan: list[str] = field(default_factory=list)
+    extent: Extent = field(default_factory=Extent)
+    pictures: dict[tuple[int, int], Picture] = field(default_factory=dict)
+    unpictured: int = 0
+    has_depth: bool = False
+    grid: Grid | None = None
+
+    @property
+    def most_telling(self) -> Picture:
+        """The first with a NaN, or else the first float: an integer is often only an index."""
+        return max(self.pictures.values(), key=lambda p: (p.nans > 0, "float" in p.type_name))
+
+    def measure(self, batch: Messages, rows: Array | slice, room: int) -> None:
+        placed, own = place_values(batch, self.site, rows), batch.select(rows)
+        columns = dict(_columns(placed))
+        if not self.first and self.count > _SAMPLES:
+            self.unpictured = max(len(columns) - room, 0)
+            for argument, component in list(columns)[:room]:
+                name = _argument_name(self.site, argument)
+                name += f"[{component}]" * (placed.arguments[argument].shape[1] > 1)
+                scalar = self.site.arguments[argument].scalar
+                self.pictures[argument, component] = Picture(name, scalar.value)
+        self.first += _lines(own.select(slice(_SAMPLES - len(self.first))))
+        self.has_depth |= bool(own.z.any())
+        if batch.has_ids:
+            self.extent.add(placed.x, placed.y)
+        for key, picture in self.pictures.items():
+            picture.measure(columns[key])
+        if len(self.with_nan) < _SAMPLES and any(p.nans for p in self.pictures.values()):
+            is_nan = np.any([(e != e).reshape(len(own), -1).any(1) for e in columns.values()], 0)
+            self.with_nan += _lines(
+                own.select(np.flatnonzero(is_nan)[: _SAMPLES - len(self.with_nan)])
+            )
+
+    def add(self, batch: Messages, rows: Array | slice) -> None:
+        placed = place_values(batch, self.site, rows)
+        where = self.grid.cells_of(placed.x, placed.y) if self.grid else None
+        for key, column in _columns(placed):
+            if key in self.pictures:
+                self.pictures[key].add(column, where)
+
+
+def site_views(overview: Overview, room: Room) -> list[SiteView]:
+    """Sites with findings come first."""
+    views = _chosen(overview, room.sites)
+    needs = [sum(each.components for each in view.site.arguments) for view in views.values()]
+    shares = dict(zip(views, fair_shares(needs, room.values), strict=True))
+    for view, batch, rows in _parts(overview, views):
+        view.measure(batch, rows, shares[view.number])
+    _lay_out([each for each in views.values() if each.pictures], room.cells)
+    for view, batch, rows in _parts(overview, {n: v for n, v in views.items() if v.pictures}):
+        view.add(batch, rows)
+    return list(views.values())
+
+
+def _chosen(overview: Overview, most: int) -> dict[int, SiteView]:
+    summary, sites, shaders = overview.summary, overview.journal.sites, overview.journal.shaders
+
+    @cache
+    def source(shader: str, file: str) -> dict[int, str]:
+        return numbered_lines(shaders[shader].sources.get(file, "")) if shader in shaders else {}
+
+    def order(number: int) -> tuple[object, ...]:
+        site = sites[number]
+        return not summary.nans(site), site.kind not in FINDING_KINDS, site.file, site.line
+
+    views = {}
+    for number in sorted((n for n, s in enumerate(sites) if s in summary.counts), key=order)[:most]:
+        site = sites[number]
+        lines = source(site.shader, site.file)
+        near = range(site.line - _SOURCE_LINES, site.line + _SOURCE_LINES + 1)
+        excerpt = {n: lines[n] for n in near if n in lines} if site.line in lines else {}
+        views[number] = SiteView(number, site, summary.counts[site], excerpt)
+    return views
+
+
+def _parts(
+    overview: Overview, views: dict[int, SiteView]
+) -> Iterator[tuple[SiteView, Messages, Array | slice]]:
+    for batch in overview.reader.messages(large=True) if views else ():
+        for number, rows in batch.by_site():
+            if number in views:
+                yield views[number], batch, rows
+
+
+def _lay_out(views: list[SiteView], total: int) -> None:
+    areas = [min(each.extent.width * each.extent.height, MAX_CELLS) for each in views]
+    needs = [area * len(view.pictures) for area, view in zip(areas, views, strict=True)]
+    for view, area, share in zip(views, areas, fair_shares(needs, total), strict=True):
+        view.grid = Grid(view.extent, max(share // len(view.pictures), 2)) if area > 1 else None
+        for picture in view.pictures.values():
+            picture.lay_out(view.grid)
+
+
+def _columns(placed: Placed) -> Iterator[tuple[tuple[int, int], Array]]:
+    for argument, values in enumerate(placed.arguments):
+        for component, column in enumerate(values.T if values.dtype != object else ()):
+            yield (argument, component), column.view(np.uint8) if column.dtype == bool else column
+
+
+def _lines(batch: Messages) -> list[str]:
+    """With the invocation, but not the location, which the heading has."""
+    matrices = batch.matrices(prefix=True, end="")
+    lines = [line.decode(errors="replace") for each in matrices for line in cells.lines_of(each)]
+    return [each[len(batch.sites[batch.site[0]].location) + 1 :] for each in lines]
+
+
+def _argument_name(site: Site, argument: int) -> str:
+    """`depth` for `depth=%f`, or else its number."""
+    word, before = sum(each.words for each in site.arguments[:argument]), ""
+    for piece in site.template.pieces if site.kind != "tensor" else ():
+        if isinstance(piece, Field) and piece.word == word and (name := _NAME.search(before[-60:])):
+            return name[1]
+        before += piece if isinstance(piece, str) else "…"
+    return f"argument {argument + 1}"

@@ -1,0 +1,37 @@
+"""Fills the templates. Every value is escaped unless it is Markup."""
+
+from typing import Any
+
+import jinja2
+
+from gpusonde.events.origins import LOCALITIES
+from gpusonde.report.holders import call_stack
+from gpusonde.report.summary import NUMERIC_COLUMNS, TEXT_COLUMNS
+from gpusonde.text import counted, printable, readable_size, share, some_of
+
+_LONGEST_TEXT = 400
+
+
+def _shown(value: Any) -> Any:
+    if not isinstance(value, str) or hasattr(value, "__html__"):
+        return value
+    return printable(value[:_LONGEST_TEXT]) + "…" * (len(value) > _LONGEST_TEXT)
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    finalize=_shown,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters.update(
+    size=readable_size, counted=counted, share=share, some_of=some_of, number="{:,}".format
+)
+templates.globals.update(
+    LOCALITIES=LOCALITIES,
+    SUMMARY_COLUMNS=TEXT_COLUMNS,
+    SUMMARY_NUMBERS=NUMERIC_COLUMNS,
+    call_stack=call_stack,
+)

@@ -1,0 +1,50 @@
+"""A site's values, each at its pixel or its invocation."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusonde.errors import Error
+from gpusonde.events.messages import Messages
+from gpusonde.passes.sites import Site
+from gpusonde.printf.cells import Array
+
+MAX_IMAGE_CELLS = 1 << 27
+
+
+class Placed(NamedTuple):
+    x: Array
+    y: Array
+    arguments: list[Array]  # each with a column for each component
+
+
+def place_values(batch: Messages, site: Site, rows: Array | slice) -> Placed:
+    x, y, arguments = batch.x[rows], batch.y[rows], batch.arguments(site, rows)
+    if site.kind != "tensor" or not arguments:
+        return Placed(x, y, arguments)
+    # A tensor's message is a run of elements, in the order of its rows.
+    parts = 2 if "complex" in site.format else 1
+    columns = int([1, *re.findall(r"(\d+)x", site.format)][-1])
+    run = np.arange(arguments[0].shape[1] // parts)
+    down, across = np.divmod(x[:, None] + run, columns)
+    return Placed(across.ravel(), (y[:, None] + down).ravel(), [arguments[0].reshape(-1, parts)])
+
+
+def to_image(parts: Iterable[Placed], argument: int) -> "np.ma.MaskedArray":
+    """Indexed by y, then x. Of several values at one place, it has the last."""
+    x, y, values = map(
+        np.concatenate,
+        zip(*((each.x, each.y, each.arguments[argument]) for each in parts), strict=True),
+    )
+    shape = (int(y.max()) + 1, int(x.max()) + 1, values.shape[1])
+    if shape[0] * shape[1] * shape[2] > MAX_IMAGE_CELLS:
+        raise Error(
+            f"an image of {shape[1]:,} by {shape[0]:,} is over the limit of {MAX_IMAGE_CELLS:,} "
+            "values; use arguments() with the x and y of messages"
+        )
+    places, latest = np.unique((y.astype(np.int64) * shape[1] + x)[::-1], return_index=True)
+    image = np.ma.masked_array(np.zeros((shape[0] * shape[1], shape[2]), values.dtype), True)
+    image[places] = values[::-1][latest]
+    return image.reshape(shape[:2] if shape[2] == 1 else shape)
