@@ -4,12 +4,12 @@ BIN := .venv/bin
 DEMO_PACKAGES := gcc libc6-dev python3-venv libvulkan-dev mesa-vulkan-drivers glslang-tools
 TEST_PACKAGES := g++ spirv-tools vulkan-validationlayers vulkan-tools xvfb xauth \
 	clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev openmpi-bin \
-	lld-22 gcc-riscv64-unknown-elf qemu-system-misc
+	lld-22 gcc-riscv64-unknown-elf qemu-system-misc chromium fonts-dejavu-core git
 C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c probes/*/*.[ch] tests/programs/*.[ch] examples/*/*.c)
 PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] src/gpusonde/wire/*.py)
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
-.PHONY: demo test test-newer lint format bench demo-packages test-packages
+.PHONY: demo test test-newer test-install dist lint format bench demo-packages test-packages
 
 demo: $(LAYER) build/blur/blur build/blur/blur.spv
 	scripts/with-driver $(BIN)/gpusonde run --only 0..3 -- build/blur/blur build/blur/blur.spv
@@ -20,6 +20,16 @@ test: test-packages .venv/.tools $(LAYER)
 # The newer lavapipe has every feature that the tests use, so there a skip is a failure.
 test-newer: test-packages .venv/.tools $(LAYER)
 	scripts/with-newer-vulkan $(BIN)/pytest -n auto --no-skips $(PYTEST_FLAGS)
+
+test-install: test-packages dist
+	scripts/with-driver $(BIN)/pytest -n auto tests/installing $(PYTEST_FLAGS)
+
+# The wheel is built from the sdist, and then gets the oldest manylinux tag that it can have.
+dist: .venv/.tools
+	rm -rf dist build/dist
+	$(BIN)/python -m build -q -o build/dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair -w dist build/dist/*.whl
+	mv build/dist/*.tar.gz dist
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -59,12 +59,12 @@ class Result:
         return True
 
 
-def execute(*command, env=None, **options):
+def execute(*command, env=None, timeout=TIMEOUT_SECONDS, **options):
     done = subprocess.run(
         [*map(str, command)],
         capture_output=True,
         env={**os.environ, **(env or {})},
-        timeout=TIMEOUT_SECONDS,
+        timeout=timeout,
         **options,
     )
     return Result(done.returncode, done.stdout.decode(), done.stderr.decode(errors="replace"))

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -15,6 +16,12 @@ def text_table(
     for row in rows:
         table.add_row(*row)
     stream = io.StringIO()
-    Console(file=stream, width=1 << 20, markup=False, emoji=False, color_system=None).print(table)
+    plain: dict[str, Any] = {
+        "markup": False,
+        "emoji": False,
+        "color_system": None,
+        "force_jupyter": False,
+    }
+    Console(file=stream, width=1 << 20, **plain).print(table)
     lines = stream.getvalue().splitlines() if table.rows else []
     return "".join(f"{line.rstrip()}\n" for line in lines)

@@ -2,7 +2,8 @@
 
 import ctypes
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,10 +17,24 @@ from gpusonde.symbols.table import SymbolTable
 _RUST_ESCAPES = {"LT": "<", "GT": ">", "LP": "(", "RP": ")", "RF": "&", "BP": "*", "C": ","}
 
 
-def symbolise(path: str, offsets: Iterable[int]) -> dict[int, list[Frame]]:
+# By file and version. One collector may write a trace for each of a thousand tests.
+_known: defaultdict[tuple[str, int], dict[int, list[Frame]]] = defaultdict(dict)
+
+
+def symbolise(path: str, offsets: Set[int]) -> dict[int, list[Frame]]:
     """The frames at each offset, innermost first: more than one where functions were inlined."""
+    try:
+        known = _known[path, Path(path).stat().st_mtime_ns]
+    except OSError:
+        return {}
+    if new := offsets - known.keys():
+        known |= _look_up(path, new)
+    return {offset: known[offset] for offset in offsets if offset in known}
+
+
+def _look_up(path: str, offsets: Iterable[int]) -> dict[int, list[Frame]]:
     found: dict[int, list[Frame]] = {}
-    # The file may be gone, or use a form that pyelftools cannot read. Offsets are shown then.
+    # The file may use a form that pyelftools cannot read. Offsets are shown then.
     with suppress(Exception), Path(path).open("rb") as stream:
         elf = ELFFile(stream)
         symbols = SymbolTable(elf)
