@@ -9,7 +9,7 @@ C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c probe
 PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] src/gpusonde/wire/*.py)
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
-.PHONY: demo test test-newer test-install dist lint format bench demo-packages test-packages
+.PHONY: demo test test-newer test-install dist docs lint format bench demo-packages test-packages
 
 demo: $(LAYER) build/blur/blur build/blur/blur.spv
 	scripts/with-driver $(BIN)/gpusonde run --only 0..3 -- build/blur/blur build/blur/blur.spv
@@ -38,6 +38,10 @@ lint: .venv/.tools
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	CFLAGS=-Werror $(BIN)/python -m probes.build
+
+docs: test-packages .venv/.tools $(LAYER)
+	$(BIN)/python scripts/command_reference.py >docs/commands.md
+	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/with-driver python scripts/screenshot.py
 
 format: .venv/.tools
 	$(BIN)/ruff format .

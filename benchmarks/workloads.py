@@ -240,6 +240,26 @@ def reports(folder: Path) -> None:
         report(name, outcome.peak_bytes / 1e6, "MB", basis, most=1000)
 
 
+def report_page(folder: Path) -> None:
+    noise = "fract(sin(i * 12.9898 + y * 78.233 + n) * 43758.5453)"
+    sites = "\n".join(
+        f'{{ int n = {n}; debugPrintfEXT("v=%v4f", vec4({noise}) * i); }}' for n in range(50)
+    )
+    field = compute(f"uint y = gl_GlobalInvocationID.y;\n{sites}", size=64)
+    for name, command in (
+        ("one site", _flood(10)),
+        ("50 sites of %v4f", [program("compute"), f"shader={field}", "x=8", "y=410"]),
+    ):
+        trace = gpusonde.run(
+            [*map(str, command)], folder / "page.trace", force=True, ring_size="1G"
+        )
+        require(_saved_messages(trace.path) >= 10 * _BURST, "the trace lost messages")
+        outcome = execute([GPUSONDE, "report", trace.path, "-o", "-"], folder, watch_memory=True)
+        basis = f"peak {outcome.peak_bytes / 1e6:.0f} MB"
+        report(f"page of 10 Mi messages, {name}", outcome.seconds, "s", basis, most=15)
+        report("  its size", outcome.stdout.stat().st_size / 1e6, "MB", "", most=10)
+
+
 def offload(folder: Path) -> None:
     regions, trace = 100_000, folder / "offload.trace"
     command = [offloading("offload", "-O2", "-g"), "timed", regions]
@@ -282,6 +302,7 @@ ALL = (
     collector_memory,
     allocations,
     reports,
+    report_page,
     inspecting,
     offload,
     firmware,

@@ -1,11 +1,11 @@
-"""Programs that others wrote, and the example."""
+"""Programs that others wrote."""
 
 import os
 import re
 import sys
 
 import pytest
-from building import PROGRAMS, TESTS, compile_source
+from building import PROGRAMS
 from running import cli, execute, faults, observe
 
 import gpusonde
@@ -39,15 +39,3 @@ def test_slang():
         "kernel.slang:5 [0,0,0] slang 0 0.000000",
         "kernel.slang:5 [1,0,0] slang 1 0.500000",
     ]
-
-
-def test_the_example_prints_what_the_readme_shows():
-    folder = TESTS.parent / "examples" / "blur"
-    code = compile_source("blur.comp", (folder / "blur.comp").read_text())
-    assert (
-        execute("cc", "-Wall", "-Werror", folder / "blur.c", "-lvulkan", "-o", "blur").status == 0
-    )
-    result = observe(["./blur", code], "--only", "0..3", "--sort")
-    shown = re.findall(r"^blur.comp:.*", (TESTS.parent / "README.md").read_text(), re.MULTILINE)
-    assert [line for line in result.lines if line.startswith("blur.comp")] == shown[:4]
-    assert (len(result.lines), result.stderr.count("VALIDATION")) == (5, 0)

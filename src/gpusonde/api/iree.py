@@ -53,7 +53,7 @@ def load_iree(*modules: Any, device: Any = "local-task") -> Any:
     try:
         from iree import runtime
     except ImportError as error:
-        raise Error("load_iree needs IREE; pip install 'gpusonde[iree]'") from error
+        raise Error("load_iree needs IREE; pip install iree-base-runtime") from error
     if not modules:
         raise Error("load_iree needs a compiled module")
     try:

@@ -71,7 +71,7 @@ class LogText:
             library, offset = self._stacks.addresses[stack][0]
             unknown[library][offset] = stack
         for library, by_offset in unknown.items():
-            found = symbolise(library, by_offset)
+            found = symbolise(library, by_offset.keys())
             for offset, stack in by_offset.items():
                 function, file, line = found.get(offset, [("", "", 0)])[0]
                 function = one_line(function or str(Address(library, offset)))
