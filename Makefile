@@ -4,12 +4,12 @@ BIN := .venv/bin
 DEMO_PACKAGES := gcc libc6-dev python3-venv libvulkan-dev mesa-vulkan-drivers glslang-tools
 TEST_PACKAGES := g++ spirv-tools vulkan-validationlayers vulkan-tools xvfb xauth \
 	clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev openmpi-bin \
-	lld-22 gcc-riscv64-unknown-elf qemu-system-misc chromium fonts-dejavu-core git
+	lld-22 gcc-riscv64-unknown-elf qemu-system-misc chromium fonts-dejavu-core git procps
 C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c probes/*/*.[ch] tests/programs/*.[ch] examples/*/*.c)
 PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] src/gpusonde/wire/*.py)
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
-.PHONY: demo test test-newer test-install dist docs lint format bench demo-packages test-packages
+.PHONY: demo test test-newer test-install dist docs lint format bench soak fuzz demo-packages test-packages
 
 demo: $(LAYER) build/blur/blur build/blur/blur.spv
 	scripts/with-driver $(BIN)/gpusonde run --only 0..3 -- build/blur/blur build/blur/blur.spv
@@ -50,6 +50,15 @@ format: .venv/.tools
 bench: test-packages .venv/.tools $(LAYER)
 	$(BIN)/python -m compileall -q src
 	PYTHONPATH=tests scripts/with-newer-vulkan $(BIN)/python -m benchmarks $(BENCH)
+
+soak: test-packages .venv/.tools $(LAYER)
+	PYTHONPATH=tests scripts/with-driver $(BIN)/python -m stress.soak
+	PYTHONPATH=tests scripts/with-driver $(BIN)/python -m stress.kills
+
+FUZZ_SECONDS ?= 60
+fuzz: test-packages .venv/.tools $(LAYER)
+	$(BIN)/pip install -q atheris
+	PYTHONPATH=tests scripts/with-driver $(BIN)/python -m stress.fuzz $(FUZZ_SECONDS) $(FUZZ)
 
 demo-packages:
 	@scripts/install-system-packages $(DEMO_PACKAGES)

@@ -1,0 +1,192 @@
+"""Each parser as a function of bytes. It may refuse them; any other exception is a bug."""
+
+import os
+import struct
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gpusonde.collector.message_ring import MessageRing
+from gpusonde.collector.options import parse_ring_size
+from gpusonde.collector.ring_reader import tags
+from gpusonde.errors import Error
+from gpusonde.events.accounting import Ledger
+from gpusonde.events.checks import parse_findings
+from gpusonde.events.log import log_lines
+from gpusonde.events.log_filter import EVERYTHING, parse_log_filter
+from gpusonde.events.messages import Messages
+from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.passes.buffer_emitter import BufferTarget
+from gpusonde.passes.filters import Filters, parse_box
+from gpusonde.passes.inspection import Inspection, Watch, parse_watch
+from gpusonde.passes.instrument import instrument_for_buffer, instrument_for_ring, strip
+from gpusonde.passes.ring_emitter import RingTarget
+from gpusonde.passes.shader import Shader
+from gpusonde.passes.sites import Site, SiteTable
+from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.runtimes.bound_buffer import Dump
+from gpusonde.runtimes.context import Interest
+from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
+from gpusonde.runtimes.firmware.image import Image
+from gpusonde.runtimes.firmware.text_log import TextLogDecoder
+from gpusonde.text import printable
+from gpusonde.trace.tables import store_memory, store_messages
+from gpusonde.wire import firmware as wire
+from gpusonde.wire import ring
+from gpusonde.wire.bound_buffer import LAYOUTS
+
+FIRMWARE = Path(__file__).parents[1] / "tests" / "traces" / "firmware-1"
+_SCALARS = [each for each in Scalar if each is not Scalar.STRING]
+_RING_SLOTS = 32
+
+
+class _Views(Sink):
+    """Does with events what the console and a trace do."""
+
+    def messages(self, batch: Messages) -> None:
+        for text in batch.lines(prefix=True):
+            assert printable(text.decode()) == text.decode()
+        store_messages(batch)
+
+    def memory(self, rows) -> None:
+        store_memory(rows).validate(full=True)
+
+    def log(self, batch) -> None:
+        log_lines(batch).validate(full=True)
+
+
+def _batch(site: Site, words: np.ndarray, rows: int) -> Messages:
+    zeros = np.zeros(rows, np.uint32)
+    return Messages([site], *[zeros] * 7, np.arange(rows) * site.words, words)
+
+
+def spirv(data: bytes) -> None:
+    watches = tuple(
+        Watch("test.comp", line, names) for line, names in ((1, ()), (2, ()), (3, ("x", "p.v[1]")))
+    )
+    table, target = SiteTable(), RingTarget(0, 0, 32)
+    with suppress(Error):
+        for inspection in (
+            Inspection(),
+            Inspection(watches, ("nan", "inf")),
+            Inspection((), ("nan",), True),
+        ):
+            instrument_for_ring(Shader(data), target, Filters(), table, inspection)
+        instrument_for_buffer(Shader(data), BufferTarget())
+        strip(Shader(data))
+    for site in table.sites[:8]:
+        _Views().messages(_batch(site, np.ones(site.words + 2, np.uint32), 1))
+
+
+def formats(data: bytes) -> None:
+    """Four bytes of types, 64 of values, then the format. Columns must equal single rows."""
+    kinds, values, text = data[:4], data[4:68].ljust(64, b"\1"), data[68:].decode(errors="replace")
+    types = tuple(
+        ValueType(_SCALARS[each % len(_SCALARS)], each // 64 + 1) for each in kinds if each
+    )
+    for kind in ("printf", "firmware", "watch"):
+        site = Site(kind, "", 0, text.replace("\0", ""), types)
+        words = np.resize(np.frombuffer(values, np.uint32), 9 * site.words + 2)
+        batch = _batch(site, words, 9)
+        _Views().messages(batch)
+        singly = [
+            line for row in range(9) for line in batch.select(slice(row, row + 1)).lines(False)
+        ]
+        assert b"".join(batch.lines(prefix=False)) == b"".join(singly)
+
+
+def rings(data: bytes) -> None:
+    """Steps of a writer gone wrong. Most slots get a true tag, which no fuzzer would find."""
+    descriptor = os.memfd_create("ring")
+    os.ftruncate(descriptor, ring.SLOTS_OFFSET + _RING_SLOTS * ring.SLOT_BYTES)
+    sites = [Site("printf", "", 0, "%u", (ValueType(Scalar.UINT32, n),)) for n in (1, 4, 16)]
+    messages = MessageRing(descriptor, RingTarget(0, 0, _RING_SLOTS), 0, sites)
+    reader = messages.reader
+    reader.counters.head = ring.FIRST_POSITION
+    for action, place, word in struct.iter_unpack("<BBI", data[: len(data) // 6 * 6]):
+        position = (ring.FIRST_POSITION + reader.consumed + place) % (1 << 32)
+        if action % 4 == 0:
+            slot = np.array([[0, word, *[place] * ring.PAYLOAD_WORDS]], np.uint32)
+            slot[:, 0] = tags(slot, position) + (action == 4)
+            reader._slots[position % _RING_SLOTS] = slot
+        elif action % 4 == 1:
+            reader.counters.head = word if action == 1 else position
+        else:
+            before = reader.consumed
+            messages.read(_Views(), writer_gone=action == 3)
+            assert 0 <= reader.consumed - before <= _RING_SLOTS
+    # Once the writer is gone, reading comes to an end.
+    assert not all(messages.read(_Views(), writer_gone=True) for _ in range(2 * _RING_SLOTS + 1))
+
+
+def filters(data: bytes) -> None:
+    for parse in (parse_box, parse_log_filter, parse_watch, parse_ring_size, parse_findings):
+        try:
+            parse(data.decode(errors="surrogateescape"))
+        except ValueError as error:
+            # Python's own messages name no remedy.
+            assert (
+                "literal" not in str(error)
+                and "Exceeds" not in str(error)
+                and " in list" not in str(error)
+            )
+
+
+def _feed(decoder_of: Callable[[Sink], FirmwareDecoder | TextLogDecoder], data: bytes) -> None:
+    decoder = decoder_of(Broadcast(_Views(), Ledger(Sink())))
+    with suppress(Error):
+        decoder.feed(data[: len(data) // 3])
+        decoder.feed(data[len(data) // 3 :])
+        decoder.finish()
+
+
+@cache
+def _image() -> Image:
+    return Image(FIRMWARE / "app.elf")
+
+
+def frames(data: bytes) -> None:
+    """As it is, and then with each part between 0xF5 bytes sealed as a frame."""
+    image, sealed = _image(), [(FIRMWARE / "capture.bin").read_bytes()[:64]]
+    for part in data.split(b"\xf5"):
+        body = part[: len(part) // 4 * 4]
+        state = image.seed if body[1:2] != b"\0" else 0
+        for (word,) in struct.iter_unpack("<I", body):
+            state = wire.mix(state, word)
+        sealed.append(body + struct.pack("<H", state & 0xFFFF))
+    for stream in (data, b"".join(sealed)):
+        _feed(lambda sink: FirmwareDecoder(image, Interest(EVERYTHING), sink), stream)
+
+
+def elf(data: bytes) -> None:
+    with tempfile.NamedTemporaryFile() as file, suppress(Error):
+        Path(file.name).write_bytes(data)
+        image, capture = Image(Path(file.name)), (FIRMWARE / "capture.bin").read_bytes()
+        _feed(lambda sink: FirmwareDecoder(image, Interest(EVERYTHING), sink), capture)
+
+
+def logs(data: bytes) -> None:
+    _feed(lambda sink: TextLogDecoder("log", Interest(EVERYTHING), sink), data)
+
+
+@cache
+def printing_shader() -> bytes:
+    from building import compute
+
+    return compute('debugPrintfEXT("%u %v2f", i, vec2(i)); debugPrintfEXT("x");').read_bytes()
+
+
+def buffers(data: bytes) -> None:
+    for layout in LAYOUTS:
+        with suppress(Error):
+            dump = Dump(data, {BufferTarget.shader_id: Shader(printing_shader())}, layout)
+            for batch in dump.messages():
+                _Views().messages(batch)
+            list(dump.notices())
+
+
+ALL = {each.__name__: each for each in (spirv, formats, rings, filters, frames, elf, logs, buffers)}
