@@ -6,8 +6,24 @@ from pathlib import Path
 
 from building import program
 
+from benchmarks import firmware, flood, large_runs, offload, overhead, passes
 from benchmarks.measuring import GPUSONDE, execute
-from benchmarks.workloads import ALL
+
+ALL = (
+    flood.flood,
+    flood.formats,
+    overhead.sparse,
+    overhead.sparse_on_one_core,
+    overhead.start_up,
+    overhead.allocations,
+    passes.instrumenting,
+    passes.inspecting,
+    large_runs.collector_memory,
+    large_runs.reports,
+    large_runs.report_page,
+    offload.offload,
+    firmware.firmware,
+)
 
 workloads = {each.__name__: each for each in ALL}
 if unknown := set(sys.argv[1:]) - workloads.keys():

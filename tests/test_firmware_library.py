@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-import zipfile
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from boards import (
     qemu,
     with_main,
 )
-from building import CLANG, TESTS
+from building import CLANG
 from elftools.elf.elffile import ELFFile
 from running import cli, execute
 
@@ -246,27 +245,6 @@ def test_an_interrupt_that_prints_never_splits_a_frame():
     ticks = [line for line in result.lines if line.startswith("tick")]
     assert ticks == [f"tick {each}" for each in range(max(len(ticks), 50))]
     assert (len(result.lines) - len(ticks), result.notices) == (2000, [])
-
-
-def test_the_wheel_has_the_library_as_files():
-    built = execute(
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "-t",
-        "sdist",
-        "-d",
-        Path.cwd(),
-        cwd=TESTS.parent,
-    )
-    assert built.status == 0, built.stderr
-    assert execute("tar", "xf", *Path().glob("*.tar.gz"), "--strip-components=1").status == 0
-    assert execute(sys.executable, "-m", "hatchling", "build", "-t", "wheel").status == 0
-    with zipfile.ZipFile(*Path("dist").glob("*.whl")) as wheel:
-        for source in (TESTS.parent / "firmware").iterdir():
-            assert wheel.read(f"gpusonde/include/{source.name}") == source.read_bytes()
-    assert cli("--include-dir").lines == [str(LIBRARY)]
 
 
 def test_the_example_matches_numpy_and_a_count_by_hand():

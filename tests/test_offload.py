@@ -11,6 +11,8 @@ from building import CLANG, OFFLOAD_FLAGS, PROGRAMS, compute, generated_headers,
 from running import GPUSONDE, cli, execute, run_compute
 
 import gpusonde
+from gpusonde.runtimes.runtime import PROBES
+from gpusonde.wire.openmp import LIBRARY
 from probes import build as probes
 
 SOURCE = (PROGRAMS / "offload.c").read_text().splitlines()
@@ -328,6 +330,16 @@ def test_our_declarations_are_those_of_omp_tools_h():
     )
     assert real.status == 0, real.stderr
     assert real.lines[2:] == own.lines[2:]
+
+
+def test_the_data_operations_of_openmp_6():
+    execute("cc", f"-I{probes.SOURCES}", PROGRAMS / "openmp_6.c", "-o", "six")
+    result = cli("run", "--log", "DataTransfer", "--", "./six", PROBES / LIBRARY)
+    assert device_rows(result) == [(64, 64, 64, 0)]
+    assert re.findall(r"copied (\d+ B from \w+)", result.stderr) == [
+        "10 B from host",
+        "20 B from device",
+    ]
 
 
 def test_each_rank_of_an_mpi_job_and_the_total():

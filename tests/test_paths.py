@@ -10,6 +10,7 @@ from building import compute
 from running import VALIDATION, cli, command, execute, faults, observe, run_compute
 
 import gpusonde
+from probes import build as probes
 
 EXPECTED = ["i=0", "i=1", "i=2", "i=3"]
 
@@ -108,6 +109,7 @@ def test_each_way_of_sharing_delivers_or_counts_everything(environment, way):
         ("refuse-features", {}, "refused the features that printing needs"),
         ("refuse-instrumented", {}, "refused an instrumented shader (VK_ERROR_UNKNOWN)"),
         ("small-heap", {}, "no memory could be shared with it (VK_ERROR_OUT_OF_DEVICE_MEMORY)"),
+        ("protected", {"queue_flags": 1}, "it has a protected queue"),
         ("", {"with": "ext_address"}, "enables VK_EXT_buffer_device_address"),
         ("", {"features": "unknown"}, "a structure of type 1999999000"),
         ("", {"supply": "identifier", "with": "identifier"}, "given by module identifier"),
@@ -119,6 +121,39 @@ def test_an_obstacle_is_named_once_and_the_program_runs_on(code, fault, settings
     assert (result.stdout, ran()) == ("", True)
     assert [phrase in each for each in result.notices] == [True, False]
     assert "the reason given above" in result.notices[1]
+
+
+def test_the_program_gets_no_command_of_an_extension_that_only_the_layer_enabled():
+    program = command("memory", do="not_enabled", api=1, features="none")
+    assert observe(program, validate=False).lines == execute(*program).lines == []
+
+
+def test_the_loaders_structures_agree_with_its_header():
+    places = {
+        ("LoaderNegotiation", "VkNegotiateLayerInterface"): {
+            "version": "loaderLayerInterfaceVersion",
+            "get_instance_proc": "pfnGetInstanceProcAddr",
+            "get_device_proc": "pfnGetDeviceProcAddr",
+            "get_physical_device_proc": "pfnGetPhysicalDeviceProcAddr",
+        },
+        ("LoaderLink", "VkLayerInstanceLink"): {"get_instance_proc": "pfnNextGetInstanceProcAddr"},
+        ("LoaderLink", "VkLayerDeviceLink"): {"get_device_proc": "pfnNextGetDeviceProcAddr"},
+        ("LoaderCreateInfo", "VkLayerInstanceCreateInfo"): {"function": "function", "link": "u"},
+        ("LoaderCreateInfo", "VkLayerDeviceCreateInfo"): {"function": "function", "link": "u"},
+    }
+    facts = [
+        f"offsetof({ours}, {own}) == offsetof({theirs}, {other})"
+        for (ours, theirs), members in places.items()
+        for own, other in members.items()
+    ]
+    facts += ["offsetof(LoaderCreateInfo, second_callback) == sizeof(VkLayerDeviceCreateInfo)"]
+    facts += ["LOADER_LINK_INFO == VK_LAYER_LINK_INFO"]
+    source = f'#include <vulkan/vk_layer.h>\n#include "{probes.SOURCES}/vulkan/loader.h"\n'
+    source += "".join(f'_Static_assert({each}, "");\n' for each in facts)
+    result = execute(
+        "cc", "-fsyntax-only", "-I/usr/include/vulkan", "-xc", "-", input=source.encode()
+    )
+    assert result.status == 0, result.stderr
 
 
 def test_a_shader_with_no_printf_reaches_the_driver_untouched():

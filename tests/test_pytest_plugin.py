@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from building import compute
+from building import TESTS, compute
 from running import command, execute
 
 PRELUDE = """
@@ -108,6 +108,57 @@ def test_the_fixture_and_each_marker(options):
     )
     assert "and 14 more messages" in failed["test_assertion"]
     assert failed["test_plain_failure"].count("doctor 42") == 4
+
+
+def test_no_verdict_depends_on_the_tests_before_it():
+    first = command("compute", shader=compute('debugPrintfEXT("%u", i);'))
+    second = command("compute", shader=compute('debugPrintfEXT("%f", sqrt(float(data[0]) - 1));'))
+    suite = f"""
+        import gpusonde, iree.compiler, numpy as np
+        from test_iree import CPU
+        kept = []
+        @pytest.fixture(scope="module")
+        def double():
+            source = "func.func @f(%a: tensor<?xf32>) -> tensor<?xf32> {{{{" \\
+                "%r = arith.addf %a, %a : tensor<?xf32>  return %r : tensor<?xf32> }}}}"
+            code = iree.compiler.compile_str(source.format(), extra_args=CPU)
+            model = gpusonde.load_iree(code, device="local-sync")
+            return lambda size: model.f(np.ones(size, "f"))
+        @pytest.fixture
+        def held(double):
+            return double(1000)
+        def test_first(gpusonde):
+            subprocess.run({first})
+        def test_same_line_with_a_trap(gpusonde):
+            subprocess.run({second})
+            assert gpusonde.arguments("test.comp:1")[0].dtype == "f"
+        @pytest.mark.gpusonde(fail_on="assert")
+        def test_unseen():
+            subprocess.run({first}, env={{}})
+        @pytest.mark.gpusonde(fail_on="nan")
+        def test_no_shader(double):
+            double(1)
+        @pytest.mark.gpusonde(max_memory="1M")
+        def test_large(double):
+            double(1 << 20)
+        @pytest.mark.gpusonde(fail_on="leak", max_memory="1M")
+        def test_small(held, double):
+            double(4)
+        @pytest.mark.gpusonde(fail_on="leak")
+        def test_late_fixture(request):
+            request.getfixturevalue("held")
+        @pytest.mark.gpusonde(fail_on="leak")
+        def test_kept(double):
+            kept.append(double(256))
+    """
+    result = run_pytest(
+        suite, "-W", "error::RuntimeWarning", "-o", f"pythonpath={TESTS} {TESTS.parent}"
+    )
+    failed = reports(result)
+    assert [*failed] == ["test_unseen", "test_no_shader", "test_large", "test_kept"], result.stdout
+    assert "no device was observed" in failed["test_unseen"]
+    assert "no Vulkan device was seen" in failed["test_no_shader"]
+    assert "leaked 1 KiB" in failed["test_kept"]
 
 
 def test_a_run_that_does_not_use_it_loads_and_starts_nothing():

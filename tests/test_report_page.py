@@ -1,6 +1,7 @@
 """`gpusonde report`, as Chromium shows it."""
 
 import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -122,16 +123,21 @@ def test_a_flood_is_summarised_says_so_and_keeps_its_one_nan(show):
     page.press(".map", "n")
     assert page.inner_text(".site output") == "[300000..300003,0] NaN"
     page.press(".map", "ArrowRight")
-    assert page.inner_text(".site output") == "[300004..300007,0] 300006"
+    assert page.inner_text(".site output") == "[300004..300007,0] 300005.5"
 
 
 @pytest.mark.parametrize(
     ("value", "second"),
     [
-        ("packDouble2x32(uvec2(0, 0x7fe00000 | i << 31 | i << 13))", "-9.05869e+307"),
+        (
+            "packDouble2x32(uvec2(0, 0x7fe00000 | i << 31 | i << 13))",
+            repr(-(2.0**1023 + 2.0**1016)),
+        ),
         ("packDouble2x32(uvec2(i, 0))", "5e-324"),
-        ("~0ul - i", "18446700000000000000"),
-        ("int64_t(i) << 58", "288230000000000000"),
+        ("~0ul - i", "≈ 1.84467440737096e+19"),
+        ("int64_t(i) - (1l << 50)", "-1125899906842623"),
+        ("1677721600 + i", "1677721601"),
+        ("1000 + i * 0.001", "1000.001"),
         ("i % 2 == 1", "1"),
         ("7.0", "7"),
         ("uintBitsToFloat(0x7f800000 | i << 31)", "-Infinity"),
@@ -144,6 +150,21 @@ def test_extreme_values(show, value, second):
     for _ in range(2):
         page.press(".map", "ArrowRight")
     assert page.inner_text(".site output") == f"[1,0] {second}"
+    ticks = page.locator(".site .axis.bottom text").all_text_contents()
+    assert len(set(ticks)) == len(ticks)
+
+
+def test_on_a_crowded_page_the_value_with_a_nan_gets_a_picture(show):
+    line = (
+        'debugPrintfEXT("a=%f b=%v3f", 1.0, vec3(i, i, uintBitsToFloat(0x7fc00000 * (i & 1))));\n'
+    )
+    # Thirteen to a shader, since lavapipe is slow to compile many.
+    shaders = [compute("\n" * n + line * 13, size=8) for n in range(10)]
+    script = ";".join(shlex.join(command("compute", shader=each)) for each in shaders)
+    cli("run", "-o", "trace", "--no-messages", "--", "sh", "-c", script)
+    page = show()
+    assert page.locator(".site select >> nth=0 >> option:checked").inner_text() == "b[2] (has NaNs)"
+    assert "These are 120 of 130 sites" in page.inner_text("#run0-messages")
 
 
 def test_every_place_has_a_cell_and_a_grid_keeps_to_its_room():
@@ -163,11 +184,13 @@ def test_memory_by_peak_leak_and_block(show):
     page = show()
     assert findings(page) == ["leak: device 0 ended with 2 MiB live in 1 allocation"]
     assert "peak, 10 MiB" in page.text_content("#run0-memory .chart")
-    leaked, at_peak, blocks = page.locator("#run0-memory .scroll tbody").all_inner_texts()
+    _, leaked, at_peak, blocks = page.locator("#run0-memory .scroll tbody").all_inner_texts()
     assert re.match(r'2 MiB\t1\tweights\tbuffer "layer 0"\s+try_block \(.*memory.c:\d+\)', leaked)
     assert re.findall(r"MiB\t1\t(\w+)", at_peak) == ["arena", "weights"]
     assert 'buffer "b" 512 KiB at 4 MiB' in blocks
     assert page.locator(".bar").first.locator("i").count() == 3
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_many_allocations_keep_their_peak_on_the_chart(show):
@@ -259,6 +282,7 @@ def test_every_runtime_and_a_run_with_nothing(show):
     assert "basic (offload.c:" in page.text_content("#run1-work")
     assert "gives only totals" in page.text_content("#run2-memory")
     assert "1x8xint8=52, 0, 101" in page.text_content("#run2-messages")
+    assert page.locator("#run2 canvas").get_attribute("width") == "8"
     assert "no Vulkan or OpenMP device was used" in page.text_content("#run3-messages")
     assert page.locator("#run4 .site").count()
 

@@ -44,10 +44,12 @@ def tables_source() -> Iterator[str]:
         level = "LEVEL_DEVICE" if command.device else "LEVEL_INSTANCE"
         if command.device and any(registry.extensions[e].instance for e in command.extensions):
             level = "LEVEL_DEVICE_OF_INSTANCE_EXTENSION"
+        is_optional = len(command.extensions) == 1 and command.name[-1].isupper()
+        only = f'"{command.extensions[0]}"' if is_optional else "NULL"
         for extension in [
             f'"{name}"' for name in command.extensions if not _has_own_slot(command)
         ] or ["NULL"]:
-            yield f'{{"{command.name}", SLOT({_slot(command)}), {level}, {extension}}},'
+            yield f'{{"{command.name}", SLOT({_slot(command)}), {level}, {extension}, {only}}},'
     yield "};\nconst size_t command_name_count = sizeof command_names / sizeof *command_names;"
 
     yield "size_t chain_registered_size(VkStructureType type) { switch (type) {"

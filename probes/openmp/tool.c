@@ -14,6 +14,8 @@
 #define DEVICE(number) ((uint32_t)(number) + 1)
 #define ADDRESS(pointer) ((uintptr_t)(pointer))
 #define MAX_INHERITED_DEVICES 256
+/* OpenMP 6.0's copies, which LLVM's header lacks. Their devices give their direction. */
+enum { TRANSFER = 7, TRANSFER_RECT = 9, TRANSFER_ASYNC = 23, TRANSFER_RECT_ASYNC = 25 };
 
 typedef struct {
     uint64_t caller, start;
@@ -130,8 +132,11 @@ static void on_data(ompt_scope_endpoint_t endpoint, ompt_data_t *target_task, om
     uint32_t from = DEVICE(source_number), to = DEVICE(destination_number);
     if (operation == ompt_target_data_delete || operation == ompt_target_data_delete_async) {
         /* By the end, another thread may have been given the same address. */
-        if (endpoint & ompt_scope_begin)
-            emit_free(from, caller_of(return_address), source);
+        if (!(endpoint & ompt_scope_begin))
+            return;
+        /* OpenMP 6.0 gives the device's side second, and LLVM first. */
+        emit_free(destination ? to : from, caller_of(return_address),
+                  destination ? destination : source);
         return;
     }
     if (endpoint & ompt_scope_begin)
@@ -139,7 +144,7 @@ static void on_data(ompt_scope_endpoint_t endpoint, ompt_data_t *target_task, om
     if (endpoint == ompt_scope_begin)
         return;
     uint64_t duration = clock_for_log() - *start, caller = caller_of(return_address);
-    switch (operation) {
+    switch ((int)operation) {
     case ompt_target_data_alloc:
     case ompt_target_data_alloc_async:
         if (destination)
@@ -151,6 +156,19 @@ static void on_data(ompt_scope_endpoint_t endpoint, ompt_data_t *target_task, om
     case ompt_target_data_transfer_to_device_async:
         emit_to_device(to, caller, destination, bytes, source, duration);
         break;
+    case TRANSFER_RECT:
+    case TRANSFER_RECT_ASYNC:
+        /* These point to descriptions of subvolumes, not to the data. */
+        source = destination = 0;
+        __attribute__((fallthrough));
+    case TRANSFER:
+    case TRANSFER_ASYNC:
+        if (!is_device(source_number)) {
+            if (is_device(destination_number))
+                emit_to_device(to, caller, destination, bytes, source, duration);
+            break;
+        }
+        __attribute__((fallthrough));
     case ompt_target_data_transfer_from_device:
     case ompt_target_data_transfer_from_device_async:
         if (is_device(destination_number))

@@ -67,6 +67,10 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
         Extensions enabled = {info.ppEnabledExtensionNames, info.enabledExtensionCount};
         CommandSource source = {instance, link->get_instance_proc, device->handle = *handle,
                                 device->get_proc = link->get_device_proc, enabled};
+        Dispatch *dispatch = &device->dispatch;
+        for (uint32_t index = asked->enabledExtensionCount;
+             index < enabled.count && dispatch->added_count < MAX_ADDED_EXTENSIONS; index++)
+            dispatch->added[dispatch->added_count++] = enabled.names[index];
         if (!dispatch_init(&device->dispatch, *handle, &source)) {
             device->dispatch.driver.DestroyDevice(*handle, allocator);
             result = VK_ERROR_OUT_OF_HOST_MEMORY;

@@ -116,6 +116,9 @@ PFN_vkVoidFunction dispatch_intercept(const Dispatch *dispatch, const char *name
         bsearch(name, command_names, command_name_count, sizeof *command, compare_names);
     if (!next || !command)
         return next;
+    Extensions added = {dispatch->added, dispatch->added_count};
+    if (command->only_extension && extensions_contain(added, command->only_extension))
+        return NULL;
     /* An instance also hands out the commands of devices that do not exist yet. */
     bool is_own = dispatch->device_id || command->level == LEVEL_INSTANCE;
     if (is_own && !dispatch->driver.slots[command->slot])

@@ -13,9 +13,14 @@
 #include "vulkan_commands.h"
 #include "vulkan_events.h"
 
+#define MAX_ADDED_EXTENSIONS 8
+
 /* The first member of both an Instance and a Device. */
 typedef struct {
     uint32_t device_id; /* 0 for an instance */
+    /* Extensions that only the layer enabled. Their commands are hidden from the program. */
+    const char *added[MAX_ADDED_EXTENSIONS];
+    uint32_t added_count;
     Commands below_results;
     Commands below_events;
     Commands driver;
@@ -46,6 +51,7 @@ typedef struct {
     size_t slot;
     CommandLevel level;
     const char *alias_extension; /* set if this is an extension's name for another command */
+    const char *only_extension;  /* set if nothing else provides this name */
 } CommandName;
 
 /* Sorted by name. */

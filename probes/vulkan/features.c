@@ -149,6 +149,14 @@ static void enable_sharing(Request *request) {
         use_extension(request, VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME, 0);
 }
 
+/* Protected work may not write to the ring, and the host could not read a protected one. */
+static bool has_protected_queue(const VkDeviceCreateInfo *info) {
+    for (uint32_t index = 0; index < info->queueCreateInfoCount; index++)
+        if (info->pQueueCreateInfos[index].flags & VK_DEVICE_QUEUE_CREATE_PROTECTED_BIT)
+            return true;
+    return false;
+}
+
 void features_enable(Device *device, Arena *arena, VkDeviceCreateInfo *info) {
     Request request = {
         device, arena, info, {info->ppEnabledExtensionNames, info->enabledExtensionCount}};
@@ -156,7 +164,9 @@ void features_enable(Device *device, Arena *arena, VkDeviceCreateInfo *info) {
         find(&request, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
     device->printing.saves_pipelines =
         extensions_contain(request.extensions, VK_KHR_PIPELINE_BINARY_EXTENSION_NAME);
-    if (group && group->physicalDeviceCount > 1) {
+    if (has_protected_queue(info)) {
+        refuse(&request, PROBLEM_PROTECTED_QUEUE, 0);
+    } else if (group && group->physicalDeviceCount > 1) {
         refuse(&request, PROBLEM_DEVICE_GROUP, 0);
     } else if (extensions_contain(request.extensions,
                                   VK_EXT_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME)) {

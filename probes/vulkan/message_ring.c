@@ -65,6 +65,11 @@ static VkResult allocate(Attempt *attempt, VkMemoryPropertyFlags wanted, const v
         if (!(attempt->needs.memoryTypeBits >> type & 1) || (offered & wanted) != wanted ||
             offered & VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD)
             continue;
+        /* Asking for more than the heap has is not merely a failure: it is invalid. */
+        result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+        uint32_t heap = device->memory.memoryTypes[type].heapIndex;
+        if (device->memory.memoryHeaps[heap].size < attempt->needs.size)
+            continue;
         VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags,
                                      attempt->needs.size, type};
         VkDeviceMemory memory;

@@ -2,7 +2,7 @@
  * FAULTS names those to use. It serves one instance and one device at a time.
  *
  *   lose-device  refuse-import  refuse-features  refuse-instrumented  no-address  no-stores
- *   dma-buf  two-families  host-heap  small-heap  spy  spy-memory
+ *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *
  * It always offers the extensions in `added`, and takes a module identifier for the last module. */
 #include <stdio.h>
@@ -103,6 +103,10 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
         if (!is_ours)
             names[info.enabledExtensionCount++] = name;
     }
+    VkDeviceQueueCreateInfo queue = *info.pQueueCreateInfos;
+    queue.flags = 0;
+    if (has("protected"))
+        info.pQueueCreateInfos = &queue;
     return next.CreateDevice(physical, &info, allocator, made);
 }
 

@@ -3,7 +3,7 @@
  *   api=MINOR       the Vulkan version to ask for (default 3)
  *   features=HOW    none, pointer, features2, own-off, own-on, unknown, or by default core
  *   with=A,B        sets of extensions from the table below
- *   address=1  memory_model=1  own_validation=1  family=N
+ *   address=1  memory_model=1  own_validation=1  family=N  queue_flags=N
  *
  * Nothing that printing needs is enabled unless it is asked for, and the structures are read-only,
  * as they would be in a program that declares them const. */
@@ -175,8 +175,12 @@ Gpu gpu_create(void) {
     Request *request =
         mmap(NULL, PAGE_SPAN, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (uint32_t family = 0; family <= gpu.family; family++)
-        request->queues[family] = (VkDeviceQueueCreateInfo){
-            TYPE(DEVICE_QUEUE_CREATE_INFO), NULL, 0, family, 1, &request->priority};
+        request->queues[family] = (VkDeviceQueueCreateInfo){TYPE(DEVICE_QUEUE_CREATE_INFO),
+                                                            NULL,
+                                                            number("queue_flags", 0),
+                                                            family,
+                                                            1,
+                                                            &request->priority};
     request->info = (VkDeviceCreateInfo){
         TYPE(DEVICE_CREATE_INFO), .queueCreateInfoCount = gpu.family + 1,
         .pQueueCreateInfos = request->queues, .ppEnabledExtensionNames = request->extensions};

@@ -175,13 +175,22 @@ static void hooks(void) {
     }
 }
 
+/* Lists which commands it gets of extensions that it did not enable. */
+static void not_enabled(void) {
+    const char *names[] = {"vkGetBufferDeviceAddressKHR", "vkGetMemoryFdKHR",
+                           "vkGetMemoryHostPointerPropertiesEXT"};
+    for (int index = 0; index < 3; index++)
+        if (vkGetDeviceProcAddr(gpu.device, names[index]))
+            puts(names[index]);
+}
+
 int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void (*run)(void);
     } scenes[] = {{"threads", threads},     {"story", story},   {"killed", killed},
                   {"too_large", too_large}, {"import", import}, {"copies", copies},
-                  {"timed", timed},         {"hooks", hooks}};
+                  {"timed", timed},         {"hooks", hooks},   {"not_enabled", not_enabled}};
     options_init(count, arguments);
     gpu = gpu_create();
     for (size_t index = 0; index < sizeof scenes / sizeof *scenes; index++)

@@ -1,13 +1,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
 from gpusonde.errors import Error
 from gpusonde.events.messages import Messages
-from gpusonde.passes.sites import Site
+from gpusonde.passes.sites import TRAP_KINDS, Site
 from gpusonde.printf.cells import Array
 from gpusonde.report.message_table import MESSAGE_SCHEMA, DispatchLabels, message_table
 from gpusonde.report.placing import place_values, to_image
@@ -70,7 +71,14 @@ class MessageSet(ABC):
         sites = self._sites()
         require_sites([site], sites)
         named = np.array([each.is_named(site) for each in sites])
-        first, *others = (each for each in sites if each.is_named(site))
+        if len({(each.format, each.arguments) for each in compress(sites, named)}) > 1:
+            # A trap may share the line, and a process's earlier captures leave their sites.
+            is_used = np.zeros(len(sites), bool)
+            for batch in self._batches():
+                is_used[batch.site] = True
+            for preferred in (is_used, [each.kind not in TRAP_KINDS for each in sites]):
+                named = named & preferred if (named & preferred).any() else named
+        first, *others = compress(sites, named)
         if any((each.format, each.arguments) != (first.format, first.arguments) for each in others):
             choices = ", ".join(
                 each.exact_name + f" ({each.format!r})" * (each.kind != "tensor")

@@ -1,3 +1,4 @@
+import atexit
 import os
 import shutil
 import subprocess
@@ -52,8 +53,11 @@ class _Choices(TypedDict, total=False):
     trap_outputs: bool
 
 
+OPTION_NAMES = _Choices.__annotations__.keys()
+
+
 def _options(choices: _Choices) -> Options:
-    if unknown := choices.keys() - _Choices.__annotations__.keys():
+    if unknown := choices.keys() - OPTION_NAMES:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     given = {name: str(value) for name, value in choices.items() if value is not None}
     try:
@@ -157,6 +161,7 @@ def capture(
         collector, trace = _own_collector(_options(choices)), _new_trace(path)
         collector.call("claim", trace.path, sys.argv, force)
         collector.call("begin")
+        report_all_totals()
         try:
             yield trace
         finally:
@@ -164,6 +169,12 @@ def capture(
             _end(collector, trace, None, stacklevel=3)
     finally:
         lock.release()
+
+
+@atexit.register
+def _close_own_collector() -> None:
+    if collector := _collectors.pop(os.getpid(), None):
+        collector.close()
 
 
 def read_so_far(trace: Trace) -> Trace:

@@ -37,7 +37,7 @@ class Trace(MessageSet):
             return {}
         overview = Overview(self._reader)
         html = templates.get_template("notebook.html").render(overview=overview, most=_SHOWN_ROWS)
-        return {"text/html": html, "text/plain": overview.text()}
+        return {"text/html": html, "text/plain": overview.text(_SHOWN_ROWS)}
 
     def _load(self, stacklevel: int) -> None:
         self._opened = reader = TraceReader(self.path)

@@ -61,6 +61,7 @@ fail_on_option = click.option(
     "--fail-on",
     type=Parsed("FINDINGS", parse_findings),
     multiple=True,
+    shell_complete=lambda _context, _parameter, begun: [e for e in FINDINGS if e.startswith(begun)],
     help=f"Exit with 1 on any of these, separated by commas: {', '.join(FINDINGS)}.",
 )
 max_memory_option = click.option(

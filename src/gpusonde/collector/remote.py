@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from multiprocessing.connection import Pipe
 from typing import Any
 
@@ -44,5 +45,7 @@ class RemoteCollector:
         return answer
 
     def close(self) -> None:
+        with suppress(Error):
+            self.call("quit")
         self._connection.close()
         self._process.wait()

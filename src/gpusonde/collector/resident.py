@@ -34,6 +34,7 @@ class _Window(Broadcast):
     def __init__(self) -> None:
         super().__init__()
         self._earlier: list[Callable[[Sink], None]] = []
+        self._problems: set[Notice] = set()
         self._first_serial = 0
 
     def open(self, sink: Sink, first_serial: int) -> None:
@@ -54,7 +55,8 @@ class _Window(Broadcast):
         super().shader(shader)
 
     def notice(self, notice: Notice) -> None:
-        if notice.weight is Weight.PROBLEM:
+        if notice.weight is Weight.PROBLEM and notice not in self._problems:
+            self._problems.add(notice)
             self._earlier.append(lambda sink: sink.notice(notice))
         super().notice(notice)
 
@@ -128,6 +130,10 @@ class _Resident:
             self._window.close()
             self._window.sinks, self._current.sinks, self._writer = [], [], None
         return self._write_failures.texts
+
+    def quit(self) -> None:
+        """The end of the connection would not say so while a forked child still has it."""
+        self.client_gone.set()
 
     def interrupt(self) -> None:
         if self._current.sinks:

@@ -7,7 +7,13 @@ from dataclasses import dataclass, field
 
 from gpusonde.collector.inspecting import Inspecting
 from gpusonde.collector.options import Options, ring_size_option, round_up_slots
-from gpusonde.events.notices import INCOMPLETE_MEMORY, NO_MESSAGES, Notice, Weight
+from gpusonde.events.notices import (
+    INCOMPLETE_MEMORY,
+    NO_MESSAGES,
+    NOTHING_TO_INSPECT,
+    Notice,
+    Weight,
+)
 from gpusonde.passes.sites import FINDING_KINDS, Site
 from gpusonde.runtimes.openmp.tool import which_tool_ran
 from gpusonde.runtimes.vulkan.layer import layer_obstacle
@@ -80,7 +86,7 @@ class Tally:
                 yield Notice(Weight.ADVICE, text)
         if self.devices and not is_vulkan:
             if options.inspection:
-                yield Notice(Weight.PROBLEM, "watches and traps are for Vulkan, which was not used")
+                yield Notice(Weight.PROBLEM, NOTHING_TO_INSPECT)
             return
         only_counted = Counter[int]() if self.damaged else self.dropped + self.over_limit
         yield from self.inspecting.closing(sites, self.delivered, only_counted)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 NO_MESSAGES = "no messages: "
 # In each notice which means that the memory figures may be wrong.
 INCOMPLETE_MEMORY = "the memory figures are incomplete"
+NOTHING_TO_INSPECT = "watches and traps are for Vulkan, which was not used"
 
 
 class Weight(str, Enum):

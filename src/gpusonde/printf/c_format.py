@@ -33,6 +33,8 @@ def without_stars(format_text: str, values: Sequence[int]) -> str:
 @lru_cache(maxsize=4096)
 def c_template(format_text: str, arguments: tuple[ValueType, ...]) -> Template:
     pieces: list[str | Specifier] = []
+    # The decoder has filled in each star, but a trace may come from anywhere.
+    format_text = without_stars(format_text, ())
     position, types = 0, iter(arguments)
     for match in _SPECIFIER.finditer(format_text):
         pieces.append(format_text[position : match.start()])

@@ -46,6 +46,8 @@ def is_observed(item: pytest.Item) -> bool:
 
 
 def _start(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if int(pytest.__version__.partition(".")[0]) < 8:
+        raise pytest.UsageError("gpusonde's fixture and marker need pytest 8 or newer")
     if not config.pluginmanager.has_plugin(_OBSERVER):
         from gpusonde.pytest_plugin.observer import Observer
 

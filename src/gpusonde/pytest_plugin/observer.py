@@ -1,6 +1,7 @@
 """Opens a capture around each test that asks for one."""
 
 import gc
+import warnings
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -9,6 +10,7 @@ import pytest
 
 from gpusonde.api.observing import capture
 from gpusonde.errors import Error
+from gpusonde.events.notices import NOTHING_TO_INSPECT
 from gpusonde.pytest_plugin import NAME, is_observed
 from gpusonde.pytest_plugin.live_trace import LiveTrace
 from gpusonde.pytest_plugin.settings import capture_options, marked_checks
@@ -20,6 +22,9 @@ class Observer:
         self.trace: LiveTrace | None = None
         self._waiting: pytest.Item | None = None
         self._capture = ExitStack()
+        # What a fixture holds is no leak, since it has yet to be torn down.
+        self._fixture_rows: list[slice] = []
+        self._in_checked_body = False
         self._options: dict[str, Any] = {}
         # Each test reports it, since an error here would bring a worker of xdist down.
         self._failure = ""
@@ -31,9 +36,12 @@ class Observer:
                     for trap in marked_checks(item).fail_on & {"nan", "inf"}:
                         self._options[f"trap_{trap}"] = True
             if not config.getoption("collectonly", False):
-                with capture(**self._options):
-                    pass
-        except (Error, TypeError) as error:
+                # Each test will get its warnings.
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")
+                    with capture(**self._options):
+                        pass
+        except Error as error:
             self._failure = str(error)
 
     @pytest.hookimpl(tryfirst=True)
@@ -45,7 +53,17 @@ class Observer:
         # pytest sets wider scopes up first, and what they do belongs to no single test.
         if fixturedef.scope == "function":
             self._begin()
-        return (yield)
+        if not self._in_checked_body:
+            return (yield)
+        start = self._memory_rows()
+        try:
+            return (yield)
+        finally:
+            self._fixture_rows.append(slice(start, self._memory_rows()))
+
+    def _memory_rows(self) -> int:
+        assert self.trace
+        return len(self.trace.memory)
 
     def _begin(self) -> None:
         item, self._waiting = self._waiting, None
@@ -67,15 +85,15 @@ class Observer:
         if self.trace is None:
             return (yield)
         checks = marked_checks(item)
-        # What a fixture holds is no leak: it has yet to be torn down.
-        of_fixtures = len(self.trace.allocations) if "leak" in checks.fail_on else 0
+        self._in_checked_body = "leak" in checks.fail_on
+        self._fixture_rows = [slice(self._memory_rows())] if self._in_checked_body else []
         try:
             yield
-            if "leak" in checks.fail_on:
+            if self._in_checked_body:
                 gc.collect()
         finally:
-            self._capture.close()
-        if found := failures(self.trace.whole, checks, of_fixtures):
+            self._end()
+        if found := failures(self.trace.whole, checks, self._fixture_rows):
             pytest.fail("\n".join(f"gpusonde: {each}" for each in found), pytrace=False)
 
     @pytest.hookimpl(wrapper=True)
@@ -90,5 +108,11 @@ class Observer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
-        self._waiting = None
-        self._capture.close()
+        self._end()
+
+    def _end(self) -> None:
+        self._waiting, self._in_checked_body = None, False
+        with warnings.catch_warnings():
+            # The trap may be there for another test.
+            warnings.filterwarnings("ignore", f"gpusonde: {NOTHING_TO_INSPECT}")
+            self._capture.close()

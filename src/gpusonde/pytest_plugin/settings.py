@@ -5,6 +5,7 @@ from typing import Any
 
 import pytest
 
+from gpusonde.api.observing import OPTION_NAMES
 from gpusonde.errors import Error
 from gpusonde.events.checks import Checks, parse_findings
 from gpusonde.pytest_plugin import NAME
@@ -17,6 +18,8 @@ def capture_options(lines: Iterable[str]) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for line in lines:
         name, _, value = (each.strip() for each in line.partition("="))
+        if name not in OPTION_NAMES:
+            raise Error(f"{name!r} is not one of gpusonde_options: {', '.join(OPTION_NAMES)}")
         if name == "watch":
             options.setdefault(name, []).append(value)
         elif name.startswith("trap_") or name == "dispatch_ids":

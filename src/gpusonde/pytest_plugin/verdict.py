@@ -1,15 +1,17 @@
 """Why a test's trace fails its markers, and what a failed test shows."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from gpusonde.api.traces import Trace
-from gpusonde.events.checks import Checks, finding_of
+from gpusonde.events.checks import Checks, Ending, finding_of
+from gpusonde.events.memory import TOTALS, MemoryEvent
 from gpusonde.events.notices import Weight
-from gpusonde.events.origins import Detail
+from gpusonde.events.origins import LOCALITIES
 from gpusonde.passes.sites import FINDING_KINDS
-from gpusonde.printf.cells import lines_of
+from gpusonde.printf.cells import Array, lines_of
 from gpusonde.report.holders import call_stack
-from gpusonde.report.levels import levels
 from gpusonde.report.overview import Overview
 from gpusonde.text import counted, one_line, readable_size
 
@@ -17,42 +19,75 @@ _SHOWN_MESSAGES = 50
 _SHOWN_LEAKS = 10
 
 
-def failures(trace: Trace, checks: Checks, of_fixtures: int) -> list[str]:
+def failures(trace: Trace, checks: Checks, fixture_rows: Sequence[slice]) -> list[str]:
+    """`fixture_rows` are the memory events that are not of the test's body."""
+    if not checks:
+        return []
     overview = Overview(trace._reader)
-    if obstacle := checks.obstacle(overview.ending, overview.accounts):
-        return [f"{obstacle}; if it is made on import, set gpusonde_early = true"]
-    notices = overview.journal.notices
-    found = [each.text for each in notices if finding_of(each) in checks.fail_on]
-    found += overview.failures(Checks(frozenset(), checks.max_memory))
+    if obstacle := checks.obstacle(_own_ending(overview), overview.accounts):
+        return [f"{obstacle}; if the device is made on import, set gpusonde_early = true"]
+    found = [each.text for each in overview.journal.notices if finding_of(each) in checks.fail_on]
+    if checks.max_memory is not None:
+        found += _over_limit(overview, checks.max_memory)
     if "leak" in checks.fail_on:
-        found += _leaks(overview, of_fixtures)
+        is_own = np.ones(len(overview.rows), bool)
+        for rows in fixture_rows:
+            is_own[rows] = False
+        found += [*_leaked_blocks(overview, is_own), *_grown_totals(overview.rows, is_own)]
     return found
 
 
-def _leaks(overview: Overview, of_fixtures: int) -> list[str]:
-    own = overview.blocks.slice(of_fixtures)
+def _own_ending(overview: Overview) -> Ending:
+    """The journal also has the devices of earlier tests, so only what this one did can count."""
+    reader, rows = overview.reader, overview.rows
+    allocating = set(rows["device"][rows["event"] == MemoryEvent.ALLOCATE].tolist())
+    used = {each.component for each in overview.journal.devices if each.number in allocating}
+    for batch in reader.batches("log"):
+        used.update(batch["component"].unique().to_pylist())
+    used |= {"iree" if site.kind == "tensor" else "vulkan" for site in overview.summary.counts}
+    return overview.ending._replace(saw_device=bool(used), saw_prints="vulkan" in used)
+
+
+def _totals(rows: Array, device: int, local: int, event: MemoryEvent) -> tuple[Array, Array]:
+    """The places and sizes of one total's readings. A total counts from the device's creation."""
+    own = (rows["device"] == device) & (rows["local"] == local) & (rows["event"] == event)
+    return np.flatnonzero(own), rows["size"][own].astype(np.int64)
+
+
+def _over_limit(overview: Overview, limit: int) -> Iterator[str]:
+    for account in overview.accounts:
+        number = account.device.number
+        for local, name in enumerate(LOCALITIES):
+            peak = account.rows[local].peak
+            peaks, allocated, freed = (_totals(overview.rows, number, local, e)[1] for e in TOTALS)
+            if len(peaks):
+                live = allocated - freed
+                peak = int((peaks[-1] if peaks[-1] > peaks[0] else live.max()) - live[0])
+            if peak > limit:
+                over = f"over the limit of {limit:,} B"
+                yield f"{name} on device {number} peaked at {peak:,} B, {over}"
+
+
+def _leaked_blocks(overview: Overview, is_own: Array) -> Iterator[str]:
+    own = overview.blocks.filter(is_own[overview.rows["event"] == MemoryEvent.ALLOCATE])
     leaked = own.filter(own["leaked"])
-    texts = [
-        " ".join(
-            [f"leaked {readable_size(each['size'])}"]
-            + [f'"{each["name"]}"'] * bool(each["name"])
-            + [f"from {place}" for place in call_stack(overview.journal, each["stack"], 3)]
-        )
-        for each in leaked.slice(0, _SHOWN_LEAKS).to_pylist()
-    ]
+    for each in leaked.slice(0, _SHOWN_LEAKS).to_pylist():
+        name = f' "{each["name"]}"' * bool(each["name"])
+        stack = "".join(f" from {e}" for e in call_stack(overview.journal, each["stack"], 3))
+        yield f"leaked {readable_size(each['size'])}{name}{stack}"
     if len(leaked) > _SHOWN_LEAKS:
-        texts.append(f"and {counted(len(leaked) - _SHOWN_LEAKS, 'more leak')}")
-    return texts + _grown_totals(overview)
+        yield f"and {counted(len(leaked) - _SHOWN_LEAKS, 'more leak')}"
 
 
-def _grown_totals(overview: Overview) -> list[str]:
-    """For a runtime that tells of no single allocation."""
-    texts = []
-    for device in overview.journal.devices:
-        for level in levels(overview.rows, device) if device.detail is Detail.TOTALS else ():
-            if (grown := int(level.live[-1] - level.live[0])) > 0:
-                texts.append(f"leaked {readable_size(grown)} on device {device.number}")
-    return texts
+def _grown_totals(rows: Array, is_own: Array) -> Iterator[str]:
+    for device in np.unique(rows["device"][rows["event"] == MemoryEvent.PEAK]).tolist():
+        grown = 0
+        for local in (False, True):
+            for event, sign in ((MemoryEvent.TOTAL_ALLOCATED, 1), (MemoryEvent.TOTAL_FREED, -1)):
+                places, sizes = _totals(rows, device, local, event)
+                grown += sign * int(np.diff(sizes)[is_own[places[1:]]].sum())
+        if grown > 0:
+            yield f"leaked {readable_size(grown)} on device {device}"
 
 
 def shown_messages(trace: Trace) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpusonde.events.accounting import Account, Ledger, in_use
 from gpusonde.events.checks import Checks, Ending, finding_of
@@ -59,6 +60,12 @@ class Overview:
             summary.messages(batch)
         return summary
 
+    @cached_property
+    def start_ns(self) -> int:
+        """The time of the first event."""
+        firsts = [pc.min(each["time_ns"]).as_py() for each in self.reader.batches("log")]
+        return int(min(firsts + self.rows["time_ns"][:1].tolist(), default=0))
+
     @property
     def ending(self) -> Ending:
         devices, manifest = self.journal.devices, self.reader.manifest
@@ -111,7 +118,8 @@ class Overview:
             number, leaked = account.device.number, account.leaked
             if leaked.blocks or leaked.live > 0:
                 blocks = f" in {counted(leaked.blocks, 'allocation')}" * bool(leaked.blocks)
-                text = f"device {number} ended with {readable_size(leaked.live)} live{blocks}"
+                verb = "ended with" if self.reader.manifest.finished else "so far has"
+                text = f"device {number} {verb} {readable_size(leaked.live)} live{blocks}"
                 yield Finding("leak", text, device=number)
         for device in self.journal.devices:
             if count := int((failed == device.number).sum()):
@@ -125,8 +133,11 @@ class Overview:
                     _KINDS["drop" * (notice.weight is Weight.LOSS)], one_line(notice.text)
                 )
 
-    def text(self) -> str:
-        findings = "".join(f"{each.kind}: {each.text}\n" for each in self.findings)
-        tables = "".join(map(totals_text, self.accounts))
-        messages = self.summary.text().decode() or "no messages\n"
-        return f"{self.command}\n{findings}{messages}{tables}".rstrip()
+    def text(self, most: int) -> str:
+        """With at most so many lines of each part."""
+        findings = [f"{each.kind}: {each.text}" for each in self.findings]
+        messages = self.summary.text().decode().splitlines() or ["no messages"]
+        lines = [self.command]
+        for part in (findings, messages, "".join(map(totals_text, self.accounts)).splitlines()):
+            lines += part[:most] + [f"and {len(part) - most:,} more"] * (len(part) > most)
+        return "\n".join(lines)

@@ -65,6 +65,9 @@ class Summary(Sink):
                         column = column.view(np.uint8) if column.dtype == bool else column
                         known.setdefault((index, component), Statistics()).add(column)
 
+    def has_nans(self, site: Site, argument: int, component: int) -> bool:
+        return bool(self._statistics[site][argument, component].nans)
+
     def nans(self, site: Site) -> int:
         return sum(each.nans for each in self._statistics[site].values())
 

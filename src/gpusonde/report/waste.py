@@ -28,7 +28,10 @@ def waste_lines(trace: TraceReader) -> list[str]:
 
 
 def _repeated_copies(trace: TraceReader) -> Iterator[str]:
-    copies = counted_rows(trace.batches("log"), pc.field("event") == "to_device")
+    copies = counted_rows(
+        trace.batches("log"),
+        (pc.field("event") == "to_device") & pc.field("host_address").is_valid(),
+    )
     keys = ["device", "host_address", "bytes"]
     groups = summed(copies, ["stack", *keys], ["count"])
     if not groups:

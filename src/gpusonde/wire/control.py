@@ -66,6 +66,7 @@ class Problem(IntEnum):
     NO_DEVICE_SCOPE = 16
     NO_TARGET_CALLBACKS = 17
     THREAD_SANITIZER = 18
+    PROTECTED_QUEUE = 19
 
 
 class Header(ctypes.Structure):

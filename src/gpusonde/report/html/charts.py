@@ -18,11 +18,13 @@ _TIME_UNITS = (("s", 1e9), ("ms", 1e6), ("µs", 1e3))
 _Formatter = Callable[[float], str]
 
 
-def memory_chart(level: Level, frames: Array, span: tuple[int, int], points: int) -> Markup:
+def memory_chart(
+    level: Level, frames: Array, span: tuple[int, int], points: int, peak_name: str
+) -> Markup:
     """Times count from the start of `span`."""
     start, length = span[0], max(span[1] - span[0], 1000)
     unit, nanoseconds = next(each for each in _TIME_UNITS if length >= each[1])
-    peak = max(int(level.live.max()), 1)
+    peak = int(level.live.max())
     size_unit = 1024 ** ((peak.bit_length() - 1) // 10)
     kept = _extremes(level.live, points)
     times, live = (level.times[kept] - start) / nanoseconds, level.live[kept] / size_unit
@@ -42,7 +44,7 @@ def memory_chart(level: Level, frames: Array, span: tuple[int, int], points: int
     )
     at_peak = (float(times[live.argmax()]), top)
     chart.add_dots(
-        [at_peak], name=f"peak, {readable_size(peak)}", fill_color="var(--bad)", radius=5
+        [at_peak], name=f"{peak_name}, {readable_size(peak)}", fill_color="var(--bad)", radius=5
     )
     return _svg(chart, 1180, 290)
 

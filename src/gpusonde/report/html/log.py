@@ -17,7 +17,7 @@ class LogExcerpt(NamedTuple):
     rows: list[tuple[Any, ...]]  # milliseconds, who, type, level, text
 
 
-def log_excerpt(reader: TraceReader, most: int) -> LogExcerpt:
+def log_excerpt(reader: TraceReader, most: int, start: int) -> LogExcerpt:
     totals: Counter[str] = Counter()
     for batch in reader.batches("log"):
         totals.update({e["values"]: e["counts"] for e in batch["type"].value_counts().to_pylist()})
@@ -32,7 +32,6 @@ def log_excerpt(reader: TraceReader, most: int) -> LogExcerpt:
             kept[own] = (places < share - share // 2) | (places >= totals[name] - share // 2)
             seen[name] += len(own)
         events += batch.filter(kept).to_pylist()
-    start = min((each["time_ns"] for each in events), default=0)
     rows = [
         (
             round((each["time_ns"] - start) / 1e6, 3),

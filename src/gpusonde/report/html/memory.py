@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from gpusonde.events.accounting import Account
 from gpusonde.events.memory import MemoryEvent
-from gpusonde.events.origins import LOCALITIES
+from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.printf.cells import Array
 from gpusonde.report.blocks import resource_labels
 from gpusonde.report.holders import Holders, holders
@@ -67,12 +67,17 @@ class DeviceView:
             rows["time_ns"][is_frame],
             rows["time_ns"][is_frame | (rows["device"] == device.number)],
         )
-        heaps, step = list(levels(rows, device)), max(math.ceil(len(frames) / _MOST_FRAMES), 1)
+        heaps, step = (
+            [e for e in levels(rows, device) if e.live.max() > 0],
+            max(math.ceil(len(frames) / _MOST_FRAMES), 1),
+        )
         for level in heaps:
             points = min(self.room.points // len(heaps), _MOST_POINTS)
             # A little past the end, so that what stays live has a width.
-            span = int(times.min()), int(times.max()) + int(np.ptp(times)) // 50
-            svg = memory_chart(level, frames[::step], span, points)
+            start = min(self.overview.start_ns, int(times.min()))
+            span = start, int(times.max()) + (int(times.max()) - start) // 50
+            top = "highest reading" if device.detail is Detail.TOTALS else "peak"
+            svg = memory_chart(level, frames[::step], span, points, top)
             peak, changes = int(level.live.max()), len(level.live)
             yield Chart(level.name, svg, peak, changes, changes > points, len(frames), step)
 

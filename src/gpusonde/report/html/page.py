@@ -31,7 +31,7 @@ class _Run:
         self.devices = [DeviceView(overview, e, room.divided(len(accounts))) for e in accounts]
         self.work = work_cells(work_table(reader.batches("log"), reader.journal))
         self.waste = waste_lines(reader)
-        self.log = log_excerpt(reader, room.log_rows)
+        self.log = log_excerpt(reader, room.log_rows, overview.start_ns)
         self.anchors = {f"site{each.number}" for each in self.sites}
         self.anchors |= {f"device{each.device.number}" for each in accounts}
 

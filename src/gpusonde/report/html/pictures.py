@@ -17,6 +17,7 @@ _BINS = 60
 _LONGEST_SIDE = 1024
 # A NaN that stands for a cell with no message. page.js has it too.
 _EMPTY = 0xFFFFFFFF
+_NEED_A_DOUBLE = ("int32", "uint32", "int64", "uint64", "float64", "pointer")
 
 
 @dataclass
@@ -67,6 +68,7 @@ class Picture:
 
     def __init__(self, name: str, type_name: str) -> None:
         self.name, self.type_name = name, type_name
+        self.cell_words = 2 if type_name in _NEED_A_DOUBLE else 1
         self.finite = Statistics()
         self.nans = self.infinities = 0
         self.grid: Grid | None = None
@@ -87,6 +89,7 @@ class Picture:
         # A power of two that brings the values near 1, so that no sum or difference overflows.
         self._scale = 2.0 ** (math.frexp(max(abs(lowest), abs(highest)))[1] - 1)
         self._lowest = lowest
+        self._sum_scale = 2.0**64 if self._scale > 2.0**900 else 1.0
         if self._is_whole:
             self._bin_width = -(-(highest - lowest + 1) // _BINS)
             bins = (highest - lowest) // self._bin_width + 1
@@ -111,7 +114,7 @@ class Picture:
         bins = np.minimum(bins.astype(np.intp), len(self._bins) - 1)
         self._bins += np.bincount(bins, minlength=len(self._bins))
         if cells is not None:
-            np.add.at(self._sums, cells, scaled)
+            np.add.at(self._sums, cells, values.astype(np.float64) / self._sum_scale)
             np.add.at(self._counts, cells, 1)
             self.most_in_a_cell = int(self._counts.max())
             if self.nans:
@@ -121,16 +124,17 @@ class Picture:
     def heat_map(self) -> dict[str, Any]:
         """For page.js."""
         assert self.grid
-        means = (self._sums / self._counts).astype("<f4")
+        means = (self._sums / self._counts * self._sum_scale).astype(f"<f{4 * self.cell_words}")
         # Infinities of both signs add up to a NaN that no shader made.
         means[np.isnan(means)] = np.inf
         means[self._has_nan] = np.nan
-        means.view("<u4")[self._counts == 0] = _EMPTY
+        means.view("<u4").reshape(len(means), -1)[self._counts == 0] = _EMPTY
         cells = base64.b64encode(means.tobytes()).decode()
         return {
             **vars(self.grid),
             "extent": vars(self.grid.extent),
-            "scale": self._scale,
+            "words": self.cell_words,
+            "is_whole": self._is_whole,
             "cells": cells,
         }
 
@@ -147,8 +151,10 @@ class Picture:
     def _label(self, position: float) -> str:
         offset = int(position) * self._bin_width
         if self._is_whole:
-            return str(value) if abs(value := self._lowest + offset) < 1e9 else f"{value:.4g}"
-        return f"{(self._lowest / self._scale + offset) * self._scale:.4g}"
+            return str(self._lowest + offset)
+        # Enough digits to tell the ticks apart. Scaled, the largest value is about 1.
+        digits = max(4, math.ceil(-math.log10(self._bin_width or 1e-6)))
+        return f"{(self._lowest / self._scale + offset) * self._scale:.{digits}g}"
 
     def statistics(self) -> dict[str, str]:
         finite = self.finite

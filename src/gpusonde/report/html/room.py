@@ -9,7 +9,7 @@ class Room:
     findings: int = 200
     sites: int = 120
     values: int = 300  # components that get a picture
-    cells: int = 750_000  # of all the heat maps
+    cells: int = 750_000  # of all the heat maps; one that needs a double counts twice
     devices: int = 32
     points: int = 16_000  # of all the memory charts
     blocks: int = 200

@@ -16,6 +16,7 @@ from gpusonde.report.html.pictures import MAX_CELLS, Extent, Grid, Picture
 from gpusonde.report.html.room import Room, fair_shares
 from gpusonde.report.overview import Overview
 from gpusonde.report.placing import Placed, place_values
+from gpusonde.report.summary import Summary
 from gpusonde.spirv.sources import numbered_lines
 
 _SAMPLES = 5
@@ -42,12 +43,13 @@ class SiteView:
         """The first with a NaN, or else the first float: an integer is often only an index."""
         return max(self.pictures.values(), key=lambda p: (p.nans > 0, "float" in p.type_name))
 
-    def measure(self, batch: Messages, rows: Array | slice, room: int) -> None:
+    def measure(self, batch: Messages, rows: Array | slice, room: int, summary: Summary) -> None:
         placed, own = place_values(batch, self.site, rows), batch.select(rows)
         columns = dict(_columns(placed))
-        if not self.first and self.count > _SAMPLES:
+        if not self.first and (self.count > _SAMPLES or len(placed.x) > len(own)):
             self.unpictured = max(len(columns) - room, 0)
-            for argument, component in list(columns)[:room]:
+            with_nans_first = sorted(columns, key=lambda key: not summary.has_nans(self.site, *key))
+            for argument, component in sorted(with_nans_first[:room]):
                 name = _argument_name(self.site, argument)
                 name += f"[{component}]" * (placed.arguments[argument].shape[1] > 1)
                 scalar = self.site.arguments[argument].scalar
@@ -78,7 +80,7 @@ def site_views(overview: Overview, room: Room) -> list[SiteView]:
     needs = [sum(each.components for each in view.site.arguments) for view in views.values()]
     shares = dict(zip(views, fair_shares(needs, room.values), strict=True))
     for view, batch, rows in _parts(overview, views):
-        view.measure(batch, rows, shares[view.number])
+        view.measure(batch, rows, shares[view.number], overview.summary)
     _lay_out([each for each in views.values() if each.pictures], room.cells)
     for view, batch, rows in _parts(overview, {n: v for n, v in views.items() if v.pictures}):
         view.add(batch, rows)
@@ -117,9 +119,10 @@ def _parts(
 
 def _lay_out(views: list[SiteView], total: int) -> None:
     areas = [min(each.extent.width * each.extent.height, MAX_CELLS) for each in views]
-    needs = [area * len(view.pictures) for area, view in zip(areas, views, strict=True)]
-    for view, area, share in zip(views, areas, fair_shares(needs, total), strict=True):
-        view.grid = Grid(view.extent, max(share // len(view.pictures), 2)) if area > 1 else None
+    words = [sum(each.cell_words for each in view.pictures.values()) for view in views]
+    shares = fair_shares([area * each for area, each in zip(areas, words, strict=True)], total)
+    for view, area, each, share in zip(views, areas, words, shares, strict=True):
+        view.grid = Grid(view.extent, max(share // each, 2)) if area > 1 else None
         for picture in view.pictures.values():
             picture.lay_out(view.grid)
 

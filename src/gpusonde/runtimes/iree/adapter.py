@@ -74,6 +74,8 @@ def _report_and_release() -> None:
     report_all_totals()
     # IREE's bindings complain of any object that is still alive when Python ends.
     _devices.clear()
+    for reporter in _reporters.values():
+        reporter.connection.close()
 
 
 def report_all_totals() -> None:

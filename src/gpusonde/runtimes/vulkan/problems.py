@@ -25,6 +25,9 @@ _TEXTS = {
         "vulkanMemoryModelDeviceScope; a newer driver may have it"
     ),
     Problem.DEVICE_GROUP: _NO_PRINTING + "it is a group of several devices; use a single one",
+    Problem.PROTECTED_QUEUE: (
+        _NO_PRINTING + "it has a protected queue, whose work may write nothing that can be read"
+    ),
     Problem.UNKNOWN_STRUCTURE: (
         _NO_PRINTING + "the program passes a structure of type {detail}, which gpusonde cannot "
         "copy; if it is a new one, reinstall gpusonde from source to learn of it"

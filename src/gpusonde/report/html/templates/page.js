@@ -8,7 +8,6 @@ const MOST_RINGS = 40, TALLEST_MAP = 380, LOG_PAGE = 500;
 
 const dataOf = (element) => JSON.parse(element.querySelector("script").textContent);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const short = (value) => String(Number(value.toPrecision(6)));
 
 function shade(share) {
   const at = clamp(share, 0, 1) * (RAMP.length - 1), below = Math.min(Math.floor(at), RAMP.length - 2);
@@ -19,15 +18,26 @@ class HeatMap {
   constructor(element) {
     this.grid = dataOf(element);
     const { buffer } = Uint8Array.from(atob(this.grid.cells), (each) => each.charCodeAt(0));
-    this.values = new Float32Array(buffer);
-    this.bits = new Uint32Array(buffer);
-    this.nans = [...this.values.keys()].filter((n) => this.bits[n] !== EMPTY && isNaN(this.values[n]));
+    this.values = new (this.grid.words === 2 ? Float64Array : Float32Array)(buffer);
+    const bits = new Uint32Array(buffer);
+    this.isEmpty = (cell) => bits[(cell + 1) * this.grid.words - 1] === EMPTY;
+    this.nans = [...this.values.keys()].filter((n) => !this.isEmpty(n) && isNaN(this.values[n]));
     this.find = (selector) => element.querySelector(selector);
     this.map = this.find(".map");
     this.cell = -1;
     this.draw();
     this.map.addEventListener("pointermove", (event) => this.point(event));
     this.map.addEventListener("keydown", (event) => this.press(event));
+  }
+
+  // In the fewest digits that mean this value.
+  text(value) {
+    if (this.grid.is_whole && Math.abs(value) > Number.MAX_SAFE_INTEGER) return `≈ ${value.toPrecision(15)}`;
+    for (let digits = 1; this.grid.words === 1 && digits < 10; digits++) {
+      const rounded = Number(value.toPrecision(digits));
+      if (Math.fround(rounded) === value) return String(rounded);
+    }
+    return String(value);
   }
 
   // A few wild values would leave all the others one colour.
@@ -39,20 +49,20 @@ class HeatMap {
   }
 
   draw() {
-    const { columns, rows, scale } = this.grid, [low, high, under, over] = this.range();
+    const { columns, rows } = this.grid, [low, high, under, over] = this.range();
     const image = new ImageData(columns, rows), canvas = this.find("canvas");
     this.values.forEach((value, cell) => {
-      if (this.bits[cell] === EMPTY) return;
+      if (this.isEmpty(cell)) return;
       const colour = isNaN(value) ? NAN : !isFinite(value) ? INFINITY
-        : shade(high > low ? (value - low) / (high - low) : 0.5);
+        : shade(high > low ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5);
       image.data.set([...colour, 255], 4 * cell);
     });
     Object.assign(canvas, { width: columns, height: rows }).getContext("2d").putImageData(image, 0, 0);
     const shape = clamp(columns / rows, 1 / 4, 16);
     Object.assign(this.map.style, { aspectRatio: shape, maxWidth: `${TALLEST_MAP * shape}px` });
     if (low !== undefined) {
-      this.find(".low").textContent = under + short(low * scale);
-      this.find(".high").textContent = over + short(high * scale);
+      this.find(".low").textContent = under + this.text(low);
+      this.find(".high").textContent = over + this.text(high);
       this.find(".ramp").style.background = `linear-gradient(90deg, ${RAMP.map((c) => `rgb(${c})`)})`;
     }
     // One small cell is easy to miss.
@@ -92,14 +102,14 @@ class HeatMap {
   }
 
   read(cell) {
-    const { columns, rows, wraps, step_x, step_y, extent, scale } = this.grid;
+    const { columns, rows, wraps, step_x, step_y, extent } = this.grid;
     const span = (start, length, index, step) => {
       const first = start + index * step, last = Math.min(first + step, start + length) - 1;
       return last > first ? `${first}..${last}` : first;
     };
     const x = span(extent.left, extent.width, wraps ? cell : cell % columns, step_x);
     const y = span(extent.top, extent.height, wraps ? 0 : Math.floor(cell / columns), step_y);
-    const value = this.bits[cell] === EMPTY ? "no message" : short(this.values[cell] * scale);
+    const value = this.isEmpty(cell) ? "no message" : this.text(this.values[cell]);
     this.find("output").textContent = `[${x},${y}] ${value}`;
     const cursor = this.placed(this.find(".cursor"), this.cell = cell);
     Object.assign(cursor.style, { width: `${100 / columns}%`, height: `${100 / rows}%` });

@@ -1,0 +1,62 @@
+"""Memory and time for tens of millions of messages."""
+
+from pathlib import Path
+
+from building import compute, program
+
+import gpusonde
+from benchmarks.measuring import (
+    GPUSONDE,
+    execute,
+    report,
+    require,
+)
+from benchmarks.programs import BURST, RUN, flooding, saved_messages
+
+
+def collector_memory(folder: Path) -> None:
+    for submits in (4, 40):
+        outcome = execute(
+            [*RUN, "--no-prefix", "--", *flooding(submits)], folder, watch_memory=True
+        )
+        require(outcome.occurrences(b"\n") == submits * BURST, "the flood lost messages")
+        basis = f"peak with the ring; {outcome.private_bytes / 1e6:.0f} MB of it private"
+        report(f"collector, {submits} Mi messages", outcome.peak_bytes / 1e6, "MB", basis, most=400)
+
+
+def reports(folder: Path) -> None:
+    trace = gpusonde.run([*map(str, flooding(10))], folder / "large.trace", force=True).path
+    require(saved_messages(trace) == 10 * BURST, "the trace lost messages")
+    for options in (
+        "",
+        "--summary",
+        "--sort",
+        "--format=parquet",
+        "--format=csv",
+        "--format=jsonl",
+    ):
+        outcome = execute(
+            [GPUSONDE, "messages", trace, *options.split()], folder, watch_memory=True
+        )
+        name, basis = f"messages {options} on 10 Mi", f"in {outcome.seconds:.1f} s"
+        report(name, outcome.peak_bytes / 1e6, "MB", basis, most=1000)
+
+
+def report_page(folder: Path) -> None:
+    noise = "fract(sin(i * 12.9898 + y * 78.233 + n) * 43758.5453)"
+    sites = "\n".join(
+        f'{{ int n = {n}; debugPrintfEXT("v=%v4f", vec4({noise}) * i); }}' for n in range(50)
+    )
+    field = compute(f"uint y = gl_GlobalInvocationID.y;\n{sites}", size=64)
+    for name, command in (
+        ("one site", flooding(10)),
+        ("50 sites of %v4f", [program("compute"), f"shader={field}", "x=8", "y=410"]),
+    ):
+        trace = gpusonde.run(
+            [*map(str, command)], folder / "page.trace", force=True, ring_size="1G"
+        )
+        require(saved_messages(trace.path) >= 10 * BURST, "the trace lost messages")
+        outcome = execute([GPUSONDE, "report", trace.path, "-o", "-"], folder, watch_memory=True)
+        basis = f"peak {outcome.peak_bytes / 1e6:.0f} MB"
+        report(f"page of 10 Mi messages, {name}", outcome.seconds, "s", basis, most=15)
+        report("  its size", outcome.stdout.stat().st_size / 1e6, "MB", "", most=10)
