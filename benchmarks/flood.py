@@ -28,7 +28,8 @@ _FORMATS = {
     "%g": f'debugPrintfEXT("#%u %g", i, {_VALUE});',
     "%e": f'debugPrintfEXT("#%u %e", i, {_VALUE});',
     "%08x": 'debugPrintfEXT("#%u %08x", i, i * 2654435761u);',
-    "64-bit integers": 'uint64_t n = i * 0x9e3779b97f4a7c15ul; debugPrintfEXT("#%lu %ld", n, int64_t(~n));',
+    "64-bit integers": "uint64_t n = i * 0x9e3779b97f4a7c15ul;"
+    'debugPrintfEXT("#%lu %ld", n, int64_t(~n));',
     "doubles": 'debugPrintfEXT("#%u %f", i, double(i) * 0.37lf - 1000);',
     "50 sites": "switch (i % 50) {"
     + "".join(

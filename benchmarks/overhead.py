@@ -1,7 +1,10 @@
 """What gpusonde adds to a program that prints little or nothing."""
 
 import os
+import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +20,23 @@ from benchmarks.measuring import (
 from benchmarks.programs import PRINT, RUN, STORE
 
 
+@contextmanager
+def _cores_awake() -> Iterator[None]:
+    """Waking an idle virtual core takes so long that any other busy process speeds lavapipe up."""
+    spin = ["chrt", "--idle", "0", "sh", "-c", "while :; do :; done"]
+    cores = os.sched_getaffinity(0)
+    spinners = [subprocess.Popen(["taskset", "-c", str(core), *spin]) for core in cores]
+    try:
+        yield
+    finally:
+        for each in spinners:
+            each.kill()
+            each.wait()
+
+
 def sparse(folder: Path) -> None:
-    _sparse(folder, "", targets=True)
+    with _cores_awake():
+        _sparse(folder, "", targets=True)
 
 
 def sparse_on_one_core(folder: Path) -> None:

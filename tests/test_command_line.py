@@ -75,7 +75,9 @@ def test_no_color(no_color):
 
 def test_off_linux_reading_works_and_running_says_what_is_missing():
     def elsewhere(*arguments):
-        return execute(sys.executable, "-c", ELSEWHERE + "import gpusonde.__main__", *arguments)
+        return execute(
+            sys.executable, "-c", ELSEWHERE + "import gpusonde.__main__ as m; m.main()", *arguments
+        )
 
     for arguments in (
         ["--help"],

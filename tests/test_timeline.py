@@ -77,7 +77,7 @@ def test_what_cannot_be_exported_leaves_no_file():
     cli("run", "-o", "trace", "true")
     assert cli("export", "trace", "-o", "out").is_refusal("no log and no memory event")
     assert cli("export", "trace", "-o", "out.csv").is_refusal("messages, memory and log do")
-    without = "import sys; sys.modules['perfetto'] = None; import gpusonde.__main__"
+    without = "import sys; sys.modules['perfetto'] = None; import gpusonde.__main__ as m; m.main()"
     assert execute(sys.executable, "-c", without, "export", "trace", "-o", "out").is_refusal(
         "pip install perfetto"
     )

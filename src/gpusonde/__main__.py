@@ -1,3 +1,12 @@
-from gpusonde.cli.main import main
+from gpusonde.tuning import tune
 
-main()
+
+def main() -> None:
+    tune()
+    from gpusonde.cli import main as command_line
+
+    command_line.main()
+
+
+if __name__ == "__main__":
+    main()

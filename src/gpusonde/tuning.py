@@ -1,13 +1,18 @@
 """Settings for gpusonde's own processes. The observed program never inherits them."""
 
 import ctypes
+import gc
 
 # glibc's mallopt parameters.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+# About as many objects as the imports make.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-def keep_freed_memory() -> None:
-    """Otherwise each batch's arrays are fresh pages, and faults take a third of a flood's time."""
+def tune() -> None:
+    # Collections that find nothing would take a tenth of the start-up.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Otherwise each batch's arrays are fresh pages, and faults take a third of a flood's time.
     if mallopt := getattr(ctypes.pythonapi, "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 16 << 20)
         mallopt(_TRIM_THRESHOLD, 64 << 20)

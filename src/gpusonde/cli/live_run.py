@@ -12,7 +12,6 @@ from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, O
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
 from gpusonde.trace.ranks import own_rank, with_rank
-from gpusonde.trace.writer import TraceWriter
 
 # Sends a run's events to the sink, until it ends or the function says that nobody reads them.
 Observer = Callable[[Sink, Callable[[], bool]], Ending]
@@ -42,8 +41,11 @@ class LiveRun:
         self._checks = checks
         self._notices = NoticePrinter(views.quiet)
         self._printer = MessagePrinter(views.prefix)
-        folder = trace and with_rank(trace)
-        self._writer = TraceWriter(folder, command, force, self._notices) if folder else None
+        self._writer = None
+        if trace:
+            from gpusonde.trace.writer import TraceWriter
+
+            self._writer = TraceWriter(with_rank(trace), command, force, self._notices)
         self._sink = Broadcast(self._notices, *filter(None, [self._writer]))
         self._ledger = Ledger(self._sink)
         view = self._message_view()

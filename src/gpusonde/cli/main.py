@@ -10,7 +10,6 @@ import click
 
 from gpusonde.errors import OWN_FAILURE, Error, LaunchError
 from gpusonde.report.console import say
-from gpusonde.tuning import keep_freed_memory
 
 _COMMANDS = (
     "run",
@@ -72,7 +71,6 @@ def gpusonde() -> None:
 
 
 def main() -> NoReturn:
-    keep_freed_memory()
     status = OWN_FAILURE
     try:
         status = gpusonde.main(prog_name="gpusonde", standalone_mode=False) or 0

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from gpusonde.collector.ring_reader import Records, RingReader
+from gpusonde.collector.ring_reader import CHUNK_SLOTS, Records, RingReader
 from gpusonde.collector.tally import Tally
 from gpusonde.events.messages import Messages
 from gpusonde.events.sink import Sink
 from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.passes.sites import Site
 from gpusonde.wire import ring
+
+_MOST_CHUNKS = 12
 
 
 class MessageRing:
@@ -21,6 +23,7 @@ class MessageRing:
         self._target = target
         self._process = process
         self._sites = sites
+        self._chunk_slots = CHUNK_SLOTS
         self._delivered = np.zeros(0, np.int64)
         self._site_slots = np.zeros(0, np.intp)
         self._device_counts = np.ctypeslib.as_array(self.reader.counters.sites)
@@ -28,11 +31,14 @@ class MessageRing:
 
     def read(self, sink: Sink, writer_gone: bool = False) -> bool:
         """Passes on the next messages. False if there were none to read."""
-        records = self.reader.read(writer_gone)
+        records = self.reader.read(writer_gone, self._chunk_slots)
         if records is None:
             return False
         batch = self._decode(records)
-        self._delivered += np.bincount(batch.site, minlength=len(self._delivered))
+        counts = np.bincount(batch.site, minlength=len(self._delivered))
+        self._delivered += counts
+        # Each site in a batch has a fixed cost, so a mixture is worth reading in larger chunks.
+        self._chunk_slots = CHUNK_SLOTS * min(1 + int(np.count_nonzero(counts)) // 3, _MOST_CHUNKS)
         if len(batch):
             sink.messages(batch)
         return True

@@ -23,7 +23,7 @@ from gpusonde.events.origins import Device, ShaderInfo, Stack
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.printf.cells import Array
 from gpusonde.trace.writer import TraceWriter
-from gpusonde.tuning import keep_freed_memory
+from gpusonde.tuning import tune
 
 _SETTLE_POLL_SECONDS = 0.001
 
@@ -176,5 +176,5 @@ def serve(client: Connection) -> None:
 
 
 if __name__ == "__main__":
-    keep_freed_memory()
+    tune()
     serve(Connection(int(sys.argv[1])))

@@ -12,7 +12,8 @@ from gpusonde.wire import ring
 from gpusonde.wire.ring import Counters
 
 _MASK = 0xFFFFFFFF
-_CHUNK_SLOTS = 1 << 14
+# A chunk this size stays in the processor's cache.
+CHUNK_SLOTS = 1 << 14
 # An unwritten slot may only be slow: its writer stopped by a debugger, or its words in a GPU's
 # cache. So it is given up only after this long, and only if the ring has since refused others.
 HOLE_SECONDS = 1.0
@@ -77,12 +78,12 @@ class RingReader:
             return 0
         return max(distance, 0)
 
-    def read(self, writer_gone: bool = False) -> Records | None:
+    def read(self, writer_gone: bool = False, most_slots: int = CHUNK_SLOTS) -> Records | None:
         """The next records, or None if the tail cannot move for now."""
         backlog = self.backlog()
-        wanted = _CHUNK_SLOTS if writer_gone else max(backlog, ring.MAX_RECORD_SLOTS)
+        wanted = most_slots if writer_gone else max(backlog, ring.MAX_RECORD_SLOTS)
         # Checking a private copy means that a slot cannot change between its check and its use.
-        slots = self._copy(min(wanted, _CHUNK_SLOTS, self.capacity))
+        slots = self._copy(min(wanted, most_slots, self.capacity))
         valid = slots[:, 0] == tags(slots, self._tail)
         if writer_gone:
             past_last_valid = len(valid) - int(valid[::-1].argmax()) if valid.any() else 0

@@ -5,7 +5,7 @@ one shape, digits come four at a time from tables, and one pass at the end squee
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -23,8 +23,13 @@ _NONE, _LEADING, _LEADING_BUT_LAST, _TRAILING = range(4)
 
 
 def literal(text: str) -> Cells:
+    return list(_literal(text))
+
+
+@lru_cache(maxsize=4096)
+def _literal(text: str) -> tuple[Array, ...]:
     data = text.encode()
-    return list(np.frombuffer(data + b"\0" * (-len(data) % 4), np.uint32).reshape(-1, 1))
+    return tuple(np.frombuffer(data + b"\0" * (-len(data) % 4), np.uint32).reshape(-1, 1))
 
 
 def choose(texts: Sequence[str], choice: Array) -> Cells:

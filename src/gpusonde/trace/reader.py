@@ -3,7 +3,6 @@
 import io
 import os
 import weakref
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
+from zlib_ng import zlib_ng
 
 from gpusonde.events.messages import Messages
 from gpusonde.printf.cells import Array
@@ -67,7 +67,7 @@ class TraceReader:
         if name not in self._checked and name in self.manifest.files:
             checksum = file.seek(0)
             while data := file.read(_READ_BYTES):
-                checksum = zlib.crc32(data, checksum)
+                checksum = zlib_ng.crc32(data, checksum)
             if checksum != self.manifest.files[name][1]:
                 raise damaged(self.folder, f"{name} has changed since it was written")
             self._checked.add(name)

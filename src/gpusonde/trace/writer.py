@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
+
+from zlib_ng import zlib_ng
 
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import Address, Device, ShaderInfo, Stack
@@ -133,7 +134,7 @@ class TraceWriter(Sink):
         self._files[name].write(data)
         self._files[name].flush()
         size, checksum = self._checks[name]
-        self._checks[name] = [size + len(data), zlib.crc32(data, checksum)]
+        self._checks[name] = [size + len(data), zlib_ng.crc32(data, checksum)]
 
     def _fail(self, error: OSError) -> None:
         if not self.failed:
