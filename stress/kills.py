@@ -13,6 +13,7 @@ from pathlib import Path
 
 from running import GPUSONDE, cli
 
+from gpusonde.trace.folder import MANIFEST
 from gpusonde.trace.reader import TraceReader
 from stress.soak import GROUPS, SIZE, check_messages, numbered
 
@@ -60,7 +61,7 @@ def _kill(collector: subprocess.Popen, victim: str) -> bool:
 
 
 def _outcome(trace: Path, status: int) -> str:
-    if status == -signal.SIGKILL and not any(trace.glob("*")):
+    if status == -signal.SIGKILL and not (trace / MANIFEST).exists():
         return "killed before the trace was begun"
     reader = TraceReader(trace)
     assert reader.manifest.finished or status == -signal.SIGKILL
@@ -88,8 +89,8 @@ def kills(count: int, folder: Path) -> None:
         was_killed = _kill(collector, victim)
         _await_end(collector)
         outcomes[victim, _outcome(trace, collector.returncode)] += was_killed
-    for (victim, outcome), times in sorted(outcomes.items()):
-        print(f"{times:4} kills of the {victim}: {outcome}".replace("the both", "both"))
+    for (victim, outcome), times in sorted((+outcomes).items()):
+        print(f"{times:4} kills ({victim}): {outcome}")
     left = {each for place in [*shared, scratch] for each in place.iterdir()} - before
     assert not left, f"left behind: {left}"
 

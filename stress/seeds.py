@@ -10,7 +10,7 @@ from test_text_logs import LOG
 
 import gpusonde
 from gpusonde.wire import ring
-from stress.targets import FIRMWARE, printing_shader
+from stress.targets import FIRMWARE, TRACE, printing_shader
 
 _SHADER = """float x = sqrt(float(data[i])) / i;
 P p = P(vec3(x), mat2(x)); for (int n = 0; n < 2; n++) if (x > n) p.v[n] += twice(x);
@@ -72,5 +72,6 @@ def seeds(target: str) -> list[bytes]:
         ],
         "elf": lambda: [(FIRMWARE / "app.elf").read_bytes()],
         "logs": lambda: [LOG.encode()],
+        "journals": lambda: [(TRACE / "journal.jsonl").read_bytes()],
         "buffers": lambda: [_dumped_buffer()],
     }[target]()

@@ -28,18 +28,22 @@ from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.sites import Site, SiteTable
 from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.report.html.page import page
 from gpusonde.runtimes.bound_buffer import Dump
 from gpusonde.runtimes.context import Interest
 from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
 from gpusonde.runtimes.firmware.image import Image
 from gpusonde.runtimes.firmware.text_log import TextLogDecoder
 from gpusonde.text import printable
+from gpusonde.trace.folder import JOURNAL, Manifest
+from gpusonde.trace.reader import TraceReader
 from gpusonde.trace.tables import store_memory, store_messages
 from gpusonde.wire import firmware as wire
 from gpusonde.wire import ring
 from gpusonde.wire.bound_buffer import LAYOUTS
 
 FIRMWARE = Path(__file__).parents[1] / "tests" / "traces" / "firmware-1"
+TRACE = FIRMWARE.parent / "version-1" / "trace"
 _SCALARS = [each for each in Scalar if each is not Scalar.STRING]
 _RING_SLOTS = 32
 
@@ -189,4 +193,18 @@ def buffers(data: bytes) -> None:
             list(dump.notices())
 
 
-ALL = {each.__name__: each for each in (spirv, formats, rings, filters, frames, elf, logs, buffers)}
+def journals(data: bytes) -> None:
+    """In an unfinished trace, which has no checksums."""
+    with tempfile.TemporaryDirectory() as name, suppress(Error):
+        folder = Path(name)
+        for each in TRACE.glob("*.arrows"):
+            (folder / each.name).symlink_to(each)
+        (folder / JOURNAL).write_bytes(data)
+        Manifest([]).replace_in(folder)
+        page([TraceReader(folder)])
+
+
+ALL = {
+    each.__name__: each
+    for each in (spirv, formats, rings, filters, frames, elf, logs, buffers, journals)
+}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpusonde.errors import Error
-from gpusonde.trace.folder import FORMAT, JOURNAL, MANIFEST, TABLE_FILES
+from gpusonde.trace.folder import FORMAT, JOURNAL, MANIFEST, MANIFEST_DRAFT, TABLE_FILES
 
 
 class Claim:
@@ -42,9 +42,11 @@ class Claim:
             raise Error(f"another run is writing to {folder}; {remedy}") from error
         except OSError:
             pass  # Some network file systems have no locks.
-        if any(folder.iterdir()) and not _is_trace(folder):
+        # A run that was killed at its very start leaves only the draft.
+        is_used = any(each.name != MANIFEST_DRAFT for each in folder.iterdir())
+        if is_used and not _is_trace(folder):
             raise _not_ours(folder)
-        if any(folder.iterdir()) and not force:
+        if is_used and not force:
             raise Error(f"{folder} already holds a trace; --force (force=True) replaces it")
         if not os.access(folder, os.W_OK):
             raise Error(f"cannot write a trace to {folder}: Permission denied")

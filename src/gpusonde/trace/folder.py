@@ -10,6 +10,7 @@ from gpusonde.errors import Error
 FORMAT = "gpusonde-trace"
 VERSION = 1
 MANIFEST = "manifest.json"
+MANIFEST_DRAFT = f"{MANIFEST}.new"
 JOURNAL = "journal.jsonl"
 TABLE_FILES = {name: f"{name}.arrows" for name in ("messages", "memory", "log")}
 _MAX_MANIFEST_BYTES = 8 << 20
@@ -29,7 +30,7 @@ class Manifest:
 
     def replace_in(self, folder: Path) -> None:
         """In one step, so that a kill leaves the old manifest or the new one."""
-        draft = folder / f"{MANIFEST}.new"
+        draft = folder / MANIFEST_DRAFT
         draft.write_text(self.text())
         draft.replace(folder / MANIFEST)
 
