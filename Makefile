@@ -15,14 +15,14 @@ demo: $(LAYER) build/blur/blur build/blur/blur.spv
 	scripts/with-driver $(BIN)/gpusonde run --only 0..3 -- build/blur/blur build/blur/blur.spv
 
 test: test-packages .venv/.tools $(LAYER)
-	scripts/with-driver $(BIN)/pytest -n auto $(PYTEST_FLAGS)
+	scripts/with-driver $(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
 
 # The newer lavapipe has every feature that the tests use, so there a skip is a failure.
 test-newer: test-packages .venv/.tools $(LAYER)
-	scripts/with-newer-vulkan $(BIN)/pytest -n auto --no-skips $(PYTEST_FLAGS)
+	scripts/with-newer-vulkan $(BIN)/pytest -n auto --dist worksteal --no-skips $(PYTEST_FLAGS)
 
 test-install: test-packages dist
-	scripts/with-driver $(BIN)/pytest -n auto tests/installing $(PYTEST_FLAGS)
+	scripts/with-driver $(BIN)/pytest -n auto --dist worksteal tests/installing $(PYTEST_FLAGS)
 
 # The wheel is built from the sdist, and then gets the oldest manylinux tag that it can have.
 dist: .venv/.tools

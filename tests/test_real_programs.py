@@ -9,6 +9,7 @@ from building import PROGRAMS
 from running import cli, execute, faults, observe
 
 import gpusonde
+from gpusonde.symbols.demangle import demangle
 
 
 @pytest.mark.parametrize("script", ["wgpu_sum.py", "ncnn_net.py"])
@@ -29,6 +30,11 @@ def test_results_are_unchanged_and_the_table_agrees_with_a_layer_below(script, m
     assert max(sizes) <= sum(peak for _, peak, *_ in observed.rows) <= sum(sizes)
     assert "dispatch" in gpusonde.open("trace").log["event"].to_pylist()
     assert "allocated in " in cli("memory", "trace").stdout
+
+
+def test_rusts_names_are_plain():
+    mangled = "_ZN4core3ptr30drop_in_place$LT$a..B$u20$$GT$17h0123456789abcdefE"
+    assert demangle(mangled) == "core::ptr::drop_in_place<a::B >"
 
 
 def test_slang():

@@ -2,13 +2,8 @@ from pathlib import Path
 
 import click
 
-from gpusonde.cli.reading import (
-    Destination,
-    file_options,
-    open_traces,
-    progress_bar,
-    traces_argument,
-)
+from gpusonde.cli.destination import Destination, file_options
+from gpusonde.cli.reading import open_traces, progress_bar, traces_argument
 from gpusonde.errors import Error
 
 

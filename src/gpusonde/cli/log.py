@@ -6,14 +6,9 @@ from typing import BinaryIO
 import click
 import pyarrow as pa
 
+from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.parameters import LOG_FILTER
-from gpusonde.cli.reading import (
-    Destination,
-    open_traces,
-    output_options,
-    progress_bar,
-    traces_argument,
-)
+from gpusonde.cli.reading import open_traces, progress_bar, traces_argument
 from gpusonde.events.arrow import joined
 from gpusonde.events.log import LOG_SCHEMA, log_lines
 from gpusonde.events.log_filter import EVERYTHING, MAX_LEVEL, LogFilter

@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from gpusonde.cli import parameters
-from gpusonde.cli.reading import Destination, open_traces, output_options, traces_argument
+from gpusonde.cli.destination import Destination, output_options
+from gpusonde.cli.reading import open_traces, traces_argument
 from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.origins import LOCALITIES, Detail

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from gpusonde.cli.reading import Destination, open_traces, traces_argument
+from gpusonde.cli.destination import Destination
+from gpusonde.cli.reading import open_traces, traces_argument
 from gpusonde.errors import Error
 from gpusonde.events.origins import ShaderInfo
 from gpusonde.passes.sites import path_ends_with

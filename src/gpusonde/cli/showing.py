@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 import click
 
 from gpusonde.cli import parameters
-from gpusonde.cli.reading import Destination, output_options
+from gpusonde.cli.destination import Destination, output_options
 from gpusonde.events.messages import Messages
 from gpusonde.passes.filters import Box
 from gpusonde.passes.sites import Site

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from gpusonde.events.messages import Messages
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array
 
@@ -13,6 +14,11 @@ def to_strings(matrix: Array) -> pa.StringArray:
     np.cumsum(np.count_nonzero(characters, axis=1), out=offsets[1:])
     data = pa.py_buffer(cells.squeeze(characters))
     return pa.StringArray.from_buffers(len(matrix), pa.py_buffer(offsets), data)
+
+
+def message_texts(batch: Messages) -> pa.StringArray:
+    pieces = [to_strings(matrix) for matrix in batch.matrices(prefix=False, end="")]
+    return pa.concat_arrays(pieces or [pa.array([], pa.string())])
 
 
 def joined(strings: pa.StringArray) -> bytes:

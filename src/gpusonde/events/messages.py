@@ -92,6 +92,10 @@ class Messages:
         """The text as whole lines of UTF-8."""
         return map(cells.squeeze, self.matrices(prefix, end="\n"))
 
+    def each_line(self, prefix: bool, end: str = "") -> list[bytes]:
+        """For a few messages: this makes an object of each."""
+        return [line for each in self.matrices(prefix, end) for line in cells.lines_of(each)]
+
     def matrices(self, prefix: bool, end: str) -> Iterator[Array]:
         """The text as rows of cells, a manageable number at a time."""
         groups = self.by_site()

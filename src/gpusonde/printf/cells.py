@@ -56,7 +56,7 @@ def lengths(cells: Cells) -> Array:
     total = np.zeros(1, np.uint32)
     for column in cells:
         # A multiplication adds a cell's four flags into its top byte.
-        flags = (column.view(np.uint8) != 0).view(np.uint32)
+        flags = (np.ascontiguousarray(column).view(np.uint8) != 0).view(np.uint32)
         total = total + (flags * np.uint32(0x01010101) >> 24)
     return total
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 # Widths and precisions past this would let one format take any amount of memory.
 MAX_WIDTH = 999
 
-INTEGER_CONVERSIONS = "diouxXb"
 FLOAT_CONVERSIONS = "aAeEfFgG"
 
 _SPECIFIER = re.compile(

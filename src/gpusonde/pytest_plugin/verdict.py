@@ -10,7 +10,7 @@ from gpusonde.events.memory import TOTALS, MemoryEvent
 from gpusonde.events.notices import Weight
 from gpusonde.events.origins import LOCALITIES
 from gpusonde.passes.sites import FINDING_KINDS
-from gpusonde.printf.cells import Array, lines_of
+from gpusonde.printf.cells import Array
 from gpusonde.report.holders import call_stack
 from gpusonde.report.overview import Overview
 from gpusonde.text import counted, one_line, readable_size
@@ -100,8 +100,7 @@ def shown_messages(trace: Trace) -> str:
         total += len(batch)
         for lines, chosen in zip(kept, (is_finding, ~is_finding), strict=True):
             rows = np.flatnonzero(chosen[batch.site])[: _SHOWN_MESSAGES - len(lines)]
-            for matrix in batch.select(rows).matrices(prefix=True, end=""):
-                lines += lines_of(matrix)
+            lines += batch.select(rows).each_line(prefix=True)
     shown = [each.decode(errors="replace") for each in (*kept[0], *kept[1])]
     if total > len(shown):
         shown.append(f"and {counted(total - len(shown), 'more message')}")

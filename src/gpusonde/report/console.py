@@ -55,15 +55,12 @@ class MessagePrinter(Sink):
     def interleaved(self, batch: Messages, output: Sequence[tuple[int, bytes]]) -> None:
         import numpy as np
 
-        from gpusonde.printf.cells import lines_of
-
         if not output:
             super().interleaved(batch, output)
             return
         is_limited = self._output.is_terminal
         kept = self._within_terminal_limit(batch) if is_limited else np.ones(len(batch), bool)
-        matrices = batch.select(kept).matrices(self._prefix, end="\n")
-        lines = [line for each in matrices for line in lines_of(each)]
+        lines = batch.select(kept).each_line(self._prefix, end="\n")
         places = np.append(0, kept.cumsum())[[row for row, _ in output]]
         merged = np.insert(
             np.array(lines, object), places, np.array([t for _, t in output], object)

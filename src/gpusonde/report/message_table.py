@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusonde.events.arrow import to_strings
+from gpusonde.events.arrow import message_texts
 from gpusonde.events.messages import Messages
 from gpusonde.passes.sites import Site
 from gpusonde.text import one_line
@@ -32,11 +32,6 @@ class DispatchLabels:
     def of(self, batch: Messages) -> pa.Array:
         keys = batch.process.astype(np.uint64) << 32 | batch.dispatch
         return self._labels.take(pc.index_in(pa.array(keys), self._keys))
-
-
-def message_texts(batch: Messages) -> pa.StringArray:
-    pieces = [to_strings(matrix) for matrix in batch.matrices(prefix=False, end="")]
-    return pa.concat_arrays(pieces or [pa.array([], pa.string())])
 
 
 def message_table(batch: Messages, labels: DispatchLabels) -> pa.RecordBatch:

@@ -8,11 +8,13 @@ import pyarrow as pa
 
 from gpusonde.events.arrow import to_strings
 from gpusonde.events.log import log_from_columns
+from gpusonde.events.sink import Sink
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array, Cells
 from gpusonde.printf.columns import format_column
 from gpusonde.printf.grammar import Specifier
 from gpusonde.runtimes.records import Group
+from gpusonde.wire.events import Event
 
 _MILLISECONDS = Specifier("f", precision=3)
 
@@ -55,6 +57,16 @@ def log_rows(
         **columns,
     }
     return log_from_columns(values, len(group))
+
+
+def send_log(
+    groups: Mapping[str, Group],
+    keeps: Callable[[Event], bool],
+    rows_of: Callable[[Group], pa.RecordBatch],
+    sink: Sink,
+) -> None:
+    if parts := [(each.rows, rows_of(each)) for each in groups.values() if keeps(each.event)]:
+        sink.log(in_order(parts))
 
 
 def in_order(parts: list[tuple[Array, pa.RecordBatch]]) -> pa.RecordBatch:

@@ -31,9 +31,6 @@ class Op(IntEnum):
     TypeFloat = 22
     TypeVector = 23
     TypeMatrix = 24
-    TypeImage = 25
-    TypeSampler = 26
-    TypeSampledImage = 27
     TypeArray = 28
     TypeRuntimeArray = 29
     TypeStruct = 30

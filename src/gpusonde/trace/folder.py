@@ -23,7 +23,7 @@ class Manifest:
     status: int | None = None
     rank: int | None = None
     # Each file's size and CRC-32, once the run has finished.
-    files: dict[str, list[int]] = field(default_factory=dict)
+    files: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     def text(self) -> str:
         return json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=1) + "\n"
@@ -40,6 +40,8 @@ def damaged(folder: Path, detail: str) -> Error:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    import msgspec
+
     if not os.path.exists(folder):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise Error(f"{folder} does not exist; make a trace with gpusonde run -o")
     foreign = Error(f"{folder} is not a gpusonde trace; name a folder made by gpusonde run -o")
@@ -58,8 +60,8 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} is a newer trace, of format version {fields['version']}; "
                 f"this gpusonde reads up to version {VERSION}, so upgrade it"
             )
-        files = {name: [int(size), int(crc)] for name, (size, crc) in fields["files"].items()}
-        rank = None if fields.get("rank") is None else int(fields["rank"])
-        return Manifest(list(fields["command"]), fields["finished"], fields["status"], rank, files)
+        if not fields.keys() >= {"finished", "files"}:
+            raise KeyError
+        return msgspec.convert(fields, Manifest)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise damaged(folder, f"its {MANIFEST} lacks a field or has a wrong one") from error

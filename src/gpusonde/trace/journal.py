@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
-from gpusonde.events.notices import Notice, Weight
-from gpusonde.events.origins import Address, Detail, Device, Limit, ShaderInfo, Stack
+from gpusonde.events.notices import Notice
+from gpusonde.events.origins import Address, Device, ShaderInfo, Stack
 from gpusonde.passes.sites import Site
-from gpusonde.printf.types import Scalar, ValueType
 
-_Entry = TypeVar("_Entry", Site, Device, ShaderInfo)
+_Entry = TypeVar("_Entry")
+# Of a row of a complex tensor.
+_MOST_COMPONENTS = 128
 # A function, a file and a line. Any of them may be empty.
 Place = tuple[str, str, int]
 
@@ -44,25 +45,25 @@ class Journal:
 
     def _add(self, kind: str, value: dict[str, Any]) -> None:
         if kind == "site":
-            arguments = value["arguments"]
-            value["arguments"] = tuple(
-                ValueType(Scalar(a), int(b), str(c)) for a, b, c in arguments
-            )
-            self.sites.append(_build(Site, value))
+            self.sites.append(site := _checked(value, Site))
+            _require_line(site.line)
+            if not all(0 < each.components <= _MOST_COMPONENTS for each in site.arguments):
+                raise ValueError("an argument has an impossible number of components")
         elif kind == "device":
-            value["detail"] = Detail(value.get("detail", Device.detail))
-            for key in value.keys() & {"largest_allocation", "most_allocations", "largest_cached"}:
-                value[key] = Limit(str(value[key][0]), int(value[key][1]))
-            self.devices.append(_build(Device, value))
+            self.devices.append(_checked(value, Device))
         elif kind == "shader":
-            if value["name"] or value["id"] not in self.shaders:
-                self.shaders[value["id"]] = _build(ShaderInfo, value)
+            shader = _checked(value, ShaderInfo)
+            if shader.name or shader.id not in self.shaders:
+                self.shaders[shader.id] = shader
         elif kind == "stack":
-            self.stacks[value["number"]] = [Address(*each) for each in value["addresses"]]
+            self.stacks[value["number"]] = _checked(value["addresses"], list[Address])
         elif kind == "symbol":
-            self.symbols[Address(*value["address"])] = [tuple(each) for each in value["places"]]
+            places = _checked(value["places"], list[Place])
+            self.symbols[_checked(value["address"], Address)] = places
+            for _, _, line in places:
+                _require_line(line)
         elif kind == "notice":
-            self.notices.append(Notice(Weight(value["weight"]), value["text"], value["finding"]))
+            self.notices.append(_checked([value[name] for name in Notice._fields], Notice))
 
     def places(self, stack: int) -> list[Place]:
         """Innermost first. Code that no symbol names is shown as its library and offset."""
@@ -73,10 +74,14 @@ class Journal:
         ]
 
 
-def _build(kind: type[_Entry], value: dict[str, Any]) -> _Entry:
+def _checked(value: object, kind: type[_Entry]) -> _Entry:
     """Leaves out fields that a later release has added."""
-    known = {each.name: each.type for each in fields(kind) if each.name in value}
-    for name, wanted in known.items():
-        if wanted in (int, str) and type(value[name]) is not wanted:
-            raise ValueError(f"a {name} has the wrong type")
-    return kind(**{name: value[name] for name in known})
+    # Only a reader needs it.
+    import msgspec
+
+    return msgspec.convert(value, kind)
+
+
+def _require_line(line: int) -> None:
+    if not 0 <= line < 1 << 32:
+        raise ValueError("a line number is impossible")

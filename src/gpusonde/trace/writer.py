@@ -37,7 +37,7 @@ class TraceWriter(Sink):
         self._listener = listener
         self.claim = Claim(folder, force)
         self._files: dict[str, BinaryIO] = {}
-        self._checks: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
+        self._checks: defaultdict[str, tuple[int, int]] = defaultdict(lambda: (0, 0))
         self._disk = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
         self._sites_written = 0
@@ -95,7 +95,7 @@ class TraceWriter(Sink):
         self.flush()
         self._disk.shutdown()
         self.manifest.finished, self.manifest.files = True, dict(self._checks)
-        self.manifest.files.setdefault(JOURNAL, [0, 0])
+        self.manifest.files.setdefault(JOURNAL, (0, 0))
         try:
             for file in self._files.values():
                 file.close()
@@ -134,7 +134,7 @@ class TraceWriter(Sink):
         self._files[name].write(data)
         self._files[name].flush()
         size, checksum = self._checks[name]
-        self._checks[name] = [size + len(data), zlib_ng.crc32(data, checksum)]
+        self._checks[name] = size + len(data), zlib_ng.crc32(data, checksum)
 
     def _fail(self, error: OSError) -> None:
         if not self.failed:

@@ -9,7 +9,6 @@ import numpy as np
 
 from gpusonde.events.messages import Messages
 from gpusonde.passes.sites import FINDING_KINDS, Site
-from gpusonde.printf import cells
 from gpusonde.printf.cells import Array
 from gpusonde.printf.template import Field
 from gpusonde.report.html.pictures import MAX_CELLS, Extent, Grid, Picture
@@ -135,8 +134,7 @@ def _columns(placed: Placed) -> Iterator[tuple[tuple[int, int], Array]]:
 
 def _lines(batch: Messages) -> list[str]:
     """With the invocation, but not the location, which the heading has."""
-    matrices = batch.matrices(prefix=True, end="")
-    lines = [line.decode(errors="replace") for each in matrices for line in cells.lines_of(each)]
+    lines = [each.decode(errors="replace") for each in batch.each_line(prefix=True)]
     return [each[len(batch.sites[batch.site[0]].location) + 1 :] for each in lines]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusonde.events.arrow import to_strings
+from gpusonde.events.arrow import message_texts, to_strings
 from gpusonde.events.log import log_from_columns
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.messages import Messages
@@ -39,14 +39,13 @@ def own_lines(
 ) -> pa.RecordBatch:
     numbers, firsts, choice = np.unique(frames.sites, return_index=True, return_inverse=True)
     sites = [image.sites[each] for each in numbers.tolist()]
-    texts = pa.concat_arrays([to_strings(each) for each in batch.matrices(prefix=False, end="")])
     columns = {
         "time_ns": frames.times(now),
         "device": devices,
         "type": pa.array([each.log_type and each.log_type.value for each in sites]).take(choice),
         "level": np.array([each.level for each in sites], np.uint8)[choice],
         "event": "log",
-        "text": pc.utf8_rtrim(texts, "\r\n"),
+        "text": pc.utf8_rtrim(message_texts(batch), "\r\n"),
         "label": pa.array([batch.sites[each].location for each in batch.site[firsts]]).take(choice),
     }
     return with_printable_text(log_from_columns(ORIGIN | columns, len(frames)))

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from gpusonde.events.latest import Latest, combine
+from gpusonde.events.latest import combine
 from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
 from gpusonde.events.origins import Address, Stack
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.firmware.frames import Frames
 from gpusonde.runtimes.firmware.image import Image
+from gpusonde.runtimes.live_blocks import LiveBlocks
 from gpusonde.wire.firmware import FREED, Kind
-
-_BLOCK = np.dtype([("serial", "u8"), ("size", "u8")])
 
 
 class Heaps:
@@ -19,7 +18,7 @@ class Heaps:
         self.unknown_frees = 0
         self._image = image
         self._size = image.words_of(Kind.POINTER)
-        self._blocks = Latest(np.zeros(1, _BLOCK))
+        self._blocks = LiveBlocks()
         self._serials = 0
         self._stacks: dict[tuple[int, ...], int] = {}
 
@@ -38,14 +37,16 @@ class Heaps:
         rows["event"] = np.where(is_free, MemoryEvent.FREE, MemoryEvent.ALLOCATE)
         rows["event"][addresses == 0] = MemoryEvent.FAIL
         rows["name"][addresses == 0] = b"the allocator returned NULL"
-        blocks = np.zeros(len(rows), _BLOCK)
-        blocks["serial"][made] = np.arange(len(made)) + self._serials + 1
-        blocks["size"][~is_free] = rows["size"][~is_free]
-        self._serials += len(made)
         keys = combine(addresses, devices, rows["local"])
-        self._blocks.advance([(each, keys[each], blocks[each]) for each in (made, freed)])
-        blocks[freed] = self._blocks.before(freed, keys[freed])
-        rows["block"], rows["size"] = blocks["serial"], blocks["size"]
+        new, old = self._blocks.advance(
+            (made, keys[made]), rows["size"][made], self._serials + 1, (freed, keys[freed])
+        )
+        self._serials += len(made)
+        rows["block"][made], rows["block"][freed], rows["size"][freed] = (
+            new["serial"],
+            old["serial"],
+            old["size"],
+        )
         self.unknown_frees += int((rows["block"][freed] == 0).sum())
         return rows
 

@@ -5,24 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
-from gpusonde.events.latest import Latest, combine
+from gpusonde.events.latest import combine
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.origins import Detail, Limit
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.devices import Devices
+from gpusonde.runtimes.live_blocks import NO_EVENTS, Events, LiveBlocks
 from gpusonde.runtimes.memory_rows import Part, memory_rows
 from gpusonde.runtimes.openmp.tool import COMPONENT
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
 from gpusonde.wire.openmp import THRESHOLD_VARIABLE
 
-_BLOCK = np.dtype([("serial", "u8"), ("size", "u8")])
 
-
-def _keys(group: Group) -> Array:
-    return combine(group["address"], group.head["device"])
+def _events(group: Group | None) -> Events:
+    return (group.rows, combine(group["address"], group.head["device"])) if group else NO_EVENTS
 
 
 class OpenMPDecoder:
@@ -30,13 +29,12 @@ class OpenMPDecoder:
         self._context = context
         self._devices = Devices(context, process, COMPONENT)
         self._stacks = Stacks(context, lambda each: Path(each).name.startswith("libomp"))
-        # A delete gives only an address.
-        self._blocks = Latest(np.zeros(1, _BLOCK))
+        self._blocks = LiveBlocks()
         if context.interest.log:
             # Only the log needs pyarrow, which is slow to import.
             from gpusonde.runtimes.openmp.log_text import LogText
 
-            self._log_text = LogText(self._stacks)
+            self._log_text = LogText(self._stacks, self._devices, context.interest.log)
 
     def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
         if group := groups.get("device"):
@@ -45,7 +43,7 @@ class OpenMPDecoder:
             self._stacks.add_libraries(group)
         blocks = self._blocks_of(groups)
         if self._context.interest.log:
-            self._log(groups, blocks, sink)
+            self._log_text.send(groups, blocks, sink)
         if self._context.interest.memory:
             rows = memory_rows(self._memory_parts(groups, blocks, sink), self._devices)
             if len(rows):
@@ -63,18 +61,11 @@ class OpenMPDecoder:
 
     def _blocks_of(self, groups: Mapping[str, Group]) -> dict[str, Array]:
         """The block that each allocation and each free is about."""
-        blocks, changes = {}, []
-        if made := groups.get("allocate"):
-            new = blocks["allocate"] = np.zeros(len(made), _BLOCK)
-            new["serial"] = np.arange(len(made)) + self._context.take_serials(len(made))
-            new["size"] = made["bytes"]
-            changes.append((made.rows, _keys(made), new))
-        if freed := groups.get("free"):
-            changes.append((freed.rows, _keys(freed), np.zeros(len(freed), _BLOCK)))
-        self._blocks.advance(changes)
-        if freed:
-            blocks["free"] = self._blocks.before(freed.rows, _keys(freed))
-        return blocks
+        made, freed = groups.get("allocate"), groups.get("free")
+        sizes = made["bytes"] if made else np.zeros(0, np.uint64)
+        first = self._context.take_serials(len(sizes))
+        new, old = self._blocks.advance(_events(made), sizes, first, _events(freed))
+        return {name: each for name, each in (("allocate", new), ("free", old)) if len(each)}
 
     def _memory_parts(
         self, groups: Mapping[str, Group], blocks: Mapping[str, Array], sink: Sink
@@ -88,14 +79,3 @@ class OpenMPDecoder:
             failure = {"size": group["bytes"], "name": b"the plugin returned no memory"}
             where = {"local": True, "stack": self._stacks.callers(group, sink)}
             yield group, True, MemoryEvent.FAIL, failure | where
-
-    def _log(self, groups: Mapping[str, Group], blocks: Mapping[str, Array], sink: Sink) -> None:
-        from gpusonde.runtimes.log_rows import in_order
-
-        parts = [
-            (group.rows, self._log_text.rows(group, self._devices, blocks.get(name), sink))
-            for name, group in groups.items()
-            if self._context.interest.log.keeps(COMPONENT, group.event)
-        ]
-        if parts:
-            sink.log(in_order(parts))

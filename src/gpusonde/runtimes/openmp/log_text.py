@@ -1,17 +1,21 @@
 """The probe's events as rows of the log."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
 from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
 
+from gpusonde.events.log_filter import LogFilter
 from gpusonde.events.origins import Address
 from gpusonde.events.sink import Sink
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array, Cells
 from gpusonde.runtimes.devices import Devices
-from gpusonde.runtimes.log_rows import by_value, log_rows, plain_field
+from gpusonde.runtimes.log_rows import by_value, log_rows, plain_field, send_log
+from gpusonde.runtimes.openmp.tool import COMPONENT
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
 from gpusonde.symbols.library import symbolise
@@ -34,15 +38,18 @@ _DESCRIBED = {"construct": _construct, "teams": _teams}
 
 
 class LogText:
-    def __init__(self, stacks: Stacks) -> None:
+    def __init__(self, stacks: Stacks, devices: Devices, log: LogFilter) -> None:
+        self._devices = devices
+        self._keeps = partial(log.keeps, COMPONENT)
         self._stacks = stacks
         # By stack: the function that it lies in, and its place in words.
         self._places = {0: ("", "an unknown place")}
 
-    def rows(
-        self, group: Group, devices: Devices, blocks: Array | None, sink: Sink
-    ) -> pa.RecordBatch:
-        kinds, columns = group.event.kinds, devices.log_columns(group)
+    def send(self, groups: Mapping[str, Group], blocks: Mapping[str, Array], sink: Sink) -> None:
+        send_log(groups, self._keeps, lambda e: self._rows(e, blocks.get(e.event.name), sink), sink)
+
+    def _rows(self, group: Group, blocks: Array | None, sink: Sink) -> pa.RecordBatch:
+        kinds, columns = group.event.kinds, self._devices.log_columns(group)
         texts = {"device": cells.whole_number(np.maximum(group.head["device"], 1) - 1)}
         if "{bytes}" in group.event.template:
             columns["bytes"] = size = group["bytes"] if blocks is None else blocks["size"]

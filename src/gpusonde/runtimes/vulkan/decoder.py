@@ -31,7 +31,9 @@ class VulkanDecoder:
             # Only the log needs pyarrow, which is slow to import.
             from gpusonde.runtimes.vulkan.log_text import LogText
 
-            self._log_text = LogText(self._objects, self._stacks)
+            self._log_text = LogText(
+                self._objects, self._stacks, self._devices, context.interest.log
+            )
 
     def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
         interest = self._context.interest
@@ -41,7 +43,7 @@ class VulkanDecoder:
             self._stacks.add_libraries(groups["library"])
         self._objects.advance(groups)
         if interest.log:
-            self._log(groups, sink)
+            self._log_text.send(groups, sink)
         if interest.memory:
             stacks = partial(self._stacks.numbers, sink=sink)
             parts = memory_parts(groups, self._objects, stacks, interest.memory_detail)
@@ -54,15 +56,3 @@ class VulkanDecoder:
             most = Limit("maxMemoryAllocationCount", int(group["most_allocations"][row]))
             limits = {"largest_allocation": largest, "most_allocations": most}
             self._devices.add(group.head["device"][row], name.decode(), sink, **limits)
-
-    def _log(self, groups: Mapping[str, Group], sink: Sink) -> None:
-        from gpusonde.runtimes.log_rows import in_order
-
-        self._log_text.recording.advance(groups)
-        parts = [
-            (group.rows, self._log_text.rows(group, self._devices, sink))
-            for group in groups.values()
-            if self._context.interest.log.keeps(COMPONENT, group.event)
-        ]
-        if parts:
-            sink.log(in_order(parts))

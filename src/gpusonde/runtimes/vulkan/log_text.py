@@ -1,23 +1,24 @@
 """The layer's events as rows of the log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from gpusonde.events.log_filter import LogFilter
 from gpusonde.events.origins import LOCALITIES
 from gpusonde.events.sink import Sink
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array, Cells
 from gpusonde.runtimes.devices import Devices
-from gpusonde.runtimes.log_rows import by_value, hexadecimal, log_rows, plain_field
+from gpusonde.runtimes.log_rows import by_value, hexadecimal, log_rows, plain_field, send_log
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
 from gpusonde.runtimes.vulkan import names
 from gpusonde.runtimes.vulkan.objects import Objects
 from gpusonde.runtimes.vulkan.recording import Recording
-from gpusonde.runtimes.vulkan.selection import OBJECTS
+from gpusonde.runtimes.vulkan.selection import COMPONENT, OBJECTS
 from gpusonde.text import readable_size
 
 _WHOLE_SIZE = (1 << 64) - 1
@@ -33,16 +34,22 @@ _DESCRIBED: dict[str, Callable[[int], str]] = {
 
 
 class LogText:
-    def __init__(self, objects: Objects, stacks: Stacks) -> None:
+    def __init__(self, objects: Objects, stacks: Stacks, devices: Devices, log: LogFilter) -> None:
+        self._devices = devices
+        self._keeps = partial(log.keeps, COMPONENT)
         self._stacks = stacks
-        self.recording = Recording()
+        self._recording = Recording()
         self._objects = objects
         self._frames = 0
 
-    def rows(self, group: Group, devices: Devices, sink: Sink) -> pa.RecordBatch:
-        template, device = group.event.template, devices.numbers(group)
+    def send(self, groups: Mapping[str, Group], sink: Sink) -> None:
+        self._recording.advance(groups)
+        send_log(groups, self._keeps, lambda group: self._rows(group, sink), sink)
+
+    def _rows(self, group: Group, sink: Sink) -> pa.RecordBatch:
+        template, device = group.event.template, self._devices.numbers(group)
         texts: dict[str, Cells] = {"device": cells.whole_number(np.maximum(device, 0))}
-        columns = devices.log_columns(group)
+        columns = self._devices.log_columns(group)
         if "caller" in group.event.kinds:
             stacks = self._stacks.callers(group, sink)
             columns["stack"] = pa.array(stacks, mask=stacks == 0)
@@ -50,7 +57,7 @@ class LogText:
             columns["bytes"] = size = self._bytes(group)
             texts["bytes"] = cells.whole_number(size)
         if "{label}" in template:
-            labels = self.recording.labels(group)
+            labels = self._recording.labels(group)
             columns["label"] = pa.array(labels, pa.string(), mask=labels == b"")
             texts["label"] = _quoted(", under ", labels)
         if "{bound}" in template:
@@ -78,7 +85,7 @@ class LogText:
         return plain_field(group, name)
 
     def _bound(self, group: Group) -> tuple[Cells, pa.Array]:
-        bound = self.recording.bound(group)
+        bound = self._recording.bound(group)
         known = self._objects.names_at(group.rows, bound["key"])
         noun = cells.choose(["pipeline ", "shader object "], bound["is_shader"].astype(np.intp))
         text = noun + _name_or_handle(known, bound["handle"])

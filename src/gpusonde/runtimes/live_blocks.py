@@ -1,0 +1,26 @@
+"""Pairs frees with allocations, for a runtime whose free gives only an address."""
+
+import numpy as np
+
+from gpusonde.events.latest import Latest
+from gpusonde.printf.cells import Array
+
+_BLOCK = np.dtype([("serial", "u8"), ("size", "u8")])
+# Some events' places in their batch, and their addresses as keys.
+Events = tuple[Array, Array]
+NO_EVENTS = np.zeros(0, np.intp), np.zeros(0, np.uint64)
+
+
+class LiveBlocks:
+    def __init__(self) -> None:
+        self._by_key = Latest(np.zeros(1, _BLOCK))
+
+    def advance(
+        self, made: Events, sizes: Array, first_serial: int, freed: Events
+    ) -> tuple[Array, Array]:
+        """The serial and size of each allocation, and of each free: 0 if it is of nothing live."""
+        new = np.zeros(len(sizes), _BLOCK)
+        new["serial"], new["size"] = np.arange(len(sizes)) + first_serial, sizes
+        changes = [(*made, new), (*freed, np.zeros(len(freed[0]), _BLOCK))]
+        self._by_key.advance([each for each in changes if len(each[0])])
+        return new, self._by_key.before(*freed)

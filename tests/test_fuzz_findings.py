@@ -1,0 +1,52 @@
+"""What the fuzzers in stress/ have found, and their seeds, so that the targets keep working."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from building import compute
+from running import cli, run_compute
+
+from gpusonde.passes.sites import Site
+from gpusonde.printf.types import Scalar, ValueType
+from stress import targets
+from stress.seeds import seeds
+
+
+@pytest.mark.parametrize("name", targets.ALL)
+def test_each_target_takes_its_seeds(name):
+    assert [targets.ALL[name](each) for each in seeds(name)]
+
+
+def test_a_float_under_an_integer_specifier_with_a_width():
+    shader = compute('debugPrintfEXT("[%12d]", i + 0.125);', size=2)
+    assert run_compute(shader, "--no-prefix", "--sort").lines == [
+        "[       0.125]",
+        "[       1.125]",
+    ]
+
+
+def test_a_star_in_a_stored_firmware_format():
+    site = Site("firmware", "", 0, "%*d", (ValueType(Scalar.INT32),))
+    assert site.template.pieces[0].specifier.width == 0
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"symbol": {"address": ["a", 1], "places": [["main", "a.c"]]}},
+        {"symbol": {"address": ["a", 1], "places": [["main", "a.c", -1]]}},
+        {"stack": {"number": 1, "addresses": [[1, "a"]]}},
+        {"notice": {"weight": "loss", "text": 7, "finding": ""}},
+    ],
+)
+def test_a_damaged_journal_of_an_unfinished_trace_is_named_as_such(line):
+    shutil.copytree(targets.TRACE, "trace")
+    manifest = Path("trace/manifest.json")
+    manifest.write_text(
+        json.dumps(json.loads(manifest.read_text()) | {"finished": False, "files": {}})
+    )
+    with Path("trace/journal.jsonl").open("a") as journal:
+        print(json.dumps(line), file=journal)
+    assert cli("memory", "trace").is_refusal("damaged trace")
