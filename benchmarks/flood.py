@@ -16,27 +16,11 @@ from benchmarks.measuring import (
     report,
     require,
 )
-from benchmarks.programs import BURST, PRINT, RUN, flooding, saved_messages
+from benchmarks.programs import BURST, FORMATS, PRINT, RUN, flooding, saved_messages
 
 _SUBMITS = 4
 _MESSAGES = _SUBMITS * BURST
 _PEER = VALIDATION_PRINTF | {"VK_LAYER_PRINTF_BUFFER_SIZE": str(64 << 20)}
-# Each message has one "#", by which they are counted.
-_VALUE = "(float(i) * 0.37 - 1000)"
-_FORMATS = {
-    "%v4f": f'debugPrintfEXT("#%v4f", vec4(0.5, -2, 0.001, 7) * {_VALUE});',
-    "%g": f'debugPrintfEXT("#%u %g", i, {_VALUE});',
-    "%e": f'debugPrintfEXT("#%u %e", i, {_VALUE});',
-    "%08x": 'debugPrintfEXT("#%u %08x", i, i * 2654435761u);',
-    "64-bit integers": "uint64_t n = i * 0x9e3779b97f4a7c15ul;"
-    'debugPrintfEXT("#%lu %ld", n, int64_t(~n));',
-    "doubles": 'debugPrintfEXT("#%u %f", i, double(i) * 0.37lf - 1000);',
-    "50 sites": "switch (i % 50) {"
-    + "".join(
-        f'case {n}: debugPrintfEXT("#{n} i=%u x=%f", i, {_VALUE}); break;\n' for n in range(50)
-    )
-    + "}",
-}
 
 
 def _printed(command: list[object], folder: Path, mark: bytes, is_peer: bool = False) -> float:
@@ -98,7 +82,7 @@ def flood(folder: Path) -> None:
 
 
 def formats(folder: Path) -> None:
-    for name, body in _FORMATS.items():
+    for name, body in FORMATS.items():
         command = flooding(_SUBMITS, body)
         times = medians(
             3,

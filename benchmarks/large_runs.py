@@ -21,7 +21,13 @@ def collector_memory(folder: Path) -> None:
         )
         require(outcome.occurrences(b"\n") == submits * BURST, "the flood lost messages")
         basis = f"peak with the ring; {outcome.private_bytes / 1e6:.0f} MB of it private"
-        report(f"collector, {submits} Mi messages", outcome.peak_bytes / 1e6, "MB", basis, most=400)
+        report(
+            f"collector, {submits} Mi messages{name}",
+            outcome.peak_bytes / 1e6,
+            "MB",
+            basis,
+            most=400,
+        )
 
 
 def reports(folder: Path) -> None:

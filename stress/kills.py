@@ -1,4 +1,7 @@
-"""`python -m stress.kills [COUNT]` kills the program or the collector at seeded random moments."""
+"""`python -m stress.kills [COUNT]` kills the program or the collector at seeded random moments.
+
+Any new file in /tmp or /dev/shm fails it, so run it on a quiet machine.
+"""
 
 import os
 import random
@@ -17,6 +20,7 @@ from gpusonde.trace.folder import MANIFEST
 from gpusonde.trace.reader import TraceReader
 from stress.soak import GROUPS, SIZE, check_messages, numbered
 
+_VICTIMS = ["collector", "program", "both"]
 _SUBMITS = 30
 _HANG_SECONDS = 30
 
@@ -77,13 +81,15 @@ def kills(count: int, folder: Path) -> None:
     shared = [Path("/tmp"), Path("/dev/shm")]
     before = {each for place in shared for each in place.iterdir()}
     _await_end(_start(trace, scratch, "import"))
+    whole = TraceReader(trace)
+    assert whole.manifest.status == 0 and check_messages(whole, _SUBMITS * GROUPS * SIZE)
     shutil.rmtree(trace)
     start = time.monotonic()
     _await_end(_start(trace, scratch, "import"))
     length, chance, outcomes = time.monotonic() - start, random.Random(1), Counter()
     while outcomes.total() < count:
         shutil.rmtree(trace, ignore_errors=True)
-        victim = chance.choice(["collector", "program", "both"])
+        victim = chance.choice(_VICTIMS)
         collector = _start(trace, scratch, chance.choice(["import", "copy"]))
         time.sleep(chance.uniform(0, length))
         was_killed = _kill(collector, victim)
@@ -91,6 +97,7 @@ def kills(count: int, folder: Path) -> None:
         outcomes[victim, _outcome(trace, collector.returncode)] += was_killed
     for (victim, outcome), times in sorted((+outcomes).items()):
         print(f"{times:4} kills ({victim}): {outcome}")
+    assert len({victim for victim, _ in +outcomes}) == len(_VICTIMS), "too few kills to hit each"
     left = {each for place in [*shared, scratch] for each in place.iterdir()} - before
     assert not left, f"left behind: {left}"
 

@@ -4,9 +4,9 @@ import struct
 import tempfile
 from pathlib import Path
 
+from boards import LOG
 from building import compute
 from running import run_compute
-from test_text_logs import LOG
 
 import gpusonde
 from gpusonde.wire import ring

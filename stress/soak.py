@@ -22,10 +22,12 @@ from gpusonde.trace.reader import TraceReader
 PROCESSES = THREADS = 2
 GROUPS, SIZE = 384, 64
 FACTORS = (2654435761, 40503, 69069)
-# One in four is too long for one slot. The buffer's address tells the threads apart.
+# Three sites, so that chunks grow. One message in four is too long for one slot.
+# The buffer's address tells the threads apart.
 BODY = f"""uint n = submit * {GROUPS * SIZE} + i, who = address.x ^ address.y;
 uvec3 hash = (n ^ who) * uvec3{tuple(f"{each}u" for each in FACTORS)};
-if (n % 4 != 0) debugPrintfEXT("%u %u %u", n, who, hash.x);
+if (n % 4 == 1) debugPrintfEXT("again %u %u %u", n, who, hash.x);
+else if (n % 4 != 0) debugPrintfEXT("%u %u %u", n, who, hash.x);
 else debugPrintfEXT("%u %u %v3u", n, who, hash);""".replace("'", "")
 _GROWTH_BYTES = 8 << 20
 
@@ -34,7 +36,7 @@ def numbered(submits: int) -> list[str]:
     shader = compute(BODY, size=SIZE)
     settings = {"x": GROUPS, "submits": submits, "threads": THREADS, "address": 1}
     one = shlex.join(command("compute", shader=shader, **settings))
-    return ["sh", "-c", f"{one} & " * PROCESSES + "wait"]
+    return ["sh", "-c", f"{one} & {one} && wait $!"]
 
 
 def check_messages(trace: TraceReader, each_sends: int) -> int:

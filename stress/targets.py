@@ -73,14 +73,18 @@ def spirv(data: bytes) -> None:
         Watch("test.comp", line, names) for line, names in ((1, ()), (2, ()), (3, ("x", "p.v[1]")))
     )
     table, target = SiteTable(), RingTarget(0, 0, 32)
-    with suppress(Error):
-        for inspection in (
-            Inspection(),
-            Inspection(watches, ("nan", "inf")),
-            Inspection((), ("nan",), True),
-        ):
+    inspections = (
+        Inspection(),
+        Inspection(watches),
+        Inspection((), ("nan", "inf")),
+        Inspection((), ("nan",), True),
+    )
+    for inspection in inspections:
+        with suppress(Error):
             instrument_for_ring(Shader(data), target, Filters(), table, inspection)
+    with suppress(Error):
         instrument_for_buffer(Shader(data), BufferTarget())
+    with suppress(Error):
         strip(Shader(data))
     for site in table.sites[:8]:
         _Views().messages(_batch(site, np.ones(site.words + 2, np.uint32), 1))

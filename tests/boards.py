@@ -15,6 +15,19 @@ SOURCES = TESTS / "firmware"
 GCC = "riscv64-unknown-elf-gcc"
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
+# As Renode writes one.
+LOG = """(monitor) start
+23:59:58.5000 [INFO] board: Machine started.
+23:59:59.2500 [INFO] core1: simprint: "scores: 10
+    and a "second" line", 0 (0x0)
+23:59:59.9000 [WARNING] core1: simprint: "retries: ", 2 (0x2)
+00:00:00.1000 [NOISY] core1: simprint: "idle", 0 (0x0)
+00:00:01.0000 [INFO] core1: simprint: "[[ iree_hal_allocator_t memory statistics ]]", 0 (0x0)
+00:00:01.0001 [INFO] core1: simprint: "  HOST_LOCAL:   64B peak /   96B allocated /   96B freed /  0B live", 0 (0x0)
+00:00:01.0002 [INFO] core1: simprint: "DEVICE_LOCAL: 5000B peak / 7000B allocated / 6900B freed / 100B live", 0 (0x0)
+00:00:01.5000 [INFO] core1: simprint: "main returned: ", 0 (0x0)
+"""  # noqa: E501
+
 
 def compile_command(compiler=GCC, bits=32):
     target = {

@@ -142,6 +142,18 @@ def test_capture_after_the_instance_exists_says_so():
     assert "Vulkan was started before capture()" in result.stderr
 
 
+def test_a_capture_may_end_in_an_exit_handler():
+    result = python("""
+        import atexit, contextlib
+        stack = contextlib.ExitStack()
+        atexit.register(stack.close)
+        stack.enter_context(gpusonde.capture("trace"))
+        self_test.main_on(0)
+    """)
+    assert "Traceback" not in result.stderr
+    assert (len(gpusonde.open("trace").messages), gpusonde.open("trace").notices) == (4, [])
+
+
 def test_misuse_of_capture():
     result = python("""
         with gpusonde.capture(only=1):

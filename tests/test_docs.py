@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from boards import LOG
 from building import TESTS, compile_source
 from running import cli, execute, run_compute
-from test_text_logs import LOG
 
 ROOT = TESTS.parent
 PAGES = {each.name: each for each in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}

@@ -188,6 +188,7 @@ def test_options_and_mistakes():
         def test_options(gpusonde):
             self_test.main_on(0)
             assert gpusonde.messages["x"].to_pylist() == [1, 2]
+            assert "submit" in gpusonde.log["event"].to_pylist()
         @pytest.mark.gpusonde(fail_on="leek")
         def test_misspelt(): pass
         @pytest.mark.gpusonde("leak")
@@ -195,7 +196,9 @@ def test_options_and_mistakes():
         @pytest.mark.gpusonde(fail_on="nan")
         def test_no_trap(): pass
     """
-    result = run_pytest(suite, "-o", "gpusonde_options=only = 1..2", "-o", "gpusonde_early=true")
+    result = run_pytest(
+        suite, "-o", "gpusonde_options=only = 1..2\nlog = Error", "-o", "gpusonde_early=true"
+    )
     failed = reports(result)
     assert "1 passed" in result.lines[-1]
     assert "'leek' is not a finding" in failed["test_misspelt"]

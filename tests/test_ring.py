@@ -85,6 +85,15 @@ def test_the_last_lap_is_not_read_again(writer):
     assert writer.read() == []
 
 
+def test_a_mixture_of_sites_and_sizes_arrives_whole_through_chunks_that_grow():
+    body = "".join(
+        f'if (i % 6 == {n}) debugPrintfEXT("%u {" %u" * n}", i{", i" * n});\n' for n in range(6)
+    )
+    result = run_compute(compute(body, size=64), "--no-prefix", x=2400, validate=False)
+    rows = sorted([*map(int, line.split())] for line in result.lines)
+    assert rows == [[i] * (1 + i % 6) for i in range(2400 * 64)]
+
+
 def test_a_tag_is_never_zero():
     assert tags(np.zeros((1, ring.SLOT_WORDS), np.uint32), 0)[0] != 0
 

@@ -6,21 +6,11 @@ from pathlib import Path
 
 import iree.compiler
 import pytest
+from boards import LOG
 from running import cli, execute
 
 import gpusonde
 
-LOG = """(monitor) start
-23:59:58.5000 [INFO] board: Machine started.
-23:59:59.2500 [INFO] core1: simprint: "scores: 10
-    and a "second" line", 0 (0x0)
-23:59:59.9000 [WARNING] core1: simprint: "retries: ", 2 (0x2)
-00:00:00.1000 [NOISY] core1: simprint: "idle", 0 (0x0)
-00:00:01.0000 [INFO] core1: simprint: "[[ iree_hal_allocator_t memory statistics ]]", 0 (0x0)
-00:00:01.0001 [INFO] core1: simprint: "  HOST_LOCAL:   64B peak /   96B allocated /   96B freed /  0B live", 0 (0x0)
-00:00:01.0002 [INFO] core1: simprint: "DEVICE_LOCAL: 5000B peak / 7000B allocated / 6900B freed / 100B live", 0 (0x0)
-00:00:01.5000 [INFO] core1: simprint: "main returned: ", 0 (0x0)
-"""  # noqa: E501
 ROWS = [("HOST_LOCAL", 64, 96, 96, 0), ("DEVICE_LOCAL", 5000, 7000, 6900, 100)]
 SAVED = {
     "CRLF": LOG.replace("\n", "\r\n"),

@@ -173,7 +173,9 @@ def capture(
 
 @atexit.register
 def _close_own_collector() -> None:
-    if collector := _collectors.pop(os.getpid(), None):
+    # An exit handler that runs after this one may yet close an open capture.
+    lock = _capturing.get(os.getpid())
+    if lock and not lock.locked() and (collector := _collectors.pop(os.getpid(), None)):
         collector.close()
 
 

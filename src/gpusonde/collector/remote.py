@@ -15,7 +15,7 @@ class RemoteCollector:
         self.options = options
         self._connection, other_end = Pipe()
         with other_end:
-            # In a session of its own, Ctrl-C does not reach it. It ends when the connection does.
+            # In a session of its own, Ctrl-C does not reach it. It ends when this process does.
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "gpusonde.collector.resident", str(other_end.fileno())],
                 pass_fds=[other_end.fileno()],

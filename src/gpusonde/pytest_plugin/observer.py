@@ -14,7 +14,8 @@ from gpusonde.events.notices import NOTHING_TO_INSPECT
 from gpusonde.pytest_plugin import NAME, is_observed
 from gpusonde.pytest_plugin.live_trace import LiveTrace
 from gpusonde.pytest_plugin.settings import capture_options, marked_checks
-from gpusonde.pytest_plugin.verdict import failures, shown_messages
+from gpusonde.pytest_plugin.shown import shown_messages
+from gpusonde.pytest_plugin.verdict import failures
 
 
 class Observer:

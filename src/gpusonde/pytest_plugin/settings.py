@@ -22,6 +22,9 @@ def capture_options(lines: Iterable[str]) -> dict[str, Any]:
             raise Error(f"{name!r} is not one of gpusonde_options: {', '.join(OPTION_NAMES)}")
         if name == "watch":
             options.setdefault(name, []).append(value)
+        elif name == "log":
+            # Level 1 is what shows that a test used its device.
+            options[name] = f"all,{value}"
         elif name.startswith("trap_") or name == "dispatch_ids":
             if (switch := _SWITCHES.get(value.lower() or "true")) is None:
                 raise Error(f"{name} in gpusonde_options is {value!r}; write true or false")

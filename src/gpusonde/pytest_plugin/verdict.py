@@ -1,4 +1,4 @@
-"""Why a test's trace fails its markers, and what a failed test shows."""
+"""Why a test's trace fails its markers."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,15 +7,12 @@ import numpy as np
 from gpusonde.api.traces import Trace
 from gpusonde.events.checks import Checks, Ending, finding_of
 from gpusonde.events.memory import TOTALS, MemoryEvent
-from gpusonde.events.notices import Weight
 from gpusonde.events.origins import LOCALITIES
-from gpusonde.passes.sites import FINDING_KINDS
 from gpusonde.printf.cells import Array
 from gpusonde.report.holders import call_stack
 from gpusonde.report.overview import Overview
-from gpusonde.text import counted, one_line, readable_size
+from gpusonde.text import counted, readable_size
 
-_SHOWN_MESSAGES = 50
 _SHOWN_LEAKS = 10
 
 
@@ -88,23 +85,3 @@ def _grown_totals(rows: Array, is_own: Array) -> Iterator[str]:
                 grown += sign * int(np.diff(sizes)[is_own[places[1:]]].sum())
         if grown > 0:
             yield f"leaked {readable_size(grown)} on device {device}"
-
-
-def shown_messages(trace: Trace) -> str:
-    """Failed assertions and NaNs come first, since a flood of prints would bury them."""
-    reader = trace._reader
-    is_finding = np.array([each.kind in FINDING_KINDS for each in reader.journal.sites], bool)
-    kept: tuple[list[bytes], list[bytes]] = ([], [])
-    total = 0
-    for batch in reader.messages():
-        total += len(batch)
-        for lines, chosen in zip(kept, (is_finding, ~is_finding), strict=True):
-            rows = np.flatnonzero(chosen[batch.site])[: _SHOWN_MESSAGES - len(lines)]
-            lines += batch.select(rows).each_line(prefix=True)
-    shown = [each.decode(errors="replace") for each in (*kept[0], *kept[1])]
-    if total > len(shown):
-        shown.append(f"and {counted(total - len(shown), 'more message')}")
-    notices = [
-        each for each in reader.journal.notices if each.weight is not Weight.ADVICE or not total
-    ]
-    return "\n".join([*shown, *(one_line(each.text) for each in notices)]) or "no messages"

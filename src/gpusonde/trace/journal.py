@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Address, Device, ShaderInfo, Stack
 from gpusonde.passes.sites import Site
+from gpusonde.wire.iree import WIDEST_ROW
 
 _Entry = TypeVar("_Entry")
 # Of a row of a complex tensor.
-_MOST_COMPONENTS = 128
+_MOST_COMPONENTS = 2 * WIDEST_ROW
 # A function, a file and a line. Any of them may be empty.
 Place = tuple[str, str, int]
 

@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 COMPONENT = "iree"
+# The most elements of a tensor in one message. Stored traces have this many, so it cannot shrink.
+WIDEST_ROW = 64
 
 
 def pack(kind: str, data: bytes = b"", **fields: object) -> bytes:

@@ -11,12 +11,11 @@ import numpy as np
 
 from gpusonde.runtimes.connection import AdapterConnection
 from gpusonde.wire.control import SOCKET_VARIABLE, DeviceKey, Message, RuntimeId
-from gpusonde.wire.iree import pack
+from gpusonde.wire.iree import WIDEST_ROW, pack
 
 _TOTALS = ("peak", "allocated", "freed")
 # One message may not take more than its header can count, nor the collector much memory.
 _PIECE_ELEMENTS = 1 << 20
-_WIDEST_ROW = 64
 
 # Kept until exit, since a device's counters outlive the modules on it.
 _devices: list[Any] = []
@@ -138,9 +137,9 @@ def report_tensors(key: int, name: str, views: Sequence[Any]) -> None:
 def _row_length(shape: Sequence[int]) -> int:
     """How many elements go in one message: all, or an equal part of the last dimension."""
     size = int(np.prod(shape))
-    if size <= _WIDEST_ROW:
+    if size <= WIDEST_ROW:
         return max(size, 1)
-    return max(each for each in range(1, _WIDEST_ROW + 1) if shape[-1] % each == 0)
+    return max(each for each in range(1, WIDEST_ROW + 1) if shape[-1] % each == 0)
 
 
 def _storable(values: Any) -> Any:
