@@ -11,13 +11,17 @@ from benchmarks.measuring import (
     report,
     require,
 )
-from benchmarks.programs import BURST, RUN, flooding, saved_messages
+from benchmarks.programs import BURST, FORMATS, PRINT, RUN, flooding, saved_messages
 
 
 def collector_memory(folder: Path) -> None:
-    for submits in (4, 40):
+    for submits, name, body in (
+        (4, "", PRINT),
+        (40, "", PRINT),
+        (40, " of 50 sites", FORMATS["50 sites"]),
+    ):
         outcome = execute(
-            [*RUN, "--no-prefix", "--", *flooding(submits)], folder, watch_memory=True
+            [*RUN, "--no-prefix", "--", *flooding(submits, body)], folder, watch_memory=True
         )
         require(outcome.occurrences(b"\n") == submits * BURST, "the flood lost messages")
         basis = f"peak with the ring; {outcome.private_bytes / 1e6:.0f} MB of it private"

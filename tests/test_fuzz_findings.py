@@ -1,11 +1,14 @@
 """What the fuzzers in stress/ have found, and their seeds, so that the targets keep working."""
 
+import io
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 from building import compute
+from elftools.elf.elffile import ELFFile
 from running import cli, run_compute
 
 from gpusonde.passes.sites import Site
@@ -25,6 +28,15 @@ def test_a_float_under_an_integer_specifier_with_a_width():
         "[       0.125]",
         "[       1.125]",
     ]
+
+
+def test_an_elf_file_whose_symbol_table_has_lost_its_type():
+    data = bytearray((targets.FIRMWARE / "app.elf").read_bytes())
+    elf = ELFFile(io.BytesIO(data))
+    header = elf["e_shoff"] + elf.get_section_index(".symtab") * elf["e_shentsize"]
+    data[header + 4] = 0
+    Path("app.elf").write_bytes(data.replace(b"gpusonde_sites", b"gpusonde_xxxxx"))
+    assert cli("import", os.devnull, "--elf", "app.elf").is_refusal("not built with gpusonde.c")
 
 
 def test_a_star_in_a_stored_firmware_format():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
@@ -22,7 +23,7 @@ def bytes_at(elf: ELFFile, address: int, size: int) -> bytes:
 
 class SymbolTable:
     def __init__(self, elf: ELFFile) -> None:
-        table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
+        table = next(chain(elf.iter_sections("SHT_SYMTAB"), elf.iter_sections("SHT_DYNSYM")), None)
         layout = np.dtype(_LAYOUTS[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
         self._symbols = np.frombuffer(table.data() if table else b"", layout)
         self._names: bytes = table.stringtable.data() if table else b""
