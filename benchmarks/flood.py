@@ -20,6 +20,7 @@ from benchmarks.programs import BURST, FORMATS, PRINT, RUN, flooding, saved_mess
 
 _SUBMITS = 4
 _MESSAGES = _SUBMITS * BURST
+_TWO_SLOTS = ("%v4f", "64-bit integers")
 _PEER = VALIDATION_PRINTF | {"VK_LAYER_PRINTF_BUFFER_SIZE": str(64 << 20)}
 
 
@@ -84,10 +85,14 @@ def flood(folder: Path) -> None:
 def formats(folder: Path) -> None:
     for name, body in FORMATS.items():
         command = flooding(_SUBMITS, body)
+        # Like the validation layer's buffer, the ring must hold one submit.
+        ring = "128M" if name in _TWO_SLOTS else "64M"
         times = medians(
             3,
             peer=partial(_printed, command, folder, b"#", is_peer=True),
-            text=partial(_printed, [*RUN, "--no-prefix", "--", *command], folder, b"#"),
+            text=partial(
+                _printed, [*RUN, "--no-prefix", "--ring-size", ring, "--", *command], folder, b"#"
+            ),
             text_file=partial(_writing, folder, folder / "stdout"),
             unread=partial(_unread, body),
         )

@@ -116,10 +116,12 @@ def fixed_digits(
 
 
 def to_matrix(cells: Cells, rows: int) -> Array:
-    matrix = np.empty((len(cells), rows), np.uint32)
-    for target, column in zip(matrix, cells, strict=True):
-        target[:] = column
-    return matrix.T
+    # Copying the first row brings every constant cell at once.
+    matrix = np.tile(np.array([each[0] if rows else 0 for each in cells], np.uint32), (rows, 1))
+    for index, column in enumerate(cells):
+        if len(column) > 1:
+            matrix[:, index] = column
+    return matrix
 
 
 def squeeze(matrix: Array) -> bytes:
