@@ -2,7 +2,10 @@
 
 import ctypes
 import gc
+import os
 
+# gpusonde does no linear algebra, and idle BLAS threads would spin beside the program.
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 # glibc's mallopt parameters.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 # About as many objects as the imports make.
@@ -10,6 +13,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def tune() -> None:
+    os.environ.update(ONE_BLAS_THREAD)
     # Collections that find nothing would take a tenth of the start-up.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Otherwise each batch's arrays are fresh pages, and faults take a third of a flood's time.

@@ -1,6 +1,5 @@
 """The collecting loop. It alone reads rings and calls the sink; other threads post work to it."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -45,8 +44,6 @@ class Collector:
         self._said: set[Notice] = set()
 
     def start(self) -> None:
-        # The collector does no linear algebra, and idle BLAS threads would spin beside the program.
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
         self.server.start()
         threading.Thread(target=self._pulse, daemon=True).start()
 

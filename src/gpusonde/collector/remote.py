@@ -1,5 +1,6 @@
 """The Python API's end of a resident collector."""
 
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any
 
 from gpusonde.collector.options import Options
 from gpusonde.errors import Error
+from gpusonde.tuning import ONE_BLAS_THREAD
 
 
 class RemoteCollector:
@@ -22,6 +24,7 @@ class RemoteCollector:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 cwd="/",
+                env=os.environ | ONE_BLAS_THREAD,
                 start_new_session=True,
             )
         self._unanswered = 0
