@@ -34,6 +34,7 @@ class Chart(NamedTuple):
     is_thinned: bool
     frames: int
     frame_step: int
+    start_ms: float  # as the log counts
 
 
 class Binding(NamedTuple):
@@ -74,12 +75,21 @@ class DeviceView:
         for level in heaps:
             points = min(self.room.points // len(heaps), _MOST_POINTS)
             # A little past the end, so that what stays live has a width.
-            start = min(self.overview.start_ns, int(times.min()))
+            start = int(times.min())
             span = start, int(times.max()) + (int(times.max()) - start) // 50
             top = "highest reading" if device.detail is Detail.TOTALS else "peak"
             svg = memory_chart(level, frames[::step], span, points, top)
             peak, changes = int(level.live.max()), len(level.live)
-            yield Chart(level.name, svg, peak, changes, changes > points, len(frames), step)
+            yield Chart(
+                level.name,
+                svg,
+                peak,
+                changes,
+                changes > points,
+                len(frames),
+                step,
+                (start - self.overview.start_ns) / 1e6,
+            )
 
     def at_peaks(self) -> Iterator[tuple[str, int, Holders]]:
         for name, row in zip(LOCALITIES, self.account.rows, strict=True):
