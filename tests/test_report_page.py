@@ -196,7 +196,7 @@ def test_memory_by_peak_leak_and_block(show):
 def test_many_allocations_keep_their_peak_on_the_chart(show):
     result = observe(command("memory", do="threads"), "-o", "trace", validate=False)
     page = show()
-    peak = re.search(r"A peak of (.*) in", page.inner_text("#run0-memory figcaption >> nth=-1"))[1]
+    peak = re.search(r"A peak of (.*?) in", page.inner_text("#run0-memory figcaption >> nth=-1"))[1]
     assert peak == f"{max(row[1] for row in result.rows) / 2**20:.4g} MiB"
     assert "keeps the highest and the lowest" in page.inner_text("#run0-memory")
     assert "The largest 200 of 8,204 blocks" in page.inner_text("#run0-memory")
