@@ -57,6 +57,13 @@ class Account:
         host, device = self.rows
         return Totals(allocated=host.live + device.live, blocks=host.blocks + device.blocks)
 
+    @property
+    def leak_text(self) -> str:
+        """Empty if nothing is live."""
+        leaked = self.leaked
+        blocks = f" in {counted(leaked.blocks, 'allocation')}" * bool(leaked.blocks)
+        return f"{readable_size(leaked.live)} live{blocks}" if blocks or leaked.live > 0 else ""
+
 
 def in_use(accounts: Collection[Account]) -> list[Account]:
     """A runtime may start every device there is. If all are idle, the first stands for them."""

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from gpusonde.events.accounting import Account
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import LOCALITIES
-from gpusonde.text import counted, readable_size
 
 FINDINGS = ("leak", "drop", "assert", "nan", "inf")
 _TEXTS = {
@@ -60,11 +59,9 @@ class Checks:
             if name in self.fail_on and name in found:
                 yield f"--fail-on {name}: {text}"
         for account in accounts:
-            device, leaked = f"device {account.device.number}", account.leaked
-            if "leak" in self.fail_on and (leaked.blocks or leaked.live > 0):
-                blocks = f" in {counted(leaked.blocks, 'allocation')}" * bool(leaked.blocks)
-                live = readable_size(leaked.live)
-                yield f"--fail-on leak: {device} ended with {live} live{blocks}"
+            device = f"device {account.device.number}"
+            if "leak" in self.fail_on and account.leak_text:
+                yield f"--fail-on leak: {device} ended with {account.leak_text}"
             for name, row in zip(LOCALITIES, account.rows, strict=True):
                 if self.max_memory is not None and row.peak > self.max_memory:
                     yield (

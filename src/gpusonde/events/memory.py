@@ -46,6 +46,11 @@ MEMORY_ROW = np.dtype(
 TOTALS = (MemoryEvent.PEAK, MemoryEvent.TOTAL_ALLOCATED, MemoryEvent.TOTAL_FREED)
 
 
+def failed_allocations(rows: Array, device: Device) -> Array:
+    failed: Array = rows[(rows["event"] == MemoryEvent.FAIL) & (rows["device"] == device.number)]
+    return failed
+
+
 def totals_rows(time_ns: int, device: Device, totals: Mapping[bool, Sequence[int]]) -> Array:
     """`totals` has the peak, allocated and freed bytes, by whether they are local to the device."""
     rows = np.zeros(len(TOTALS) * len(totals), MEMORY_ROW)

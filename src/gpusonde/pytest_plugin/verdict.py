@@ -41,7 +41,9 @@ def _own_ending(overview: Overview) -> Ending:
     used = {each.component for each in overview.journal.devices if each.number in allocating}
     for batch in reader.batches("log"):
         used.update(batch["component"].unique().to_pylist())
-    used |= {"iree" if site.kind == "tensor" else "vulkan" for site in overview.summary.counts}
+    if "vulkan" not in used:
+        # Only then can the messages tell more, and reading a flood takes time.
+        used |= {"iree" if site.kind == "tensor" else "vulkan" for site in overview.summary.counts}
     return overview.ending._replace(saw_device=bool(used), saw_prints="vulkan" in used)
 
 

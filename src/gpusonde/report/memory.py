@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusonde.events.accounting import Account
-from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.memory import MemoryEvent, failed_allocations
 from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.printf.cells import Array
 from gpusonde.report.holders import Holder, call_stack, holders
@@ -92,8 +92,7 @@ class MemoryReport:
             yield "\nThe program presented no frames, so nothing came and went within one."
 
     def _failures(self, account: Account) -> Iterator[str]:
-        failed = self.rows[self.rows["event"] == MemoryEvent.FAIL]
-        failed = failed[failed["device"] == account.device.number]
+        failed = failed_allocations(self.rows, account.device)
         if len(failed):
             yield f"\n{counted(len(failed), 'allocation')} failed"
         for row in failed[: self.top]:

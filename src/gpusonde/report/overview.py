@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from gpusonde.events.accounting import Account, Ledger, in_use
 from gpusonde.events.checks import Checks, Ending, finding_of
-from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.memory import failed_allocations
 from gpusonde.events.notices import INCOMPLETE_MEMORY, Weight
 from gpusonde.events.sink import Sink
 from gpusonde.passes.sites import FINDING_KINDS
@@ -18,10 +18,11 @@ from gpusonde.printf.cells import Array
 from gpusonde.report.blocks import block_table
 from gpusonde.report.summary import Summary
 from gpusonde.report.totals import totals_text
-from gpusonde.text import counted, one_line, readable_size
+from gpusonde.text import counted, one_line
 from gpusonde.trace.reader import TraceReader
 
-_KINDS = {"assert": "assertion", "nan": "NaN", "inf": "infinity", "drop": "lost", "": "problem"}
+_KINDS = {"assert": "assertion", "nan": "NaN", "inf": "infinity"}
+_TROUBLES = {Weight.LOSS: "lost", Weight.PROBLEM: "problem"}
 
 
 class Finding(NamedTuple):
@@ -113,25 +114,20 @@ class Overview:
                 yield Finding(_KINDS[site.kind], f"{site.location}: at least {count:,}", number)
 
     def _of_memory(self) -> Iterator[Finding]:
-        failed = self.rows["device"][self.rows["event"] == MemoryEvent.FAIL]
+        verb = "ended with" if self.reader.manifest.finished else "so far has"
         for account in self.accounts:
-            number, leaked = account.device.number, account.leaked
-            if leaked.blocks or leaked.live > 0:
-                blocks = f" in {counted(leaked.blocks, 'allocation')}" * bool(leaked.blocks)
-                verb = "ended with" if self.reader.manifest.finished else "so far has"
-                text = f"device {number} {verb} {readable_size(leaked.live)} live{blocks}"
-                yield Finding("leak", text, device=number)
+            number = account.device.number
+            if account.leak_text:
+                yield Finding("leak", f"device {number} {verb} {account.leak_text}", device=number)
         for device in self.journal.devices:
-            if count := int((failed == device.number).sum()):
+            if count := len(failed_allocations(self.rows, device)):
                 text = f"{counted(count, 'allocation')} failed on device {device.number}"
                 yield Finding("allocation", text, device=device.number)
 
     def _of_notices(self) -> Iterator[Finding]:
         for notice in self.journal.notices:
-            if notice.weight in (Weight.LOSS, Weight.PROBLEM):
-                yield Finding(
-                    _KINDS["drop" * (notice.weight is Weight.LOSS)], one_line(notice.text)
-                )
+            if notice.weight in _TROUBLES:
+                yield Finding(_TROUBLES[notice.weight], one_line(notice.text))
 
     def text(self, most: int) -> str:
         """With at most so many lines of each part."""

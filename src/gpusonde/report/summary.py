@@ -1,6 +1,7 @@
 """Statistics for each component of each argument of each site: a million prints in one screen."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +48,13 @@ class Statistics:
             self.mean = self.mean * (earlier / self.numbers) + share
 
 
+def numeric_columns(arguments: Sequence[Array]) -> Iterator[tuple[tuple[int, int], Array]]:
+    """Each by its argument and its component. Text is left out, and a bool is 0 or 1."""
+    for argument, values in enumerate(arguments):
+        for component, column in enumerate(values.T if values.dtype != object else ()):
+            yield (argument, component), column.view(np.uint8) if column.dtype == bool else column
+
+
 class Summary(Sink):
     """As a sink, it prints itself at the end."""
 
@@ -59,11 +67,8 @@ class Summary(Sink):
             site = batch.sites[number]
             self.counts[site] += len(batch.site[rows])
             known = self._statistics.setdefault(site, {})
-            for index, values in enumerate(batch.arguments(site, rows)):
-                if not site.arguments[index].scalar.is_text:
-                    for component, column in enumerate(values.T):
-                        column = column.view(np.uint8) if column.dtype == bool else column
-                        known.setdefault((index, component), Statistics()).add(column)
+            for key, column in numeric_columns(batch.arguments(site, rows)):
+                known.setdefault(key, Statistics()).add(column)
 
     def has_nans(self, site: Site, argument: int, component: int) -> bool:
         return bool(self._statistics[site][argument, component].nans)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from markupsafe import Markup
 
 from gpusonde.events.accounting import Account
-from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.memory import MemoryEvent, failed_allocations
 from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.printf.cells import Array
 from gpusonde.report.blocks import resource_labels
@@ -49,46 +50,35 @@ class DeviceView:
     account: Account
     room: Room
 
-    @property
+    @cached_property
     def blocks(self) -> pa.Table:
         blocks = pa.Table.from_batches([self.overview.blocks])
         return blocks.filter(pc.field("device") == self.account.device.number)
 
     @property
     def failures(self) -> Array:
-        rows = self.overview.rows
-        own = (rows["event"] == MemoryEvent.FAIL) & (rows["device"] == self.account.device.number)
-        failed: Array = rows[own]
-        return failed
+        return failed_allocations(self.overview.rows, self.account.device)
 
     def charts(self) -> Iterator[Chart]:
         device, rows = self.account.device, self.overview.rows
+        heaps = [each for each in levels(rows, device) if each.live.max() > 0]
+        if not heaps:
+            return
         is_frame = (rows["event"] == MemoryEvent.FRAME) & (rows["process"] == device.process)
-        frames, times = (
-            rows["time_ns"][is_frame],
-            rows["time_ns"][is_frame | (rows["device"] == device.number)],
-        )
-        heaps, step = (
-            [e for e in levels(rows, device) if e.live.max() > 0],
-            max(math.ceil(len(frames) / _MOST_FRAMES), 1),
-        )
+        frames = rows["time_ns"][is_frame]
+        step = max(math.ceil(len(frames) / _MOST_FRAMES), 1)
+        times = rows["time_ns"][is_frame | (rows["device"] == device.number)]
+        start, end = int(times.min()), int(times.max())
+        # A little past the end, so that what stays live has a width.
+        span = start, end + (end - start) // 50
+        start_ms = (start - self.overview.start_ns) / 1e6
+        points = min(self.room.points // len(heaps), _MOST_POINTS)
+        top = "highest reading" if device.detail is Detail.TOTALS else "peak"
         for level in heaps:
-            points = min(self.room.points // len(heaps), _MOST_POINTS)
-            # A little past the end, so that what stays live has a width.
-            start = int(times.min())
-            span = start, int(times.max()) + (int(times.max()) - start) // 50
-            top = "highest reading" if device.detail is Detail.TOTALS else "peak"
             svg = memory_chart(level, frames[::step], span, points, top)
             peak, changes = int(level.live.max()), len(level.live)
             yield Chart(
-                level.name,
-                svg,
-                peak,
-                changes,
-                changes > points,
-                len(frames),
-                step,
-                (start - self.overview.start_ns) / 1e6,
+                level.name, svg, peak, changes, changes > points, len(frames), step, start_ms
             )
 
     def at_peaks(self) -> Iterator[tuple[str, int, Holders]]:

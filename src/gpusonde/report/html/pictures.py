@@ -86,7 +86,7 @@ class Picture:
         lowest, highest = self.finite.lowest, self.finite.highest
         self._is_whole = isinstance(lowest, np.integer)
         lowest, highest = (0 if each is None else each.item() for each in (lowest, highest))
-        # A power of two that brings the values near 1, so that no sum or difference overflows.
+        # A power of two that brings the values near 1, so that no difference overflows.
         self._scale = 2.0 ** (math.frexp(max(abs(lowest), abs(highest)))[1] - 1)
         self._lowest = lowest
         self._sum_scale = 2.0**64 if self._scale > 2.0**900 else 1.0
@@ -103,22 +103,22 @@ class Picture:
 
     @np.errstate(all="ignore")
     def add(self, values: Array, cells: Array | None) -> None:
-        scaled = values.astype(np.float64) / self._scale
+        doubles = values.astype(np.float64)
         if self._is_whole:
             # Exact for 64 bits too, since the difference wraps back into range.
             above = values.astype(np.uint64) - np.uint64(self._lowest % (1 << 64))
             bins = above // np.uint64(self._bin_width)
         else:
-            finite = scaled[np.isfinite(scaled)] if self.nans or self.infinities else scaled
-            bins = (finite - self._lowest / self._scale) / (self._bin_width or 1)
+            finite = doubles[np.isfinite(doubles)] if self.nans or self.infinities else doubles
+            bins = (finite / self._scale - self._lowest / self._scale) / (self._bin_width or 1)
         bins = np.minimum(bins.astype(np.intp), len(self._bins) - 1)
         self._bins += np.bincount(bins, minlength=len(self._bins))
         if cells is not None:
-            np.add.at(self._sums, cells, values.astype(np.float64) / self._sum_scale)
+            np.add.at(self._sums, cells, doubles / self._sum_scale)
             np.add.at(self._counts, cells, 1)
             self.most_in_a_cell = int(self._counts.max())
             if self.nans:
-                self._has_nan[cells[np.isnan(scaled)]] = True
+                self._has_nan[cells[np.isnan(doubles)]] = True
 
     @np.errstate(all="ignore")
     def heat_map(self) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from gpusonde.printf.template import Field
 from gpusonde.report.html.pictures import MAX_CELLS, Extent, Grid, Picture
 from gpusonde.report.html.room import Room, fair_shares
 from gpusonde.report.overview import Overview
-from gpusonde.report.placing import Placed, place_values
-from gpusonde.report.summary import Summary
+from gpusonde.report.placing import place_values
+from gpusonde.report.summary import Summary, numeric_columns
 from gpusonde.spirv.sources import numbered_lines
 
 _SAMPLES = 5
@@ -44,7 +44,7 @@ class SiteView:
 
     def measure(self, batch: Messages, rows: Array | slice, room: int, summary: Summary) -> None:
         placed, own = place_values(batch, self.site, rows), batch.select(rows)
-        columns = dict(_columns(placed))
+        columns = dict(numeric_columns(placed.arguments))
         if not self.first and (self.count > _SAMPLES or len(placed.x) > len(own)):
             self.unpictured = max(len(columns) - room, 0)
             with_nans_first = sorted(columns, key=lambda key: not summary.has_nans(self.site, *key))
@@ -68,7 +68,7 @@ class SiteView:
     def add(self, batch: Messages, rows: Array | slice) -> None:
         placed = place_values(batch, self.site, rows)
         where = self.grid.cells_of(placed.x, placed.y) if self.grid else None
-        for key, column in _columns(placed):
+        for key, column in numeric_columns(placed.arguments):
             if key in self.pictures:
                 self.pictures[key].add(column, where)
 
@@ -124,12 +124,6 @@ def _lay_out(views: list[SiteView], total: int) -> None:
         view.grid = Grid(view.extent, max(share // each, 2)) if area > 1 else None
         for picture in view.pictures.values():
             picture.lay_out(view.grid)
-
-
-def _columns(placed: Placed) -> Iterator[tuple[tuple[int, int], Array]]:
-    for argument, values in enumerate(placed.arguments):
-        for component, column in enumerate(values.T if values.dtype != object else ()):
-            yield (argument, component), column.view(np.uint8) if column.dtype == bool else column
 
 
 def _lines(batch: Messages) -> list[str]:
