@@ -11,6 +11,7 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.module import MAX_MODULE_BYTES, ModuleError
 from gpusonde.text import readable_size
 from gpusonde.trace.folder import trace_having
+from gpusonde.trace.permissions import create_file, permissions_of
 
 _READ_BYTES = 1 << 20
 
@@ -46,7 +47,10 @@ def read_shader(path: Path) -> Shader:
 
 @contextmanager
 def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
-    """A stream to write `path` through. The file appears whole or not at all."""
+    """A stream to write `path` through. The file appears whole or not at all.
+
+    One that it replaces keeps its permissions.
+    """
     if trace := trace_having(path):
         raise Error(f"{path} is a part of the trace {trace}; not even --force replaces it")
     if path.is_file() and not force:
@@ -56,7 +60,7 @@ def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
     target = path if in_place else Path(os.path.realpath(path))
     draft = target if in_place else target.with_name(f".gpusonde-{os.getpid()}.part")
     try:
-        with draft.open("wb") as stream:
+        with draft.open("wb") if in_place else create_file(draft, permissions_of(target)) as stream:
             yield stream
         if not in_place:
             draft.replace(target)

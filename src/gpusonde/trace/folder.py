@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from gpusonde.errors import Error
 from gpusonde.text import readable_size
+from gpusonde.trace.masking import masked_command, program_name
+from gpusonde.trace.permissions import Permissions, create_file, permissions_of, strictest
 
 FORMAT = "gpusonde-trace"
 VERSION = 1
@@ -31,15 +33,47 @@ class Manifest:
     rank: int | None = None
     # Each file's size and CRC-32, once the run has finished.
     files: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # False if something was masked or left out, so that the command would not run as it did.
+    is_command_whole: bool = True
+
+    def __post_init__(self) -> None:
+        """Masks what is about to be saved, and what an earlier release saved."""
+        self._shorten_command(masked_command(self.command))
+
+    def keep_only_program_name(self) -> None:
+        self._shorten_command([program_name(self.command)])
+
+    def _shorten_command(self, command: list[str]) -> None:
+        self.is_command_whole &= command == self.command
+        self.command = command
 
     def text(self) -> str:
         return json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=1) + "\n"
 
     def replace_in(self, folder: Path) -> None:
         """In one step, so that a kill leaves the old manifest or the new one."""
-        draft = folder / MANIFEST_DRAFT
-        draft.write_text(self.text())
-        draft.replace(folder / MANIFEST)
+        permissions = permissions_of(folder / MANIFEST) or permissions_of(folder / JOURNAL)
+        with create_file(folder / MANIFEST_DRAFT, permissions) as draft:
+            draft.write(self.text().encode())
+        (folder / MANIFEST_DRAFT).replace(folder / MANIFEST)
+
+
+class TraceFolder:
+    """Creates a trace's files, with the permissions of those of the trace that it replaces."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        parts = [path / name for name in (MANIFEST, JOURNAL, *TABLE_FILES.values())]
+        self._earlier: dict[Path, Permissions] = {}
+        for part in (*parts, *(path / MODULES).glob("*.spv")):
+            if permissions := permissions_of(part):
+                self._earlier[part] = permissions
+        self._for_new_files = strictest(list(self._earlier.values()))
+
+    def create(self, name: str) -> BinaryIO:
+        """One that the earlier trace did not have gets the strictest of that trace's."""
+        permissions = self._earlier.get(self.path / name, self._for_new_files)
+        return create_file(self.path / name, permissions)
 
 
 def damaged(folder: Path, detail: str) -> Error:

@@ -7,14 +7,15 @@ from gpusonde.errors import Error
 from gpusonde.events.origins import ShaderInfo
 from gpusonde.events.sites import shader_id
 from gpusonde.spirv.module import MAX_MODULE_BYTES
-from gpusonde.trace.folder import MODULES, damaged, open_part
+from gpusonde.trace.folder import MODULES, TraceFolder, damaged, open_part
 
 _ID = re.compile("[0-9a-f]{8}")
 
 
-def save_module(folder: Path, shader: ShaderInfo) -> None:
-    (folder / MODULES).mkdir(exist_ok=True)
-    (folder / MODULES / f"{shader.id}.spv").write_bytes(shader.code)
+def save_module(folder: TraceFolder, shader: ShaderInfo) -> None:
+    (folder.path / MODULES).mkdir(exist_ok=True)
+    with folder.create(f"{MODULES}/{shader.id}.spv") as file:
+        file.write(shader.code)
 
 
 def remove_modules(folder: Path) -> None:

@@ -17,7 +17,7 @@ from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Device, Kernel, ShaderInfo, Shape, Stack
 from gpusonde.events.sink import Sink
 from gpusonde.trace.claim import Claim
-from gpusonde.trace.folder import JOURNAL, TABLE_FILES, Manifest
+from gpusonde.trace.folder import JOURNAL, TABLE_FILES, Manifest, TraceFolder
 from gpusonde.trace.journal import Symbol, journal_line
 from gpusonde.trace.modules import remove_modules, save_module
 from gpusonde.trace.ranks import own_rank
@@ -44,14 +44,16 @@ class TraceWriter(Sink):
         listener: Sink,
         keeps_shaders: bool = True,
     ) -> None:
-        """Without `keeps_shaders` it leaves out modules, their source, and quotes from that."""
+        """Without `keeps_shaders` it leaves out modules, all source and the program's arguments."""
         self._keeps_shaders = keeps_shaders
         self._saved_modules: set[str] = set()
         self.manifest = Manifest(list(command), rank=own_rank())
+        if not keeps_shaders:
+            self.manifest.keep_only_program_name()
         self.failure = ""  # why the trace lacks the rest of the run
-        self._folder = folder
         self._listener = listener
         self.claim = Claim(folder, force)
+        self._folder = TraceFolder(folder)
         self._files: dict[str, BinaryIO] = {}
         self._checks: defaultdict[str, tuple[int, int]] = defaultdict(lambda: (0, 0))
         self._disk = ThreadPoolExecutor(1)
@@ -61,12 +63,10 @@ class TraceWriter(Sink):
 
     def start(self) -> None:
         try:
-            self.manifest.replace_in(self._folder)
-            remove_modules(self._folder)
+            self.manifest.replace_in(self._folder.path)
+            remove_modules(self._folder.path)
             for name in (*TABLE_FILES.values(), JOURNAL):
-                # Unlinked, not emptied: a reader may have the old one mapped.
-                (self._folder / name).unlink(missing_ok=True)
-                self._files[name] = (self._folder / name).open("wb")
+                self._files[name] = self._folder.create(name)
         except OSError as error:
             self._fail(error)
         from gpusonde.trace.tables import SCHEMAS
@@ -170,7 +170,7 @@ class TraceWriter(Sink):
             for file in self._files.values():
                 file.close()
             if not self.failure:
-                self.manifest.replace_in(self._folder)
+                self.manifest.replace_in(self._folder.path)
         except OSError as error:
             self._fail(error)
         self.claim.release()
@@ -203,6 +203,6 @@ class TraceWriter(Sink):
 
     def _fail(self, error: OSError) -> None:
         if not self.failure:
-            notice = codes.TRACE_NOT_WRITTEN(folder=str(self._folder), error=error.strerror)
+            notice = codes.TRACE_NOT_WRITTEN(folder=str(self._folder.path), error=error.strerror)
             self.failure = notice.text
             self._listener.notice(notice)
