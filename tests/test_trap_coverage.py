@@ -267,7 +267,7 @@ def test_a_ray_payload():
         stages[name] = stage(name, body, "EXT_ray_tracing", declaration)
     program = command("rays", address=1, **{"with": "rays"}, **stages)
     result = observe(program, "--fail-on", "nan", "--no-prefix", "--only", "1,2", status=1)
-    assert result.lines == ["loaded light = nan"]
+    assert result.lines == ["stored light = nan", "loaded light = nan"]
 
 
 @pytest.mark.parametrize(

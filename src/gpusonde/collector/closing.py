@@ -133,6 +133,7 @@ def _findings(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
         counts += tally.dropped + tally.over_limit
     for kind in FINDING_KINDS.values():
         own = {n: count for n, count in sorted(counts.items()) if sites[n].kind == kind}
+        own = {n: count for n, count in own.items() if not _only_relays(tally, sites, n, own)}
         origin = _origin(tally, sites, own)
         if kind.is_trap and origin is not None and len(own) > 1:
             yield codes.FIRST_FINDING(checks=[kind.name], line=tally.first_findings[origin].line)
@@ -144,6 +145,19 @@ def _findings(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
         if later_loads:
             yield codes.ONLY_LOADED(checks=[kind.name], count=len(later_loads))
         yield from (_site_findings(tally, sites, number, own[number]) for number in later_loads)
+
+
+def _only_relays(tally: Tally, sites: Sequence[Site], number: int, fired: Collection[int]) -> bool:
+    """Whether it is a store, and another site of its shader had reported the value by then."""
+    if not sites[number].is_relayed:
+        return False
+    own = tally.first_findings.get(number)
+    for other in fired:
+        if sites[other].shader == sites[number].shader and not sites[other].is_relayed:
+            first = tally.first_findings.get(other)
+            if not (own and first and own.is_before(first)):
+                return True
+    return False
 
 
 def _remarks(

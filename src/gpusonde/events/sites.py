@@ -34,6 +34,7 @@ class Site:
     binding: tuple[int, int] | None = None  # the set and the binding that it loads or stores
     is_load: bool = False  # a trap's value came in, and was not made here
     is_shared: bool = False  # it takes other invocations' operands, so it may only pass theirs on
+    is_relayed: bool = False  # a store whose NaN may be one that another invocation has reported
     is_texel: bool = False  # it reads or writes an image
     missed_check: str = ""  # for a site that counts a gap
     target: Target | None = None  # for a digest or a dump

@@ -1,6 +1,6 @@
 """Which descriptor a load or a store goes through."""
 
-from gpusonde.passes.traps.suspects import Role, Suspect
+from gpusonde.passes.traps.suspect import Role, Suspect
 from gpusonde.spirv.module import Module
 from gpusonde.spirv.spec import Decoration, Op
 

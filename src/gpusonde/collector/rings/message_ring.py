@@ -5,6 +5,7 @@ import numpy as np
 from gpusonde.collector.rings.attribution import Attribution
 from gpusonde.collector.rings.files import RingFiles
 from gpusonde.collector.rings.reader import CHUNK_SLOTS, Records, RingReader
+from gpusonde.collector.rings.relays import RelayFilter
 from gpusonde.collector.tally import FirstFinding, Tally
 from gpusonde.events.messages import Messages
 from gpusonde.events.sink import Sink
@@ -37,6 +38,8 @@ class MessageRing:
         self._delivered = np.zeros(0, np.int64)
         self._site_words = np.zeros(0, np.intp)
         self._is_dump = np.zeros(0, bool)
+        self._has_relays = False
+        self._relays = RelayFilter()
         self._device_counts = np.ctypeslib.as_array(self.reader.counters.sites)
         self._counted = self._device_counts[:0].copy()
 
@@ -53,6 +56,8 @@ class MessageRing:
                 sink.dump(dump)
             batch, markers = batch.select(~is_dump), markers[~is_dump]
         batch = self._attribution.apply(batch, markers)
+        if self._has_relays:
+            batch = self._relays.drop_explained(batch, self.reader.counters.trap_round)
         counts = np.bincount(batch.site, minlength=len(self._delivered))
         self._delivered += counts
         # Each site in a batch has a fixed cost, so a mixture is worth reading in larger chunks.
@@ -69,6 +74,7 @@ class MessageRing:
             sizes = [IDENTITY_WORDS + site.words for site in new_sites]
             self._site_words = np.append(self._site_words, sizes)
             self._is_dump = np.append(self._is_dump, [site.kind == DUMP for site in new_sites])
+            self._has_relays |= any(site.is_relayed for site in new_sites)
             self._delivered = np.append(self._delivered, np.zeros(len(sizes), np.int64))
         site = headers & (ring.MAX_SITES - 1)
         stage = (headers >> ring.STAGE_SHIFT & ring.STAGE_MASK).astype(np.uint8)

@@ -5,7 +5,16 @@ An instruction that is in none of these tables is not overlooked. See suspects.p
 
 from typing import NamedTuple
 
-from gpusonde.spirv.spec import Glsl, Op
+from gpusonde.spirv.spec import Glsl, Op, StorageClass, opcode_name
+
+# What is in these, the shader has put there itself.
+INTERNAL_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
+_SHARED = ("OpGroup", "OpDPd", "OpFwidth", "OpCooperativeMatrixMulAdd", "OpCooperativeMatrixReduce")
+
+
+def takes_others_values(opcode: int) -> bool:
+    """Whether the result depends on other invocations' operands."""
+    return opcode_name(opcode).startswith(_SHARED)
 
 
 class Operation(NamedTuple):
@@ -139,6 +148,17 @@ STORES: dict[int, tuple[int, int]] = {
     Op.CooperativeMatrixStoreNV: (0, 1),
     Op.CooperativeMatrixStoreTensorNV: (0, 1),
     Op.CooperativeVectorStoreNV: (0, 2),
+}
+
+# Atomics that may discard their value, and which operand that is. The pointer is the third.
+CONDITIONAL_STORES: dict[int, int] = {
+    Op.AtomicCompareExchange: 6,
+    Op.AtomicFMaxEXT: 5,
+    Op.AtomicFMinEXT: 5,
+    Op.AtomicSMax: 5,
+    Op.AtomicSMin: 5,
+    Op.AtomicUMax: 5,
+    Op.AtomicUMin: 5,
 }
 
 # These take a pointer, and move no float through it.

@@ -43,6 +43,13 @@ class FloatTypes:
             return self.innermost(declaration.operands[1])
         return type_id
 
+    def bits(self, type_id: int) -> int:
+        """Returns the size of a number or a vector, and 0 for any other type."""
+        declaration = self._module.types[type_id]
+        if declaration.opcode == Op.TypeVector:
+            return declaration.operands[2] * self.bits(declaration.operands[1])
+        return declaration.operands[1] if declaration.opcode in (Op.TypeInt, Op.TypeFloat) else 0
+
     def parts(self, type_id: int) -> list[int]:
         """Returns the type of each part, for a composite that `can_test`."""
         declaration = self._module.types[type_id]

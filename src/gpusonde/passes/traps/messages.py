@@ -9,9 +9,9 @@ from gpusonde.passes.phrase import Phrase, storage_of
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.traps.element_search import ElementSearch
 from gpusonde.passes.traps.float_types import FloatTypes
-from gpusonde.passes.traps.suspects import Derived, Role, Suspect
+from gpusonde.passes.traps.suspect import Derived, LeftByAtomic, Role, Suspect
 from gpusonde.spirv.code import Code
-from gpusonde.spirv.spec import Op, StorageClass
+from gpusonde.spirv.spec import Glsl, Op, StorageClass
 
 # What to call a variable that has no name.
 _PLACES = {
@@ -25,6 +25,15 @@ _PLACES = {
     StorageClass.RayPayloadKHR: "payload",
     StorageClass.TaskPayloadWorkgroupEXT: "payload",
     StorageClass.Workgroup: "shared",
+}
+# A float atomic keeps the number where one operand is a NaN.
+_EXTREMES = {
+    Op.AtomicFMaxEXT: Glsl.NMax,
+    Op.AtomicFMinEXT: Glsl.NMin,
+    Op.AtomicSMax: Glsl.SMax,
+    Op.AtomicSMin: Glsl.SMin,
+    Op.AtomicUMax: Glsl.UMax,
+    Op.AtomicUMin: Glsl.UMin,
 }
 # These enclose the one element that is shown of a large value.
 _BEFORE_ELEMENT, _AFTER_ELEMENT = "[... ", " ...]"
@@ -75,8 +84,9 @@ class TrapMessages:
 
     def _value(self, code: Code, suspect: Suspect) -> int:
         if not isinstance(suspect.value, Derived):
-            return suspect.value
-        opcode, operands = suspect.value
+            return _plain_value(code, suspect.value)
+        opcode = suspect.value.opcode
+        operands = [_plain_value(code, each) for each in suspect.value.operands]
         if opcode != Op.Load:
             return code.value(opcode, suspect.type_id, *operands)
         # The memory may have changed by the time that `code` runs.
@@ -136,3 +146,15 @@ class TrapMessages:
                 phrase.value(each)
         if is_call:
             phrase.text(")")
+
+
+def _plain_value(code: Code, value: int | LeftByAtomic) -> int:
+    if isinstance(value, int):
+        return value
+    type_id, before, *operands = value.atomic.operands
+    if value.atomic.opcode == Op.AtomicCompareExchange:
+        stored, comparator = operands[-2:]
+        was_stored = code.test(Op.IEqual, before, comparator)
+        return code.value(Op.Select, type_id, was_stored, stored, code.editor.null(type_id))
+    extreme = _EXTREMES[value.atomic.opcode]
+    return code.value(Op.ExtInst, type_id, code.editor.glsl, extreme, before, operands[-1])

@@ -12,18 +12,18 @@ from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.sites import Site
 from gpusonde.passes import float_bits
 from gpusonde.passes.bindings import Bindings
-from gpusonde.passes.emitter import MAX_VALUE_WORDS, Emitter, Report
+from gpusonde.passes.emitter import MAX_VALUE_WORDS, Emitter, Report, Start
 from gpusonde.passes.float_bits import FloatTests
 from gpusonde.passes.shader import Shader
+from gpusonde.passes.traps.float_operations import takes_others_values
 from gpusonde.passes.traps.messages import TrapMessage
-from gpusonde.passes.traps.suspects import Role
+from gpusonde.passes.traps.suspect import Role
 from gpusonde.spirv.code import Code, Function
 from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.spec import opcode_name
+from gpusonde.spirv.spec import Op
 
 # All of a run's values stay in registers until its end.
 _LONGEST_RUN = 16
-_SHARED = ("OpGroup", "OpDPd", "OpFwidth", "OpCooperativeMatrixMulAdd", "OpCooperativeMatrixReduce")
 
 # One float, as the places of its words in a record, low first.
 _Float = tuple[int, ...]
@@ -37,12 +37,21 @@ class _Test(NamedTuple):
 
 
 class TrapRuns:
-    def __init__(self, shader: Shader, emitter: Emitter) -> None:
+    def __init__(
+        self, shader: Shader, emitter: Emitter, fallback_kinds: Sequence[SiteKind]
+    ) -> None:
         self._shader = shader
         self._bindings = Bindings(shader.module)
         self._emitter = emitter
         self._editor = emitter.editor
+        # Whether the invocation has reported one of the kind. Only fallbacks need to know.
+        self._has_fired = {kind: emitter.variable(self._editor.bool) for kind in fallback_kinds}
+        emitter.at_start.append(self._clear_fired)
         self._start_run()
+
+    def _clear_fired(self, start: Start) -> None:
+        for variable in self._has_fired.values():
+            start.prologue.code.do(Op.Store, variable, self._editor.boolean(False))
 
     def _start_run(self) -> None:
         self._code = Code(self._editor)
@@ -85,7 +94,7 @@ class TrapRuns:
             with function.when(function.any(quick)):
                 bits = FloatTests(function)
                 reports = [
-                    Report(_fires(bits, kind, words, tests), self._site(kind, message), words)
+                    self._report(function, kind, message, words, _fires(bits, kind, words, tests))
                     for message, words, tests in run
                     for kind in message.kinds
                 ]
@@ -94,6 +103,16 @@ class TrapRuns:
         self._editor.insert_before(before, self._code.words)
         self._start_run()
 
+    def _report(
+        self, code: Code, kind: SiteKind, message: TrapMessage, words: list[int], fires: int
+    ) -> Report:
+        if variable := self._has_fired.get(kind):
+            has_fired = code.test(Op.Load, variable)
+            code.do(Op.Store, variable, code.any([has_fired, fires]))
+            if message.suspect.is_fallback:
+                fires = code.all([fires, code.negated(has_fired)])
+        return Report(fires, self._site(kind, message), words)
+
     def _site(self, kind: SiteKind, message: TrapMessage) -> Site:
         phrase, suspect = message.phrase, message.suspect
         site = self._shader.site(kind, suspect.instruction, phrase.format, tuple(phrase.types))
@@ -101,7 +120,8 @@ class TrapRuns:
             site,
             binding=self._bindings.of(suspect),
             is_load=suspect.role is Role.LOADED,
-            is_shared=opcode_name(suspect.instruction.opcode).startswith(_SHARED),
+            is_shared=suspect.is_relayed or takes_others_values(suspect.instruction.opcode),
+            is_relayed=suspect.is_relayed,
         )
 
 

@@ -1,6 +1,6 @@
-"""Reports each NaN or infinity that a shader makes or takes in, or else each that it puts out.
+"""Reports each NaN or infinity that a shader makes, takes in or puts out, once.
 
-suspects.py chooses what to test, trap_messages.py words it, and trap_runs.py adds the tests.
+suspects.py chooses what to test, messages.py words it, and runs.py adds the tests.
 """
 
 from collections import defaultdict
@@ -29,10 +29,11 @@ class TrapPass(Pass):
         return bool(self._kinds)
 
     def rewrite(self, emitter: Emitter, report: PassReport) -> None:
-        module, kinds = self.shader.module, self._kinds
-        suspects = Suspects(module, self.inspection.outputs_only)
+        kinds = self._kinds
+        suspects = Suspects(self.shader, kinds, self.inspection.outputs_only)
         wording = TrapMessages(self.shader, emitter, suspects.types)
-        runs, stops = TrapRuns(self.shader, emitter), self._stops()
+        runs = TrapRuns(self.shader, emitter, kinds if suspects.has_fallbacks else ())
+        stops = self._stops()
         for instruction in sorted([*stops, *suspects.by_instruction], key=lambda each: each.index):
             if instruction in stops:
                 runs.end_run(instruction)
