@@ -23,14 +23,15 @@ static void write_words(const Device *device, VkCommandBuffer commands, size_t o
                         const void *words, size_t size) {
     const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     const VkPipelineStageFlags transfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
-    for (const MessageRing *ring = device->printing.ring; ring; ring = ring->older) {
-        VkBuffer buffer = ring->counters_buffer;
-        order(device, commands, buffer, all, transfer, VK_ACCESS_TRANSFER_WRITE_BIT);
-        device->dispatch.driver.CmdUpdateBuffer(commands, buffer, offset, size, words);
-        /* The host reads them too, to tell which launch had begun when a device hangs. */
-        order(device, commands, buffer, transfer, all | VK_PIPELINE_STAGE_HOST_BIT,
-              VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_HOST_READ_BIT);
-    }
+    const MessageRing *oldest = device->printing.ring;
+    while (oldest->older)
+        oldest = oldest->older;
+    VkBuffer buffer = oldest->counters_buffer;
+    order(device, commands, buffer, all, transfer, VK_ACCESS_TRANSFER_WRITE_BIT);
+    device->dispatch.driver.CmdUpdateBuffer(commands, buffer, offset, size, words);
+    /* The host reads them too, to tell which launch had begun when a device hangs. */
+    order(device, commands, buffer, transfer, all | VK_PIPELINE_STAGE_HOST_BIT,
+          VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_HOST_READ_BIT);
 }
 
 bool marks_are_on(const Device *device, uint32_t family) {
@@ -62,12 +63,16 @@ static uint64_t start_of_pass(const Recording *recording, uint64_t first, uint64
     return launch;
 }
 
+static bool overlaps(uint64_t first, uint32_t count, uint32_t lowest, uint32_t highest) {
+    return lowest < first + count && (first <= highest || highest == LAST_NUMBER);
+}
+
 void mark_base(const Device *device, VkCommandBuffer commands, const Recording *recording,
                uint64_t first, uint32_t count, uint32_t frame, uint32_t digest_slots) {
     LaunchWords words = {.sheet_start = workspace_sheet_offset() / WORD_BYTES,
                          .sheet_slots = digest_slots};
-    bool is_kept = settings.first_frame <= frame && frame <= settings.last_frame &&
-                   settings.first_launch < first + count && first <= settings.last_launch;
+    bool is_kept = overlaps(frame, 1, settings.first_frame, settings.last_frame) &&
+                   overlaps(first, count, settings.first_launch, settings.last_launch);
     if (recording && !recording->now.is_unnumbered && first + count < IN_RENDER_PASS) {
         words.base = first;
         words.mask = UINT32_MAX;
@@ -77,7 +82,7 @@ void mark_base(const Device *device, VkCommandBuffer commands, const Recording *
         words.ordinal = -words.base;
     }
     if (!is_kept) {
-        words.first_kept = UINT32_MAX;
+        words.first_kept = NONE_KEPT;
         words.not_span = UINT32_MAX;
     }
     write_words(device, commands, WORD(base), &words, sizeof words);

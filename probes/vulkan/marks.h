@@ -1,4 +1,6 @@
-/* Tells shaders which launch they are, through the `LaunchWords` beside the ring's counters.
+/* Tells shaders which launch they are, through the `LaunchWords` beside the counters of the
+ * device's first ring. Those of every ring read them there, since a later ring may be made inside a
+ * render pass, where nothing can be written to it.
  *
  * Each change is a transfer between two barriers, so launches run one after another. All of these
  * do nothing unless launch numbers are on and the device has a ring. */

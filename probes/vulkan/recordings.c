@@ -31,8 +31,13 @@ Recording *recording_of(VkCommandBuffer commands) {
     return last.recording;
 }
 
+bool recording_bears_on_launches(const Recording *recording) {
+    const Contents *now = &recording->now;
+    return now->count || now->open_labels || now->ends_outer_label;
+}
+
 static void clear(Recording *recording) {
-    if (recording->now.count)
+    if (recording_bears_on_launches(recording))
         emit_recording_ended(recording->device->dispatch.device_id, recording->now.serial);
     stopwatches_release(recording);
     recording->passes.count = 0;
@@ -147,6 +152,34 @@ static VkResult begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo *
     return device->dispatch.below_launches.BeginCommandBuffer(commands, info);
 }
 
+static VkResult end(VkCommandBuffer commands) {
+    const Dispatch *dispatch = dispatch_of(commands);
+    const Recording *recording = recording_of(commands);
+    for (uint32_t depth = 1; recording && depth <= recording->now.open_labels; depth++)
+        emit_label_left_open(dispatch->device_id, recording->handle, recording->now.serial, depth);
+    return dispatch->below_launches.EndCommandBuffer(commands);
+}
+
+static void begin_label(VkCommandBuffer commands, const VkDebugUtilsLabelEXT *label) {
+    Recording *recording = recording_of(commands);
+    if (recording)
+        recording->now.open_labels++;
+    dispatch_of(commands)->below_launches.CmdBeginDebugUtilsLabelEXT(commands, label);
+}
+
+static void end_label(VkCommandBuffer commands) {
+    const Dispatch *dispatch = dispatch_of(commands);
+    Recording *recording = recording_of(commands);
+    if (recording && recording->now.open_labels) {
+        recording->now.open_labels--;
+    } else if (recording) {
+        recording->now.ends_outer_label = true;
+        emit_outer_label_end(dispatch->device_id, recording->handle, recording->now.serial,
+                             recording->now.count);
+    }
+    dispatch->below_launches.CmdEndDebugUtilsLabelEXT(commands);
+}
+
 static void bind(Recording *recording, Point point, Bound bound) {
     if (recording && point != POINT_NONE)
         recording->now.bound[point] = recording->now.bound[POINT_LAST] = bound;
@@ -248,6 +281,9 @@ const Hook recording_hooks[] = {
     HOOK(AllocateCommandBuffers, allocate, &settings.launches),
     HOOK(FreeCommandBuffers, free_commands, &settings.launches),
     HOOK(BeginCommandBuffer, begin, &settings.launches),
+    HOOK(EndCommandBuffer, end, &settings.launches),
+    HOOK(CmdBeginDebugUtilsLabelEXT, begin_label, &settings.launches),
+    HOOK(CmdEndDebugUtilsLabelEXT, end_label, &settings.launches),
     HOOK(CmdBindPipeline, bind_pipeline, &settings.launches),
     HOOK(CmdBindShadersEXT, bind_shaders, &settings.launches),
     HOOK(CmdExecuteCommands, execute, &settings.launches),

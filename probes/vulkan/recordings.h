@@ -49,6 +49,9 @@ typedef struct {
      * queues at once, where one could reset the queries that the other waits for. */
     bool is_untimed;
     bool has_secondaries;
+    /* A debug label may end in a later command buffer of its queue. */
+    uint32_t open_labels;
+    bool ends_outer_label;
 } Contents;
 
 typedef struct Recording {
@@ -66,4 +69,6 @@ typedef struct Recording {
 
 /* NULL if memory ran out when the command buffer was allocated. */
 Recording *recording_of(VkCommandBuffer commands);
+/* Whether it has launches, or changes the labels of those that are submitted after it. */
+bool recording_bears_on_launches(const Recording *recording);
 void recordings_deinit(Device *device);

@@ -62,7 +62,7 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
                                      uint32_t count, bool can_add) {
     uint64_t total = 0;
     for (uint32_t index = 0; index < count; index++)
-        if (recordings[index] && recordings[index]->now.count) {
+        if (recordings[index] && recording_bears_on_launches(recordings[index])) {
             total += recordings[index]->now.count;
             emit_batch_runs(submit->id, HANDLE(submit->queue), recordings[index]->now.serial);
         }

@@ -5,6 +5,7 @@
  *   fail-pipeline  fail-submit  lose-at-submit  slow-pipeline  refuse-device
  *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *   refuse-ring  no-ring-type  one-gib  discrete  amd-coherent  shifted-export  intel
+ *   lose-ordinals  crash-in-pipeline  crash-at-launch
  *
  * It always offers the extensions in `added`. Every module has the identifier 1, which stands for
  * the last one that the program made, as if the driver had it in a cache. */
@@ -295,6 +296,8 @@ static VkResult create_compute(VkDevice device, VkPipelineCache cache, uint32_t 
     int instrumented = info.stage.module == instrumented_module;
     if (has("spy"))
         fprintf(stderr, "spy: pipeline instrumented=%d cached=%d\n", instrumented, !!cache);
+    if (instrumented && has("crash-in-pipeline"))
+        abort();
     if (has("slow-pipeline"))
         sleep(8);
     if (has("fail-pipeline") || (instrumented && has("refuse-instrumented")))
@@ -307,6 +310,9 @@ static VkResult create_graphics(VkDevice device, VkPipelineCache cache, uint32_t
                                 const VkAllocationCallbacks *allocator, VkPipeline *made) {
     if (has("spy"))
         fprintf(stderr, "spy: graphics stages=%u cached=%d\n", info->stageCount, !!cache);
+    for (uint32_t index = 0; index < info->stageCount; index++)
+        if (info->pStages[index].module == instrumented_module && has("crash-in-pipeline"))
+            abort();
     return DEVICE(CreateGraphicsPipelines)(device, cache, count, info, allocator, made);
 }
 
@@ -317,6 +323,9 @@ static VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence *
 }
 
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits, VkFence fence) {
+    /* As a driver does whose compiler fails when it first runs a shader. */
+    if (instrumented_module && has("crash-at-launch"))
+        abort();
     if (has("fail-submit"))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     return has("lose-at-submit") ? VK_ERROR_DEVICE_LOST
@@ -330,10 +339,18 @@ static void free_memory(VkDevice device, VkDeviceMemory memory,
     DEVICE(FreeMemory)(device, memory, allocator);
 }
 
+/* Without its ordinal a launch has the number 0, as when a second queue begins a submit. */
+static void update_buffer(VkCommandBuffer commands, VkBuffer buffer, VkDeviceSize offset,
+                          VkDeviceSize size, const void *data) {
+    if (size != sizeof(uint32_t) || !has("lose-ordinals"))
+        next.CmdUpdateBuffer(commands, buffer, offset, size, data);
+}
+
 /* With two-families, the second is the first again. */
 static void get_queue(VkDevice device, uint32_t family, uint32_t index, VkQueue *queue) {
     (void)family;
     next.QueueSubmit = DEVICE(QueueSubmit);
+    next.CmdUpdateBuffer = DEVICE(CmdUpdateBuffer);
     DEVICE(GetDeviceQueue)(device, 0, index, queue);
 }
 
@@ -361,6 +378,7 @@ static PFN_vkVoidFunction get_device_proc(VkDevice device, const char *name) {
     OWN(CreateGraphicsPipelines, create_graphics);
     OWN(WaitForFences, wait_for_fences);
     OWN(QueueSubmit, submit);
+    OWN(CmdUpdateBuffer, update_buffer);
     OWN(GetDeviceQueue, get_queue);
     OWN(CreateCommandPool, create_pool);
     return next_device_proc(device, name);

@@ -7,9 +7,11 @@
  *   [ ]   a render pass object, with passes=1               views=N   multiview
  *   s e   a secondary command buffer; E executes it once more, with again=1
  *   /     the next command buffer of the batch
+ *   A-D   begins a debug label of that name          .   ends one
  *   t     a timestamp of the program's own, which it checks afterwards
  *   simultaneous=1 marks the primaries so, and waits only after the last submit
  *   stuck=1 makes the batches wait for an event that is never set
+ *   lazy=1 makes each pipeline only when its first launch is recorded
  *   derived=1 makes b a derivative of a
  *   names=1 calls the pipelines first, second and third; late=1 does so after recording */
 #include "harness.h"
@@ -92,7 +94,15 @@ static void name_pipelines(void) {
             set_name(&gpu, VK_OBJECT_TYPE_PIPELINE, pipelines[index], names[index]);
 }
 
+static void provide_pipeline(int index) {
+    const char *names[] = {"a", "b", "c"};
+    if (!pipelines[index])
+        pipelines[index] = create_pipeline(names[index], index == 2 ? VK_SHADER_STAGE_COMPUTE_BIT
+                                                                    : VK_SHADER_STAGE_VERTEX_BIT);
+}
+
 static void launch(char letter) {
+    provide_pipeline(letter == 'c' ? 2 : letter == 'b');
     launches++;
     vkCmdPushConstants(commands, layout, constants.stageFlags, 0, 4, &launches);
     if (letter == 'c') {
@@ -173,6 +183,12 @@ static void step(char letter) {
     case '/':
         CHECK(vkEndCommandBuffer(commands));
         return begin_primary();
+    case 'A' ... 'D':
+        return VK(CmdBeginDebugUtilsLabelEXT)(
+            commands, &(VkDebugUtilsLabelEXT){TYPE(DEBUG_UTILS_LABEL_EXT),
+                                              .pLabelName = (char[]){letter, 0}});
+    case '.':
+        return VK(CmdEndDebugUtilsLabelEXT)(commands);
     case 't':
         vkCmdResetQueryPool(commands, queries, query_count, 1);
         return vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries,
@@ -215,9 +231,8 @@ int main(int count, char **arguments) {
     CHECK(vkCreateQueryPool(gpu.device, &times, NULL, &queries));
     if (number("passes", 0))
         create_pass();
-    pipelines[0] = create_pipeline("a", VK_SHADER_STAGE_VERTEX_BIT);
-    pipelines[1] = create_pipeline("b", VK_SHADER_STAGE_VERTEX_BIT);
-    pipelines[2] = create_pipeline("c", VK_SHADER_STAGE_COMPUTE_BIT);
+    for (int index = 0; index < 3 && !number("lazy", 0); index++)
+        provide_pipeline(index);
     if (number("names", 0))
         name_pipelines();
     indirect = buffer_create(&gpu, 16, VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT);

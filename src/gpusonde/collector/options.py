@@ -83,10 +83,8 @@ class Options:
     def ring_slots_without_printf(self) -> int:
         """The slots that a device needs until it gets a shader with a printf."""
         inspection = self.inspection
-        has_only_traps = inspection.traps and not inspection.watches
-        # A ring that is made during a render pass lacks that pass's number.
-        needs_each_number = self.launch_filter.needs_numbers or inspection.digests
-        if has_only_traps and not (self.is_ring_size_given or needs_each_number):
+        has_only_traps = inspection.traps and not (inspection.watches or inspection.dumps)
+        if has_only_traps and not self.is_ring_size_given:
             return min(ring.TRAP_SLOTS, self.ring_slots)
         return self.full_ring_slots
 
@@ -184,8 +182,8 @@ class Options:
 
 
 def _within_markers(span: Span | None) -> Span:
-    low, high = span or (1, ring.IN_RENDER_PASS)
-    return min(low, ring.IN_RENDER_PASS - 1), min(high, ring.IN_RENDER_PASS - 1)
+    low, high = span or (1, ring.LAST_NUMBER)
+    return min(low, ring.LAST_NUMBER), min(high, ring.LAST_NUMBER)
 
 
 def _box_text(box: Box) -> str:

@@ -212,7 +212,9 @@ class Session:
 
     def _ring(self, request: Request) -> None:
         info, _ = request.read(control.RingInfo)
-        target = RingTarget(info.counters_address, info.slots_address, info.slots)
+        older = self._shaders.targets.get(info.device)
+        first = older.launch_counters_address if older else 0
+        target = RingTarget(info.counters_address, info.slots_address, info.slots, first)
         self._shaders.targets[info.device] = target
         counters = self._counters_descriptors.pop(info.device, None)
         files = RingFiles(request.descriptor, counters, info.counters_size)

@@ -41,6 +41,12 @@ class RingTarget:
     counters_address: int
     slots_address: int
     slots: int
+    # That of the device's first ring, if this is a later one. It alone has the launch words.
+    first_counters_address: int = 0
+
+    @property
+    def launch_counters_address(self) -> int:
+        return self.first_counters_address or self.counters_address
 
 
 class RingEmitter(Emitter):
@@ -140,12 +146,12 @@ class RingEmitter(Emitter):
     def _load_launch_words(self, code: Code) -> list[int]:
         """Those of `LaunchWords`, and then the workspace's address."""
         u32, quad = self.editor.u32, self.editor.uvec(4)
-        words = []
+        address, words = self._target.launch_counters_address, []
         for index in range(
             ceil((Counters.launch_line.offset - Counters.launch.offset) / _QUAD_BYTES)
         ):
             at = u32(Counters.launch.offset // _QUAD_BYTES + index)
-            pointer = self._element(code, self._slots, self._target.counters_address, quad, at)
+            pointer = self._element(code, self._slots, address, quad, at)
             words += code.components(self._load(code, pointer, quad, _QUAD_BYTES), 4)
         return words
 
@@ -158,9 +164,11 @@ class RingEmitter(Emitter):
         base, offset, ordinal, mask, first_kept, not_span, *_ = words
         total = code.uint(Op.IAdd, code.uint(Op.IAdd, base, offset), ordinal)
         marker = code.uint(Op.BitwiseAnd, total, mask)
-        number = code.uint(Op.BitwiseAnd, marker, u32(ring.IN_RENDER_PASS - 1))
+        number = code.uint(Op.BitwiseAnd, marker, u32(ring.LAST_NUMBER))
         past_first = code.uint(Op.ISub, number, first_kept)
-        return marker, code.test(Op.ULessThanEqual, past_first, code.uint(Op.Not, not_span))
+        is_in_span = code.test(Op.ULessThanEqual, past_first, code.uint(Op.Not, not_span))
+        may_be_in_span = code.test(Op.INotEqual, first_kept, u32(ring.NONE_KEPT))
+        return marker, code.test(Op.Select, code.is_set(number), is_in_span, may_be_in_span)
 
     def _say_running(self, code: Function, identity: Sequence[int], marker: int) -> None:
         """This is what tells a shader that hangs from a driver that is still compiling it."""

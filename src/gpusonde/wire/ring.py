@@ -45,6 +45,9 @@ NEARLY_EMPTY_DIVISOR = 32
 # A marker is a launch's number, or 0 if that is unknown. With this bit, it is some launch of the
 # render pass that begins with that number.
 IN_RENDER_PASS = 1 << 31
+LAST_NUMBER = IN_RENDER_PASS - 1
+# As `LaunchWords.first_kept`, it says that no launch of the command buffer passes the filters.
+NONE_KEPT = (1 << 32) - 1
 
 _Word = ctypes.c_uint32
 _LINE_WORDS = 64
@@ -78,7 +81,10 @@ class LaunchWords(ctypes.Structure):
     """Tells a shader which launch it is, and whether to keep what it reports. Zeros keep all.
 
     marker = (base + offset + ordinal) & mask
-    kept = (marker & ~IN_RENDER_PASS) - first_kept <= ~not_span
+    number = marker & LAST_NUMBER
+    kept = number - first_kept <= ~not_span if number else first_kept != NONE_KEPT
+
+    The number is 0 where it is unknown, as when another queue has just rewritten these words.
     """
 
     _fields_ = (

@@ -147,6 +147,10 @@ EVENTS = (
     unlogged("draws_with", "recording bound is_object"),
     unlogged("execute", "commands recording ordinal render_pass secondary"),
     unlogged("recording_ended", "recording"),
+    # A label of an earlier command buffer ends before this launch.
+    unlogged("outer_label_end", "commands recording ordinal"),
+    # One for each label that the command buffer begins and does not end, the outermost first.
+    unlogged("label_left_open", "commands recording depth"),
     unlogged("launch_time", "launch start duration"),
     unlogged("batch_timed", "first"),
     # Each batch is known by its first launch. The data is a DigestSlot.

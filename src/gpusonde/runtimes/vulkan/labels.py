@@ -9,7 +9,8 @@ from gpusonde.printf.cells import Array
 from gpusonde.runtimes.records import Group
 
 _RESETS = ("begin", "commands_destroyed")
-_DEPTH_STEPS = {"label_begin": 1, "label_end": -1}
+# The end of another command buffer's label comes as two events, and leaves the depth as it was.
+_DEPTH_STEPS = {"label_begin": 1, "label_end": -1, "outer_label_end": 1}
 
 
 class Labels:
@@ -53,3 +54,7 @@ class Labels:
     def at(self, group: Group) -> Array:
         """The innermost debug label at each event, as bytes. Empty if there is none."""
         return self._labels.before(group.rows, self._label_keys(group, group.rows))
+
+    def left_open(self, group: Group) -> Array:
+        """The label that each `label_left_open` event stands for, as bytes."""
+        return self._labels.before(group.rows, combine(group["commands"], group["depth"]))

@@ -19,6 +19,7 @@ from gpusonde.runtimes.vulkan.kernels import KernelHandles
 from gpusonde.runtimes.vulkan.labels import Labels
 from gpusonde.runtimes.vulkan.launch_rows import LaunchRows
 from gpusonde.runtimes.vulkan.selection import COMPONENT
+from gpusonde.runtimes.vulkan.spanning_labels import SpanningLabels
 
 _ORDERED = ("execute", "recording_ended", "batch_runs", "batch")
 # A device, and a queue's handle there.
@@ -45,6 +46,7 @@ class Launches:
         self._kernels = kernels
         self._labels = labels
         self._lists = CommandLists()
+        self._spanning = SpanningLabels()
         self._rows = LaunchRows(link.process, context.clock_offset)
         self._upcoming: defaultdict[_Queue, list[CommandList]] = defaultdict(list)
         self._queues: dict[_Queue, int] = {}
@@ -56,6 +58,10 @@ class Launches:
             self._lists.record(group, self._kernels.bound(group), self._labels_of(group), stacks)
         if group := groups.get("draws_with"):
             self._lists.record_objects(group, self._kernels.bound(group))
+        if group := groups.get("label_left_open"):
+            self._spanning.record_left_open(group, self._labels.left_open(group))
+        if group := groups.get("outer_label_end"):
+            self._spanning.record_ends(group)
         outer_labels = iter(self._labels_of(groups["execute"]) if "execute" in groups else ())
         last_launch = self._link.last_launch
         for name, device, time, fields in in_order(groups, _ORDERED):
@@ -64,8 +70,9 @@ class Launches:
                 self._lists.execute(outer, offset, render_pass, inner, next(outer_labels))
             elif name == "recording_ended":
                 self._lists.end(*fields)
+                self._spanning.forget(*fields)
             elif name == "batch_runs":
-                self._upcoming[device, fields[0]].append(self._lists.whole(fields[1]))
+                self._add_to_batch((device, fields[0]), fields[1])
             else:
                 self._batch(device, time, *fields)
         if self._link.last_launch > last_launch:
@@ -82,6 +89,11 @@ class Launches:
         labels = self._labels.at(group)
         texts = {label: label.decode() for label in set(labels)}
         return np.array([texts[label] for label in labels], object)
+
+    def _add_to_batch(self, queue: _Queue, recording: int) -> None:
+        commands = self._spanning.submit(queue, recording, self._lists.whole(recording))
+        if len(commands.rows):
+            self._upcoming[queue].append(commands)
 
     def _batch(self, device: int, time: int, queue: int, count: int, *fields: int) -> None:
         _, submit, first, frame, is_timed = fields

@@ -36,7 +36,7 @@ _WORK = (
 _KERNELS = {"pipeline", "shader"}
 _TIMES = ("launch_time", "batch_timed")
 _DIGESTS = ("digests_awaited", "digest", "digests_sent")
-_LABELS = ("begin", "label_begin", "label_end")
+_LABELS = ("begin", "label_begin", "label_end", "outer_label_end", "label_left_open")
 
 
 def wanted_events(selection: EventSelection) -> set[str]:
