@@ -1,7 +1,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 import pyarrow as pa
@@ -26,13 +26,18 @@ class MessageSet(ABC):
     @abstractmethod
     def _batches(self) -> Iterable[Messages]: ...
 
+    def _unshown(self) -> Iterable[Messages]:
+        return ()
+
     def _labels(self) -> DispatchLabels:
         return DispatchLabels()
 
     @cached_property
     def messages(self) -> pa.Table:
         labels = self._labels()
-        batches = (message_table(batch, labels) for batch in self._batches())
+        batches = (
+            message_table(batch, labels) for batch in chain(self._batches(), self._unshown())
+        )
         return pa.Table.from_batches(batches, MESSAGE_SCHEMA)
 
     def arguments(self, site: str) -> tuple[Array, ...]:

@@ -19,6 +19,7 @@ from gpusonde.analysis.message_table import DispatchLabels
 from gpusonde.analysis.queries import dispatch_labels
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.analysis.shaders import SavedShader, named_shaders, only_shader, saved_shaders
+from gpusonde.analysis.unshown import unshown_messages
 from gpusonde.analysis.verdicts import possible_checks, verdicts
 from gpusonde.api.message_set import MessageSet
 from gpusonde.errors import Error
@@ -195,6 +196,9 @@ class Trace(MessageSet):
 
     def _batches(self) -> Iterable[Messages]:
         return self._reader.messages()
+
+    def _unshown(self) -> Iterable[Messages]:
+        return unshown_messages(self._reader)
 
     def _labels(self) -> DispatchLabels:
         return dispatch_labels(self._reader)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import click
@@ -40,6 +41,8 @@ class Source(NamedTuple):
     excerpts: Excerpts | None = None
     # The sites that found something, as the run's closing lines had them: the origin first.
     findings: Sequence[Site] = ()
+    # Rows for those of them that have no message. Text leaves them to the closing lines.
+    unshown: Iterable[Messages] = ()
 
 
 class _HeadedSummary(NamedTuple):
@@ -174,5 +177,6 @@ class MessageView:
     def _tables(self, sources: Sequence[Source]) -> Iterator[Any]:
         for source in sources:
             labels = source.labels()
-            for batch in self._batches(source):
+            unshown = source._replace(batches=source.unshown)
+            for batch in chain(self._batches(source), self._batches(unshown)):
                 yield self._ranks.add(message_table(batch, labels), source.rank)

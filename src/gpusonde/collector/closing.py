@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from gpusonde.collector.options import Options, round_up_slots
@@ -189,6 +190,9 @@ def _origin(tally: Tally, sites: Sequence[Site], among: Collection[int]) -> int 
 
 def _site_findings(tally: Tally, sites: Sequence[Site], number: int, count: int) -> Notice:
     site, first = sites[number], tally.first_findings.get(number)
+    unshown, shown = tally.first_unshown.get(number), tally.delivered[number]
+    if unshown and (first is None or unshown.is_before(first)):
+        first = unshown
     return codes.SITE_FINDINGS(
         checks=[site.kind.name],
         site=number,
@@ -196,10 +200,11 @@ def _site_findings(tally: Tally, sites: Sequence[Site], number: int, count: int)
         instruction=site.instruction,
         location=site.location,
         count=count,
-        shown=tally.delivered[number],
+        shown=shown,
         source=site.source,
         first=first.origin if first else "",
         is_load=site.is_load,
+        firing=asdict(first.firing) if first and first.firing and not shown else None,
     )
 
 

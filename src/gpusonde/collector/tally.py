@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpusonde.events.firings import Firing
 from gpusonde.runtimes.runtime import Runtime
 
 
@@ -12,6 +13,7 @@ class FirstFinding(NamedTuple):
     line: str
     process: int
     launch: int  # or the first of its render pass; 0 if neither is known
+    firing: Firing | None = None  # if it has no values, and so no line
 
     def is_before(self, other: "FirstFinding") -> bool:
         """Whether its launch is known to be earlier. Each process numbers its own launches."""
@@ -30,6 +32,7 @@ class Tally:
     over_limit: Counter[int] = field(default_factory=Counter)
     unattributed: Counter[int] = field(default_factory=Counter)  # findings, perhaps not --kernel's
     first_findings: dict[int, FirstFinding] = field(default_factory=dict)  # as they came
+    first_unshown: dict[int, FirstFinding] = field(default_factory=dict)
     has_wanted_launch: bool = False
     last_launch: int = 0
     last_frame: int = 0
@@ -48,14 +51,16 @@ class Tally:
 
     def note_first_finding(self, site: int, finding: FirstFinding) -> None:
         """A device may have two rings, so a finding can arrive after those of later launches."""
-        known = self.first_findings.get(site)
+        firsts = self.first_unshown if finding.firing else self.first_findings
+        known = firsts.get(site)
         if known is None or finding.is_before(known):
-            self.first_findings[site] = finding
+            firsts[site] = finding
 
     def start_again(self) -> None:
         self.largest_burst = self.lost_slots = self.lost_events = 0
         self.damaged = self.uncopied = self.has_creation_failure = self.has_wanted_launch = False
         self.first_findings.clear()
+        self.first_unshown.clear()
         self.delivered.clear()
         self.dropped.clear()
         self.over_limit.clear()

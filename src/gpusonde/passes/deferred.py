@@ -43,8 +43,16 @@ class _Slot:
     words: list[int] = field(default_factory=list)
 
 
-# Writes a record: takes the site, the number of its words, and at least that many words.
-Write = Callable[[Function, int, int, list[int]], None]
+class Fired(NamedTuple):
+    """A site that has found something in this invocation. Each field is a value on the device."""
+
+    site: int
+    has_values: int  # only the first of each kind has, and only then is the rest of use
+    size: int
+    words: list[int]  # at least `size` of them
+
+
+Write = Callable[[Function, Fired], None]
 # Counts a report that has no record.
 Count = Callable[[Function, int], None]
 
@@ -62,6 +70,8 @@ class DeferredReports:
         self._slots: dict[SiteKind, _Slot] = {}
         # A bit for each site that has fired. Word `n` begins with site `n * 32`.
         self._seen: defaultdict[int, int] = defaultdict(new_variable)
+        # Which of those bits are of findings. The other sites are only counted.
+        self._finding_bits: defaultdict[int, int] = defaultdict(int)
 
     def __bool__(self) -> bool:
         return bool(self._seen)
@@ -72,6 +82,8 @@ class DeferredReports:
         seen: dict[int, int] = {}
         for report in reports:
             word, bit = divmod(report.number, _BITS)
+            if report.site.kind.finding:
+                self._finding_bits[word] |= 1 << bit
             before = seen.get(word) or code.uint(Op.Load, self._seen[word])
             own = code.uint(Op.Select, report.condition, u32(1 << bit), u32(0))
             seen[word] = code.uint(Op.BitwiseOr, before, own)
@@ -112,49 +124,53 @@ class DeferredReports:
         # Which came first is not remembered. By name, an infinity precedes the NaN that it causes.
         self._slots = dict(sorted(self._slots.items(), key=lambda item: item[0].name))
         with Function(editor) as code:
-            counters = [code.local(editor.uint, u32(0)) for _ in range(3)]
-            heads = [code.uint(Op.Load, slot.head) for slot in self._slots.values()]
+            counters = [code.local(editor.uint, u32(0)) for _ in range(2)]
             seen = [code.uint(Op.Load, each) for each in self._seen.values()]
             has_fired = code.is_set(reduce(partial(code.uint, Op.BitwiseOr), seen))
             with code.when(code.all([has_fired, code.test(Op.Load, is_kept)])):
-                if heads:
-                    self._write_slots(code, counters[0], heads, write)
-                self._count_others(code, counters[1:], heads, count)
+                self._report_each(code, counters, write, count)
                 self.clear(code)
         return code.id
 
-    def _write_slots(self, code: Function, counter: int, heads: list[int], write: Write) -> None:
-        """In a loop, so that all kinds share one writer."""
-        u32, rows = self._editor.u32, []
+    def _report_each(self, code: Function, counters: list[int], write: Write, count: Count) -> None:
+        """One loop visits each filled slot and then each bit that is set, so all share one writer.
+
+        A slot takes a turn of the outer loop, as a word of one bit.
+        """
+        u32, (counter, bits) = self._editor.u32, counters
+        heads = [code.uint(Op.Load, slot.head) for slot in self._slots.values()]
+        columns = self._slot_columns(code)
+        numbers = range(min(self._seen), max(self._seen) + 1)
+        turns = [code.uint(Op.Select, code.is_set(head), u32(1), u32(0)) for head in heads]
+        turns += [code.uint(Op.Load, self._seen[n]) if n in self._seen else u32(0) for n in numbers]
+        finding_bits = [u32(1) for _ in heads] + [u32(self._finding_bits[n]) for n in numbers]
+        with code.count_up(counter, u32(len(turns))) as turn:
+            code.do(Op.Store, bits, code.choose(turn, turns))
+            word = code.by(Op.ISub, code.by(Op.IAdd, turn, numbers.start), len(heads))
+            with code.each_set_bit(bits) as bit:
+                site = code.uint(Op.IAdd, code.by(Op.IMul, word, _BITS), bit)
+                from_bit = code.uint(Op.ShiftRightLogical, code.choose(turn, finding_bits), bit)
+                is_finding = code.is_set(code.by(Op.BitwiseAnd, from_bit, 1))
+                with code.when(code.negated(is_finding)):
+                    count(code, site)
+                if heads:
+                    is_slot = code.test(Op.ULessThan, turn, u32(len(heads)))
+                    was_in_slot = code.any([_holds(code, head, site) for head in heads])
+                    is_due = code.any([is_slot, code.negated(was_in_slot)])
+                    with code.when(code.all([is_finding, is_due])):
+                        head = code.choose(turn, heads)
+                        site = code.uint(Op.Select, is_slot, _site_of(code, head), site)
+                        size = code.by(Op.ISub, code.by(Op.ShiftRightLogical, head, SITE_BITS), 1)
+                        words = [code.choose(turn, column) for column in columns]
+                        write(code, Fired(site, is_slot, size, words))
+
+    def _slot_columns(self, code: Function) -> list[tuple[int, ...]]:
+        """For each word of a record, what each slot has for it."""
+        rows = []
         for kind, slot in self._slots.items():
             words = [code.uint(Op.Load, each) for each in slot.words]
             rows.append(self._expansions[kind](code, words) if kind in self._expansions else words)
-        columns = list(zip_longest(*rows, fillvalue=u32(0)))
-        with code.count_up(counter, u32(len(rows))) as index:
-            head = code.choose(index, heads)
-            with code.when(code.test(Op.INotEqual, head, u32(0))):
-                above_site = code.uint(Op.ShiftRightLogical, head, u32(SITE_BITS))
-                size = code.uint(Op.ISub, above_site, u32(1))
-                words = [code.choose(index, column) for column in columns]
-                write(code, _site_of(code, head), size, words)
-
-    def _count_others(
-        self, code: Function, counters: list[int], heads: list[int], count: Count
-    ) -> None:
-        u32, first = self._editor.u32, min(self._seen)
-        words = [
-            code.uint(Op.Load, self._seen[word]) if word in self._seen else u32(0)
-            for word in range(first, max(self._seen) + 1)
-        ]
-        counter, bits = counters
-        with code.count_up(counter, u32(len(words))) as index:
-            code.do(Op.Store, bits, code.choose(index, words))
-            base = code.uint(Op.IMul, code.uint(Op.IAdd, index, u32(first)), u32(_BITS))
-            with code.each_set_bit(bits) as bit:
-                site = code.uint(Op.IAdd, base, bit)
-                is_written = code.any([_holds(code, head, site) for head in heads])
-                with code.when(code.test(Op.LogicalNot, is_written)):
-                    count(code, site)
+        return list(zip_longest(*rows, fillvalue=self._editor.u32(0)))
 
 
 def _site_of(code: Code, head: int) -> int:

@@ -12,7 +12,7 @@ from functools import partial
 from math import ceil
 
 from gpusonde.events.sites import Site, SiteTable
-from gpusonde.passes.deferred import ENDINGS, DeferredReports, Remembered
+from gpusonde.passes.deferred import ENDINGS, DeferredReports, Fired, Remembered
 from gpusonde.passes.emitter import Emitter, Report, Start
 from gpusonde.passes.entry import (
     PRE_RASTERIZATION_STAGES,
@@ -209,18 +209,29 @@ class RingEmitter(Emitter):
             with code.when(code.test(Op.Load, kept)), self._within_limit(code, site, is_trap):
                 payload = [*self.identity(code), *values, code.uint(Op.Load, self._marker)]
                 count = self._slot_count(code, payload)
-                with self._claimed(code, site, count) as first:
+                with self._claimed(code, site, count, editor.u32(1)) as first:
                     self._write_slots(code, site, first, count, payload)
         return code.id
 
-    def _write_sized(self, code: Function, site: int, size: int, words: list[int]) -> None:
-        """Writes a trap's record, which has the first `size` of the words."""
+    def _write_sized(self, code: Function, fired: Fired) -> None:
+        """Writes a trap's record, or counts it. See `ring.WITHOUT_VALUES` for a site's first."""
         u32, part_number = self.editor.u32, self.variable(self.editor.uint)
+        is_admitted, is_first = self._admit_fired(code, fired)
+        stage = code.by(Op.ShiftRightLogical, code.uint(Op.Load, self._stage), ring.STAGE_SHIFT)
+        first_word = (
+            code.uint(Op.Select, is_admitted, fired.words[0], stage) if fired.words else stage
+        )
+        words = [first_word, *fired.words[1:]]
+        size = code.uint(Op.Select, is_admitted, fired.size, u32(1))
+        without_values = code.by(Op.BitwiseOr, fired.site, ring.WITHOUT_VALUES << ring.STAGE_SHIFT)
+        site = code.uint(Op.Select, is_admitted, fired.site, without_values)
         end = code.uint(Op.IAdd, size, u32(IDENTITY_WORDS))
         count = code.uint(Op.IAdd, code.uint(Op.UDiv, end, u32(ring.PAYLOAD_WORDS)), u32(1))
+        # One without values has been counted already.
+        if_dropped = code.uint(Op.Select, is_admitted, u32(1), u32(0))
         with (
-            self._within_limit(code, site, is_trap=True),
-            self._claimed(code, site, count) as first,
+            code.when(code.any([is_admitted, is_first])),
+            self._claimed(code, fired.site, count, if_dropped) as first,
         ):
             payload, marker = [*self.identity(code), *words], code.uint(Op.Load, self._marker)
             code.do(Op.Store, part_number, u32(0))
@@ -246,13 +257,17 @@ class RingEmitter(Emitter):
         if self._filters.limit is not None:
             return code.when(self._admit(code, site, self.editor.u32(self._filters.limit)))
         if is_trap:
-            return code.when(self._admit(code, site, self._renew(code, site)))
+            limit, _ = self._renew(code, site)
+            return code.when(self._admit(code, site, limit))
         return nullcontext()
 
     @contextmanager
-    def _claimed(self, code: Function, site: int, count: int) -> Iterator[int]:
-        """Runs the block if there is room for so many slots. Gives the first one's position."""
-        with code.when(self._claim(code, site, count)):
+    def _claimed(self, code: Function, site: int, count: int, if_dropped: int) -> Iterator[int]:
+        """Runs the block if there is room for so many slots. Gives the first one's position.
+
+        Otherwise `if_dropped` is added to the site's count of dropped messages.
+        """
+        with code.when(self._claim(code, site, count, if_dropped)):
             # Only a writer that is sure of its room takes a position, so a refusal leaves no hole.
             yield self._count(code, Op.AtomicIAdd, Counters.head.offset, count)
 
@@ -265,14 +280,17 @@ class RingEmitter(Emitter):
         has_marker = code.test(Op.INotEqual, payload[-1], u32(0))
         return code.uint(Op.Select, has_marker, u32(with_marker), u32(without))
 
-    def _renew(self, code: Function, site: int) -> int:
-        """Moves a trap's count on to the start of this round, and returns the round's limit."""
-        allowance = self.editor.u32(KEPT_PER_TRAP)
+    def _renew(self, code: Function, site: int) -> tuple[int, int]:
+        """Moves a trap's count on to the start of this round.
+
+        Returns the round's limit, and whether the site had not fired in this round. That shows
+        because each round starts above the limit of the last, and the first above 0.
+        """
         trap_round = self._count(code, Op.AtomicLoad, Counters.trap_round.offset)
-        start = code.uint(Op.IMul, trap_round, allowance)
+        start = code.by(Op.IMul, code.by(Op.IAdd, trap_round, 1), KEPT_PER_TRAP + 1)
         admitted = self._site_counter(code, site, SiteCounters.admitted.offset)
-        self.atomic(code, Op.AtomicUMax, admitted, start)
-        return code.uint(Op.IAdd, start, allowance)
+        earlier = self.atomic(code, Op.AtomicUMax, admitted, start)
+        return code.by(Op.IAdd, start, KEPT_PER_TRAP), code.test(Op.ULessThan, earlier, start)
 
     def _admit(self, code: Function, site: int, limit: int) -> int:
         u32 = self.editor.u32
@@ -285,7 +303,31 @@ class RingEmitter(Emitter):
             self.count(code, site)
         return within
 
-    def _claim(self, code: Function, site: int, count: int) -> int:
+    def _admit_fired(self, code: Function, fired: Fired) -> tuple[int, int]:
+        """Returns whether its values are to be written, and whether it is the site's first.
+
+        One that has no values takes nothing from the limit.
+        """
+        u32, site = self.editor.u32, fired.site
+        if self._filters.limit is None:
+            limit, is_first = self._renew(code, site)
+        else:
+            limit, is_first = u32(self._filters.limit), 0
+        admitted = self._site_counter(code, site, SiteCounters.admitted.offset)
+        taken = code.uint(Op.Select, fired.has_values, u32(1), u32(0))
+        earlier = self.atomic(code, Op.AtomicIAdd, admitted, taken)
+        is_admitted = code.all([fired.has_values, code.test(Op.ULessThan, earlier, limit)])
+        counted = self.variable(self.editor.uint)
+        code.do(Op.Store, counted, u32(0))
+        with code.when(code.negated(is_admitted)):
+            self.atomic(code, Op.AtomicISub, admitted, taken)
+            over_limit = self._site_counter(code, site, SiteCounters.over_limit.offset)
+            code.do(Op.Store, counted, self.atomic(code, Op.AtomicIAdd, over_limit, u32(1)))
+        # Under --limit there are no rounds.
+        is_first_counted = code.negated(code.is_set(code.uint(Op.Load, counted)))
+        return is_admitted, is_first or is_first_counted
+
+    def _claim(self, code: Function, site: int, count: int, if_dropped: int) -> int:
         u32 = self.editor.u32
         credit = self._count(code, Op.AtomicIAdd, Counters.credit.offset, count)
         tail = self._count(code, Op.AtomicLoad, Counters.tail.offset)
@@ -296,7 +338,7 @@ class RingEmitter(Emitter):
             self._count(code, Op.AtomicISub, Counters.credit.offset, count)
             self._count(code, Op.AtomicIAdd, Counters.refused.offset, count)
             dropped = self._site_counter(code, site, SiteCounters.dropped.offset)
-            self.atomic(code, Op.AtomicIAdd, dropped, u32(1))
+            self.atomic(code, Op.AtomicIAdd, dropped, if_dropped)
         return fits
 
     def _write_slots(

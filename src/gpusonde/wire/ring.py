@@ -18,6 +18,9 @@ SITE_BITS = 20
 MAX_SITES = 1 << SITE_BITS
 STAGE_SHIFT = SITE_BITS
 STAGE_MASK = 0xF
+# In place of the stage. Where a trap's site first fires and its values are not kept, this record of
+# one slot says where and when: it has x, y and z, the stage and the marker. It is not a message.
+WITHOUT_VALUES = STAGE_MASK
 FIRST_SLOT = 1 << 24
 REMAINING_SHIFT = 25
 MAX_RECORD_SLOTS = 1 << (32 - REMAINING_SHIFT)

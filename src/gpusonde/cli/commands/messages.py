@@ -8,6 +8,7 @@ from gpusonde.analysis.excerpts import Excerpts
 from gpusonde.analysis.launches.sieve import LaunchSieve
 from gpusonde.analysis.queries import dispatch_labels
 from gpusonde.analysis.saved_run import SavedRun
+from gpusonde.analysis.unshown import unshown_messages
 from gpusonde.cli import parameters
 from gpusonde.cli.reading import judge_traces, open_traces, progress_bar, traces_argument
 from gpusonde.cli.showing import MessageView, Source, message_options
@@ -61,6 +62,7 @@ def messages(
             LaunchSieve(wanted, each.journal.kernels, each.launches()) if wanted else None,
             Excerpts(each.module),
             _finding_sites(each),
+            unshown_messages(each),
         )
         for each in readers
     ]

@@ -1,5 +1,7 @@
 """One device's ring, as messages and as counts of those that it did not keep."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpusonde.collector.rings.attribution import Attribution
@@ -7,7 +9,9 @@ from gpusonde.collector.rings.files import RingFiles
 from gpusonde.collector.rings.reader import CHUNK_SLOTS, Records, RingReader
 from gpusonde.collector.rings.relays import RelayFilter
 from gpusonde.collector.tally import FirstFinding, Tally
+from gpusonde.events.firings import Firing
 from gpusonde.events.messages import Messages
+from gpusonde.events.origins import Origin
 from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DUMP
 from gpusonde.events.sites import Site
@@ -38,6 +42,8 @@ class MessageRing:
         self._delivered = np.zeros(0, np.int64)
         self._site_words = np.zeros(0, np.intp)
         self._is_dump = np.zeros(0, bool)
+        self._is_trap = np.zeros(0, bool)
+        self._unshown: dict[int, FirstFinding] = {}
         self._has_relays = False
         self._relays = RelayFilter()
         self._device_counts = np.ctypeslib.as_array(self.reader.counters.sites)
@@ -49,6 +55,9 @@ class MessageRing:
         if records is None:
             return False
         batch, markers = self._decode(records)
+        if self._is_trap.any() and (is_bare := batch.stage == ring.WITHOUT_VALUES).any():
+            self._note_unshown(batch.select(is_bare), markers[is_bare])
+            batch, markers = batch.select(~is_bare), markers[~is_bare]
         if self._is_dump.any():
             is_dump = self._is_dump.take(batch.site)
             dump = self._attribution.apply(batch.select(is_dump), markers[is_dump], is_dump=True)
@@ -74,14 +83,22 @@ class MessageRing:
             sizes = [IDENTITY_WORDS + site.words for site in new_sites]
             self._site_words = np.append(self._site_words, sizes)
             self._is_dump = np.append(self._is_dump, [site.kind == DUMP for site in new_sites])
+            self._is_trap = np.append(self._is_trap, [site.kind.is_trap for site in new_sites])
             self._has_relays |= any(site.is_relayed for site in new_sites)
             self._delivered = np.append(self._delivered, np.zeros(len(sizes), np.int64))
         site = headers & (ring.MAX_SITES - 1)
         stage = (headers >> ring.STAGE_SHIFT & ring.STAGE_MASK).astype(np.uint8)
         size = np.append(self._site_words, -ring.MAX_SLOTS).take(site, mode="clip")
+        is_known_stage = stage < ring.Stage.TENSOR
+        if self._is_trap.any() and not is_known_stage.all():
+            is_bare = (stage == ring.WITHOUT_VALUES) & (site < len(self._is_trap))
+            is_bare &= self._is_trap.take(site, mode="clip")
+            is_bare &= words.take(starts + IDENTITY_WORDS) < ring.Stage.TENSOR
+            size = np.where(is_bare, IDENTITY_WORDS + 1, size)
+            is_known_stage |= is_bare
         spare = slots * ring.PAYLOAD_WORDS - size
         # A marker takes a slot of its own only where the last one is full.
-        sound = (spare >= 0) & (spare <= ring.PAYLOAD_WORDS) & (stage < ring.Stage.TENSOR)
+        sound = (spare >= 0) & (spare <= ring.PAYLOAD_WORDS) & is_known_stage
         if not sound.all():
             self.reader.damaged = True
             self.reader.lost_slots += int(slots[~sound].sum())
@@ -107,6 +124,18 @@ class MessageRing:
                 batch.launch_of(row),
             )
 
+    def _note_unshown(self, batch: Messages, markers: Array) -> None:
+        """These records have their stage where values would be."""
+        batch = replace(batch, stage=batch.words.take(batch.starts).astype(np.uint8))
+        batch = self._attribution.apply(batch, markers)
+        for row, number in enumerate(batch.site.tolist()):
+            origin = batch.origins.origin(batch.origins.choice[row]) if batch.origins else Origin()
+            invocation = int(batch.x[row]), int(batch.y[row]), int(batch.z[row])
+            firing = Firing(self._process, int(batch.stage[row]), invocation, origin)
+            self._unshown[number] = FirstFinding(
+                batch.origin_of(row), "", self._process, batch.launch_of(row), firing
+            )
+
     def count(self, tally: Tally) -> None:
         """Moves the device's counts to the tally. Call it often enough that none wraps twice."""
         now = self._device_counts[: len(self._sites)].copy()
@@ -124,9 +153,9 @@ class MessageRing:
                     is_mixed = self._attribution.has_foreign_findings(self._sites[site])
                     is_sure = totals is tally.delivered or not is_mixed
                     (totals if is_sure else tally.unattributed)[site] += int(added[site])
-        for number, first in self._firsts.items():
+        for number, first in (*self._firsts.items(), *self._unshown.items()):
             tally.note_first_finding(number, first)
-        self._firsts = {}
+        self._firsts, self._unshown = {}, {}
         if reader.counters.refused:
             tally.largest_burst = max(tally.largest_burst, reader.largest_burst())
             tally.full_ring_slots = max(tally.full_ring_slots, reader.capacity)
