@@ -20,6 +20,14 @@ from gpusonde.spirv.spec import Op, StorageClass, extended_name, opcode_name
 
 _DECOMPILED_SUFFIX = ".glsl"
 _OWN_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
+# Which operand of each is the pointer that it writes through.
+_WRITTEN_POINTERS = {
+    **dict.fromkeys((Op.Store, Op.CopyMemory, Op.AtomicStore, Op.CooperativeVectorStoreNV), 0),
+    **dict.fromkeys((Op.CooperativeMatrixStoreKHR, Op.CooperativeMatrixStoreNV), 0),
+    Op.CooperativeMatrixStoreTensorNV: 0,
+    **dict.fromkeys(range(Op.AtomicExchange, Op.AtomicXor + 1), 2),
+    **dict.fromkeys((Op.AtomicFAddEXT, Op.AtomicFMinEXT, Op.AtomicFMaxEXT), 2),
+}
 _HAS_NOTHING_TO_SHOW = (
     *(Op.Function, Op.FunctionParameter, Op.FunctionEnd, Op.Label, Op.Variable, Op.Undef),
     *MERGES,
@@ -92,14 +100,13 @@ class InstructionWatchPass(Pass):
         module = self.shader.module
         stores = [
             each
-            for each in module.all(Op.Store)
-            if storage_of(module, each.operands[0]) not in _OWN_STORAGE
+            for opcode, place in _WRITTEN_POINTERS.items()
+            for each in module.all(opcode)
+            if storage_of(module, each.operands[place]) not in _OWN_STORAGE
         ]
         outcomes = [self._show(emitter, watch, each) for each in stores + module.all(Op.ImageWrite)]
         if not outcomes:
-            return Outcome(
-                Fit.NO_CODE, obstacle="it has no plain store to a buffer, image or output"
-            )
+            return Outcome(Fit.NO_CODE, obstacle="it has no store to a buffer, image or output")
         return best_outcome(outcomes)
 
     def _can_show(self, instruction: Instruction) -> bool:

@@ -1,6 +1,7 @@
 """The instructions of one source line, and what its text says of them."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, groupby, zip_longest
 
@@ -13,6 +14,7 @@ from gpusonde.spirv.spec import Op
 from gpusonde.spirv.wgsl_functions import WgslFunctions
 
 _STRUCTURE = (Op.Function, Op.FunctionParameter, Op.Label, Op.Variable, Op.Branch, *MERGES)
+_LEAVES_FUNCTION = (Op.Return, Op.ReturnValue, Op.Kill, Op.TerminateInvocation)
 _ASSIGNMENT = re.compile(
     r"\s*(?:[\w<>,]+\s+)*?(?P<target>\w+(?:\.\w+|\[[^]]*\])*)\s*(?::[^=]+)?(?:[-+*/%&|^]|<<|>>)?=(?!=)"
 )
@@ -146,7 +148,7 @@ class Line:
         return next(each for each in reversed(run) if label_of(each) is label_of(instruction))
 
     def ends(self) -> list[Instruction]:
-        """Returns the place just after each run, as the instruction that new code must precede."""
+        """Returns each place where the line ends, as the instruction that new code must precede."""
         assignments = {each.instruction for each in self._shader.names.assignments}
         own, ends = set(self.code) | assignments, []
         runs = self._runs()
@@ -158,7 +160,22 @@ class Line:
                     each for each, joins in zip(run, is_merge, strict=True) if joins or each in own
                 ][-1]
                 ends.append(self._shader.blocks.after(last))
-        return ends
+            ends += self._early_exits(run)
+        return list(dict.fromkeys(ends))
+
+    def _early_exits(self, run: list[Instruction]) -> Iterator[Instruction]:
+        """Yields each return, break or the like that leaves an `if` which lies within the run."""
+        labels = {each.operands[0] for each in run if each.opcode == Op.Label}
+        open_selections: set[int] = set()  # by their merge blocks
+        for each in run:
+            if each.opcode == Op.SelectionMerge and each.operands[0] in labels:
+                open_selections.add(each.operands[0])
+            elif each.opcode == Op.Label:
+                open_selections.discard(each.operands[0])
+            elif open_selections:
+                leaves_line = each.opcode == Op.Branch and each.operands[0] not in labels
+                if leaves_line or each.opcode in _LEAVES_FUNCTION:
+                    yield each
 
     def _resumes(
         self, run: list[Instruction], following: list[Instruction] | None, own: set[Instruction]
