@@ -40,6 +40,9 @@ class Sink:
     def kernel(self, kernel: Kernel) -> None:
         """It comes before its launches, and again whenever it gets a better name."""
 
+    def sites(self, sites: Sequence[Site]) -> None:
+        """All so far, when one has fired that may never have a message."""
+
     def launches(self, rows: Array) -> None: ...
 
     def digests(self, rows: Array, sites: Sequence[Site]) -> None: ...
@@ -99,6 +102,10 @@ class Broadcast(Sink):
     def kernel(self, kernel: Kernel) -> None:
         for sink in self.sinks:
             sink.kernel(kernel)
+
+    def sites(self, sites: Sequence[Site]) -> None:
+        for sink in self.sinks:
+            sink.sites(sites)
 
     def launches(self, rows: Array) -> None:
         for sink in self.sinks:

@@ -112,7 +112,7 @@ class TraceWriter(Sink):
         self._write_rows("launches", rows)
 
     def digests(self, rows: Array, sites: Sequence[Site]) -> None:
-        self._write_new_sites(sites)
+        self.sites(sites)
         self._write_rows("digests", rows)
 
     def _write_rows(self, table: str, rows: Array) -> None:
@@ -137,10 +137,10 @@ class TraceWriter(Sink):
     def _write_messages(self, table: str, batch: Messages) -> None:
         from gpusonde.trace.tables import store_messages
 
-        self._write_new_sites(batch.sites)
+        self.sites(batch.sites)
         self._write(TABLE_FILES[table], store_messages(batch).serialize())
 
-    def _write_new_sites(self, sites: Sequence[Site]) -> None:
+    def sites(self, sites: Sequence[Site]) -> None:
         if new_sites := sites[self._sites_written :]:
             self._sites_written += len(new_sites)
             if not self._keeps_shaders:

@@ -57,6 +57,7 @@ class MessageRing:
         batch, markers = self._decode(records)
         if self._is_trap.any() and (is_bare := batch.stage == ring.WITHOUT_VALUES).any():
             self._note_unshown(batch.select(is_bare), markers[is_bare])
+            sink.sites(self._sites)
             batch, markers = batch.select(~is_bare), markers[~is_bare]
         if self._is_dump.any():
             is_dump = self._is_dump.take(batch.site)
