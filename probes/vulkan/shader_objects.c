@@ -20,7 +20,9 @@ static bool choose_shader(Device *device, Arena *arena, VkShaderCreateInfoEXT *i
     shader_init(shader, is_spirv ? info->pCode : NULL, info->codeSize);
     if (!is_spirv && settings.replaces)
         connection_report(PROBLEM_NO_CODE_TO_REPLACE, device->dispatch.device_id, 0);
-    VkPipelineShaderStageCreateInfo stage = {.stage = info->stage, .pName = info->pName};
+    VkPipelineShaderStageCreateInfo stage = {.stage = info->stage,
+                                             .pName = info->pName,
+                                             .pSpecializationInfo = info->pSpecializationInfo};
     const Substitute *substitute = substitutes_ask(device, arena, 1, &stage, shader, PROBLEM_NONE);
     if (!substitute)
         return false;

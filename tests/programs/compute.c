@@ -108,11 +108,19 @@ static void fill_descriptor_buffer(Job *job) {
                          job->descriptors.data);
 }
 
+static VkSpecializationInfo given_constants(void) {
+    static const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}, {3, 12, 4}};
+    Bytes values = option("constants", NULL) ? read_file(option("constants", NULL)) : (Bytes){0};
+    return (VkSpecializationInfo){4, entries, values.size, values.data};
+}
+
 static void create_object(Job *job, Bytes code) {
     VkDevice device = job->gpu->device;
     const char *saved = option("binary", NULL);
     Bytes binary = saved ? read_file(saved) : (Bytes){0};
+    VkSpecializationInfo values = given_constants();
     VkShaderCreateInfoEXT info = {TYPE(SHADER_CREATE_INFO_EXT),
+                                  .pSpecializationInfo = values.dataSize ? &values : NULL,
                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                   .codeType = binary.data ? VK_SHADER_CODE_TYPE_BINARY_EXT
                                                           : VK_SHADER_CODE_TYPE_SPIRV_EXT,
@@ -124,6 +132,7 @@ static void create_object(Job *job, Bytes code) {
                                   .pushConstantRangeCount = 1,
                                   .pPushConstantRanges = &constants};
     CHECK(VK(CreateShadersEXT)(device, 1, &info, NULL, &job->object));
+    free((void *)values.pData);
     set_name(job->gpu, VK_OBJECT_TYPE_SHADER_EXT, job->object, option("name", NULL));
     if (saved && !binary.data) {
         CHECK(VK(GetShaderBinaryDataEXT)(device, job->object, &binary.size, NULL));
@@ -178,17 +187,15 @@ static void create_pipeline(Job *job, Bytes code) {
         {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), other_code, 0, VK_SHADER_STAGE_COMPUTE_BIT,
          other_code ? VK_NULL_HANDLE : module, option("entry", "main"), NULL},
         .layout = job->layout};
-    const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}, {3, 12, 4}};
-    Bytes values = option("constants", NULL) ? read_file(option("constants", NULL)) : (Bytes){0};
-    VkSpecializationInfo constants = {4, entries, values.size, values.data};
-    info.stage.pSpecializationInfo = values.size ? &constants : NULL;
+    VkSpecializationInfo values = given_constants();
+    info.stage.pSpecializationInfo = values.dataSize ? &values : NULL;
     bool is_made =
         option_is("supply", "identifier_first") && create_from_identifier(job, cache, info);
     if (!is_made && !option_is("supply", "unused")) {
         CHECK(vkCreateComputePipelines(device, cache, 1, &info, NULL, &job->pipeline));
         set_name(job->gpu, VK_OBJECT_TYPE_PIPELINE, job->pipeline, option("name", NULL));
     }
-    free(values.data);
+    free((void *)values.pData);
     vkDestroyShaderModule(device, module, NULL);
     if (saved) {
         CHECK(vkGetPipelineCacheData(device, cache, &cached.size, NULL));

@@ -9,6 +9,8 @@ from gpusonde.wire.control import Problem
 
 _FAILURES = {
     codes.REPLACEMENT_REFUSED,
+    codes.REPLACEMENT_OUTDONE,
+    codes.REPLACEMENT_UNUSED,
     codes.REPLACEMENT_TOO_LATE,
     codes.REPLACEMENT_UNMATCHED,
     PROBLEMS[Problem.REPLACEMENT_FAILED],
@@ -24,5 +26,5 @@ def replaced(notices: Iterable[Notice]) -> list[Notice]:
 
 
 def failed_replacements(notices: Iterable[Notice]) -> list[Notice]:
-    """Of a run that had --replace, those which say that an original may have run."""
+    """Of a run that had --replace, those which say that a replacement may not have run."""
     return [each for each in notices if each.code in _FAILURES]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from gpusonde.analysis.replacements import failed_replacements
+from gpusonde.analysis.replacements import failed_replacements, replaced
 from gpusonde.analysis.verdicts import verdicts
 from gpusonde.cli.judging import judge
 from gpusonde.collector.observing import RunOutcome, Source, TraceRequest, observe
@@ -92,7 +92,10 @@ class LiveRun:
         if outcome.trace_failure or outcome.view_failure:
             status = OWN_FAILURE
         if replaces and failed_replacements(outcome.record.notices) and not self.is_unread():
-            say("error: --replace did not take effect, for the reason given above")
+            failure = "--replace did not take effect"
+            if replaced(outcome.record.notices):
+                failure = "not every --replace took effect everywhere"
+            say(f"error: {failure}, for the reason given above")
             status = OWN_FAILURE
         return outcome.record.status, status
 

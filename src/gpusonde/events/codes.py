@@ -288,6 +288,11 @@ SHADER_REPLACED = Code("shader_replaced", _ADVICE,
     "{file} (shader {replacement}) runs in place of shader {shader}", lasts=True)
 REPLACEMENT_REFUSED = Code("replacement_refused", _PROBLEM,
     "{option} is refused, so shader {shader} runs as it is: {reason}", _SHADER_WORK, lasts=True)
+REPLACEMENT_OUTDONE = Code("replacement_outdone", _PROBLEM,
+    "{option} is refused, and {file} runs instead: {reason}", _SHADER_WORK, lasts=True)
+REPLACEMENT_UNUSED = Code("replacement_unused", _PROBLEM,
+    "{option} is not used, since an earlier --replace runs {file} in place of shader {shader}; "
+    "give only one", _SHADER_WORK, lasts=True)
 REPLACEMENT_TOO_LATE = Code("replacement_too_late", _PROBLEM,
     "{option}: a kernel has that name only once its pipeline is made, too late to replace its "
     "shader; give the shader's id instead: {ids:list}", _SHADER_WORK, lasts=True)

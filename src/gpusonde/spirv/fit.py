@@ -4,10 +4,11 @@ The original is the only evidence of what the pipeline has, so a replacement may
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from gpusonde.spirv.compiling import vulkan_version
+from gpusonde.spirv.demands import Demands
 from gpusonde.spirv.interface import Descriptor, Interface
 from gpusonde.spirv.module import Module
 from gpusonde.spirv.spec import Capability, ExecutionMode, Op, StorageClass
@@ -28,7 +29,24 @@ def differences(original: Interface, new: Interface) -> list[str]:
         *_of_constants(original, new),
         *_if_unequal("workgroup size", _workgroup_text(original), _workgroup_text(new)),
         *_if_unequal("input primitive", original.input_primitive(), new.input_primitive()),
+        *_of_tessellation(original.tessellation(), new.tessellation()),
     ]
+
+
+def passed_limits(original: Demands, new: Demands, limits: Mapping[str, int]) -> Iterator[str]:
+    """Each of the device's limits that `new` passes, and by more than the original does."""
+    taken = {each.limit: each.amount for each in original.all()}
+    for limit, amount, text in new.all():
+        sign = -1 if limit.startswith("min") else 1
+        if limit in limits and sign * amount > max(sign * limits[limit], sign * taken[limit]):
+            needed = text.format(f"{amount:,}")
+            yield f"it needs {needed}, and the device's {limit} is {limits[limit]:,}"
+
+
+def _of_tessellation(original: list[str], new: list[str]) -> Iterator[str]:
+    """It may add what the original left to the other stage, as GLSL has to."""
+    if not set(original) <= set(new):
+        yield from _if_unequal("tessellation", ", ".join(original), ", ".join(new))
 
 
 def _if_unequal(what: str, original: str, new: str) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from gpusonde.spirv.spec import (
     Op,
     StorageClass,
 )
+from gpusonde.spirv.specialisation import Specialisation
 
 _ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 # Where an instruction that also has literal operands may name a variable.
@@ -58,6 +59,19 @@ _GEOMETRY_INPUTS = {
     ExecutionMode.Triangles: "triangles",
     ExecutionMode.InputTrianglesAdjacency: "triangles with adjacency",
 }
+_DOMAINS = {
+    ExecutionMode.Triangles: "triangles",
+    ExecutionMode.Quads: "quads",
+    ExecutionMode.Isolines: "isolines",
+}
+_SUBDIVISIONS = {
+    ExecutionMode.PointMode: "points",
+    ExecutionMode.SpacingEqual: "equal spacing",
+    ExecutionMode.SpacingFractionalEven: "fractional even spacing",
+    ExecutionMode.SpacingFractionalOdd: "fractional odd spacing",
+    ExecutionMode.VertexOrderCw: "clockwise",
+    ExecutionMode.VertexOrderCcw: "counterclockwise",
+}
 _STORE_FEATURES = {
     ExecutionModel.Fragment: "fragmentStoresAndAtomics",
     ExecutionModel.Vertex: "vertexPipelineStoresAndAtomics",
@@ -85,8 +99,12 @@ class Extent(NamedTuple):
 
 
 class Interface:
-    def __init__(self, module: Module, entry: EntryPoint) -> None:
-        self._module = module
+    def __init__(
+        self, module: Module, entry: EntryPoint, constants: Mapping[int, int] | None = None
+    ) -> None:
+        """`constants` are the pipeline's specialisation constants, by their SpecId."""
+        self._constants = Specialisation(module, constants or {})
+        self.module = module
         self._entry = entry
         # By id and member, where None stands for the id itself.
         self._decorations: defaultdict[tuple[int, int | None], dict[int, int]] = defaultdict(dict)
@@ -144,7 +162,7 @@ class Interface:
         found = defaultdict(set)
         for (target, _), own in list(self._decorations.items()):
             if Decoration.SpecId in own:
-                kind = self._module.types[self._module.type_of(target)]
+                kind = self.module.types[self.module.type_of(target)]
                 found[own[Decoration.SpecId]].add(self._text(kind).removeprefix("u"))
         return dict(found)
 
@@ -152,7 +170,7 @@ class Interface:
         """Empty for a stage that has no workgroups."""
         for (target, member), own in list(self._decorations.items()):
             if member is None and own.get(Decoration.BuiltIn) == BuiltIn.WorkgroupSize:
-                return list(map(self._extent, self._module.values[target].operands[2:]))
+                return list(map(self._extent, self.module.values[target].operands[2:]))
         for mode, *operands in self._modes():
             if mode == ExecutionMode.LocalSize:
                 return [Extent(size, None) for size in operands]
@@ -166,43 +184,67 @@ class Interface:
             return ""
         return "".join(_GEOMETRY_INPUTS.get(mode, "") for mode, *_ in self._modes())
 
+    def tessellation(self) -> list[str]:
+        """What it declares of the patches, on which the other tessellation stage may rely."""
+        stages = (ExecutionModel.TessellationControl, ExecutionModel.TessellationEvaluation)
+        if self._entry.model not in stages:
+            return []
+        declared = {mode for mode, *_ in self._modes()}
+        modes = _DOMAINS
+        # The evaluation stage is the last to read the rest, so it may change them.
+        if self._entry.model == ExecutionModel.TessellationControl:
+            modes = _DOMAINS | _SUBDIVISIONS
+        found = [text for mode, text in modes.items() if mode in declared]
+        if vertices := self._mode_value(ExecutionMode.OutputVertices):
+            found.append(f"{vertices} vertices")
+        return found
+
+    def _mode_value(self, wanted: int) -> int:
+        return next((operands[0] for mode, *operands in self._modes() if mode == wanted), 0)
+
     def _modes(self) -> list[list[int]]:
-        modes = self._module.all(Op.ExecutionMode) + self._module.all(Op.ExecutionModeId)
+        modes = self.module.all(Op.ExecutionMode) + self.module.all(Op.ExecutionModeId)
         return [each.operands[1:] for each in modes if each.operands[0] == self._entry.function]
 
     @cached_property
-    def _used_variables(self) -> list[Instruction]:
-        module = self._module
+    def code(self) -> list[Instruction]:
+        """That of the entry point, and of all that it calls."""
+        module = self.module
         bounds = zip(module.all(Op.Function), module.all(Op.FunctionEnd), strict=True)
         bodies = {start.operands[1]: slice(start.index, end.index) for start, end in bounds}
-        debug_info = set(module.extended("NonSemantic.Shader"))
-        waiting, named = [self._entry.function], set()
+        waiting, code = [self._entry.function], []
         while waiting:
             for each in module.instructions[bodies.pop(waiting.pop(), slice(0))]:
                 if each.opcode == Op.FunctionCall:
                     waiting.append(each.operands[2])
-                if each.opcode in _VARIABLE_OPERANDS and each not in debug_info:
-                    named.update(each.operands[_VARIABLE_OPERANDS[each.opcode]])
-                elif each.opcode in _MAY_NAME_VARIABLE:
-                    named.update(each.operands)
+                code.append(each)
+        return code
+
+    @cached_property
+    def _used_variables(self) -> list[Instruction]:
+        module, named = self.module, set()
+        debug_info = set(module.extended("NonSemantic.Shader"))
+        for each in self.code:
+            if each.opcode in _VARIABLE_OPERANDS and each not in debug_info:
+                named.update(each.operands[_VARIABLE_OPERANDS[each.opcode]])
+            elif each.opcode in _MAY_NAME_VARIABLE:
+                named.update(each.operands)
         variables = module.all(Op.Variable) + module.all(Op.UntypedVariableKHR)
         return [each for each in variables if each.operands[1] in named]
 
     def _variables(self, storage: int) -> list[Instruction]:
-        listed = (self._module.values[each] for each in self._entry.interface)
+        listed = (self.module.values[each] for each in self._entry.interface)
         return [each for each in listed if each.operands[2] == storage]
 
     def _type_in(self, variable: Instruction) -> Instruction:
-        module = self._module
+        module = self.module
         return module.types[module.pointee(variable.operands[0]) or variable.operands[3]]
 
     def _inner(self, kind: Instruction) -> Instruction:
-        return self._module.types[kind.operands[1]]
+        return self.module.types[kind.operands[1]]
 
     def _extent(self, constant: int) -> Extent:
-        """One that is computed from specialisation constants counts as 1."""
-        value = self._module.values[constant]
-        size = value.operands[2] if value.opcode in (Op.Constant, Op.SpecConstant) else 1
+        size = self._constants.integer(constant)
         return Extent(size, self._decorations[constant, None].get(Decoration.SpecId))
 
     def _length(self, array: Instruction) -> int:
@@ -214,7 +256,10 @@ class Interface:
             elements *= self._length(kind) if kind.opcode == Op.TypeArray else math.inf
             kind = self._inner(kind)
         if kind.opcode != Op.TypeStruct:
-            return Descriptor(self._text(kind), elements, 0)
+            text, own = self._text(kind), self._decorations[variable.operands[1], None]
+            if Decoration.InputAttachmentIndex in own:
+                text += f" for input attachment {own[Decoration.InputAttachmentIndex]}"
+            return Descriptor(text, elements, 0)
         is_storage = Decoration.BufferBlock in self._decorations[kind.operands[0], None]
         if is_storage or variable.operands[2] == StorageClass.StorageBuffer:
             return Descriptor("storage buffer", elements, 0)
@@ -234,7 +279,7 @@ class Interface:
 
     def _members(self, struct: Instruction) -> list[tuple[Instruction, dict[int, int]]]:
         return [
-            (self._module.types[member], self._decorations[struct.operands[0], index])
+            (self.module.types[member], self._decorations[struct.operands[0], index])
             for index, member in enumerate(struct.operands[1:])
         ]
 

@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 7
+PROTOCOL_VERSION = 8
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
 MAX_EVENT_KINDS = 128
@@ -35,10 +35,12 @@ class Message(IntEnum):
     RING_COUNTERS = 19  # DeviceKey, with a descriptor for the counters of the next RING
     KERNEL_CONSTANT = 20  # KernelConstant, then its bytes; for the last KERNEL_PART
     CAPABILITY = 21  # DeviceKey, then the name of something that the device's shaders may use
-    # ReplaceRequest, then for each stage an OfferedStage and its entry point's name. Answered, for
-    # each stage that is replaced, by a ReplacedStage, SPIR-V, and that SPIR-V without its prints.
+    # ReplaceRequest, then for each stage an OfferedStage, its entry point's name and each
+    # OfferedConstant. Answered, for each stage that is replaced, by a ReplacedStage, SPIR-V, and
+    # that SPIR-V without its prints.
     REPLACE = 22
     STAND_IN = 23  # StandIn
+    LIMIT = 24  # DeviceLimit, then its name
 
 
 class RuntimeId(IntEnum):
@@ -190,7 +192,15 @@ class ReplaceRequest(ctypes.Structure):
 
 
 class OfferedStage(ctypes.Structure):
-    _fields_ = (("shader", _U64), ("stage", _U32), ("entry_size", _U32))
+    _fields_ = (("shader", _U64), ("stage", _U32), ("entry_size", _U32), ("constant_count", _U64))
+
+
+class OfferedConstant(ctypes.Structure):
+    _fields_ = (("constant", _U64), ("bits", _U64))
+
+
+class DeviceLimit(ctypes.Structure):
+    _fields_ = (("device", _U64), ("value", ctypes.c_int64))
 
 
 class ReplacedStage(ctypes.Structure):

@@ -52,12 +52,14 @@ class ProcessShaders:
         self._originals: dict[int, bytes] = {}
         self._used: set[int] = set()
         self._enabled: defaultdict[int, set[str]] = defaultdict(set)  # by device
+        self._limits: defaultdict[int, dict[str, int]] = defaultdict(dict)  # likewise
         self.handlers: dict[Message, Callable[[Request], None]] = {
             Message.SHADER: self._shader,
             Message.SHADER_NAME: self._shader_name,
             Message.SHADER_GONE: self._shader_gone,
             Message.INSTRUMENT: self._instrument,
             Message.CAPABILITY: self._capability,
+            Message.LIMIT: self._limit,
             Message.REPLACE: self._replace,
             Message.STAND_IN: self._stand_in,
             Message.KERNEL_PART: self._kernel_part,
@@ -124,21 +126,32 @@ class ProcessShaders:
         key, name = request.read(control.DeviceKey)
         self._enabled[key.device].add(_text(name))
 
+    def _limit(self, request: Request) -> None:
+        limit, name = request.read(control.DeviceLimit)
+        self._limits[limit.device][_text(name)] = limit.value
+
     def _replace(self, request: Request) -> None:
         asked, rest = request.read(control.ReplaceRequest)
         offers = []
         while rest:
             offered, rest = request._replace(body=rest).read(control.OfferedStage)
-            offers.append((offered, _text(rest[: offered.entry_size])))
-            rest = rest[offered.entry_size :]
+            entry, rest = _text(rest[: offered.entry_size]), rest[offered.entry_size :]
+            constants = {}
+            for _ in range(offered.constant_count):
+                constant, rest = request._replace(body=rest).read(control.OfferedConstant)
+                constants[constant.constant] = constant.bits
+            offers.append((offered, entry, constants))
         stages = {
-            place: Stage(each.stage, self._names[each.shader], entry, self._originals[each.shader])
-            for place, (each, entry) in enumerate(offers)
+            place: Stage(
+                each.stage, self._names[each.shader], entry, self._originals[each.shader], constants
+            )
+            for place, (each, entry, constants) in enumerate(offers)
             if each.shader in self._originals
         }
-        self._used.update(each.shader for each, _ in offers)
+        self._used.update(each.shader for each, *_ in offers)
         enabled, obstacle = frozenset(self._enabled[asked.device]), Problem(asked.obstacle)
-        pipeline = Pipeline(self._connection.process, list(stages.values()), enabled, obstacle)
+        process, limits = self._connection.process, self._limits[asked.device]
+        pipeline = Pipeline(process, list(stages.values()), enabled, limits, obstacle)
         answer, places = b"", list(stages)
         for index, (code, plain) in self._service.replacer.substitutes(pipeline).items():
             head = control.ReplacedStage(places[index], len(code), len(plain))

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import NamedTuple
 from gpusonde.errors import Error
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.compiling import SUFFIXES, GlslFile, find_glslang
-from gpusonde.spirv.fit import differences, invalidity, unmet_needs
-from gpusonde.spirv.interface import Interface
+from gpusonde.spirv.demands import Demands
+from gpusonde.spirv.fit import differences, invalidity, passed_limits, unmet_needs
 from gpusonde.spirv.module import MAX_MODULE_BYTES, EntryPoint, Module, malformed_as_error
 from gpusonde.spirv.spec import MAGIC
 
@@ -46,15 +46,27 @@ class Replacement:
             return self.contents.entry_names
         return [each.name for each in Module(self.contents).entry_points]
 
-    def fitted(self, original: Module, entry: EntryPoint, enabled: Iterable[str]) -> Substitute:
-        """`enabled` is what the device lets a shader use. Raises Error with the differences."""
+    def compiled(self, original: Module, entry: EntryPoint) -> bytes:
+        if isinstance(self.contents, GlslFile):
+            return self.contents.compile_like(original, entry)
+        return self.contents
+
+    def fitted(
+        self,
+        original: Module,
+        entry: EntryPoint,
+        enabled: Iterable[str],
+        limits: Mapping[str, int] | None = None,
+        constants: Mapping[int, int] | None = None,
+    ) -> Substitute:
+        """Raises Error with the differences.
+
+        `enabled` is what the device lets a shader use, and `constants` are the pipeline's.
+        """
         with malformed_as_error():
-            code = self.contents
-            if isinstance(code, GlslFile):
-                code = code.compile_like(original, entry)
-            shader = Shader(code)
+            shader = Shader(self.compiled(original, entry))
             plain = _stripped(shader)
-            found = _differences(original, entry, shader.module)
+            found = _differences(original, entry, shader.module, limits or {}, constants or {})
             if needs := unmet_needs(original, Module(plain), enabled):
                 found.append(f"it needs {', '.join(needs)}, which the program has not enabled")
         if len(found) > _MOST_DIFFERENCES:
@@ -64,10 +76,20 @@ class Replacement:
         return Substitute(shader.module.words.tobytes(), plain)
 
 
-def _differences(original: Module, entry: EntryPoint, new: Module) -> list[str]:
+def _differences(
+    original: Module,
+    entry: EntryPoint,
+    new: Module,
+    limits: Mapping[str, int],
+    constants: Mapping[int, int],
+) -> list[str]:
+    # Every run imports this file, and the passes are slow to import.
+    from gpusonde.collector.shaders.replacement_images import image_differences
+
     for own in new.entry_points:
         if (own.model, own.name) == (entry.model, entry.name):
-            return differences(Interface(original, entry), Interface(new, own))
+            pair = Demands(original, entry, constants), Demands(new, own, constants)
+            return [*differences(*pair), *image_differences(*pair), *passed_limits(*pair, limits)]
     names = ", ".join(repr(each.name) for each in new.entry_points if each.model == entry.model)
     return [f"its entry point is {names}, and the program asks for {entry.name!r}"]
 

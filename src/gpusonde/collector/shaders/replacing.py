@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpusonde.errors import Error
 from gpusonde.events import codes
@@ -55,6 +55,7 @@ class Stage:
     names: ShaderNames
     entry_name: str
     code: bytes
+    constants: Mapping[int, int]  # the bits of its specialisation constants, by their ids
 
     @cached_property
     def module(self) -> Module:
@@ -91,7 +92,13 @@ class Pipeline:
     process: int
     stages: Sequence[Stage]
     enabled: frozenset[str]  # what its device lets a shader use
+    limits: Mapping[str, int]  # the device's, by their names in Vulkan
     obstacle: Problem
+
+
+class _Choice(NamedTuple):
+    replacement: Replacement
+    substitute: Substitute
 
 
 @dataclass
@@ -114,29 +121,31 @@ class Replacer:
         self._replacements = replacements
         self._notify = notify
         self._progress: defaultdict[Replacement, _Progress] = defaultdict(_Progress)
+        self._compiled: dict[object, bytes] = {}
         self._made: dict[object, Substitute | str] = {}
         self._seen: dict[str, None] = {}
         self._lock = threading.Lock()
 
     def substitutes(self, pipeline: Pipeline) -> dict[int, Substitute]:
         """By the place of each stage that is to be replaced."""
-        chosen: dict[int, Substitute] = {}
+        chosen: dict[int, _Choice] = {}
         with self._lock:
             for stage in pipeline.stages:
                 self._seen[stage_names(stage.names, stage.entry_name)[0]] = None
+            outcomes: list[tuple[int, Replacement, Substitute | str]] = []
             for replacement in self._replacements:
                 places = self._places(replacement, pipeline.stages)
+                ambiguity = _ambiguity(replacement, pipeline, places)
                 for place in places:
-                    stage = pipeline.stages[place]
-                    outcome: Substitute | str = "an earlier --replace has taken that shader"
-                    if place not in chosen:
-                        outcome = _ambiguity(replacement, pipeline, places) or self._make(
-                            replacement, pipeline, stage
-                        )
-                    self._report(replacement, pipeline.process, stage.names.id, outcome)
+                    outcome = ambiguity or self._make(replacement, pipeline, pipeline.stages[place])
+                    outcomes.append((place, replacement, outcome))
                     if not isinstance(outcome, str):
-                        chosen[place] = outcome
-        return chosen
+                        chosen.setdefault(place, _Choice(replacement, outcome))
+            # Only now is it known what runs in the place of each.
+            for place, replacement, outcome in outcomes:
+                original = pipeline.stages[place].names.id
+                self._report(replacement, pipeline.process, original, outcome, chosen.get(place))
+        return {place: choice.substitute for place, choice in chosen.items()}
 
     def _places(self, replacement: Replacement, stages: Sequence[Stage]) -> list[int]:
         whole = kernel_name([(each.bit, each.names, each.entry_name) for each in stages])
@@ -153,30 +162,49 @@ class Replacer:
     def _make(self, replacement: Replacement, pipeline: Pipeline, stage: Stage) -> Substitute | str:
         if pipeline.obstacle:
             return f"{_OBSTACLES[pipeline.obstacle]}; turn off its use of VK_KHR_pipeline_binary"
-        key = replacement, stage.names.id, stage.bit, stage.entry_name, pipeline.enabled
+        shader = replacement, stage.names.id, stage.bit, stage.entry_name
+        device = pipeline.enabled, frozenset(pipeline.limits.items())
+        key = shader, device, frozenset(stage.constants.items())
         if key not in self._made:
             try:
                 with malformed_as_error():
                     _require_one_entry(replacement, stage)
-                    made = replacement.fitted(stage.module, stage.entry, pipeline.enabled)
-                self._made[key] = made
+                    if shader not in self._compiled:
+                        self._compiled[shader] = replacement.compiled(stage.module, stage.entry)
+                    self._made[key] = replace(replacement, contents=self._compiled[shader]).fitted(
+                        stage.module,
+                        stage.entry,
+                        pipeline.enabled,
+                        pipeline.limits,
+                        stage.constants,
+                    )
             except Error as error:
                 self._made[key] = str(error)
         return self._made[key]
 
     def _report(
-        self, replacement: Replacement, process: int, original: str, outcome: Substitute | str
+        self,
+        replacement: Replacement,
+        process: int,
+        original: str,
+        outcome: Substitute | str,
+        choice: _Choice | None,
     ) -> None:
         progress = self._progress[replacement]
         progress.is_reported = True
         fields = {"process": process, "option": str(replacement), "shader": original}
-        if isinstance(outcome, str):
+        if choice is None:
             progress.shaders.add(original)
             self._notify(codes.REPLACEMENT_REFUSED(reason=outcome, **fields))
-        else:
-            new_id = shader_id(outcome.code)
-            progress.shaders.add(new_id)
-            self._notify(codes.SHADER_REPLACED(file=replacement.file, replacement=new_id, **fields))
+            return
+        new_id, file = shader_id(choice.substitute.code), choice.replacement.file
+        progress.shaders.add(new_id)
+        if replacement is choice.replacement:
+            self._notify(codes.SHADER_REPLACED(file=file, replacement=new_id, **fields))
+        elif isinstance(outcome, str):
+            self._notify(codes.REPLACEMENT_OUTDONE(file=file, reason=outcome, **fields))
+        elif outcome != choice.substitute:
+            self._notify(codes.REPLACEMENT_UNUSED(file=file, **fields))
 
     def note_kernel(self, kernel: Kernel) -> None:
         """Call it whenever a kernel gets a name, which may be too late."""
