@@ -482,3 +482,13 @@ def test_pytest(code, name, text, status, phrases):
     result = execute(sys.executable, "-m", "pytest", "-s", cwd="suite")
     assert result.status == status, result.stdout
     assert all(phrase in result.stdout for phrase in phrases), result.stdout
+
+
+@pytest.mark.parametrize(("name", "status"), [("test.comp", 0), ("blur", 1)])
+def test_under_xdist_a_name_must_match_in_some_worker(code, name, status):
+    Path("new.comp").write_text(DOUBLES)
+    Path("pytest.ini").write_text(f"[pytest]\ngpusonde_options =\n  replace = {name}=new.comp\n")
+    Path("test_it.py").write_text(SUITE.format(program=command("compute", shader=code)))
+    result = execute(sys.executable, "-m", "pytest", "-n", "2")
+    assert (result.status, result.stdout.count("replaced nothing")) == (status, status)
+    assert "2 passed" in result.stdout

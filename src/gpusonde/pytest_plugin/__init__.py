@@ -33,6 +33,10 @@ def pytest_configure(config: pytest.Config) -> None:
         'gpusonde(fail_on="leak,nan,bounds,races", max_memory="64M", allow_incomplete=False): '
         "fail the test on these findings, and show its shader messages if it fails",
     )
+    if config.getini("gpusonde_options"):
+        from gpusonde.pytest_plugin.workers import WorkerReplacements
+
+        config.pluginmanager.register(WorkerReplacements())
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

@@ -20,6 +20,7 @@ from gpusonde.pytest_plugin.live_trace import LiveTrace
 from gpusonde.pytest_plugin.settings import capture_options, marked_checks, option_line, with_traps
 from gpusonde.pytest_plugin.shown import shown_messages
 from gpusonde.pytest_plugin.verdict import failures
+from gpusonde.pytest_plugin.workers import UNMATCHED
 
 # A trap, a watch or a replacement may be there for another test.
 _OF_OTHER_TESTS = (codes.NOTHING_TO_INSPECT, codes.REPLACEMENT_UNMATCHED)
@@ -86,10 +87,7 @@ class Observer:
                 if with_traps(self._options, [trap]) != self._options:
                     line = option_line(trap)
                     raise Error(f"its shaders have no trap; add {line} to gpusonde_options")
-            # A worker of xdist has no summary in which to say that a replacement matched nothing.
-            is_worker = hasattr(item.config, "workerinput")
-            unwarned = (codes.NOTHING_TO_INSPECT,) if is_worker else _OF_OTHER_TESTS
-            own = capture_without_warning_of(unwarned, None, False, self._options)
+            own = capture_without_warning_of(_OF_OTHER_TESTS, None, False, self._options)
             self.trace = LiveTrace(self._capture.enter_context(own))
             self._has_observed = True
         except Error as error:
@@ -126,7 +124,12 @@ class Observer:
             warnings.simplefilter("ignore")
             with capture(**self._options) as trace:
                 pass
-            self._unreplaced = [each.text for each in self._failed_replacements(trace)]
+            failed = self._failed_replacements(trace)
+            if (output := getattr(session.config, "workeroutput", None)) is not None:
+                unmatched = (each for each in failed if each.code == codes.REPLACEMENT_UNMATCHED)
+                output[UNMATCHED] = {each.fields["option"]: each.text for each in unmatched}
+            else:
+                self._unreplaced = [each.text for each in failed]
         if self._unreplaced and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
