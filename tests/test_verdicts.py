@@ -85,6 +85,7 @@ FAULTS = {
         env=faults(),
         script="SOUND; FAULTS=refuse-device BUGGY; true",
     ),
+    "inner run": Fault("an inner gpusonde run", script=f"SOUND; {GPUSONDE} run -- BUGGY >&2; true"),
     "layer off": Fault("no device was observed", env={"GPUSONDE_VULKAN_OFF": "1"}),
     "late in the background": Fault(
         "in the background", script="SOUND; (sleep 9; BUGGY) >&- 2>&- &"
@@ -235,7 +236,7 @@ def test_a_filter_is_the_scope_of_a_clean_check():
     code = compute("data[i + 1] = floatBitsToUint(sqrt(float(data[0]) + 3 - i));", size=8)
     result = run_compute(code, "--fail-on", "nan,assert", "--only", "0..3", "-o", "trace")
     assert ", within --only 0..3;" in result.notices[0]
-    assert "--fail-on assert is clean within --only 0..3" in result.notices
+    assert "the assert check is clean, within --only 0..3" in result.notices
     verdicts = opened().verdicts("nan,inf")
     assert verdicts["nan"] == gpusonde.Verdict("clean", [], [], "--only 0..3")
     assert (verdicts["inf"].state, "--trap-inf" in verdicts["inf"].gaps[0]) == ("incomplete", True)

@@ -138,12 +138,12 @@ bool connection_alive(void) {
     return connected && (poll(&hang_up, 1, 0) <= 0 || give_up());
 }
 
-static bool connect_to(const char *name) {
+static bool connect_to(const char *name, size_t length) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (!name || strlen(name) >= sizeof address.sun_path - 1)
+    if (length >= sizeof address.sun_path - 1)
         return false;
-    strcpy(address.sun_path + 1, name);
-    socklen_t address_size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name);
+    memcpy(address.sun_path + 1, name, length);
+    socklen_t address_size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
     struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
     struct ucred peer;
     socklen_t peer_size = sizeof peer;
@@ -168,10 +168,14 @@ static bool connect_to(const char *name) {
     return connected = true;
 }
 
-static void forget_in_child(void) {
+static void close_own_descriptor(void) {
     if (descriptor_is_ours())
         close(socket_descriptor);
     socket_descriptor = -1;
+}
+
+static void forget_in_child(void) {
+    close_own_descriptor();
     connected = tried = false;
     opening = talking = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     events_forget();
@@ -181,18 +185,28 @@ __attribute__((constructor)) static void watch_for_fork(void) {
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
+/* A collector hangs up on a process that it leaves to an outer run. */
+static void greet(RuntimeId runtime) {
+    size_t size;
+    void *answer =
+        connection_ask(MESSAGE_HELLO, &(Hello){PROTOCOL_VERSION, runtime}, sizeof(Hello), &size);
+    if (size == sizeof settings || give_up())
+        memcpy(&settings, answer, size);
+    else
+        close_own_descriptor();
+    free(answer);
+}
+
 bool connection_open(RuntimeId runtime) {
     pthread_mutex_lock(&opening);
-    if (!tried && connect_to(secure_getenv(SOCKET_VARIABLE))) {
-        size_t size;
-        void *answer = connection_ask(MESSAGE_HELLO, &(Hello){PROTOCOL_VERSION, runtime},
-                                      sizeof(Hello), &size);
-        if (size == sizeof settings || give_up())
-            memcpy(&settings, answer, size);
-        free(answer);
-        if (connected && settings.any_event)
-            events_start();
+    for (const char *names = tried ? NULL : secure_getenv(SOCKET_VARIABLE); names && *names;) {
+        size_t length = strcspn(names, SOCKET_SEPARATOR);
+        if (connect_to(names, length))
+            greet(runtime);
+        names = connected ? NULL : names + length + (names[length] != 0);
     }
+    if (!tried && connected && settings.any_event)
+        events_start();
     tried = true;
     pthread_mutex_unlock(&opening);
     return connected;

@@ -88,6 +88,16 @@ void kernel_made(Kernel *kernel, VkObjectType type, uint64_t handle) {
         release(kernel);
 }
 
+void kernels_compiling(const Device *device, Kernel *const *kernels, uint32_t count) {
+    for (uint32_t index = 0; kernels && index < count; index++)
+        if (kernels[index])
+            emit_compiling(device->dispatch.device_id, kernels[index]->id);
+}
+
+void kernels_compiled(const Device *device) {
+    emit_compiling(device->dispatch.device_id, 0);
+}
+
 void kernels_rename(Device *device, const VkDebugUtilsObjectNameInfoEXT *info) {
     Table *table = table_of(device, info->objectType);
     Kernel *kernel = table ? table_find(table, info->objectHandle) : NULL;

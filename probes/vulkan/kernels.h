@@ -29,6 +29,9 @@ bool kernel_declare(Kernel *kernel);
 /* Takes the kernel over. With no handle, its creation has failed. */
 void kernel_made(Kernel *kernel, VkObjectType type, uint64_t handle);
 
+/* Says what this thread has the driver compile until `kernels_compiled`. Any may be NULL. */
+void kernels_compiling(const Device *device, Kernel *const *kernels, uint32_t count);
+void kernels_compiled(const Device *device);
 void kernels_rename(Device *device, const VkDebugUtilsObjectNameInfoEXT *info);
 void kernels_forget(Device *device, VkObjectType type, uint64_t handle);
 void kernels_deinit(Device *device);

@@ -329,10 +329,9 @@ static Call call_begin(VkDevice handle, VkPipelineBindPoint point, uint32_t coun
 
 static VkResult create(Call *call, VkPipelineCache cache, const void *originals,
                        const void *copies) {
-    uint32_t id = call->device->dispatch.device_id;
-    emit_compiling(id, call->count && call->kernels && *call->kernels ? call->kernels[0]->id : 0);
+    kernels_compiling(call->device, call->kernels, call->count);
     VkResult result = create_either(call, cache, originals, copies);
-    emit_compiling(id, 0);
+    kernels_compiled(call->device);
     return result;
 }
 
@@ -417,7 +416,9 @@ static bool make_twin(const Call *call, Kernel *kernel, VkGraphicsPipelineCreate
     Call own = {call->device, call->point, .count = 1, .pipelines = &twin};
     swap_stages(&own, parts);
     info.pStages = parts->stages;
+    kernels_compiling(call->device, &kernel, 1);
     VkResult result = own.swapped ? create_below(&own, NULL, VK_NULL_HANDLE, &info) : VK_SUCCESS;
+    kernels_compiled(call->device);
     if (result != VK_SUCCESS)
         report(call, PROBLEM_DRIVER_REFUSED_SHADER, result);
     arena_deinit(&own.arena);

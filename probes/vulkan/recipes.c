@@ -100,10 +100,10 @@ static void make_twin(Kernel *kernel, VkComputePipelineCreateInfo *info, Instrum
     VkResult result =
         driver->CreateShaderModule(device->handle, &module, NULL, &info->stage.module);
     if (result == VK_SUCCESS) {
-        emit_compiling(id, kernel->id);
+        kernels_compiling(device, &kernel, 1);
         result =
             driver->CreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, info, NULL, &twin);
-        emit_compiling(id, 0);
+        kernels_compiled(device);
         driver->DestroyShaderModule(device->handle, info->stage.module, NULL);
     }
     if (result == VK_SUCCESS)

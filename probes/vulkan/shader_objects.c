@@ -129,8 +129,11 @@ static VkResult create_shaders(VkDevice handle, uint32_t count, const VkShaderCr
         swapped |= swap_code(device, &arena, &copies[index], shader, kernels[index]);
     }
     uint32_t id = device->dispatch.device_id;
-    if (swapped)
+    if (swapped) {
+        kernels_compiling(device, kernels, count);
         result = replace_all(device, count, copies, allocator, shaders, instrumented);
+        kernels_compiled(device);
+    }
     if (result != VK_SUCCESS)
         connection_report(PROBLEM_DRIVER_REFUSED_SHADER, id, result);
     if (has_substitute && (!swapped || result != VK_SUCCESS)) {

@@ -1,10 +1,11 @@
 """The one place that decides whether a check is found, clean or incomplete."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from gpusonde.analysis.record import RunRecord
+from gpusonde.analysis.scope import Scope, scope_of
 from gpusonde.events import codes
 from gpusonde.events.checks import DROP, LEAK, MAX_MEMORY, Checks
 from gpusonde.events.coverage import Plan
@@ -13,10 +14,7 @@ from gpusonde.events.site_kinds import (
     CHECK_KINDS,
     DIGEST,
     FINDING_KINDS,
-    LOOPS,
-    SAMPLE,
     TRAP_KINDS,
-    UNINIT,
 )
 
 State = Literal["found", "clean", "incomplete"]
@@ -40,8 +38,7 @@ class Judgement:
     check: str
     findings: list[Notice]
     gaps: list[Notice]
-    # How the user narrowed the check. Clean holds only within this.
-    scope: str = ""
+    scope: Scope = field(default_factory=Scope)
 
     @property
     def state(self) -> State:
@@ -58,7 +55,7 @@ def verdicts(record: RunRecord, checks: Checks) -> dict[str, Judgement]:
         findings = [
             each for each in _findings(record, check, checks) if not _is_in_doubt(check, each, gaps)
         ]
-        judgements[check] = Judgement(check, findings, gaps, _scope(record, check))
+        judgements[check] = Judgement(check, findings, gaps, scope_of(record, check))
     return judgements
 
 
@@ -86,8 +83,7 @@ def clean_traps(record: RunRecord) -> Iterator[Notice]:
                 count=sum(tested.values()),
                 shaders=len(tested),
                 stores=plan.outputs_only and check not in CHECK_KINDS,
-                scope=_narrowing(plan, check),
-                has_launched=any(use.has_launched for use in record.coverage.uses),
+                scope=judgement.scope.clause,
             )
 
 
@@ -106,30 +102,6 @@ def digest_gaps(record: RunRecord) -> list[Notice]:
 
 def _plan(record: RunRecord) -> Plan:
     return record.coverage.plan or Plan()
-
-
-def _scope(record: RunRecord, check: str) -> str:
-    if check == LEAK and any(each.device.lacks_resources for each in record.live):
-        return "allocations, since the trace lacks resources"
-    if check not in FINDING_KINDS:
-        return ""
-    plan = _plan(record)
-    if plan.outputs_only and check in TRAP_KINDS.keys() - CHECK_KINDS.keys():
-        return " ".join([*plan.filters, "--trap-outputs"])
-    return _narrowing(plan, check)
-
-
-def _narrowing(plan: Plan, check: str) -> str:
-    """The user's filters, and what the check itself leaves out."""
-    options = list(plan.filters)
-    if check == LOOPS.name and plan.loop_limit:
-        options.append(f"--loop-limit {plan.loop_limit}")
-    text = " ".join(options)
-    names_groups = any(each.startswith(("--group ", "--only ")) for each in options)
-    if not FINDING_KINDS[check].follows_workgroups or names_groups:
-        return text
-    sample = SAMPLE if check != UNINIT.name else f"all invocations, but for shared memory {SAMPLE}"
-    return f"{text}, {sample}" if text else sample
 
 
 def _findings(record: RunRecord, check: str, checks: Checks) -> Iterator[Notice]:
@@ -208,8 +180,9 @@ def _absences(record: RunRecord, check: str) -> list[Notice]:
         return []
     if not any(use.runs_shaders for use in uses):
         return [codes.NO_SHADERS()]
-    return [
+    unchecked = [
         codes.KERNELS_UNCHECKED(component=use.component, process=use.process)
         for use in uses
         if not use.runs_shaders
     ]
+    return unchecked or ([] if record.coverage.has_launched else [codes.NOTHING_LAUNCHED()])

@@ -7,7 +7,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TypedDict
 
@@ -16,9 +16,10 @@ from typing_extensions import Unpack
 from gpusonde.api.traces import Trace
 from gpusonde.collector.observing import TraceRequest
 from gpusonde.collector.options import Options, parse_replacement, parse_ring_size
-from gpusonde.collector.remote.client import RemoteCollector, RunJob
+from gpusonde.collector.remote.client import Claim, RemoteCollector, RunJob
 from gpusonde.collector.shaders.replacement import load_replacement
 from gpusonde.errors import Error
+from gpusonde.events.codes import STARTED_BEFORE_CAPTURE
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log_filter import SAVED_BY_DEFAULT, parse_log_filter
 from gpusonde.events.notices import Code
@@ -223,13 +224,19 @@ def capture_without_warning_of(
     try:
         collector, trace = _own_collector(_options(choices)), _new_trace(path)
         protect_inputs(trace.path, [each.file for each in collector.options.replacements])
-        collector.begin(TraceRequest(trace.path, sys.argv, force, not choices.get("no_shaders")))
+        late_starts = observe_this_process(collector.socket_name)
+        for reason in late_starts:
+            warnings.warn(f"gpusonde: {reason}", RuntimeWarning, stacklevel=3)
+        request = TraceRequest(trace.path, sys.argv, force, not choices.get("no_shaders"))
+        collector.begin(request, late_starts)
         report_all_totals()
         try:
             yield trace
         finally:
             report_all_totals()
-            _load(trace, collector.end(), stacklevel=3, unwarned=unwarned)
+            _load(
+                trace, collector.end(), stacklevel=3, unwarned=[*unwarned, STARTED_BEFORE_CAPTURE]
+            )
     finally:
         lock.release()
 
@@ -240,6 +247,13 @@ def _close_own_collector() -> None:
     lock = _capturing.get(os.getpid())
     if lock and not lock.locked() and (collector := _collectors.pop(os.getpid(), None)):
         collector.close()
+
+
+def claim_between_captures(claim: Claim) -> None:
+    """Otherwise an outer run gets every process that begins to use a device between them."""
+    if collector := _collectors.get(os.getpid()):
+        with suppress(Error):
+            collector.claim(claim)
 
 
 def read_so_far(trace: Trace) -> Trace:
@@ -259,6 +273,4 @@ def _own_collector(options: Options) -> RemoteCollector:
         _collectors.pop(os.getpid()).close()
     if os.getpid() not in _collectors:
         _collectors[os.getpid()] = RemoteCollector(options)
-    for warning in observe_this_process(_collectors[os.getpid()].socket_name):
-        warnings.warn(f"gpusonde: {warning}", RuntimeWarning, stacklevel=4)
     return _collectors[os.getpid()]

@@ -44,7 +44,8 @@ class Verdict:
     state: Literal["found", "clean", "incomplete"]
     findings: list[str]
     gaps: list[str]  # what the check missed, and how to get it
-    scope: str  # the options that narrowed it, such as `--only 0..3`
+    # The options that narrowed it, such as `--only 0..3`, and what it does not look at.
+    scope: str
 
 
 def page_size(max_size: str | int | None) -> int:
@@ -115,7 +116,7 @@ class Trace(MessageSet):
                 each.state,
                 [finding.text for finding in each.findings],
                 distinct_texts(each.gaps),
-                each.scope,
+                str(each.scope),
             )
             for check, each in verdicts(record, checks or possible_checks(record)).items()
         }

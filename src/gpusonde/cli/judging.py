@@ -1,19 +1,24 @@
 """Says the verdicts that the user asked for, and turns them into an exit status."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from gpusonde.analysis.record import RunRecord
-from gpusonde.analysis.verdicts import CLEAN, FOUND, INCOMPLETE, verdicts
+from gpusonde.analysis.verdicts import FOUND, INCOMPLETE, verdicts
 from gpusonde.errors import OWN_FAILURE
 from gpusonde.events.checks import Checks
 from gpusonde.report.console import say
-from gpusonde.report.verdicts import finding_lines, incomplete_lines, option_of
+from gpusonde.report.verdicts import finding_lines, incomplete_lines, scope_lines
 
 FINDING = 1
 
 
-def judge(records: Iterable[tuple[str, RunRecord]], checks: Checks, quiet: bool = False) -> int:
-    """Each record comes with what begins its lines. A finding in any check decides the status."""
+def judge(
+    records: Iterable[tuple[str, RunRecord]], checks: Checks, scopes_said: Collection[str] = ()
+) -> int:
+    """Each record comes with what begins its lines. A finding in any check decides the status.
+
+    `scopes_said` are the checks whose scope the user has just been told.
+    """
     states = set()
     for lead, record in records:
         judgements = verdicts(record, checks).values()
@@ -21,8 +26,8 @@ def judge(records: Iterable[tuple[str, RunRecord]], checks: Checks, quiet: bool 
         for judgement in judgements:
             for line in finding_lines(judgement):
                 say(lead + line)
-            if judgement.state == CLEAN and judgement.scope and not quiet:
-                say(f"{lead}{option_of(judgement.check)} is clean within {judgement.scope}")
+        for line in scope_lines(each for each in judgements if each.check not in scopes_said):
+            say(lead + line)
         lines = [lead + line for line in incomplete_lines(judgements)]
         if lines and not checks.allow_incomplete:
             lines = [f"error: {line}" for line in lines]

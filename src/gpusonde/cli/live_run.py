@@ -11,13 +11,14 @@ from gpusonde.cli.judging import judge
 from gpusonde.collector.observing import RunOutcome, Source, TraceRequest, observe
 from gpusonde.errors import OWN_FAILURE
 from gpusonde.events.checks import LEAK, Checks
+from gpusonde.events.codes import TRAP_IS_CLEAN
 from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, OutputPrinter, say
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
-from gpusonde.report.verdicts import incomplete_lines
+from gpusonde.report.verdicts import incomplete_lines, scope_lines
 from gpusonde.trace.ranks import own_rank
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class LiveRun:
             say(f"error: {outcome.view_failure}")
         if not self.is_unread():
             self._show_closing_lines(outcome, plan)
-        status = judge([("", outcome.record)], self._checks, self._views.quiet)
+        status = judge([("", outcome.record)], self._checks, self._scopes_said(outcome))
         if outcome.trace_failure or outcome.view_failure:
             status = OWN_FAILURE
         if replaces and failed_replacements(outcome.record.notices) and not self.is_unread():
@@ -105,8 +106,19 @@ class LiveRun:
             self._show_times(self._kernel_times, plan)
         # A trap that is no check must not pass for clean either.
         other_traps = Checks(frozenset(plan.traps) - self._checks.fail_on)
-        for line in incomplete_lines(verdicts(outcome.record, other_traps).values()):
+        judgements, said = (
+            verdicts(outcome.record, other_traps).values(),
+            self._scopes_said(outcome),
+        )
+        for line in scope_lines(each for each in judgements if each.check not in said):
             say(line)
+        for line in incomplete_lines(judgements):
+            say(line)
+
+    def _scopes_said(self, outcome: RunOutcome) -> set[str]:
+        """The checks whose notice of being clean has been printed."""
+        notices = [] if self._views.quiet else outcome.record.notices
+        return {each.checks[0] for each in notices if each.code == TRAP_IS_CLEAN}
 
     def _show_hidden_leaks(self, outcome: RunOutcome) -> None:
         """A table with nothing live must not pass for a run with no leak."""

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import click
 
+from gpusonde.cli.repeats import refuse_repeats
 from gpusonde.descriptors import OUT_OF_DESCRIPTORS, is_for_lack_of_descriptors
 from gpusonde.errors import OWN_FAILURE, Error, LaunchError
 from gpusonde.report.console import say
@@ -45,6 +46,14 @@ class _Commands(click.Group):
             importlib.import_module(f"gpusonde.cli.commands.{name}"), name
         )
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            refuse_repeats(command, arguments, ctx)
+        return name, command, arguments
 
 
 def _print_include_dir(context: click.Context, _: click.Parameter, is_asked: bool) -> None:

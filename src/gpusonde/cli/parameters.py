@@ -42,15 +42,24 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
+def joined_log_filter(
+    context: click.Context, option: click.Parameter, texts: Sequence[str]
+) -> object:
+    """The callback of an option whose repeats add up to one filter."""
+    if not texts:
+        return None
+    return Parsed("FILTER", parse_log_filter).convert(",".join(texts), option, context)
+
+
 BOX = Parsed("X[,Y[,Z]]", parse_box)
-LOG_FILTER = Parsed("FILTER", parse_log_filter)
 
 kernel_option = click.option(
     "--kernel",
     "kernels",
     multiple=True,
     metavar="GLOB",
-    help="Keep the kernels that have a name like this. May be repeated.",
+    help="Keep the kernels that have a name like this, or with '!GLOB' leave them out. May be "
+    "repeated.",
 )
 launch_option = click.option(
     "--launch",
@@ -102,8 +111,10 @@ no_messages_option = click.option(
 )
 log_option = click.option(
     "--log",
-    type=LOG_FILTER,
-    help=f"Print the runtime log: all, or types such as Alloc,Kernel:2,-Sync. "
+    metavar="FILTER",
+    multiple=True,
+    callback=joined_log_filter,
+    help=f"Print the runtime log: all, or types such as Alloc,Kernel:2,-Sync. May be repeated. "
     f"[default: ${FILTER_VARIABLE}, or else ${LLVM_FILTER_VARIABLE}]",
 )
 quiet_option = click.option(

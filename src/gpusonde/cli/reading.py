@@ -13,9 +13,11 @@ from rich.progress import Progress
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.cli.judging import judge
 from gpusonde.events.checks import Checks
+from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.notices import Weight
 from gpusonde.report.console import say
 from gpusonde.report.verdicts import distinct_texts
+from gpusonde.text import some_of
 from gpusonde.trace.reader import TraceReader
 
 traces_argument = click.argument(
@@ -34,6 +36,13 @@ def open_traces(paths: Sequence[Path]) -> list[TraceReader]:
         for text in distinct_texts(missing):
             say(f"{trace.folder}: {text}")
     return traces
+
+
+def say_unmatched_globs(trace: TraceReader, wanted: LaunchFilter) -> None:
+    kernels = trace.journal.kernels.values()
+    for glob in wanted.unmatched(kernels):
+        known = some_of(sorted({each.name for each in kernels})) or "none"
+        say(f"{trace.folder}: --kernel names no kernel with {glob}; the kernels are: {known}")
 
 
 def judge_traces(runs: Sequence[SavedRun], checks: Checks) -> int:

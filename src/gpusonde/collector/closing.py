@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING
@@ -48,6 +49,8 @@ def closing_notices(collector: Collector) -> Iterator[Notice]:
     keeps_nothing = options.launch_filter and tally.devices and not tally.has_wanted_launch
     if keeps_nothing:
         yield _no_launch_kept(collector)
+    elif tally.launched_kernels:
+        yield from _unmatched_globs(collector)
     yield from collector.shaders.watches.unmatched(
         list(collector.context.kernels.by_number.values())
     )
@@ -70,6 +73,14 @@ def _no_launch_kept(collector: Collector) -> Notice:
         launches=tally.last_launch,
         frames=tally.last_frame,
     )
+
+
+def _unmatched_globs(collector: Collector) -> Iterator[Notice]:
+    by_number = collector.context.kernels.by_number
+    launched = [by_number[number] for number in collector.tally.launched_kernels]
+    for glob in collector.options.launch_filter.unmatched(launched):
+        names = sorted({each.name for each in launched})
+        yield codes.KERNEL_UNMATCHED(glob=shlex.quote(glob), kernels=names)
 
 
 def _losses(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
@@ -214,11 +225,8 @@ def _why_silent(collector: Collector) -> Notice | None:
     if options.inspection:
         # Each watch and trap gives its own reason, unless it had nothing to look at.
         return None if shaders.has_instrumented else codes.SILENT_WITHOUT_PIPELINE()
-    if options.replacements and not shaders.printing:
-        # A replacement may be a fix, with nothing to print.
-        return None
     if not shaders.printing:
-        return codes.SILENT_WITHOUT_PRINTF()
+        return codes.SILENT_WITHOUT_PRINTF() if options.expects_prints else None
     if not has_sites:
         return codes.SILENT_UNUSED_SHADERS(count=len(shaders.printing))
     return codes.SILENT_UNREACHED(count=len(shaders.printing))

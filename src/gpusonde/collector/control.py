@@ -51,6 +51,13 @@ class Connection:
             return not waiting.poll(0) and not self._is_busy
         return False
 
+    def first_kind(self) -> int | None:
+        """That of the first request, which stays unread. None if the process sends none."""
+        with suppress(OSError, ValueError):
+            data = self._socket.recv(ctypes.sizeof(Header), socket.MSG_PEEK | socket.MSG_WAITALL)
+            return int(Header.from_buffer_copy(data).kind)
+        return None
+
     def requests(self) -> Iterator[Request]:
         """Ends when the process does, even in the middle of a message."""
         with suppress(ConnectionError, EOFError):

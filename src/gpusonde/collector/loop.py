@@ -1,25 +1,30 @@
 """The collecting loop. It alone reads rings and calls the sink; other threads post work to it."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
 from gpusonde.collector.closing import closing_notices
-from gpusonde.collector.control import Connection, Server
+from gpusonde.collector.control import Connection, Request, Server
 from gpusonde.collector.departures import has_ended
+from gpusonde.collector.nesting import FROM_INNER_RUNS, OuterRuns
 from gpusonde.collector.options import Options
 from gpusonde.collector.rings.schedule import Rings
 from gpusonde.collector.session import Session
 from gpusonde.collector.shaders.service import ShaderService
+from gpusonde.collector.signals import STOPPING
 from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
 from gpusonde.events.coverage import CoverageEntry
+from gpusonde.events.launch_filter import glob_without_shader
 from gpusonde.events.notices import Missed, Notice
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.runtimes.context import RunContext
+from gpusonde.wire.control import Message, OuterRunState, ProcessKey
 
 # Longer than the loop ever sleeps, and well inside the time after which a probe gives up.
 _PULSE_SECONDS = 0.7
@@ -56,6 +61,10 @@ class Collector:
         self.environment = environment
         # The program, or the process that captures itself. Its end is the caller's to report.
         self.program = 0
+        self.outer_runs = OuterRuns(environment, os.environ)
+        # Between captures nothing is recorded, and only some processes are worth taking.
+        self.is_recording = True
+        self.is_needed_later: Callable[[int], bool] = lambda _process: False
         self.tally = Tally()
         self.context = RunContext(options.full_selection, options.launch_filter)
         self.rings = Rings(self.sink, self.tally)
@@ -68,8 +77,28 @@ class Collector:
         self._looked_at = time.monotonic()
 
     def start(self, server: Server) -> None:
-        server.start(lambda connection: Session(self, connection).serve(), self._refused)
+        server.start(self._serve, self._refused)
         threading.Thread(target=self._pulse, daemon=True).start()
+
+    def _serve(self, connection: Connection) -> None:
+        with closing(connection):
+            if connection.first_kind() in FROM_INNER_RUNS:
+                for request in connection.requests():
+                    connection.reply(self._answer_inner_run(request))
+            elif self._takes(connection.process):
+                Session(self, connection).serve()
+
+    def _takes(self, process: int) -> bool:
+        is_needed = self.is_recording or self.is_needed_later(process)
+        return is_needed or not self.outer_runs.is_any_recording()
+
+    def _answer_inner_run(self, request: Request) -> bytes:
+        process = request.read(ProcessKey)[0].process
+        if request.kind is Message.PROCESS_TAKEN:
+            self.notify(codes.PROCESS_OF_INNER_RUN(process=process))
+            return b""
+        has_device = any(e.process == process and e.has_device for e in list(self.sessions))
+        return bytes(OuterRunState(self.is_recording, has_device))
 
     def _pulse(self) -> None:
         """Tells probes to go on waiting while the loop is held up, as by a pager on stdout."""
@@ -134,6 +163,19 @@ class Collector:
         for session in [*self._departing, *self.sessions]:
             session.end(is_running=not has_ended(session.process))
         self._departing, self.sessions = [], set()
+
+    def report_death_in_compiler(self, process: int, code: int | None) -> None:
+        """`code` is as `subprocess` gives it, or None if the process vanished."""
+        kernels = self.tally.compiling.pop(process, [])
+        if kernels and code != 0 and (code is None or -code not in STOPPING):
+            shaders = dict.fromkeys(shader for each in kernels for shader in each.shaders)
+            self.sink.notice(
+                codes.DIED_IN_COMPILER(
+                    process=process,
+                    kernels=list(dict.fromkeys(each.name for each in kernels)),
+                    option=" ".join(f"--kernel '{glob_without_shader(e)}'" for e in shaders),
+                )
+            )
 
     def start_again(self) -> None:
         """What came before belongs to another capture, or to none."""

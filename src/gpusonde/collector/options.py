@@ -57,6 +57,7 @@ class Options:
     lists_shaders: bool = False
     checks_shaders: bool = False  # whether what shaders report may fail the run
     is_checked: bool = False  # whether a verdict will be asked for
+    has_other_purpose: bool = False  # than messages: the log, or a check of memory
     first_sharing: Sharing = field(default_factory=_first_sharing)
 
     @property
@@ -66,6 +67,11 @@ class Options:
         is_shown = selection.memory or selection.log or selection.launches
         is_asked = self.inspection or self.replacements or self.launch_filter
         return bool(is_shown or is_asked or self.is_checked)
+
+    @property
+    def expects_prints(self) -> bool:
+        """Whether a run in which no shader has a printf is likely to be a disappointment."""
+        return not (self.replacements or self.selection.timing or self.has_other_purpose)
 
     @property
     def numbers_launches(self) -> bool:

@@ -74,6 +74,8 @@ def run_program(
     collector.finish()
     if program.killed_by:
         collector.sink.notice(codes.PROGRAM_KILLED(number=program.killed_by))
+    code = -program.killed_by if program.killed_by else program.status or 0
+    collector.report_death_in_compiler(program.process, code)
     collector.account()
     return program.status
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from gpusonde.errors import Error
 from gpusonde.events import codes
 from gpusonde.events.coverage import Use
 from gpusonde.events.notices import Notice
+from gpusonde.events.origins import Kernel
 from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.process_link import ProcessLink
@@ -70,6 +72,10 @@ class Session:
             **self._shaders.handlers,
         }
 
+    @property
+    def has_device(self) -> bool:
+        return bool(self._device_names)
+
     def serve(self) -> None:
         collector = self._collector
         collector.post(partial(collector.sessions.add, self))
@@ -121,6 +127,7 @@ class Session:
             return
         tally, link = self._collector.tally, self._link
         tally.has_wanted_launch |= link.has_wanted_launch
+        tally.launched_kernels.update(link.history.launched if link.history else ())
         tally.last_launch = max(tally.last_launch, link.last_launch)
         tally.last_frame = max(tally.last_frame, link.last_frame)
         if self._events.reader.counters.has_unsent_problem:
@@ -143,7 +150,11 @@ class Session:
         collector.rings.close_all_of(self)
         if self._events:
             self._events.decoder.finish(collector.sink)
+        if compiling := self._instrumented_kernels_in_compiler():
+            collector.tally.compiling[self.process] = compiling
         if is_running:
+            # It may yet make a device, which no outer run can see either.
+            collector.outer_runs.report_taken(self.process)
             collector.sink.notice(codes.STOPPED_FOLLOWING(process=self.process))
         elif self.process != collector.program:
             self._report_sudden_end()
@@ -156,15 +167,30 @@ class Session:
             os.close(self._unopened_events)
             self._unopened_events = None
 
+    def _instrumented_kernels_in_compiler(self) -> list[Kernel]:
+        """Each has only those of its shaders that are instrumented, and have yet to report."""
+        sites = self._collector.context.sites.sites
+        heard = {sites[number].shader for number in self._collector.tally.delivered}
+        unproven = self._link.kernels.instrumented - heard
+        return [
+            replace(kernel, shaders=shaders)
+            for kernel in self._link.may_be_compiling()
+            if (shaders := tuple(each for each in kernel.shaders if each in unproven))
+        ]
+
     def _report_sudden_end(self) -> None:
-        events, sink = self._events, self._collector.sink
-        if not events or events.reader.counters.has_exited or not events.decoder.has_open_device:
+        events, collector = self._events, self._collector
+        if not events or not events.decoder.has_open_device:
             return
         code = self._handle.exit_code()
+        if events.reader.counters.has_exited:
+            collector.report_death_in_compiler(self.process, code or 0)
+            return
         if code is None:
-            sink.notice(codes.PROCESS_VANISHED(process=self.process))
+            collector.sink.notice(codes.PROCESS_VANISHED(process=self.process))
         elif code < 0:
-            sink.notice(codes.PROCESS_KILLED(process=self.process, number=-code))
+            collector.sink.notice(codes.PROCESS_KILLED(process=self.process, number=-code))
+        collector.report_death_in_compiler(self.process, code)
 
     def _hello(self, request: Request) -> None:
         hello, _ = request.read(control.Hello)
@@ -178,6 +204,8 @@ class Session:
 
     def _device(self, request: Request) -> None:
         key, name = request.read(control.DeviceKey)
+        if not self.has_device:
+            self._collector.outer_runs.report_taken(self.process)
         self._device_names[key.device] = name.decode(errors="replace")
         self._collector.tally.devices.add(self.runtime)
         self._collector.post(self._note_use)

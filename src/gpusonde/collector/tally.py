@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpusonde.events.origins import Kernel
 from gpusonde.runtimes.runtime import Runtime
 
 
@@ -31,8 +32,11 @@ class Tally:
     unattributed: Counter[int] = field(default_factory=Counter)  # findings, perhaps not --kernel's
     first_findings: dict[int, FirstFinding] = field(default_factory=dict)  # as they came
     has_wanted_launch: bool = False
+    launched_kernels: set[int] = field(default_factory=set)  # in earlier captures too
     last_launch: int = 0
     last_frame: int = 0
+    # By process: the instrumented kernels that the driver may have been compiling at its end.
+    compiling: dict[int, list[Kernel]] = field(default_factory=dict)
     largest_burst: int = 0
     full_ring_slots: int = 0
     lost_slots: int = 0

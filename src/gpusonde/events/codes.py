@@ -15,6 +15,9 @@ _ADVICE, _PROBLEM, _LOSS = Weight.ADVICE, Weight.PROBLEM, Weight.LOSS
 _SHADER_WORK = (Missed.SHADER_WORK,)
 _A_PROCESS = (Missed.SHADER_WORK, Missed.ALLOCATIONS)
 _THE_END = (Missed.SHADER_WORK, Missed.ENDING)
+_CRASHES = {
+    e for e in signal.Signals if e.name[3:] in ("ABRT", "SEGV", "BUS", "ILL", "FPE", "TRAP")
+}
 _ADD_DEBUG_INFO = (
     "compile with -g or -gVS (glslang), -g (Slang) or -Zi (DXC); with wgpu, first call "
     'wgpu.backends.wgpu_native.extras.set_instance_extras(flags=["Debug"])'
@@ -29,10 +32,10 @@ def _killed(number: int, process: int | None = None) -> str:
     cause = f"signal {number} ({signal.strsignal(number)})"
     if process is None:
         return f"the program was killed by {cause} before its end"
-    return (
-        f"process {process} was killed by {cause} while it had a device; let it end by itself "
-        "(for a pool of workers, close and join it)"
-    )
+    text = f"process {process} was killed by {cause} while it had a device"
+    if number in _CRASHES:
+        return text
+    return f"{text}; let it end by itself (for a pool of workers, close and join it)"
 
 
 def _findings(
@@ -62,16 +65,12 @@ def _only_loaded(checks: list[str], count: int) -> str:
     )
 
 
-def _trap_is_clean(
-    checks: list[str], count: int, shaders: int, stores: bool, scope: str, has_launched: bool
-) -> str:
+def _trap_is_clean(checks: list[str], count: int, shaders: int, stores: bool, scope: str) -> str:
     kind = kind_named(checks[0])
-    if not has_launched:
-        return f"no {kind.noun}: the program submitted no launch"
+    if not count:
+        return f"the {kind.name} check had nothing to test in {counted(shaders, 'shader')}{scope}"
     tested = counted(count, "store" if stores else "operation")
-    text = f"no {kind.noun} in {tested} of {counted(shaders, 'shader')}"
-    if scope:
-        text += f", within {scope}"
+    text = f"no {kind.noun} in {tested} of {counted(shaders, 'shader')}{scope}"
     if kind.advice and not stores:
         text += f"; {kind.advice}"
     return text
@@ -182,6 +181,9 @@ PROCESS_KILLED = Code("process_killed", _PROBLEM, _killed, _THE_END)
 PROCESS_VANISHED = Code("process_vanished", _PROBLEM,
     "process {process} was killed, or called _exit or exec, while it had a device; let it destroy "
     "the device or call exit", _THE_END)
+DIED_IN_COMPILER = Code("died_in_compiler", _PROBLEM,
+    "process {process} died while the driver may have been compiling {kernels:list} with "
+    "gpusonde's code in it, so gpusonde may be the cause; to leave that out, add {option}")
 PROCESS_DISCONNECTED = Code("process_disconnected", _PROBLEM,
     "process {process} lost its connection to gpusonde, so later shaders ran unchanged; it must "
     "not close descriptors that it did not open, and gpusonde must not be stopped", _SHADER_WORK)
@@ -189,6 +191,14 @@ PROCESS_UNOBSERVED = Code("process_unobserved", _LOSS,
     "process {process} runs on unobserved: {cause}", _THE_END, lasts=True)
 PROCESS_OF_OTHER_USER = Code("process_of_other_user", _PROBLEM,
     "a process of user {user} is not observed; run gpusonde as that user", _A_PROCESS)
+PROCESS_OF_INNER_RUN = Code("process_of_inner_run", _PROBLEM,
+    "process {process} was observed by an inner gpusonde run, capture or pytest plugin instead, "
+    "and a process can have only one observer; check it there, or remove that one",
+    _A_PROCESS, lasts=True)
+PROCESS_OF_OUTER_RUN = Code("process_of_outer_run", _PROBLEM,
+    "process {process} is observed by an outer gpusonde run instead, since it began to use its "
+    "device outside a capture; begin inside the first one", _A_PROCESS)
+STARTED_BEFORE_CAPTURE = Code("started_before_capture", _PROBLEM, "{reason}", _A_PROCESS)
 LEFT_IN_BACKGROUND = Code("left_in_background", _ADVICE,
     "the program left processes in the background, which are no longer observed; make it wait "
     "for them", _A_PROCESS)
@@ -222,6 +232,9 @@ NOTHING_OBSERVED = Code("nothing_observed", _PROBLEM,
     _A_PROCESS)
 NO_SHADERS = Code("no_shaders", _PROBLEM,
     "it is a check of shaders, and no Vulkan device was seen", _SHADER_WORK)
+NOTHING_LAUNCHED = Code("nothing_launched", _PROBLEM,
+    "the program made a Vulkan device but submitted no launch to it, so no shader was checked; it "
+    "may have fallen back to the CPU, or may load a driver without the Vulkan loader", _SHADER_WORK)
 KERNELS_UNCHECKED = Code("kernels_unchecked", _PROBLEM,
     "it is a check of Vulkan's shaders, and the program also used {component}", _SHADER_WORK)
 TRAP_WAS_OFF = Code("trap_was_off", _PROBLEM,
@@ -265,6 +278,8 @@ ROBUST_ACCESS = Code("robust_access", _ADVICE,
     "be meant")
 FORMAT_WARNING = Code("format_warning", _ADVICE, "{warning}")
 NO_LAUNCH_KEPT = Code("no_launch_kept", _PROBLEM, _no_launch_kept, _SHADER_WORK)
+KERNEL_UNMATCHED = Code("kernel_unmatched", _PROBLEM,
+    "--kernel {glob} names no kernel that was launched; those are {kernels:list}", _SHADER_WORK)
 FIRST_FINDING = Code("first_finding", _ADVICE, _first_finding)
 ONLY_LOADED = Code("only_loaded", _ADVICE, _only_loaded)
 FINDINGS_UNATTRIBUTED = Code("findings_unattributed", _PROBLEM,

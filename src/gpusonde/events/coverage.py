@@ -48,7 +48,16 @@ class Tested:
     operations: int
 
 
-CoverageEntry = Plan | Use | Tested
+@dataclass(frozen=True)
+class OutOfScope:
+    """Something that a shader holds, and one check does not look at."""
+
+    check: str
+    shader: str
+    subject: str
+
+
+CoverageEntry = Plan | Use | Tested | OutOfScope
 
 
 @dataclass
@@ -56,11 +65,19 @@ class Coverage:
     plan: Plan | None = None  # None in a trace of the first release
     uses: list[Use] = field(default_factory=list)
     tested: list[Tested] = field(default_factory=list)
+    out_of_scope: list[OutOfScope] = field(default_factory=list)
+
+    @property
+    def has_launched(self) -> bool:
+        """Whether any Vulkan launch was submitted."""
+        return any(use.has_launched for use in self.uses)
 
     def add(self, entry: CoverageEntry) -> None:
         if isinstance(entry, Plan):
             self.plan = entry
         elif isinstance(entry, Use):
             self.uses.append(entry)
-        else:
+        elif isinstance(entry, Tested):
             self.tested.append(entry)
+        else:
+            self.out_of_scope.append(entry)

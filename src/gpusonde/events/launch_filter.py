@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -15,11 +15,29 @@ if TYPE_CHECKING:
 # The lowest and the highest number to keep.
 Span = tuple[int, int]
 _ID_PREFIX = "shader-"
+_NOT = "!"
+
+
+def _fits(glob: str, names: Iterable[str]) -> bool:
+    # A name may itself have brackets, which a glob would read as a set.
+    return any(name == glob or fnmatchcase(name, glob) for name in names)
+
+
+def _fits_kernel(glob: str, kernel: Kernel) -> bool:
+    # Every kernel can be chosen by a shader's id, but `s*` is not meant to choose them all.
+    asks_for_id = glob.startswith(_ID_PREFIX)
+    others = (e for e in kernel.other_names if asks_for_id or not e.startswith(_ID_PREFIX))
+    return _fits(glob, (kernel.name, *others))
+
+
+def glob_without_shader(shader: str) -> str:
+    """What --kernel takes to keep the shader with this id from being instrumented."""
+    return f"{_NOT}{_ID_PREFIX}{shader}"
 
 
 @dataclass(frozen=True)
 class LaunchFilter:
-    kernels: tuple[str, ...] = ()  # globs, of which any one must fit
+    kernels: tuple[str, ...] = ()  # globs, of which one must fit, and none that begins with `!`
     launches: Span | None = None
     frames: Span | None = None
 
@@ -30,17 +48,30 @@ class LaunchFilter:
     def needs_numbers(self) -> bool:
         return self.launches is not None or self.frames is not None
 
+    @property
+    def _included(self) -> list[str]:
+        return [glob for glob in self.kernels if not glob.startswith(_NOT)]
+
+    @property
+    def _excluded(self) -> list[str]:
+        return [glob.removeprefix(_NOT) for glob in self.kernels if glob.startswith(_NOT)]
+
     def keeps_name(self, name: str) -> bool:
-        # A name may itself have brackets, which a glob would read as a set.
-        return not self.kernels or any(
-            name == glob or fnmatchcase(name, glob) for glob in self.kernels
-        )
+        return self.keeps_kernel(Kernel(0, 0, name, (), ()))
 
     def keeps_kernel(self, kernel: Kernel) -> bool:
-        # Every kernel can be chosen by a shader's id, but `s*` is not meant to choose them all.
-        asks_for_id = any(glob.startswith(_ID_PREFIX) for glob in self.kernels)
-        others = (e for e in kernel.other_names if asks_for_id or not e.startswith(_ID_PREFIX))
-        return any(map(self.keeps_name, (kernel.name, *others)))
+        if any(_fits_kernel(glob, kernel) for glob in self._excluded):
+            return False
+        return not self._included or any(_fits_kernel(glob, kernel) for glob in self._included)
+
+    def excludes_shader(self, shader: str) -> bool:
+        """Whether every kernel that has the shader with this id is left out, whatever its name."""
+        by_id = (glob for glob in self._excluded if glob.startswith(_ID_PREFIX))
+        return any(_fits(glob, [_ID_PREFIX + shader]) for glob in by_id)
+
+    def unmatched(self, kernels: Collection[Kernel]) -> list[str]:
+        """The globs that ask for a kernel, and fit none of these."""
+        return [glob for glob in self._included if not any(_fits_kernel(glob, e) for e in kernels)]
 
     def keeps(self, rows: Array, kernels: Mapping[int, Kernel]) -> Array:
         """Marks the rows of the launches table that pass."""
@@ -49,7 +80,8 @@ class LaunchFilter:
         kept = np.ones(len(rows), bool)
         if self.kernels:
             numbers = [number for number, each in kernels.items() if self.keeps_kernel(each)]
-            kept &= np.isin(rows["kernel"], numbers)
+            # A launch with no known kernel has the number 0, and no name.
+            kept &= np.isin(rows["kernel"], numbers if self._included else [0, *numbers])
         for column, span in (("launch", self.launches), ("frame", self.frames)):
             if span:
                 kept &= (span[0] <= rows[column]) & (rows[column] <= span[1])

@@ -30,6 +30,8 @@ class PassReport:
     watches: dict[Watch, Outcome] = field(default_factory=dict)
     tested: dict[SiteKind, int] = field(default_factory=dict)
     untested: list[Untested] = field(default_factory=list)
+    # What the shader holds that a check does not look at.
+    out_of_scope: list[tuple[SiteKind, str]] = field(default_factory=list)
     digest_targets: int = 0
 
     def miss(

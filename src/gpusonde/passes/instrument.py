@@ -29,6 +29,7 @@ class Instrumented(NamedTuple):
     tested: dict[SiteKind, int]  # how many operations each check tests
     untested: list[Untested]
     digest_targets: int = 0
+    out_of_scope: Sequence[tuple[SiteKind, str]] = ()
 
 
 def instrument_for_ring(
@@ -80,7 +81,14 @@ def _run(shader: Shader, passes: Sequence[Pass], emitter: Emitter) -> Instrument
     if emitter.has_records:
         emitter.finish()
         code = _write_stripped(shader, emitter.editor)
-    return Instrumented(code, report.watches, report.tested, report.untested, report.digest_targets)
+    return Instrumented(
+        code,
+        report.watches,
+        report.tested,
+        report.untested,
+        report.digest_targets,
+        report.out_of_scope,
+    )
 
 
 def _write_stripped(shader: Shader, editor: Editor) -> bytes:

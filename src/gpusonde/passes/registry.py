@@ -9,6 +9,7 @@ from gpusonde.passes.sanitizer.barrier import BarrierPass
 from gpusonde.passes.sanitizer.bounds import BoundsPass
 from gpusonde.passes.sanitizer.loops import LoopsPass
 from gpusonde.passes.sanitizer.races import RacesPass
+from gpusonde.passes.sanitizer.scope import ScopePass
 from gpusonde.passes.sanitizer.uninit import UninitPass
 from gpusonde.passes.traps.trap import TrapPass
 from gpusonde.passes.watches.instruction import InstructionWatchPass
@@ -28,4 +29,5 @@ PASSES: list[type[Pass]] = [
     ArithmeticPass,
     LoopsPass,
     AttendancePass,
+    ScopePass,
 ]

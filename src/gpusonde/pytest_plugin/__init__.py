@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections import Counter
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -39,6 +40,14 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     # Now, since a fixture of a wider scope may create the device before the first such test.
     if observed := [each for each in session.items if is_observed(each)]:
         _start(session.config, observed)
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Here, since under xdist the process that prints this has no observer."""
+    reports = (each for each in terminalreporter.stats.get("passed", ()) if each.when == "call")
+    lines = Counter(text for each in reports for name, text in each.user_properties if name == NAME)
+    for text, count in lines.items():
+        terminalreporter.write_line(f"gpusonde: {text} (tests: {count})")
 
 
 def is_observed(item: pytest.Item) -> bool:

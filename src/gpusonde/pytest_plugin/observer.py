@@ -9,20 +9,29 @@ from typing import Any
 import pytest
 
 from gpusonde.analysis.replacements import failed_replacements
-from gpusonde.api.observing import capture, capture_without_warning_of
+from gpusonde.analysis.saved_run import SavedRun
+from gpusonde.api.observing import capture, capture_without_warning_of, claim_between_captures
 from gpusonde.api.traces import Trace
+from gpusonde.collector.remote.client import Claim
 from gpusonde.errors import Error
 from gpusonde.events import codes
-from gpusonde.events.checks import LEAK
+from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.notices import Notice
 from gpusonde.pytest_plugin import NAME, is_observed
+from gpusonde.pytest_plugin.coverage import checks_that_apply, coverage_lines
 from gpusonde.pytest_plugin.live_trace import LiveTrace
-from gpusonde.pytest_plugin.settings import capture_options, marked_checks, option_line, with_traps
+from gpusonde.pytest_plugin.settings import (
+    capture_options,
+    marked_checks,
+    option_line,
+    own_checks,
+    with_traps,
+)
 from gpusonde.pytest_plugin.shown import shown_messages
 from gpusonde.pytest_plugin.verdict import failures
 
-# A trap, a watch or a replacement may be there for another test.
-_OF_OTHER_TESTS = (codes.NOTHING_TO_INSPECT, codes.REPLACEMENT_UNMATCHED)
+# A trap, a watch, a replacement or a kernel's name may be there for another test.
+_OF_OTHER_TESTS = (codes.NOTHING_TO_INSPECT, codes.REPLACEMENT_UNMATCHED, codes.KERNEL_UNMATCHED)
 
 
 class Observer:
@@ -36,6 +45,7 @@ class Observer:
         self._options: Any = {}
         self._has_observed = False
         self._unreplaced: list[str] = []
+        self._unmatched_kernels: list[str] = []
         # Each test reports it, since an error here would bring a worker of xdist down.
         self._failure = ""
         try:
@@ -51,6 +61,8 @@ class Observer:
                     warnings.simplefilter("ignore")
                     with capture(**self._options):
                         pass
+                # Any test may make a device that an observed one uses later.
+                claim_between_captures(Claim.OWN_PROCESS)
         except Error as error:
             self._failure = str(error)
 
@@ -63,6 +75,13 @@ class Observer:
         # pytest sets wider scopes up first, and what they do belongs to no single test.
         if fixturedef.scope == "function":
             self._begin()
+        elif not self._in_checked_body:
+            # It may start a server for the observed tests.
+            claim_between_captures(Claim.ALL)
+            try:
+                return (yield)
+            finally:
+                claim_between_captures(Claim.OWN_PROCESS)
         if not self._in_checked_body:
             return (yield)
         start = self._memory_rows()
@@ -109,29 +128,41 @@ class Observer:
                 gc.collect()
         finally:
             self._end()
-        found = failures(self.trace.whole, checks, self._fixture_rows)
+        found = self._judge(item, self.trace.whole, checks) if checks else []
         failed = self._failed_replacements(self.trace.whole)
         found += [each.text for each in failed if each.code not in _OF_OTHER_TESTS]
         if found:
             pytest.fail("\n".join(f"gpusonde: {each}" for each in found), pytrace=False)
 
+    def _judge(self, item: pytest.Item, trace: Trace, marked: Checks) -> list[str]:
+        run = SavedRun(trace._reader)
+        record, notices = run.record, run.record.notices
+        if marked.of_shaders and record.coverage.has_launched:
+            # Each capture names those that have matched no launch since the session began.
+            self._unmatched_kernels = [e.text for e in notices if e.code == codes.KERNEL_UNMATCHED]
+        record.notices = [each for each in notices if each.code != codes.KERNEL_UNMATCHED]
+        applied = checks_that_apply(record, marked, own_checks(item))
+        item.user_properties += [(NAME, each) for each in coverage_lines(record, marked, applied)]
+        return failures(run, applied, self._fixture_rows)
+
     def _failed_replacements(self, trace: Trace) -> list[Notice]:
         return failed_replacements(trace._reader.notices) if "replace" in self._options else []
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """Only now is it known that no test had the shader that a replacement names."""
-        if self._failure or not self._has_observed or "replace" not in self._options:
-            return
-        with warnings.catch_warnings(), suppress(Error):
-            warnings.simplefilter("ignore")
-            with capture(**self._options) as trace:
-                pass
-            self._unreplaced = [each.text for each in self._failed_replacements(trace)]
-        if self._unreplaced and session.exitstatus == pytest.ExitCode.OK:
+        """Only now is it known that no test had the shader or the kernel that an option names."""
+        if not self._failure and self._has_observed and "replace" in self._options:
+            with warnings.catch_warnings(), suppress(Error):
+                warnings.simplefilter("ignore")
+                with capture(**self._options) as trace:
+                    pass
+                self._unreplaced = [each.text for each in self._failed_replacements(trace)]
+        claim_between_captures(Claim.NONE)
+        is_unmatched = self._unreplaced or self._unmatched_kernels
+        if is_unmatched and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        for text in self._unreplaced:
+        for text in (*self._unreplaced, *self._unmatched_kernels):
             terminalreporter.write_line(f"gpusonde: {text}", red=True)
 
     @pytest.hookimpl(wrapper=True)

@@ -32,7 +32,7 @@ def capture_options(lines: Iterable[str], folder: Path) -> dict[str, Any]:
             raise Error("when is in gpusonde_options twice; join conditions with && or ||")
         elif name == "log":
             # Level 1 is what shows that a test used its device.
-            options[name] = f"all,{value}"
+            options[name] = f"{options.get(name, 'all')},{value}"
         elif name.startswith(("trap_", "dump")) or name in (
             "digest",
             "dispatch_ids",
@@ -42,6 +42,8 @@ def capture_options(lines: Iterable[str], folder: Path) -> dict[str, Any]:
             if (switch := _SWITCHES.get(value.lower() or "true")) is None:
                 raise Error(f"{name} in gpusonde_options is {value!r}; write true or false")
             options[name] = switch
+        elif name in options:
+            raise Error(f"{name} is in gpusonde_options twice; give it once")
         else:
             options[name] = value
     return options
@@ -72,9 +74,20 @@ def _replacement(text: str, folder: Path) -> str:
 
 
 def marked_checks(item: pytest.Item) -> Checks:
+    return _combined(item.iter_markers(NAME))
+
+
+def own_checks(item: pytest.Item) -> Checks:
+    """Those written on the test itself: not on its class or its module, nor added by a hook."""
+    on_function = getattr(getattr(item, "function", None), "pytestmark", ())
+    on_parameters = getattr(getattr(item, "callspec", None), "marks", ())
+    return _combined(each for each in (*on_function, *on_parameters) if each.name == NAME)
+
+
+def _combined(markers: Iterable[pytest.Mark]) -> Checks:
     """Findings add up over a test's markers. The nearest limit holds."""
     try:
-        marked = [_checks(*each.args, **each.kwargs) for each in item.iter_markers(NAME)]
+        marked = [_checks(*each.args, **each.kwargs) for each in markers]
     except ValueError as error:
         raise Error(f"the marker is wrong: {error}") from error
     except TypeError as error:

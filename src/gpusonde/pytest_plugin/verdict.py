@@ -15,7 +15,6 @@ from gpusonde.analysis.memory.chapters import THE_END
 from gpusonde.analysis.memory.holders import ALLOCATION, holders, holdings, resource_holdings
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.analysis.verdicts import Judgement, verdicts
-from gpusonde.api.traces import Trace
 from gpusonde.events import codes
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.memory import MEMORY_ROW
@@ -27,11 +26,10 @@ from gpusonde.text import counted, readable_size
 _SHOWN_LEAKS = 10
 
 
-def failures(trace: Trace, checks: Checks, fixture_rows: Sequence[slice]) -> list[str]:
+def failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> list[str]:
     """`fixture_rows` are the memory events that are not of the test's body."""
     if not checks:
         return []
-    run = SavedRun(trace._reader)
     rows = np.concatenate([np.zeros(0, MEMORY_ROW), *run.reader.memory()])
     kept = kept_by_libraries(rows, run.journal, os.getpid())
     is_own = ~kept.surely
@@ -55,7 +53,8 @@ def failures(trace: Trace, checks: Checks, fixture_rows: Sequence[slice]) -> lis
 
 
 def _remedy(judgements: Sequence[Judgement]) -> str:
-    if any(gap.code == codes.NOTHING_OBSERVED for each in judgements for gap in each.gaps):
+    unseen = (codes.NOTHING_OBSERVED, codes.STARTED_BEFORE_CAPTURE)
+    if any(gap.code in unseen for each in judgements for gap in each.gaps):
         return "if the device is made on import, set gpusonde_early = true"
     return "allow_incomplete=True in the marker accepts this"
 

@@ -25,7 +25,7 @@ from gpusonde.report.holders import holder_text, rate_text
 from gpusonde.report.kernels import SumCells, counts_of, sum_cells, sums_text, what_is_missing
 from gpusonde.report.summary import summary_text
 from gpusonde.report.totals import totals_text
-from gpusonde.report.verdicts import distinct_texts, incomplete_lines
+from gpusonde.report.verdicts import distinct_texts, incomplete_lines, scope_lines
 from gpusonde.text import counted, one_line
 
 
@@ -160,7 +160,10 @@ class Overview(SavedRun):
         """With at most so many lines of each part."""
         findings = [f"{each.kind}: {each.text}" for each in self.findings]
         states = [", ".join(f"{e.check}: {e.state}" for e in self.judgements.values())]
-        incomplete = [one_line(each) for each in incomplete_lines(self.judgements.values())]
+        judgements = self.judgements.values()
+        incomplete = [
+            one_line(e) for e in (*incomplete_lines(judgements), *scope_lines(judgements))
+        ]
         messages = summary_text(self.summary).decode().splitlines() or ["no messages"]
         kernels = sums_text(self.kernel_sums).splitlines()
         kernel_notes = [self.kernel_note] if kernels and self.kernel_note else []

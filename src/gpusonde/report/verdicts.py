@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from gpusonde.analysis.verdicts import INCOMPLETE, Judgement
+from gpusonde.analysis.verdicts import CLEAN, INCOMPLETE, Judgement
 from gpusonde.events.checks import DROP, MAX_MEMORY
 from gpusonde.events.notices import Notice
 from gpusonde.events.site_kinds import FINDING_KINDS
@@ -33,6 +33,15 @@ def finding_lines(judgement: Judgement) -> list[str]:
     else:
         texts = [each.text for each in judgement.findings]
     return [f"{option_of(check)}: {text}" for text in texts]
+
+
+def scope_lines(judgements: Iterable[Judgement]) -> Iterator[str]:
+    """A line for each check that found nothing, and did not look at everything."""
+    for judgement in judgements:
+        if judgement.state == CLEAN and judgement.scope:
+            yield f"the {judgement.check} check is clean{judgement.scope.clause}"
+        elif judgement.state == INCOMPLETE and judgement.scope.outside:
+            yield f"the {judgement.check} check found nothing{judgement.scope.clause}"
 
 
 def incomplete_lines(judgements: Iterable[Judgement]) -> Iterator[str]:

@@ -1,13 +1,15 @@
-"""A connection to the collector for adapters, which are probes written in Python."""
+"""A connection to the collector from Python: for adapters, which are probes, and inner runs."""
 
 import ctypes
 import os
 import socket
 import struct
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpusonde.wire.control import (
     PROTOCOL_VERSION,
+    SOCKET_SEPARATOR,
     SOCKET_VARIABLE,
     Header,
     Hello,
@@ -16,6 +18,7 @@ from gpusonde.wire.control import (
 )
 
 _CREDENTIALS = struct.Struct("iII")
+_NO_SOCKET = "gpusonde-none"
 
 
 class Peer(NamedTuple):
@@ -29,19 +32,24 @@ def peer_of(connected: socket.socket) -> Peer:
     return Peer(*_CREDENTIALS.unpack(credentials))
 
 
-class AdapterConnection:
+def socket_names(environment: Mapping[str, str]) -> list[str]:
+    """Those of the runs that a process with this environment is in, the innermost first."""
+    return [name for name in environment.get(SOCKET_VARIABLE, "").split(SOCKET_SEPARATOR) if name]
+
+
+class Client:
     """Any failure ends it for good, and the program runs on. Its threads must take turns."""
 
-    def __init__(self, runtime: RuntimeId) -> None:
+    def __init__(self, name: str, timeout: float | None = None) -> None:
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        self._socket.settimeout(timeout)
         try:
-            self._socket.connect("\0" + os.environ[SOCKET_VARIABLE])
+            self._socket.connect(f"\0{name}")
             # Once the collector is gone, any user could take its name.
             if peer_of(self._socket).user != os.geteuid():
                 self.close()
-        except (KeyError, OSError):
+        except OSError:
             self.close()
-        self.ask(Message.HELLO, bytes(Hello(PROTOCOL_VERSION, runtime)))
 
     @property
     def is_open(self) -> bool:
@@ -53,15 +61,26 @@ class AdapterConnection:
         except OSError:
             self.close()
 
-    def ask(self, kind: Message, body: bytes) -> None:
-        """Returns once the collector has dealt with it."""
+    def ask(self, kind: Message, body: bytes) -> bytes:
+        """Returns the answer once the collector has dealt with it, or nothing on a failure."""
         self.send(kind, body)
         try:
             header = self._socket.recv(ctypes.sizeof(Header), socket.MSG_WAITALL)
             if size := Header.from_buffer_copy(header).size:
-                self._socket.recv(size, socket.MSG_WAITALL)
+                return self._socket.recv(size, socket.MSG_WAITALL)
         except (OSError, ValueError):
             self.close()
+        return b""
 
     def close(self) -> None:
         self._socket.close()
+
+
+class AdapterConnection(Client):
+    """To the innermost collector that takes this process. It is closed if none does."""
+
+    def __init__(self, runtime: RuntimeId) -> None:
+        for name in socket_names(os.environ) or [_NO_SOCKET]:
+            super().__init__(name)
+            if self.ask(Message.HELLO, bytes(Hello(PROTOCOL_VERSION, runtime))):
+                break

@@ -76,7 +76,8 @@ class Submitted:
 class LaunchHistory:
     def __init__(self, kernels: Mapping[int, Kernel], wanted: LaunchFilter) -> None:
         self._filter = wanted
-        self.launched: set[int] = set()  # kernels, since the process began
+        # By kernel, since the process began: the first launch of its first command buffer.
+        self.launched: dict[int, int] = {}
         self._kernels = kernels
         self._submitted: list[Submitted] = []
         self._users: defaultdict[str, set[int]] = defaultdict(set)
@@ -90,7 +91,7 @@ class LaunchHistory:
             del self._submitted[_MOST_SUBMITTED // 4 : _MOST_SUBMITTED // 2]
         for number in (*submitted.commands.kernels, *submitted.commands.objects):
             if number not in self.launched:
-                self.launched.add(number)
+                self.launched[number] = submitted.first
                 for shader in self._kernels[number].shaders:
                     self._users[shader].add(number)
 

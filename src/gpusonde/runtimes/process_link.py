@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from gpusonde.events.origins import Kernel
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.wire.ring import Counters
 
@@ -20,6 +22,7 @@ class ProcessLink:
     counters: dict[int, list[Counters]] = field(default_factory=dict)
     # A decoder that knows launches sets the rest.
     history: LaunchHistory | None = None
+    may_be_compiling: Callable[[], list[Kernel]] = list
     oldest_unfinished: int = 0  # all launches before this one have finished
     last_launch: int = 0
     last_frame: int = 0

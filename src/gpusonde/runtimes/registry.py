@@ -6,8 +6,9 @@ from collections.abc import MutableMapping
 
 from gpusonde.errors import Error
 from gpusonde.runtimes import iree, level_zero, openmp, vulkan
+from gpusonde.runtimes.connection import socket_names
 from gpusonde.runtimes.runtime import PROBES
-from gpusonde.wire.control import SOCKET_VARIABLE, RuntimeId
+from gpusonde.wire.control import SOCKET_SEPARATOR, SOCKET_VARIABLE, RuntimeId
 
 RUNTIMES = {
     RuntimeId.VULKAN: vulkan.RUNTIME,
@@ -39,7 +40,9 @@ def require_probes() -> None:
 def enable_probes(environment: MutableMapping[str, str], socket_name: str) -> None:
     for runtime in RUNTIMES.values():
         runtime.enable(environment)
-    environment[SOCKET_VARIABLE] = socket_name
+    # This process's own, since the program's environment may have been made afresh.
+    names = dict.fromkeys([socket_name, *socket_names(environment), *socket_names(os.environ)])
+    environment[SOCKET_VARIABLE] = SOCKET_SEPARATOR.join(names)
 
 
 def observe_this_process(socket_name: str) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-from gpusonde.events.coverage import Coverage, CoverageEntry, Plan, Tested, Use
+from gpusonde.events.coverage import Coverage, CoverageEntry, OutOfScope, Plan, Tested, Use
 from gpusonde.events.notices import Code, Missed, Notice, Weight
 from gpusonde.events.origins import Address, Device, Kernel, Place, ShaderInfo, Shape, Stack
 from gpusonde.events.site_kinds import kind_named
@@ -30,7 +30,12 @@ class Symbol(NamedTuple):
 
 
 JournalEntry = Site | Device | Kernel | ShaderInfo | Shape | Stack | Symbol | Notice | CoverageEntry
-_COVERAGE_KINDS: dict[str, type[CoverageEntry]] = {"plan": Plan, "use": Use, "tested": Tested}
+_COVERAGE_KINDS: dict[str, type[CoverageEntry]] = {
+    "plan": Plan,
+    "use": Use,
+    "tested": Tested,
+    "out_of_scope": OutOfScope,
+}
 _KIND_NAMES: dict[type, str] = {
     Site: "site",
     Device: "device",

@@ -3,9 +3,11 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 7
-# Names an abstract Unix socket, which leaves nothing behind when its owner is killed.
+PROTOCOL_VERSION = 8
+# Names an abstract Unix socket, which leaves nothing behind when its owner is killed. Where runs
+# are nested it names one for each, the innermost first, and a probe takes the first that answers.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
+SOCKET_SEPARATOR = ":"
 MAX_EVENT_KINDS = 128
 
 _U8 = ctypes.c_uint8
@@ -39,6 +41,9 @@ class Message(IntEnum):
     # each stage that is replaced, by a ReplacedStage, SPIR-V, and that SPIR-V without its prints.
     REPLACE = 22
     STAND_IN = 23  # StandIn
+    # These two come from the collector of an inner run, in place of HELLO.
+    PROCESS_TAKEN = 40  # ProcessKey; answered by nothing
+    ASK_OUTER_RUN = 41  # ProcessKey; answered by OuterRunState
 
 
 class RuntimeId(IntEnum):
@@ -140,6 +145,16 @@ class Settings(ctypes.Structure):
         ("any_event", _U8),
         ("events", _U8 * MAX_EVENT_KINDS),
     )
+
+
+class ProcessKey(ctypes.Structure):
+    _fields_ = (("process", _U32),)
+
+
+class OuterRunState(ctypes.Structure):
+    """Whether it records anything just now, and whether it has a device of that process."""
+
+    _fields_ = (("is_recording", _U8), ("has_device", _U8))
 
 
 class DeviceKey(ctypes.Structure):

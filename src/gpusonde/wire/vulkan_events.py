@@ -138,7 +138,7 @@ EVENTS = (
     # With kernel 0, the handle stands for none any longer. `is_plain`: --kernel has kept all of it
     # from being instrumented.
     unlogged("kernel", "type handle kernel renames is_plain"),
-    # With kernel 0, the thread has finished.
+    # One for each kernel of a call. With kernel 0, the thread has finished.
     unlogged("compiling", "kernel"),
     # `render_pass` is 1 + the ordinal of its first launch, or 0. The data is a call stack.
     unlogged("launch", "commands bound is_object recording ordinal render_pass command x y z "

@@ -57,4 +57,6 @@ class LogNarrower:
         meant = [each for each in own if each.name == name]
         if not meant:
             meant = [each for each in own if name in each.other_names]
-        return self._wanted.keeps_name(name) or any(map(self._wanted.keeps_kernel, meant))
+        return (
+            any(map(self._wanted.keeps_kernel, meant)) if meant else self._wanted.keeps_name(name)
+        )

@@ -17,7 +17,7 @@ from gpusonde.analysis.launches.saved import (
 from gpusonde.analysis.launches.table import LAUNCH_SCHEMA, launch_table
 from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.parameters import launch_filter_options
-from gpusonde.cli.reading import open_traces, progress_bar, traces_argument
+from gpusonde.cli.reading import open_traces, progress_bar, say_unmatched_globs, traces_argument
 from gpusonde.cli.stored import write_stored
 from gpusonde.events.launch_filter import LaunchFilter, Span
 from gpusonde.report.console import say
@@ -160,5 +160,7 @@ class _LaunchView:
             known = reader.journal.kernels.values()
             if known and not any(map(self._wanted.keeps_kernel, known)):
                 text += f"; the kernels are: {some_of(sorted({each.name for each in known}))}"
+            elif known:
+                say_unmatched_globs(reader, self._wanted)
             if text:
                 say(f"{reader.folder}: {text}")

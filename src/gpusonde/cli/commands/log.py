@@ -11,7 +11,7 @@ from gpusonde.analysis.queries import filter_log
 from gpusonde.analysis.waste import find_waste
 from gpusonde.analysis.work import WORK_SCHEMA, total_work, work_table
 from gpusonde.cli.destination import Destination, output_options
-from gpusonde.cli.parameters import LOG_FILTER, frame_option, kernel_option
+from gpusonde.cli.parameters import frame_option, joined_log_filter, kernel_option
 from gpusonde.cli.reading import open_traces, progress_bar, traces_argument
 from gpusonde.events.arrow import joined
 from gpusonde.events.launch_filter import LaunchFilter, Span
@@ -33,8 +33,10 @@ from gpusonde.trace.reader import TraceReader
     "--type",
     "--log",
     "types",
-    type=LOG_FILTER,
-    default=str(MAX_LEVEL),
+    metavar="FILTER",
+    multiple=True,
+    callback=joined_log_filter,
+    default=[str(MAX_LEVEL)],
     help="Keep these types and levels, written as for run --log. [default: all that was saved]",
 )
 @click.option("--text", default="", help="Keep events that contain this text.")

@@ -9,7 +9,13 @@ from gpusonde.analysis.launches.sieve import LaunchSieve
 from gpusonde.analysis.queries import dispatch_labels
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.cli import parameters
-from gpusonde.cli.reading import judge_traces, open_traces, progress_bar, traces_argument
+from gpusonde.cli.reading import (
+    judge_traces,
+    open_traces,
+    progress_bar,
+    say_unmatched_globs,
+    traces_argument,
+)
 from gpusonde.cli.showing import MessageView, Source, message_options
 from gpusonde.errors import Error
 from gpusonde.events.codes import SITE_FINDINGS
@@ -19,7 +25,6 @@ from gpusonde.events.notices import Notice
 from gpusonde.events.sites import Site
 from gpusonde.report.console import say
 from gpusonde.report.ranks import heading
-from gpusonde.text import some_of
 from gpusonde.trace.reader import TraceReader
 
 
@@ -92,10 +97,7 @@ def _require_origins(reader: TraceReader, wanted: LaunchFilter) -> None:
             f"the messages in {reader.folder} have no launch numbers; give --launch or --frame to "
             "gpusonde run, or save the run with --dispatch-ids"
         )
-    kernels = reader.journal.kernels.values()
-    if wanted.kernels and not any(map(wanted.keeps_kernel, kernels)):
-        known = some_of(sorted({each.name for each in kernels})) or "none"
-        say(f"{reader.folder}: --kernel names no kernel; the kernels are: {known}")
+    say_unmatched_globs(reader, wanted)
 
 
 def _was_narrowed_by_number(reader: TraceReader) -> bool:

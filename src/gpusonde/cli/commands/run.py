@@ -268,6 +268,7 @@ def run(
         lists_shaders=bool(output),
         checks_shaders=bool(checks.of_shaders),
         is_checked=bool(checks or output),
+        has_other_purpose=bool(log) or checks.need_memory,
         filters=Filters(only or (), group or (), limit),
         launch_filter=launch_filter,
         ring_slots=ring_size,

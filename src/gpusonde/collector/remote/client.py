@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -25,6 +26,17 @@ if TYPE_CHECKING:
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+class Claim(Enum):
+    """The processes that a later capture will need, if they begin to use a device now."""
+
+    NONE = auto()
+    OWN_PROCESS = auto()
+    ALL = auto()
+
+    def covers(self, is_own_process: bool) -> bool:
+        return self is Claim.ALL or (self is Claim.OWN_PROCESS and is_own_process)
 
 
 class _Worker:
@@ -92,8 +104,11 @@ class RemoteCollector:
     def has_probes(self) -> bool:
         return self._call(_resident().has_probes)
 
-    def begin(self, trace: TraceRequest) -> None:
-        self._call(_resident().begin, trace, dict(os.environ))
+    def claim(self, claim: Claim) -> None:
+        self._call(_resident().claim, claim)
+
+    def begin(self, trace: TraceRequest, late_starts: list[str]) -> None:
+        self._call(_resident().begin, trace, dict(os.environ), late_starts)
 
     def update(self) -> None:
         self._call(_resident().update)

@@ -10,6 +10,7 @@ from gpusonde.collector.control import Server
 from gpusonde.collector.loop import Collector
 from gpusonde.collector.observing import Observation, TraceRequest
 from gpusonde.collector.options import Options
+from gpusonde.collector.remote.client import Claim
 from gpusonde.collector.remote.window import Window
 from gpusonde.events import codes
 from gpusonde.events.accounting import Ledger
@@ -28,6 +29,7 @@ class Resident:
         self._server = Server()
         self.collector = Collector(options, sink, os.environ)
         self.collector.program = os.getppid()
+        self.collector.is_recording = False
         self.client_gone = threading.Event()
         self._observation: Observation | None = None
         self._is_serving = False
@@ -38,7 +40,15 @@ class Resident:
     def has_probes(self) -> bool:
         return bool(self.collector.tally.probes)
 
-    def begin(self, trace: TraceRequest, environment: dict[str, str]) -> None:
+    def claim(self, claim: Claim) -> None:
+        """Says which new processes to keep from an outer run while no capture is open."""
+        own = self.collector.program
+        self.collector.is_needed_later = lambda process: claim.covers(process == own)
+
+    def begin(
+        self, trace: TraceRequest, environment: dict[str, str], late_starts: list[str]
+    ) -> None:
+        """`late_starts` says of which runtimes this process's use cannot be seen, and why."""
         collector = self.collector
         observation = Observation(
             collector.options.plan(collector.environment, is_capture=True), trace, Sink()
@@ -46,11 +56,13 @@ class Resident:
         self._catch_up()
         collector.environment = environment
         collector.start_again()
-        self._observation = observation
+        self._observation, collector.is_recording = observation, True
         observation.start()
         self._window.open(observation, collector.context.next_serial)
         for notice in self._window.lasting_notices():
             collector.sink.notice(notice)
+        for reason in late_starts:
+            collector.sink.notice(codes.STARTED_BEFORE_CAPTURE(reason=reason))
         # Until now a probe that connects is kept waiting, so none of its events is missed.
         if not self._is_serving:
             self._is_serving = True
@@ -67,8 +79,12 @@ class Resident:
         observation, self._observation = self._observation, None
         if observation is None:
             return ""
+        collector = self.collector
+        collector.is_recording = False
         self._catch_up()
-        self.collector.account()
+        if collector.outer_runs.has_device_of(collector.program):
+            collector.sink.notice(codes.PROCESS_OF_OUTER_RUN(process=collector.program))
+        collector.account()
         self._window.shut()
         return observation.finish(None).trace_failure
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpusonde.collector.departures import has_ended
-from gpusonde.events.coverage import CoverageEntry, Tested
+from gpusonde.events.coverage import CoverageEntry, OutOfScope, Tested
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Device, Kernel, ShaderInfo, Shape, Stack
@@ -19,7 +19,7 @@ class Window(Broadcast):
     def __init__(self) -> None:
         super().__init__()
         self._earlier: list[Callable[[Sink], None]] = []
-        self._tested: set[Tested] = set()
+        self._of_shaders: set[Tested | OutOfScope] = set()
         self._lasting: dict[tuple[str, str], Notice] = {}
         self._first_serial = 0
 
@@ -59,8 +59,8 @@ class Window(Broadcast):
         super().kernel(kernel)
 
     def coverage(self, entry: CoverageEntry) -> None:
-        if isinstance(entry, Tested) and entry not in self._tested:
-            self._tested.add(entry)
+        if isinstance(entry, Tested | OutOfScope) and entry not in self._of_shaders:
+            self._of_shaders.add(entry)
             self._earlier.append(lambda sink: sink.coverage(entry))
         super().coverage(entry)
 

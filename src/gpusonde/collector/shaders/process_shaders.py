@@ -111,7 +111,8 @@ class ProcessShaders:
     def _instrument(self, request: Request) -> None:
         asked, service = request.read(control.InstrumentRequest)[0], self._service
         result = b""
-        if code := self._code.get(asked.shader):
+        code, wanted = self._code.get(asked.shader), self._options.launch_filter
+        if code and not wanted.excludes_shader(self._names[asked.shader].id):
             names, target = self._names[asked.shader], self.targets[asked.device]
             enabled = self._enabled[asked.device]
             result = service.instrument(code, names, target, enabled, self._connection.process)

@@ -14,7 +14,7 @@ from gpusonde.collector.shaders.replacing import Replacer
 from gpusonde.collector.shaders.watches import WatchFits
 from gpusonde.errors import Error
 from gpusonde.events import codes
-from gpusonde.events.coverage import Tested
+from gpusonde.events.coverage import OutOfScope, Tested
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import ShaderInfo
 from gpusonde.events.sink import Sink
@@ -156,6 +156,8 @@ class ShaderService:
     def _report_coverage(self, shader: Shader, result: Instrumented, process: int) -> None:
         for kind, operations in result.tested.items():
             self._post(partial(self._sink.coverage, Tested(kind.name, shader.id, operations)))
+        for kind, subject in result.out_of_scope:
+            self._post(partial(self._sink.coverage, OutOfScope(kind.name, shader.id, subject)))
         for untested in result.untested:
             code = codes.CODE_UNCHECKED if untested.reason else codes.INSTRUCTIONS_UNTESTED
             self._notify(

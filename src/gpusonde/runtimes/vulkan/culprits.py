@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpusonde.events.notices import Notice
@@ -22,6 +23,13 @@ _PROMPT_REPORTS = 3
 _MOST_KERNELS = 20
 
 
+@dataclass
+class _Compilation:
+    since: int
+    kernels: list[int] = field(default_factory=list)  # the probe's ids
+    is_reported: bool = False
+
+
 class Culprits:
     def __init__(
         self,
@@ -36,7 +44,7 @@ class Culprits:
         self._kernels = context.kernels.by_number
         self._wanted = context.launch_filter
         self._is_numbered = context.selection.numbers
-        self._compiling: dict[int, tuple[int, int]] = {}  # by thread: the kernel, and since when
+        self._compiling: dict[int, _Compilation] = {}  # by thread
         self._announced: set[str] = set()
         self._last_begun: dict[str, Any] = {}
         self._reports = 0
@@ -47,9 +55,34 @@ class Culprits:
     def note_compiling(self, group: Group) -> None:
         columns = (group.head["thread"], group["kernel"], group.head["time"])
         for thread, kernel, since in zip(*(each.tolist() for each in columns), strict=True):
-            self._compiling.pop(thread, None)
             if kernel:
-                self._compiling[thread] = kernel, since
+                self._compiling.setdefault(thread, _Compilation(since)).kernels.append(kernel)
+            else:
+                self._compiling.pop(thread, None)
+
+    def may_be_compiling(self) -> list[Kernel]:
+        """Those in a call that makes pipelines, and those at their first launch, since some
+        drivers compile only then."""
+        ids = [kernel for each in self._compiling.values() for kernel in each.kernels]
+        found = [kernel for kernel in map(self._link.kernels.find, ids) if kernel]
+        return found + [self._kernels[number] for number in self._about_to_start()]
+
+    def _about_to_start(self) -> list[int]:
+        batches = self._progress.unfinished()
+        begun = self._begun(batches)
+        if begun.get("activity") == Activity.RUNNING.value:
+            return []
+        if begun.get("activity") == Activity.NOT_STARTED.value:
+            return [self._history.origin(begun["launch"])[0].kernel]
+        rings = (each for device in self._link.counters.values() for each in device)
+        last_run = 0 if begun else max((each.running for each in rings), default=0)
+        return [
+            number
+            for number, first in self._history.launched.items()
+            if first > last_run
+            and self._wanted.keeps_kernel(self._kernels[number])
+            and any(first in batch.launches for batch in batches)
+        ]
 
     def describe(self, batches: Sequence[Batch]) -> dict[str, Any]:
         """The fields of a notice about some unfinished batches, the oldest first."""
@@ -102,7 +135,7 @@ class Culprits:
     def newly_compiling(self) -> Iterator[str]:
         """Each kernel that has held the driver up for a while, once."""
         now = time.monotonic_ns()
-        slow = (kernel for kernel, since in self._compiling.values() if now - since > _SECOND)
+        slow = (each.kernels[0] for each in self._compiling.values() if now - each.since > _SECOND)
         found = [each.name for each in map(self._link.kernels.find, slow) if each]
         # Some drivers compile at the first launch. One that was not started at two looks is such.
         begun = self._begun(self._progress.unfinished())
@@ -117,11 +150,12 @@ class Culprits:
     def slow_work(self) -> Iterator[Notice]:
         now = time.monotonic_ns()
         patience = _PATIENCE << max(self._reports + 1 - _PROMPT_REPORTS, 0)
-        for thread, (kernel, since) in list(self._compiling.items()):
-            if now - since > patience and (found := self._link.kernels.find(kernel)):
-                del self._compiling[thread]
+        for call in self._compiling.values():
+            is_due = now - call.since > patience and not call.is_reported
+            if is_due and (found := self._link.kernels.find(call.kernels[0])):
+                call.is_reported = True
                 self._reports += 1
-                seconds = (now - since) // _SECOND
+                seconds = (now - call.since) // _SECOND
                 yield codes.STILL_COMPILING(
                     process=self._link.process, kernel=found.name, seconds=seconds
                 )

@@ -54,6 +54,7 @@ class VulkanDecoder:
         self._launches = Launches(context, link, *parts)
         self._digests = DigestRows(context, link.process, self._launches.history)
         self._culprits = Culprits(link, self._progress, self._launches.history, context)
+        link.may_be_compiling = self._culprits.may_be_compiling
         if selection.log:
             # Only the log needs pyarrow, which is slow to import.
             from gpusonde.runtimes.vulkan.log_text import LogText

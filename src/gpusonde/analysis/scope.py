@@ -1,0 +1,72 @@
+"""What a check looked at. A clean verdict holds only within that."""
+
+from dataclasses import dataclass
+
+from gpusonde.analysis.record import RunRecord
+from gpusonde.events.checks import LEAK
+from gpusonde.events.coverage import Plan
+from gpusonde.events.site_kinds import (
+    CHECK_KINDS,
+    FINDING_KINDS,
+    LOOPS,
+    RACES,
+    SAMPLE,
+    TRAP_KINDS,
+    UNINIT,
+)
+from gpusonde.text import one_line
+
+_MEMORY = {
+    RACES.name: "shared memory",
+    UNINIT.name: "local and private variables, and shared memory",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    # The user's filters, and the limits of the check itself.
+    within: str = ""
+    # What the run's shaders hold and the check does not look at.
+    outside: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.within or self.outside)
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, (self.within, self._outside_text)))
+
+    @property
+    def clause(self) -> str:
+        """The end of a sentence that says that a check found nothing."""
+        text = f", within {self.within}" if self.within else ""
+        return f"{text}; {self._outside_text}" if self.outside else text
+
+    @property
+    def _outside_text(self) -> str:
+        return f"not looked at: {', '.join(self.outside)}" if self.outside else ""
+
+
+def scope_of(record: RunRecord, check: str) -> Scope:
+    if check == LEAK and any(each.device.lacks_resources for each in record.live):
+        return Scope("allocations, since the trace lacks resources")
+    if check not in FINDING_KINDS:
+        return Scope()
+    return Scope(_within(record.coverage.plan or Plan(), check), _outside(record, check))
+
+
+def _within(plan: Plan, check: str) -> str:
+    options = list(plan.filters)
+    if plan.outputs_only and check in TRAP_KINDS.keys() - CHECK_KINDS.keys():
+        options.append("--trap-outputs")
+    if check == LOOPS.name and plan.loop_limit:
+        options.append(f"--loop-limit {plan.loop_limit}")
+    names_groups = any(each.startswith(("--group ", "--only ")) for each in options)
+    own = [_MEMORY[check]] if check in _MEMORY else []
+    if FINDING_KINDS[check].follows_workgroups and not names_groups:
+        own.append(SAMPLE)
+    return ", ".join(filter(None, (" ".join(options), " in ".join(own))))
+
+
+def _outside(record: RunRecord, check: str) -> tuple[str, ...]:
+    entries = record.coverage.out_of_scope
+    return tuple(sorted({one_line(each.subject) for each in entries if each.check == check}))

@@ -1,0 +1,24 @@
+"""Refuses an option that is given twice and takes one value, of which click would keep the last."""
+
+from collections import Counter
+
+import click
+
+_RANGE = "give one range, such as 1..2"
+_ADVICE = {"--launch": _RANGE, "--frame": _RANGE, "--only": _RANGE, "--group": _RANGE}
+
+
+def refuse_repeats(command: click.Command, arguments: list[str], parent: click.Context) -> None:
+    context = click.Context(command, parent, command.name, **command.context_settings)
+    # The command's own parsing reports every other mistake.
+    context.resilient_parsing = True
+    _, _, given = command.make_parser(context).parse_args(list(arguments))
+    for option, count in Counter(given).items():
+        if (
+            count > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            name = max(option.opts, key=len)
+            advice = _ADVICE.get(name, "give it once")
+            raise click.UsageError(f"{name} is given {count} times; {advice}", context)

@@ -1,0 +1,29 @@
+"""What a test's checks did not look at, though it passed them."""
+
+from dataclasses import replace
+
+from gpusonde.analysis.record import RunRecord
+from gpusonde.analysis.verdicts import verdicts
+from gpusonde.events.checks import Checks
+from gpusonde.events.notices import Missed
+from gpusonde.report.verdicts import incomplete_lines, scope_lines
+
+
+def checks_that_apply(record: RunRecord, checks: Checks, own: Checks) -> Checks:
+    """A marker for many tests asks nothing of one that does no GPU work. The test's `own` do."""
+    missed = {each for notice in record.notices for each in notice.code.misses}
+    uses = record.coverage.uses
+    may_have_launched = missed - {Missed.SHADER_WORK} or not all(e.runs_shaders for e in uses)
+    if record.coverage.has_launched or may_have_launched:
+        return checks
+    if not uses:
+        return replace(own, allow_incomplete=checks.allow_incomplete)
+    return replace(checks, fail_on=checks.fail_on.difference(checks.of_shaders) | own.fail_on)
+
+
+def coverage_lines(record: RunRecord, marked: Checks, applied: Checks) -> list[str]:
+    judgements = verdicts(record, Checks(frozenset(applied.of_shaders))).values()
+    lines = [*scope_lines(judgements), *incomplete_lines(judgements)]
+    if skipped := [name for name in marked.names if name not in applied.names]:
+        lines.append(f"no GPU work was seen, so nothing was checked for {', '.join(skipped)}")
+    return lines
