@@ -121,7 +121,7 @@ quiet_option = click.option(
     "-q",
     "--quiet",
     is_flag=True,
-    help="Print no advice and no memory table. Losses and faults are still reported.",
+    help="Print no advice and no memory table. Losses, faults and scopes are still reported.",
 )
 elf_option = click.option(
     "--elf",
