@@ -289,4 +289,5 @@ def test_a_trap_says_so_when_nothing_was_launched():
     result = observe(
         scene("", c=scene_shader("c.comp", 'debugPrintfEXT("%f", 1. / place);')), "--trap-nan"
     )
-    assert result.notices == ["no NaN: the program submitted no launch"]
+    (said,) = result.notices
+    assert re.match("the nan check is incomplete: .* submitted no launch", said)

@@ -129,7 +129,7 @@ OPTIONS = {
         *EXPORT,
     ],
     "log": [
-        Option("--type --log", default="5", accepts=LOG_FILTERS),
+        Option("--type --log", repeatable=True, default=["5"], accepts=LOG_FILTERS),
         Option("--text"),
         flag("--times"),
         flag("--summary"),

@@ -204,7 +204,7 @@ def test_each_way_of_waiting_shows_what_has_finished(wait, status):
 @pytest.mark.parametrize("options", [(), ("--no-memory",)])
 def test_without_a_check_silence_has_its_true_reason(fault, settings, status, phrase, options):
     result = run_compute(compute(SOUND), *options, env=faults(fault), status=status, **settings)
-    assert phrase in result.notices[0]
+    assert any(phrase in each for each in result.notices[:-1])
     assert result.notices[-1].endswith("was not seen, for the reason given above")
 
 
