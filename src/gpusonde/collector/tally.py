@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpusonde.events.firings import Firing
+from gpusonde.events.origins import Kernel
 from gpusonde.runtimes.runtime import Runtime
 
 
@@ -34,8 +35,11 @@ class Tally:
     first_findings: dict[int, FirstFinding] = field(default_factory=dict)  # as they came
     first_unshown: dict[int, FirstFinding] = field(default_factory=dict)
     has_wanted_launch: bool = False
+    launched_kernels: set[int] = field(default_factory=set)  # in earlier captures too
     last_launch: int = 0
     last_frame: int = 0
+    # By process: the instrumented kernels that the driver may have been compiling at its end.
+    compiling: dict[int, list[Kernel]] = field(default_factory=dict)
     largest_burst: int = 0
     full_ring_slots: int = 0
     lost_slots: int = 0
