@@ -9,8 +9,9 @@ shader's own memory. Pointers into one variable are joined both ways, so they sh
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import Flag, auto
+from functools import cached_property
 
 from gpusonde.passes.phrase import storage_of
 from gpusonde.passes.sanitizer.unset_origins import UnsetOrigins, sources_of
@@ -78,7 +79,6 @@ class UntestedFlow:
 
     def _sources(self) -> Iterator[tuple[int, MayBe]]:
         module, holds_floats = self._module, self._types.holds_floats
-        unset = UnsetOrigins(self._shader, ()).origins
         for value, each in module.values.items():
             type_id = each.operands[0]
             if each.opcode in _VARIABLES:
@@ -88,7 +88,7 @@ class UntestedFlow:
                 has_initialiser = each.opcode == Op.Variable and each.operands[3:]
                 if each.operands[2] in _SHARED_STORAGE and not has_initialiser:
                     yield value, ANYTHING | MayBe.RELAYED
-                elif value in unset:
+                elif each.operands[2] in tables.INTERNAL_STORAGE and value in self._unset:
                     yield value, ANYTHING
             elif not holds_floats(type_id):
                 continue
@@ -97,6 +97,11 @@ class UntestedFlow:
                     yield value, kind
             elif each.opcode in _UNKNOWN_VALUES or self._copies.spells_constant(each):
                 yield value, ANYTHING
+
+    @cached_property
+    def _unset(self) -> Container[int]:
+        """The variables that may be read before they are written. It takes long to find them."""
+        return UnsetOrigins(self._shader, ()).origins
 
     def _add_edges(self) -> None:
         module, function = self._module, 0
