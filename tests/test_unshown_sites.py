@@ -1,10 +1,11 @@
 """A site that fired only after another has no values, and still has its kernel and its launch."""
 
 import json
+import sys
 
 import pytest
 from building import compute
-from running import cli, command, run_compute
+from running import cli, command, execute, run_compute
 
 import gpusonde
 
@@ -64,3 +65,23 @@ def test_a_check_has_it_too():
     trace = gpusonde.run(command("compute", shader=compute(body)), check="arithmetic")
     rows = trace.messages.select(["line", "launch", "kind"]).to_pylist()
     assert rows == [{"line": line, "launch": 1, "kind": "arithmetic"} for line in (2, 3)]
+
+
+CAPTURES = '''
+import gpusonde
+from wgpu.utils.compute import compute_with_buffers
+
+SHADER = """@group(0) @binding(0) var<storage, read_write> v: array<f32>;
+@compute @workgroup_size(1) fn main() { v[1] = v[0] / v[0]; v[2] = sqrt(v[0] - 1); }"""
+for _ in range(2):
+    with gpusonde.capture(trap_nan=True) as trace:
+        compute_with_buffers({}, {0: (3, "f")}, SHADER, n=1)
+    print(trace.messages["text"].to_pylist(), trace.messages["launch"][-1].as_py())
+'''
+
+
+def test_each_capture_of_a_process_has_its_own_first_firing():
+    result = execute(sys.executable, "-c", CAPTURES)
+    texts = ["0 / 0 = nan", "NaN in 1 invocation (0 shown)"]
+    launches = [int(line.removeprefix(f"{texts} ")) for line in result.lines]
+    assert len(set(launches)) == 2, result.stderr
