@@ -81,16 +81,18 @@ void gpusonde_log_(const uint32_t *site, uint32_t *frame, uint32_t *end) {
     send_timed(number_of(site), frame, end);
 }
 
-/* A length, and the bytes padded to whole words. One more than the most means that it was cut. */
-uint32_t *gpusonde_copy_string_(uint32_t *at, const char *text) {
+/* A length, and the bytes padded to whole words. One more than fits means that it was cut.
+ * It reads at most `most` bytes, since a string under a precision needs no NUL. */
+uint32_t *gpusonde_copy_string_(uint32_t *at, const char *text, uint32_t most) {
     /* Volatile, or the compiler would turn the loops into calls to a libc. */
     volatile char *copy = (char *)(at + 1);
     uint32_t length = 0;
     if (!text)
         text = "(null)";
-    for (; length < GPUSONDE_STRING_BYTES_ && text[length]; length++)
+    uint32_t room = most < GPUSONDE_STRING_BYTES_ ? most : GPUSONDE_STRING_BYTES_;
+    for (; length < room && text[length]; length++)
         copy[length] = text[length];
-    *at = length + (text[length] != 0);
+    *at = length + (length < most && text[length]);
     while (length % 4)
         copy[length++] = 0;
     return at + 1 + length / 4;

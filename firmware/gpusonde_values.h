@@ -19,7 +19,7 @@ enum gpusonde_kind_ {
 #ifdef __cplusplus
 extern "C"
 #endif
-    uint32_t *gpusonde_copy_string_(uint32_t *at, const char *text);
+    uint32_t *gpusonde_copy_string_(uint32_t *at, const char *text, uint32_t most);
 
 static inline uint32_t *gpusonde_bits_(uint32_t *at, uint64_t bits, size_t size) {
     *at++ = (uint32_t)bits;
@@ -29,12 +29,16 @@ static inline uint32_t *gpusonde_bits_(uint32_t *at, uint64_t bits, size_t size)
 }
 
 /* C++ picks a function by overloading, and C by _Generic. The ?: promotes as printf's ... would,
- * but leaves a float a float, which spares a core with no FPU the conversion. */
+ * but leaves a float a float, which spares a core with no FPU the conversion.
+ * GPUSONDE_TEXT_ gives a char * as it is, and compiles for any other value too. */
 /* clang-format off */
 #ifdef __cplusplus
 extern "C++" { /* The header may be included inside an extern "C". */
 #define GPUSONDE_NAME_(family, type) family
 #define GPUSONDE_PICK_(family, value) family
+#define GPUSONDE_TEXT_(value) gpusonde_text_(value)
+static inline const char *gpusonde_text_(const char *text) { return text; }
+static inline const char *gpusonde_text_(...) { return nullptr; }
 #else
 #define GPUSONDE_NAME_(family, type) family##type
 #define GPUSONDE_PICK_(family, value) __extension__ _Generic(1 ? (value) : (value),                \
@@ -43,6 +47,8 @@ extern "C++" { /* The header may be included inside an extern "C". */
     float: family##float, double: family##double, long double: family##ldouble,                    \
     char *: family##string, const char *: family##string,                                          \
     default: __builtin_choose_expr(GPUSONDE_IS_INTEGER_(value), family##ullong, family##pointer))
+#define GPUSONDE_TEXT_(value) __extension__ _Generic(1 ? (value) : (value),                        \
+    char *: (value), const char *: (value), default: (const char *)0)
 /* To GCC, a bit-field of more than 32 bits has a type of its own. */
 #define GPUSONDE_IS_INTEGER_(value) (__builtin_classify_type(1 ? (value) : (value)) == 1)
 #endif
@@ -74,7 +80,7 @@ GPUSONDE_TYPE_(pointer, const volatile void *, GPUSONDE_POINTER_) {
     return gpusonde_bits_(at, (uintptr_t)value, sizeof value);
 }
 GPUSONDE_TYPE_(string, const char *, GPUSONDE_STRING_) {
-    return gpusonde_copy_string_(at, value);
+    return gpusonde_bits_(at, (uintptr_t)value, sizeof value);
 }
 #ifdef __cplusplus
 GPUSONDE_TYPE_(null, decltype(nullptr), GPUSONDE_POINTER_) {

@@ -120,7 +120,6 @@ def test_it_compiles_for_cortex_m_and_needs_no_libc(core):
     [
         ('GPUSONDE_PRINTF("%d", 1.5);', "double"),
         ('GPUSONDE_PRINTF("%d %d", 1);', "argument"),
-        ('GPUSONDE_PRINTF("%p", "text");', "cast a char * to void *"),
         (f'GPUSONDE_PRINTF("{"x" * 256}");', "at most 255 bytes"),
         ('GPUSONDE_LOG(GPUSONDE_KERNEL, 6, "x");', "from 1 to 5"),
     ],
@@ -133,11 +132,15 @@ def test_the_compiler_checks_each_use(compiler, statement, complaint):
     assert any(complaint in line for line in result.stderr.lower().splitlines() if "error" in line)
 
 
+@pytest.mark.parametrize("name", ["app.c", "app.cpp"])
 @pytest.mark.parametrize("compiler", [GCC, CLANG])
-def test_formats_and_file_names_are_not_loaded(compiler):
-    elf = firmware(with_main('GPUSONDE_PRINTF("a secret %d", 1);'), "-O0", compiler=compiler)
+def test_formats_and_file_names_are_not_loaded(compiler, name):
+    source = with_main('GPUSONDE_PRINTF("a secret %d %.1s", 1, "s");')
+    if name == "app.cpp":
+        source = source.replace("int main", 'extern "C" int main')
+    elf = firmware(source, "-O0", compiler=compiler, name=name)
     assert b"a secret" in elf.read_bytes()
-    assert not re.search(rb"a secret|app\.c", b"".join(loaded(elf).values()))
+    assert not re.search(rb"a secret|app\.c|ABCDEF", b"".join(loaded(elf).values()))
 
 
 @pytest.mark.parametrize("compiler", [GCC, CLANG])

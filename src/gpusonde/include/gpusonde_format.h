@@ -1,0 +1,1 @@
+../../../firmware/gpusonde_format.h
