@@ -3,11 +3,14 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import pytest
+from building import offloading
+from elftools.elf.elffile import ELFFile
 from python_frames import assert_names_python_lines
 from running import cli, command, execute, started, wait_for
 
@@ -126,3 +129,32 @@ def test_a_stray_line_of_the_helpers_costs_no_symbol():
     script = f"{shlex.join(command('memory', do='story'))}; sleep 1"
     cli("run", "-o", "trace", "--", "sh", "-c", script, env={"PYTHONPATH": str(Path.cwd())})
     assert set(gpusonde.open("trace").allocations["function"].to_pylist()) == {"try_block"}
+
+
+def dynamic_loader(program):
+    with Path(program).open("rb") as stream:
+        return next(ELFFile(stream).iter_segments("PT_INTERP")).get_interp_name()
+
+
+@pytest.mark.parametrize("runtime", ["vulkan", "openmp"])
+def test_a_program_that_is_started_through_the_dynamic_loader_keeps_its_frames(runtime):
+    program = [offloading("offload", "-g"), "leak"]
+    if runtime == "vulkan":
+        program = command("memory", do="story")
+    copy = shutil.copy(program[0], "./a b")
+    starts = ([], [dynamic_loader(copy)])
+    direct, loaded = (
+        gpusonde.run([*start, copy, *program[1:]]).allocations.select(["function", "file", "line"])
+        for start in starts
+    )
+    assert loaded.to_pylist() == direct.to_pylist() != []
+    assert all(loaded["line"].to_pylist())
+
+
+def test_a_library_with_a_relative_path_keeps_its_frames_after_a_change_of_folder():
+    shutil.copy(offloading("offload", "-g", "-fPIC", "-shared"), "step.so")
+    script = (
+        "import ctypes, os; step = ctypes.CDLL('./step.so'); os.chdir('/'); step.from_library()"
+    )
+    allocations = gpusonde.run([sys.executable, "-c", script]).allocations
+    assert set(allocations["function"].to_pylist()) == {"basic"}

@@ -1,10 +1,14 @@
 #include "common/stack.h"
 
 #include <execinfo.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
 
 #include "common/connection.h"
 #include "common/python.h"
@@ -25,6 +29,40 @@ typedef struct {
     uint64_t loads;
 } Walk;
 
+/* `path` has room for PATH_MAX bytes. */
+static bool find_mapped_file(uint64_t address, char *path) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return false;
+    char *line = NULL, *name = NULL;
+    size_t room = 0;
+    while (!name && getline(&line, &room, maps) > 0) {
+        uint64_t start, end;
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &start, &end) == 2 && start <= address &&
+            address < end)
+            name = strchr(line, '/');
+    }
+    bool is_found = name && realpath(strsep(&name, "\n"), path);
+    free(line);
+    fclose(maps);
+    return is_found;
+}
+
+/* The program has no name here, and /proc/self/exe is ld.so if that was run to start it. The kernel
+ * has then loaded no interpreter. A relative name is from a folder that the program may have left.
+ */
+static bool find_file(const struct dl_phdr_info *library, char *path) {
+    const char *name = library->dlpi_name;
+    if (!*name && getauxval(AT_BASE))
+        name = "/proc/self/exe";
+    if (*name == '/')
+        return realpath(name, path);
+    for (int index = 0; index < library->dlpi_phnum; index++)
+        if (library->dlpi_phdr[index].p_type == PT_LOAD)
+            return find_mapped_file(library->dlpi_addr + library->dlpi_phdr[index].p_vaddr, path);
+    return false;
+}
+
 static int report_library(struct dl_phdr_info *library, size_t size, void *context) {
     (void)size;
     Walk *walk = context;
@@ -32,7 +70,8 @@ static int report_library(struct dl_phdr_info *library, size_t size, void *conte
     if (walk->loads == reported_loads)
         return 1;
     char path[PATH_MAX];
-    if (!realpath(*library->dlpi_name ? library->dlpi_name : "/proc/self/exe", path))
+    bool is_vdso = library->dlpi_addr && library->dlpi_addr == getauxval(AT_SYSINFO_EHDR);
+    if (is_vdso || !find_file(library, path))
         return 0;
     for (int index = 0; index < library->dlpi_phnum; index++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[index];
