@@ -577,3 +577,51 @@ def test_a_rank_with_no_launcher_is_refused():
     assert cli("run", "-o", "trace.{rank}", "true").is_refusal("mpirun")
     with pytest.raises(gpusonde.Error, match="needs a rank"):
         gpusonde.run(["true"], "trace.{rank}")
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -fno-pie -no-pie", "-O2 -fno-plt"])
+def test_host_memory_is_in_the_hosts_row(flags):
+    options = ("-o", "trace", "--log", "Alloc")
+    result = offload("kinds", *options, flags=("-g", *flags.split()))
+    assert result.rows == [("HOST_LOCAL", 1001, 1001, 1000, 1), ("DEVICE_LOCAL", 320, 320, 320, 0)]
+    assert ["of host memory" in line for line in result.log[:4]] == [True, True, False, False]
+    (leaked,) = [row for row in rows_of("memory", "trace") if row["leaked"]]
+    assert (leaked["locality"], leaked["line"]) == ("HOST_LOCAL", line_of("pinned"))
+
+
+def test_host_memory_from_an_allocator_and_from_a_library_that_is_loaded_later():
+    library = offloading("offload", "-O2", "-fPIC", "-shared")
+    script = f"import ctypes; ctypes.CDLL({str(library)!r}).from_allocator()"
+    result = cli("run", "--", sys.executable, "-c", script, env=MANDATORY)
+    assert [row[1] > 0 for row in result.rows] == [True, False]
+
+
+# The runtime makes its table for an image that has this variable, as every GPU's image has.
+INDIRECT = """#include <omp.h>
+char __omp_rtl_device_environment[ENVIRONMENT_SIZE];
+#pragma omp declare target enter(__omp_rtl_device_environment)
+int seven(void) { return 7; }
+#pragma omp declare target enter(seven) indirect
+int x;
+int main(void) {
+FIRST
+#pragma omp target map(x)
+x = seven();
+}"""
+
+
+@pytest.mark.parametrize(
+    ("first", "row"),
+    [
+        ("", (4, 4, 4, 0)),
+        ("omp_target_free(omp_target_alloc(16, 0), 0);", (16, 20, 20, 0)),
+        ("omp_target_alloc(16, 0);", (20, 20, 4, 16)),
+        ("#pragma omp target enter data map(to: x)", (4, 4, 0, 4)),
+    ],
+)
+def test_the_runtimes_table_of_indirect_calls_is_not_the_programs(first, row):
+    source = INDIRECT.replace("FIRST", first)
+    program = built("indirect.c", source, "-fopenmp-version=52", "-DENVIRONMENT_SIZE=56")
+    result = cli("run", "--fail-on", "leak", "--log", "Alloc", "--", program, env=MANDATORY)
+    assert (device_rows(result), result.status) == ([row], int(row[-1] > 0)), result.stderr
+    assert "allocated 16 B for the runtime's own table" in result.log[0]

@@ -13,6 +13,8 @@ _PREFIXES = {
     control.Sharing: "SHARING",
     control.Problem: "PROBLEM",
     control.RuntimeId: "RUNTIME",
+    openmp.Allocation: "ALLOCATION",
+    level_zero.Obstacle: "OBSTACLE",
     level_zero.MemoryKind: "MEMORY",
     level_zero.LaunchCommand: "COMMAND",
     level_zero.Awaited: "AWAITED",
@@ -22,9 +24,10 @@ _PREFIXES = {
 def wire_header() -> Iterator[str]:
     yield "#pragma once\n#include <stdint.h>"
     yield f'#define LAYER_NAME "{layer.NAME}"'
-    for name in ("THRESHOLD_VARIABLE", "DEFAULT_THRESHOLD"):
+    for name in ("THRESHOLD_VARIABLE", "DEFAULT_THRESHOLD", "Allocation"):
         yield from _declare(name, getattr(openmp, name))
-    for name in ("MemoryKind", "LaunchCommand", "Awaited", "LOADER", "TRACING_LAYER"):
+    enums = ("MemoryKind", "LaunchCommand", "Awaited", "Obstacle")
+    for name in (*enums, "LOADER", "TRACING_LAYER", "TRACING_VARIABLE", "TEXEL_BITS"):
         yield from _declare(name, getattr(level_zero, name))
     for module in (control, ring, workspace, digests, events):
         for name, value in vars(module).items():

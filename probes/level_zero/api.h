@@ -23,6 +23,7 @@ enum {
     STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES = 0x17,
     STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD = 0x19,
     STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 = 0x20006,
+    STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC = 0x2001f,
     STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC = 0x20037,
 
     EVENT_POOL_FLAG_HOST_VISIBLE = 1,
@@ -31,6 +32,12 @@ enum {
     EVENT_SCOPE_FLAG_HOST = 4,
     PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST = 2,
     MODULE_FORMAT_NATIVE = 1,
+
+    IMAGE_TYPE_1DARRAY = 1,
+    IMAGE_TYPE_2D = 2,
+    IMAGE_TYPE_2DARRAY = 3,
+    IMAGE_TYPE_3D = 4,
+    IMAGE_TYPE_BUFFER = 5,
 };
 
 typedef struct BaseDesc {
@@ -71,6 +78,20 @@ typedef struct {
     uint32_t flags;
     size_t size;
 } PhysicalMemDesc;
+
+typedef struct {
+    uint32_t layout;
+    uint32_t unused[5];
+} ImageFormat;
+
+typedef struct {
+    uint32_t stype;
+    const BaseDesc *pNext;
+    uint32_t flags, type;
+    ImageFormat format;
+    uint64_t width;
+    uint32_t height, depth, arraylevels, miplevels;
+} ImageDesc;
 
 typedef struct {
     uint32_t stype;

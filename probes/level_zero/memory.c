@@ -1,7 +1,8 @@
-/* Allocations, and the physical memory behind reserved ranges. */
+/* Allocations, images, and the physical memory behind reserved ranges. */
 #include "common/stack.h"
 #include "level_zero/calls.h"
 #include "level_zero/devices.h"
+#include "level_zero/frees.h"
 
 typedef struct {
     MemoryKind kind;
@@ -12,9 +13,11 @@ typedef struct {
     const BaseDesc *description;
 } Request;
 
+/* Whether it lies in memory that exists already. */
 static bool is_import(const BaseDesc *description) {
     for (; description; description = description->pNext)
         if (description->stype == STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD ||
+            description->stype == STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC ||
             description->stype == STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC)
             return true;
     return false;
@@ -32,6 +35,9 @@ static void report(const Call *call, Request request) {
     if (call->result && !lacks_room(call->result, request.size))
         return;
     uint32_t device = device_key(request.device);
+    if (!call->result)
+        frees_note_reuse(ADDRESS(*request.address),
+                         request.kind == MEMORY_PHYSICAL || request.kind == MEMORY_IMAGE);
     if (!call->result && is_import(request.description)) {
         emit_import(device, ADDRESS(*request.address), request.size);
         return;
@@ -71,13 +77,39 @@ static void physical_allocated(Call *call) {
                            ARGUMENT(void **, call, 3), description->pNext});
 }
 
-/* Before the call, since by its end another thread may have been given the same address. */
-static void freeing(Call *call) {
-    emit_free(0, ADDRESS(ARGUMENT(void *, call, call->hook->kind)), false);
+/* The API does not tell what the driver adds for tiling, so this is the size of the texels. */
+static size_t image_size(const ImageDesc *image) {
+    static const uint8_t texel_bits[] = TEXEL_BITS;
+    uint32_t type = image->type, layout = image->format.layout;
+    uint64_t texels = image->width;
+    if (type == IMAGE_TYPE_BUFFER)
+        return image->width;
+    if (type == IMAGE_TYPE_2D || type == IMAGE_TYPE_2DARRAY || type == IMAGE_TYPE_3D)
+        texels *= image->height;
+    if (type == IMAGE_TYPE_3D)
+        texels *= image->depth;
+    if (type == IMAGE_TYPE_1DARRAY || type == IMAGE_TYPE_2DARRAY)
+        texels *= image->arraylevels;
+    return texels * (layout < sizeof texel_bits ? texel_bits[layout] : 8) / 8;
 }
 
-static void physical_freeing(Call *call) {
-    emit_free(0, ADDRESS(HANDLE(call, 1)), true);
+static void image_allocated(Call *call) {
+    const ImageDesc *image = ARGUMENT(ImageDesc *, call, 2);
+    if (image)
+        report(call, (Request){MEMORY_IMAGE, true, HANDLE(call, 1), image_size(image),
+                               ARGUMENT(void **, call, 3), image->pNext});
+}
+
+static void freeing(Call *call) {
+    free_begin(ADDRESS(ARGUMENT(void *, call, call->hook->kind)), false);
+}
+
+static void destroying(Call *call) {
+    free_begin(ADDRESS(HANDLE(call, call->hook->kind)), true);
+}
+
+static void freed(Call *call) {
+    free_end(call->result == RESULT_SUCCESS);
 }
 
 static void reserved(Call *call) {
@@ -98,10 +130,12 @@ const Hook memory_hooks[] = {
     {"zeMemAllocHost", .after = host_allocated},
     {"zeMemAllocShared", .after = shared_allocated},
     {"zePhysicalMemCreate", .after = physical_allocated},
-    /* The kind is the argument that is the address. */
-    {"zeMemFree", freeing, .kind = 1},
-    {"zeMemFreeExt", freeing, .kind = 2},
-    {"zePhysicalMemDestroy", .before = physical_freeing},
+    {"zeImageCreate", .after = image_allocated},
+    /* The kind is the argument that is the address or the handle. */
+    {"zeMemFree", freeing, freed, .kind = 1},
+    {"zeMemFreeExt", freeing, freed, .kind = 2},
+    {"zePhysicalMemDestroy", destroying, freed, .kind = 1},
+    {"zeImageDestroy", destroying, freed, .kind = 0},
     {"zeVirtualMemReserve", .succeeded = reserved},
     {"zeVirtualMemMap", .succeeded = mapped},
     {"zeVirtualMemUnmap", .succeeded = released},

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/stack.h"
+#include "openmp/allocations.h"
 #include "openmp/tracing.h"
 #include "openmp_events.h"
 
@@ -101,6 +102,8 @@ static void device_started(int number, const char *type, ompt_device_t *device,
         runs_in_the_call[number] = type && !strcmp(type, HOST_PLUGIN);
     }
     announce(number, type);
+    if (settings.events[EVENT_ALLOCATE] || settings.events[EVENT_ALLOCATE_FAILED])
+        allocations_find_runtime();
     if (settings.timing && only_enqueues(number))
         tracing_start(number, device, lookup);
 }
@@ -113,6 +116,7 @@ static void device_ended(int number) {
 static void image_loaded(int number, const char *file, int64_t offset, void *address_in_file,
                          size_t bytes, void *host, void *address, uint64_t module) {
     (void)file, (void)offset, (void)address_in_file, (void)address, (void)module;
+    allocations_note_image();
     emit_image(DEVICE(number), ADDRESS(host), bytes);
 }
 
@@ -205,14 +209,17 @@ static void on_data(ompt_scope_endpoint_t endpoint, ompt_data_t *target_task, om
     uint64_t duration_back = region.kernel.is_enqueued ? NO_DURATION : duration;
     switch ((int)operation) {
     case ompt_target_data_alloc:
-    case ompt_target_data_alloc_async:
+    case ompt_target_data_alloc_async: {
+        Allocation kind = allocation_kind(source_pointer, return_address);
         if (destination)
-            emit_allocate(to, caller, destination, bytes, source, duration);
+            emit_allocate(to, caller, destination, bytes, source, duration, kind);
         else if (bytes)
-            emit_allocate_failed(to, caller, bytes);
+            emit_allocate_failed(to, caller, bytes, kind);
         break;
+    }
     case ompt_target_data_transfer_to_device:
     case ompt_target_data_transfer_to_device_async:
+        allocations_note_copy(false, return_address);
         emit_to_device(to, caller, destination, bytes, source, duration);
         break;
     case TRANSFER_RECT:
@@ -230,6 +237,7 @@ static void on_data(ompt_scope_endpoint_t endpoint, ompt_data_t *target_task, om
         __attribute__((fallthrough));
     case ompt_target_data_transfer_from_device:
     case ompt_target_data_transfer_from_device_async:
+        allocations_note_copy(!is_device(destination_number), return_address);
         if (is_device(destination_number))
             emit_between_devices(from, caller, destination_number, bytes, duration);
         else

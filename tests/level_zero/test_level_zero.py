@@ -1,6 +1,7 @@
 """Level Zero programs through the real loader, with its validation layer, on the null driver."""
 
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -13,6 +14,7 @@ from stacks import NEW, OLD
 from test_timeline import timeline
 
 import gpusonde
+from gpusonde.runtimes.runtime import PROBES
 from gpusonde.wire.level_zero import LIBRARY, LOADER, TRACING_LAYER
 
 SOURCE = (PROGRAMS / "level_zero.c").read_text().splitlines()
@@ -57,6 +59,25 @@ def test_a_leak_fails_the_check_and_names_the_programs_line(stack):
     assert re.search(rf"1,?000 B.*\n +allocated in weights .*{place}", leaked)
     assert cli("report", "trace", "-o", "page.html").status == 0
     assert place in Path("page.html").read_text()
+
+
+def test_a_free_that_the_driver_refuses_is_no_free(stack):
+    options = ("--fail-on", "leak", "--log", "Alloc")
+    refused = run(stack, "refused_frees 0", *options, status=1)
+    assert refused.rows[1] == ("DEVICE_LOCAL", 65836, 65836, 0, 65836)
+    assert not [line for line in refused.log if "freed" in line]
+    assert run(stack, "refused_frees 1", *options).rows[1][1:] == (65836, 65836, 65836, 0)
+
+
+def test_an_address_that_is_given_out_again_before_its_free_returns(stack):
+    result = run(stack, "overtaken", is_faulty=True)
+    assert result.rows[1] == ("DEVICE_LOCAL", 13, 13 + 5, 13, 5)
+
+
+def test_an_image_counts_with_its_texels_and_can_leak(stack):
+    size = 4 * 10 * 20 + 16 * 2 * 3 * 5 + 2 * 7 * 9 + 100
+    assert run(stack, "images 0", "--fail-on", "leak").rows[1][1:] == (size, size, size, 0)
+    assert run(stack, "images 1", "--fail-on", "leak", status=1).rows[1][-1] == 4 * 10 * 20
 
 
 def test_threads_that_reuse_each_others_addresses_are_counted_exactly(stack):
@@ -313,6 +334,44 @@ def test_no_tracing_layer_is_never_clean():
     env = {"LD_LIBRARY_PATH": str(Path("lib").absolute())}
     assert run(OLD, "memory", env=env).is_refusal(f"has no {TRACING_LAYER}", status=0)
     run(OLD, "memory 1", "--fail-on", "leak", env=env, status=125)
+
+
+def beside_openmp(*program, env):
+    """OpenMP gives the run a device, so only a gap can keep the check from passing."""
+    both = f"{offloading('offload', '-O2', '-g')} basic && {shlex.join(map(str, program))}"
+    return cli("run", "--fail-on", "leak", "--", "sh", "-c", both, env=env)
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)"])
+def test_a_loader_that_is_opened_with_deepbind_is_a_gap_once_it_starts(stack, ending):
+    opened = f"{ALLOCATE}import os; ctypes.CDLL('{LOADER}', os.RTLD_DEEPBIND)\n"
+    used, unused = (
+        beside_openmp(sys.executable, "-c", opened + use + ending, env=stack.environment())
+        for use in ("allocate()\n", "")
+    )
+    assert (used.status, "RTLD_DEEPBIND" in used.notices[-1]) == (125, True), used.stderr
+    assert (unused.status, unused.notices) == (0, [])
+
+
+def test_a_program_with_a_getenv_of_its_own_is_a_gap(stack):
+    result = beside_openmp(stack.program("-DOWN_GETENV"), "memory", 1, env=stack.environment())
+    assert (result.status, "getenv" in result.notices[-1]) == (125, True), result.stderr
+
+
+def test_a_program_that_switches_tracing_off_is_a_gap(stack):
+    program = ("env", "-u", "ZE_ENABLE_TRACING_LAYER", stack.program(), "memory", 1)
+    result = beside_openmp(*program, env=stack.environment())
+    assert (result.status, "ZE_ENABLE_TRACING_LAYER" in result.notices[-1]) == (125, True)
+
+
+def test_a_capture_in_a_process_that_has_the_preload_is_no_gap(stack):
+    capture = """
+import gpusonde
+with gpusonde.capture() as trace:
+    allocate()
+print(trace.allocations["size"].to_pylist(), trace.notices)"""
+    env = stack.environment() | {"LD_PRELOAD": str(PROBES / LIBRARY)}
+    assert execute(sys.executable, "-c", ALLOCATE + capture, env=env).stdout == "[77] []\n"
 
 
 def test_the_timeline_has_the_launches():

@@ -20,6 +20,12 @@ static ze_host_mem_alloc_desc_t on_host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_A
 static ze_command_queue_desc_t queue_description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC};
 static long count;
 
+#ifdef OWN_GETENV
+char *getenv(const char *name) {
+    return secure_getenv(name);
+}
+#endif
+
 static void check(ze_result_t result, const char *call) {
     if (result) {
         printf("%s: %#x\n", call, result);
@@ -72,6 +78,64 @@ static void memory(void) {
     CHECK(zeMemFree(context, imported));
     if (!count)
         CHECK(zeMemFree(context, own));
+}
+
+/* The validation layer refuses a null context. With a count, each free is then made properly. */
+static void refused_frees(void) {
+    void *first = weights(100), *second = weights(200);
+    ze_physical_mem_desc_t description = {ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, NULL, 0, 65536};
+    ze_memory_free_ext_desc_t freeing = {.stype = ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC};
+    ze_physical_mem_handle_t physical;
+    CHECK(zePhysicalMemCreate(context, device, &description, &physical));
+    CHECK(!zeMemFree(NULL, first));
+    CHECK(!zeMemFreeExt(NULL, &freeing, second));
+    CHECK(!zePhysicalMemDestroy(NULL, physical));
+    if (!count)
+        return;
+    CHECK(zeMemFree(context, first));
+    CHECK(zeMemFreeExt(context, &freeing, second));
+    CHECK(zePhysicalMemDestroy(context, physical));
+}
+
+static void *allocate_meanwhile(void *handshake) {
+    pthread_barrier_wait(handshake);
+    weights(5);
+    pthread_barrier_wait(handshake);
+    return NULL;
+}
+
+/* The faulty driver frees a block of 13 B, waits twice at the barrier whose address is in it, and
+ * only then returns. In between, the other thread gets the same address. */
+static void overtaken(void) {
+    pthread_barrier_t handshake, **block = weights(13);
+    pthread_t other;
+    pthread_barrier_init(*block = &handshake, NULL, 2);
+    pthread_create(&other, NULL, allocate_meanwhile, &handshake);
+    CHECK(zeMemFree(context, block));
+    pthread_join(other, NULL);
+}
+
+static ze_image_handle_t image(ze_image_type_t type, ze_image_format_layout_t layout,
+                               uint64_t width, uint32_t height, uint32_t depth, uint32_t layers) {
+    ze_image_desc_t description = {.stype = ZE_STRUCTURE_TYPE_IMAGE_DESC, .type = type};
+    description.format.layout = layout;
+    description.width = width, description.height = height;
+    description.depth = depth, description.arraylevels = layers;
+    ze_image_handle_t made;
+    CHECK(zeImageCreate(context, device, &description, &made));
+    return made;
+}
+
+/* Each 99 is a size that its type of image ignores. With a count, the first image leaks. */
+static void images(void) {
+    ze_image_handle_t all[] = {
+        image(ZE_IMAGE_TYPE_2D, ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8, 10, 20, 99, 99),
+        image(ZE_IMAGE_TYPE_3D, ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32, 2, 3, 5, 99),
+        image(ZE_IMAGE_TYPE_1DARRAY, ZE_IMAGE_FORMAT_LAYOUT_16, 7, 99, 99, 9),
+        image(ZE_IMAGE_TYPE_BUFFER, ZE_IMAGE_FORMAT_LAYOUT_32, 100, 99, 99, 99),
+    };
+    for (long index = count; index < 4; index++)
+        CHECK(zeImageDestroy(all[index]));
 }
 
 static void *churn(void *unused) {
@@ -277,10 +341,11 @@ int main(int argument_count, char **arguments) {
     const struct {
         const char *name;
         void (*run)(void);
-    } all[] = {{"memory", memory},     {"threads", threads},   {"timed", timed},
-               {"too_much", too_much}, {"mistakes", mistakes}, {"bad_build", bad_build},
-               {"kernels", kernels},   {"many", many},         {"queue_only", queue_only},
-               {"refused", refused},   {"hang", hang},         {"forked", forked}};
+    } all[] = {{"memory", memory},     {"threads", threads},     {"timed", timed},
+               {"too_much", too_much}, {"mistakes", mistakes},   {"bad_build", bad_build},
+               {"kernels", kernels},   {"many", many},           {"queue_only", queue_only},
+               {"refused", refused},   {"hang", hang},           {"forked", forked},
+               {"images", images},     {"overtaken", overtaken}, {"refused_frees", refused_frees}};
     start();
     for (size_t index = 0; index < sizeof all / sizeof *all; index++)
         if (IS(all[index].name))

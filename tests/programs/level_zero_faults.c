@@ -3,6 +3,7 @@
  * driver, to which this is linked. It is for one thread. */
 #include <dlfcn.h>
 #include <level_zero/ze_ddi.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,8 @@
 #define MEMORY (4 << 20)
 #define TICKS_PER_SECOND 19200000
 #define ENDLESS 666
+/* See `overtaken` in level_zero.c. */
+#define SLOW_SIZE 13
 #define BUILD_LOG "error: undefined reference to `helper'\n\033[31mbuild failed\n"
 
 typedef struct {
@@ -32,6 +35,7 @@ typedef struct {
 } List;
 
 static size_t held;
+static void *slow_block, *spare_block;
 static int pools, events, logs;
 static bool is_hung;
 
@@ -74,7 +78,18 @@ static ze_result_t allocate(ze_context_handle_t context, const ze_device_mem_all
     if (held + size > MEMORY)
         return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
     held += size;
-    *at = malloc(size);
+    *at = spare_block ? spare_block : malloc(size);
+    slow_block = size == SLOW_SIZE ? *at : slow_block;
+    return 0;
+}
+
+static ze_result_t free_block(ze_context_handle_t context, void *block) {
+    if (block != slow_block)
+        return 0;
+    pthread_barrier_t *handshake = *(pthread_barrier_t **)block;
+    spare_block = block;
+    pthread_barrier_wait(handshake);
+    pthread_barrier_wait(handshake);
     return 0;
 }
 
@@ -230,7 +245,7 @@ static ze_result_t execute(ze_command_queue_handle_t queue, uint32_t count,
 REPLACE(Device, device, t->pfnGetProperties = get_properties,
         t->pfnGetMemoryProperties = get_memory, t->pfnGetGlobalTimestamps = get_clock)
 REPLACE(Context, context, t->pfnDestroy = destroy_context)
-REPLACE(Mem, mem, t->pfnAllocDevice = allocate)
+REPLACE(Mem, mem, t->pfnAllocDevice = allocate, t->pfnFree = free_block)
 REPLACE(Module, module, t->pfnCreate = build)
 REPLACE(ModuleBuildLog, module_build_log, t->pfnGetString = get_log, t->pfnDestroy = destroy_log)
 REPLACE(EventPool, event_pool, t->pfnCreate = make_pool, t->pfnDestroy = destroy_pool)

@@ -64,6 +64,20 @@ static void routines(int count) {
     omp_target_free(first, 0);
 }
 
+void *llvm_omp_target_alloc_host(size_t, int), llvm_omp_target_free_host(void *, int);
+void *llvm_omp_target_alloc_shared(size_t, int), llvm_omp_target_free_shared(void *, int);
+
+static void kinds(int count) {
+    (void)count;
+    void *(*volatile by_pointer)(size_t, int) = llvm_omp_target_alloc_host;
+    void *host = by_pointer(1000, 0);
+    llvm_omp_target_alloc_host(1, 0); // pinned
+    void *shared = llvm_omp_target_alloc_shared(20, 0), *device = omp_target_alloc(300, 0);
+    llvm_omp_target_free_host(host, 0);
+    llvm_omp_target_free_shared(shared, 0);
+    omp_target_free(device, 0);
+}
+
 static void crash(int count) {
     (void)count;
 #pragma omp target map(to : small) // crash
@@ -122,9 +136,13 @@ void from_library(void) {
     basic(2);
 }
 
+void from_allocator(void) {
+    omp_free(omp_alloc(100, llvm_omp_target_host_mem_alloc), llvm_omp_target_host_mem_alloc);
+}
+
 int main(int count, char **arguments) {
     int repeats = count > 2 ? atoi(arguments[2]) : 1;
 #define OFFER(name) (strcmp(arguments[1], #name) ? (void)0 : name(repeats))
     OFFER(basic), OFFER(leak), OFFER(nowait), OFFER(threads), OFFER(routines), OFFER(crash);
-    OFFER(timed), OFFER(ranks), OFFER(forks), OFFER(hang), OFFER(sleeps);
+    OFFER(timed), OFFER(ranks), OFFER(forks), OFFER(hang), OFFER(sleeps), OFFER(kinds);
 }

@@ -7,6 +7,25 @@ from gpusonde.wire.events import Event, LogType, unlogged
 LIBRARY = "libgpusonde_level_zero.so"
 LOADER = "libze_loader.so.1"
 TRACING_LAYER = "libze_tracing_layer.so.1"
+TRACING_VARIABLE = "ZE_ENABLE_TRACING_LAYER"
+
+# By ze_image_format_layout_t. A format with planes has its average.
+# fmt: off
+TEXEL_BITS = (
+    8, 16, 32, 16, 32, 32, 64, 64, 128, 32, 32, 16, 16, 16,  # 8 to 4_4_4_4
+    8, 12, 16, 16, 16, 16, 32, 24, 32, 24, 16, 24, 32, 32,  # Y8 to P216
+    8, 16, 16, 8, 8, 64, 32, 12, 12, 8, 16, 16, 24, 24, 24,  # P8 to BRGP
+    24, 48, 96,  # 8_8_8 to 32_32_32
+)
+# fmt: on
+
+
+class Obstacle(IntEnum):
+    """Why the probe is not on the tracing layer, as the detail of Problem.NO_TRACING_LAYER."""
+
+    LAYER_MISSING = 0
+    OTHER_GETENV = 1
+    SWITCHED_OFF = 2
 
 
 class MemoryKind(IntEnum):
@@ -15,6 +34,7 @@ class MemoryKind(IntEnum):
     DEVICE = 2
     SHARED = 3
     PHYSICAL = 4
+    IMAGE = 5
 
 
 class LaunchCommand(IntEnum):
@@ -51,13 +71,13 @@ EVENTS = (
           "created {is_immediate} list {list} on device {device}"),
     Event("destroyed", LogType.DEINIT, 2, "handle:hex text", "{text} of {handle}"),
 
-    # Physical memory has its handle for an address.
+    # Physical memory and images have their handles for addresses.
     Event("allocate", _ALLOC, 1, "kind local address:hex bytes duration data",
           "allocated {bytes} B of {kind} memory at {address} on device {device} in {duration}"),
     Event("allocate_failed", LogType.ERROR, 1, "kind local bytes result data",
           "could not allocate {bytes} B of {kind} memory on device {device}: {result}"),
     Event("import", _ALLOC, 1, "address:hex bytes", "imported {bytes} B at {address}"),
-    Event("free", _ALLOC, 1, "address:hex is_physical", "freed {freed} at {address}"),
+    Event("free", _ALLOC, 1, "address:hex is_handle", "freed {freed} at {address}"),
     Event("reserve", _ALLOC, 2, "address:hex bytes", "reserved {bytes} B at {address}"),
     Event("map", _ALLOC, 2, "address:hex bytes physical:hex offset",
           "mapped {bytes} B at {address} to physical memory {physical} + {offset}"),

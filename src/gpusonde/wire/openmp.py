@@ -1,5 +1,7 @@
 """How the OpenMP runtime finds the probe, and the probe's events."""
 
+from enum import IntEnum
+
 from gpusonde.wire.events import Event, LogType
 
 LIBRARY = "libgpusonde_openmp.so"
@@ -8,6 +10,13 @@ THRESHOLD_VARIABLE = "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"
 DEFAULT_THRESHOLD = 8192
 # In `duration`: the work was not waited for, or its time cannot be told from another's.
 NO_DURATION = (1 << 64) - 1
+
+
+class Allocation(IntEnum):
+    DEVICE = 0
+    HOST = 1
+    RUNTIME = 2  # on the device, but the runtime's own
+
 
 _ALLOC, _KERNEL, _TRANSFER = LogType.ALLOC, LogType.KERNEL, LogType.DATA_TRANSFER
 _COPY = "caller address:hex bytes host:hex duration"
@@ -19,10 +28,10 @@ EVENTS = (
     Event("image", LogType.MODULE, 1, "image:hex bytes",
           "loaded image {image} of {bytes} B on device {device}"),
 
-    Event("allocate", _ALLOC, 1, _COPY,
-          "allocated {bytes} B at {address} on device {device} in {duration}, {caller}"),
-    Event("allocate_failed", LogType.ERROR, 1, "caller bytes",
-          "could not allocate {bytes} B on device {device}, {caller}"),
+    Event("allocate", _ALLOC, 1, _COPY + " kind",
+          "allocated {bytes} B{kind} at {address} on device {device} in {duration}, {caller}"),
+    Event("allocate_failed", LogType.ERROR, 1, "caller bytes kind",
+          "could not allocate {bytes} B{kind} on device {device}, {caller}"),
     Event("free", _ALLOC, 1, "caller address:hex",
           "freed {bytes} B at {address} on device {device}, {caller}"),
     Event("associate", _ALLOC, 1, "caller address:hex bytes host:hex",

@@ -29,6 +29,7 @@ RUNTIME = Runtime(
     wanted_events=wanted_events,
     event_decoder=_decoder,
     problems=codes.PROBLEMS,
+    describe_detail=codes.describe_detail,
     creation_failures=(Problem.NO_TRACING_LAYER,),
     explain_silence=_explain_silence,
 )

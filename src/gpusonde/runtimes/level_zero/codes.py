@@ -3,7 +3,19 @@
 from gpusonde.events.notices import Code, Missed, Weight
 from gpusonde.text import counted, some_of
 from gpusonde.wire.control import Problem
-from gpusonde.wire.level_zero import TRACING_LAYER
+from gpusonde.wire.level_zero import TRACING_LAYER, TRACING_VARIABLE, Obstacle
+
+_REASONS: dict[int, str] = {
+    Obstacle.LAYER_MISSING: f"its loader has no {TRACING_LAYER} that gpusonde can use; install the "
+    "one that belongs to the loader",
+    Obstacle.OTHER_GETENV: "gpusonde attaches when the loader calls getenv, and this one does not "
+    "call gpusonde's; open it without RTLD_DEEPBIND, and define no getenv in the executable",
+    Obstacle.SWITCHED_OFF: f"{TRACING_VARIABLE} is not 1 there; leave it as gpusonde sets it",
+}
+
+
+def describe_detail(detail: int) -> dict[str, object]:
+    return {"reason": _REASONS.get(detail, _REASONS[Obstacle.LAYER_MISSING])}
 
 
 def _unfinished(kernels: list[str], first: int, count: int) -> str:
@@ -31,8 +43,7 @@ PROBLEMS = {
     Problem.NO_TRACING_LAYER: Code(
         "no_tracing_layer",
         Weight.PROBLEM,
-        f"Level Zero is not observed in process {{process}}: its loader has no {TRACING_LAYER} "
-        "that gpusonde can use; install the one that belongs to the loader",
+        "Level Zero is not observed in process {process}: {reason}",
         (Missed.SHADER_WORK, Missed.ALLOCATIONS),
         lasts=True,
     ),

@@ -40,10 +40,11 @@ class Memory:
             blocks["serial"] = np.arange(len(made)) + self._context.take_serials(len(made))
             blocks["size"], blocks["local"] = made["bytes"], made["local"]
             blocks["device"] = made.head["device"]
-            keys = combine(made["address"], made["kind"] == MemoryKind.PHYSICAL)
+            is_handle = np.isin(made["kind"], (MemoryKind.PHYSICAL, MemoryKind.IMAGE))
+            keys = combine(made["address"], is_handle)
             changes.append((made.rows, keys, blocks))
         if freed := groups.get("free"):
-            keys = combine(freed["address"], freed["is_physical"])
+            keys = combine(freed["address"], freed["is_handle"])
             changes.append((freed.rows, keys, np.zeros(len(freed), _BLOCK)))
         self._live.advance(changes)
         if freed:

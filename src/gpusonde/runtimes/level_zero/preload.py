@@ -9,10 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from gpusonde.runtimes.runtime import PROBES, append_path
-from gpusonde.wire.level_zero import LIBRARY, LOADER, TRACING_LAYER
+from gpusonde.wire.level_zero import LIBRARY, LOADER, TRACING_LAYER, TRACING_VARIABLE
 
 _SYSTEM_LIBRARIES = Path("/etc/ld.so.cache")
-_TRACING_VARIABLE = "ZE_ENABLE_TRACING_LAYER"
 # AddressSanitizer refuses to start behind a preload, in case that replaces malloc.
 _ANY_LINK_ORDER = "verify_asan_link_order=0"
 
@@ -29,9 +28,9 @@ def _is_installed(environment: Mapping[str, str]) -> bool:
 
 
 def enable_probe(environment: MutableMapping[str, str]) -> None:
-    if environment.get(_TRACING_VARIABLE) != "1" and not _is_installed(environment):
+    if environment.get(TRACING_VARIABLE) != "1" and not _is_installed(environment):
         return
-    environment[_TRACING_VARIABLE] = "1"
+    environment[TRACING_VARIABLE] = "1"
     if " " in str(PROBES):
         # A space separates preloads, but not folders.
         append_path(environment, "LD_LIBRARY_PATH", str(PROBES))
@@ -43,18 +42,20 @@ def enable_probe(environment: MutableMapping[str, str]) -> None:
 
 def join_process() -> str:
     """It is too late for a preload, so this loads the tracing layer before the loader does."""
-    return _attach() if os.environ.get(_TRACING_VARIABLE) == "1" else ""
+    return _attach() if os.environ.get(TRACING_VARIABLE) == "1" else ""
 
 
 @cache
 def _attach() -> str:
     was_started = _has_driver_or_layer()
+    probe = ctypes.CDLL(str(PROBES / LIBRARY))
+    probe.gpusonde_level_zero_expect_layer()
     with suppress(OSError):
         # The loader too, or the program could bring one that the layer does not fit.
         ctypes.CDLL(LOADER)
         ctypes.CDLL(TRACING_LAYER)
     if _is_loaded(LOADER):
-        ctypes.CDLL(str(PROBES / LIBRARY)).gpusonde_level_zero_attach()
+        probe.gpusonde_level_zero_attach()
     if was_started:
         return (
             "Level Zero was started before capture(), and cannot be observed in full; "

@@ -21,11 +21,12 @@ from gpusonde.runtimes.memory_rows import Part, memory_rows
 from gpusonde.runtimes.openmp.tool import COMPONENT
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
-from gpusonde.wire.openmp import THRESHOLD_VARIABLE
+from gpusonde.wire.openmp import THRESHOLD_VARIABLE, Allocation
 
 if TYPE_CHECKING:
     from gpusonde.runtimes.openmp.launches import Launches
 
+_DEVICE_HEAP, _HOST_HEAP = 0, 1
 KERNEL_TIME_IS_A_BOUND = Code(
     "kernel_time_is_a_bound",
     Weight.ADVICE,
@@ -36,6 +37,11 @@ KERNEL_TIME_IS_A_BOUND = Code(
 
 def _events(group: Group | None) -> Events:
     return (group.rows, combine(group["address"], group.head["device"])) if group else NO_EVENTS
+
+
+def _place(kinds: Array) -> dict[str, Array]:
+    is_host = kinds == Allocation.HOST
+    return {"local": ~is_host, "heap": np.where(is_host, _HOST_HEAP, _DEVICE_HEAP)}
 
 
 class OpenMPDecoder:
@@ -123,18 +129,20 @@ class OpenMPDecoder:
         made, freed = groups.get("allocate"), groups.get("free")
         sizes = made["bytes"] if made else np.zeros(0, np.uint64)
         first = self._context.take_serials(len(sizes))
-        new, old = self._blocks.advance(_events(made), sizes, first, _events(freed))
+        kinds = made["kind"] if made else 0
+        new, old = self._blocks.advance(_events(made), sizes, first, _events(freed), kinds)
         return {name: each for name, each in (("allocate", new), ("free", old)) if len(each)}
 
     def _memory_parts(
         self, groups: Mapping[str, Group], blocks: Mapping[str, Array], sink: Sink
     ) -> Iterator[Part]:
         for name, block in blocks.items():
-            columns = {"block": block["serial"], "size": block["size"], "local": True}
+            columns = {"block": block["serial"], "size": block["size"], **_place(block["kind"])}
             if name == "allocate":
                 columns["stack"] = self._stacks.callers(groups[name], sink)
-            yield groups[name], block["serial"] != 0, MemoryEvent[name.upper()], columns
+            is_counted = (block["serial"] != 0) & (block["kind"] != Allocation.RUNTIME)
+            yield groups[name], is_counted, MemoryEvent[name.upper()], columns
         if group := groups.get("allocate_failed"):
             failure = {"size": group["bytes"], "name": b"the plugin returned no memory"}
-            where = {"local": True, "stack": self._stacks.callers(group, sink)}
+            where = {"stack": self._stacks.callers(group, sink), **_place(group["kind"])}
             yield group, True, MemoryEvent.FAIL, failure | where

@@ -17,7 +17,7 @@ from gpusonde.runtimes.openmp.tool import COMPONENT
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
 from gpusonde.text import counted
-from gpusonde.wire.openmp import NO_DURATION
+from gpusonde.wire.openmp import NO_DURATION, Allocation
 
 # By ompt_target_t. The same constructs with nowait are 8 higher.
 _CONSTRUCTS = {1: "target", 2: "target enter data", 3: "target exit data", 4: "target update"}
@@ -35,7 +35,13 @@ def _teams(count: int) -> str:
     return counted(count, "team") if count else "the runtime's choice of teams"
 
 
-_DESCRIBED = {"construct": _construct, "teams": _teams}
+def _kind(kind: int) -> str:
+    if kind == Allocation.RUNTIME:
+        return " for the runtime's own table"
+    return " of host memory" if kind == Allocation.HOST else ""
+
+
+_DESCRIBED = {"construct": _construct, "teams": _teams, "kind": _kind}
 
 
 def _has_time(group: Group) -> Array:
