@@ -84,6 +84,13 @@ def program(name, sanitized=False):
     return _compile(BUILT / (name + "-sanitized" * sanitized), sources, *flags)
 
 
+def library(name):
+    """One of tests/programs that a test loads into its own process."""
+    sources = [PROGRAMS / f"{each}.c" for each in (name, "harness", "gpu")]
+    flags = ["-shared", "-fPIC", "-lvulkan", "-ldl"]
+    return str(_compile(BUILT / f"lib{name}.so", sources, *flags))
+
+
 def with_allocator(name):
     """A C++ program on the real VMA. Unoptimised, since VMA is slow to compile."""
     sources = [PROGRAMS / each for each in (f"{name}.cpp", "harness.c", "gpu.c")]

@@ -260,13 +260,14 @@ def test_the_table_of_allocations_and_its_filters():
 def test_which_live_blocks_a_pool_may_be_keeping():
     journal = Journal(stacks={1: [Address("vmaCreateBuffer", 0)]})
     blocks = [(1, 32 * MIB, MIB), (1, MIB, MIB), (0, 32 * MIB, MIB), (0, 4096, 256), (0, MIB, 0)]
+    blocks.append((1, 32 * MIB, 0))
     made = enumerate(blocks, 1)
     rows = events(
         *((MemoryEvent.ALLOCATE, {"block": n, "stack": e[0], "size": e[1]}) for n, e in made),
         *((MemoryEvent.BIND, {"block": n, "size": e[2]}) for n, e in enumerate(blocks, 1)),
     )
     surely, perhaps = kept_by_libraries(rows, journal, process=0)
-    assert (np.flatnonzero(surely).tolist(), np.flatnonzero(perhaps).tolist()) == ([0], [2])
+    assert (np.flatnonzero(surely).tolist(), np.flatnonzero(perhaps).tolist()) == ([0], [2, 5])
     closed = np.concatenate([rows, events((MemoryEvent.CLOSE, {}))])
     assert not np.any(kept_by_libraries(closed, journal, process=0))
     assert not np.any(kept_by_libraries(rows, journal, process=9))

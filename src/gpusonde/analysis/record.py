@@ -37,6 +37,8 @@ class RunRecord:
     # Both are empty if there were no memory events.
     peaks: list[Peak] = field(default_factory=list)
     live: list[Live] = field(default_factory=list)
+    # Where a peak may have gone unseen, the most that it can have been.
+    peak_bounds: list[Peak] = field(default_factory=list)
 
     def set_memory(
         self, accounts: Iterable[Account], undestroyed: Mapping[int, tuple[int, str]]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from gpusonde.analysis.memory.capture import captured_live, captured_peaks
+from gpusonde.analysis.memory.capture import captured_live, captured_peaks, peak_bounds
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.summary import Summary
@@ -53,6 +53,7 @@ class SavedRun:
         rest = self.survey.rest
         if coverage.plan and coverage.plan.is_capture:
             record.peaks = captured_peaks(rest, self.accounts)
+            record.peak_bounds = peak_bounds(rest, self.accounts)
             record.live = captured_live(rest, self.accounts, np.ones(len(rest), bool))
         else:
             record.set_memory(self.accounts, undestroyed(rest))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpusonde.analysis.memory_gaps import unseen_peaks
 from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.scope import Scope, scope_of
 from gpusonde.events import codes
@@ -55,6 +56,8 @@ def verdicts(record: RunRecord, checks: Checks) -> dict[str, Judgement]:
         findings = [
             each for each in _findings(record, check, checks) if not _is_in_doubt(check, each, gaps)
         ]
+        if check == MAX_MEMORY and checks.max_memory is not None and not findings:
+            gaps += unseen_peaks(record.peak_bounds, checks.max_memory)
         judgements[check] = Judgement(check, findings, gaps, scope_of(record, check))
     return judgements
 

@@ -1,7 +1,6 @@
 """Why a test's trace fails its markers."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,11 +12,13 @@ from gpusonde.analysis.memory.capture import captured_live, kept_by_libraries
 from gpusonde.analysis.memory.census import Census, MemoryFilter
 from gpusonde.analysis.memory.chapters import THE_END
 from gpusonde.analysis.memory.holders import ALLOCATION, holders, holdings, resource_holdings
+from gpusonde.analysis.memory_gaps import LEAK_OR_POOL
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.analysis.verdicts import Judgement, verdicts
 from gpusonde.events import codes
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.memory import MEMORY_ROW
+from gpusonde.events.notices import Notice
 from gpusonde.printf.cells import Array
 from gpusonde.report.holders import frame_texts, holder_text
 from gpusonde.report.verdicts import incomplete_lines
@@ -35,9 +36,8 @@ def failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> li
     is_own = ~kept.surely
     for each in fixture_rows:
         is_own[each] = False
-    if LEAK in checks.fail_on and (size := int(rows["size"][is_own & kept.perhaps].sum())):
-        text = f"gpusonde: {readable_size(size)} that the test allocated is live, but looks like a "
-        warnings.warn(text + "pool's, so it does not count as a leak", RuntimeWarning, stacklevel=1)
+    if len(doubtful := rows[is_own & kept.perhaps]):
+        run.record.notices = [*run.record.notices, _leak_or_pool(run, doubtful)]
     is_own &= ~kept.perhaps
     run.record.live = captured_live(rows, run.accounts, is_own)
     judgements = verdicts(run.record, checks)
@@ -50,6 +50,14 @@ def failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> li
     if not checks.allow_incomplete and (incomplete := list(incomplete_lines(judgements.values()))):
         lines += [*incomplete, _remedy(list(judgements.values()))]
     return lines
+
+
+def _leak_or_pool(run: SavedRun, blocks: Array) -> Notice:
+    stack = int(blocks["stack"][blocks["size"].argmax()])
+    frames = " from ".join(frame_texts(CallSites(run.journal, [stack]), stack))
+    place = f", allocated in {frames}," if frames else ""
+    size = int(blocks["size"].sum())
+    return LEAK_OR_POOL(checks=[LEAK], size=size, count=len(blocks), place=place)
 
 
 def _remedy(judgements: Sequence[Judgement]) -> str:

@@ -33,6 +33,16 @@ def captured_peaks(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
     return peaks
 
 
+def peak_bounds(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
+    """The most that each device with only totals can have held, unseen, between two readings."""
+    return [
+        Peak(account.device, locality, _bound_of_totals(rows, account.device, locality))
+        for account in accounts
+        if account.device.detail is Detail.TOTALS
+        for locality in account.rows
+    ]
+
+
 def captured_live(rows: Array, accounts: Sequence[Account], is_own: Array) -> list[Live]:
     """What is still live of what was made in the rows that `is_own` marks."""
     leaked = rows[leaked_rows(rows, is_own)]
@@ -62,7 +72,7 @@ class Kept(NamedTuple):
     """Marks on the rows that make what a library may be keeping for later."""
 
     surely: Array
-    perhaps: Array  # blocks that only look like a pool's
+    perhaps: Array  # blocks that a pool may be keeping, but that may as well have leaked
 
 
 def kept_by_libraries(rows: Array, journal: Journal, process: int) -> Kept:
@@ -79,7 +89,9 @@ def kept_by_libraries(rows: Array, journal: Journal, process: int) -> Kept:
     # A block that one resource filled was that resource's own.
     is_spare = leaked_rows(rows, is_open) & (taken < rows["size"])
     is_shared = (taken > 0) & (2 * taken < rows["size"]) & (rows["size"] >= _SMALLEST_POOL)
-    return Kept(is_spare & is_pooled | is_open & is_own_work, is_spare & is_shared & ~is_pooled)
+    # A known pool's block that never held a resource may be a reserve, or a leaked allocation.
+    surely = is_spare & is_pooled & (taken > 0) | is_open & is_own_work
+    return Kept(surely, is_spare & (is_shared | is_pooled) & ~surely)
 
 
 def _readings(
@@ -101,6 +113,17 @@ def _peak_of_totals(rows: Array, device: Device, locality: Locality) -> int:
     # The device's own peak tells of the capture only if it rose meanwhile.
     highest = peaks[-1] if peaks[-1] > peaks[0] else live.max()
     return int(highest - live[0])
+
+
+def _bound_of_totals(rows: Array, device: Device, locality: Locality) -> int:
+    _, peaks = _readings(rows, device, locality, MemoryEvent.PEAK)
+    if len(peaks) < 2:
+        return 0
+    _, allocated = _readings(rows, device, locality, MemoryEvent.TOTAL_ALLOCATED)
+    _, freed = _readings(rows, device, locality, MemoryEvent.TOTAL_FREED)
+    # At worst, all the allocations between two readings came before all the frees.
+    highest = np.minimum(allocated[1:] - freed[:-1], peaks[1:]).max()
+    return int(highest - (allocated[0] - freed[0]))
 
 
 def _growth_of_totals(rows: Array, device: Device, is_own: Array) -> int:
