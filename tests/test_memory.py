@@ -48,6 +48,17 @@ def test_the_rows_are_in_irees_format():
     ]
 
 
+@pytest.mark.parametrize("leak", [0, 1])
+def test_an_import_that_is_never_freed_is_a_leak(leak):
+    program = command("memory", do="import", leak=leak, **{"with": "host_memory"})
+    for options in ((), ("-o", "trace")):
+        result = observe(program, "--fail-on", "leak", *options, status=leak)
+        assert ("1 MiB in imported allocation" in result.stderr) == bool(leak)
+    report = cli("memory", "trace", "--fail-on", "leak")
+    leaked = report.stdout.partition("Leaked")[2].partition("Live at the")[0]
+    assert (report.status, "1 imported allocation" in leaked) == (leak, bool(leak))
+
+
 def test_imported_memory_and_our_own_are_not_counted():
     imported = scene("import", **{"with": "host_memory"})
     assert imported.rows[1] == ("DEVICE_LOCAL", 4096, 4096, 4096, 0)

@@ -16,6 +16,7 @@ def test_a_block_that_only_looks_like_a_pools_is_no_pass():
     @pytest.fixture
     def grown(pool):
         pool.grow(8 << 20, 4096)
+        pool.import_block(1 << 20)
     @pytest.mark.gpusonde(fail_on="leak")
     def test_kept(pool):
         pool.grow(4 << 20, 4096)
@@ -29,15 +30,19 @@ def test_a_block_that_only_looks_like_a_pools_is_no_pass():
     def test_trimmed(grown, pool):
         pool.grow(4 << 20, 4096)
         pool.trim()
+    @pytest.mark.gpusonde(fail_on="leak")
+    def test_imported(pool):
+        pool.import_block(1 << 20)
     @pytest.mark.gpusonde(max_memory="5M")
     def test_another_check(pool):
         pool.grow(4 << 20, 4096)
     """
     result = run_pytest(suite, "-W", "error::RuntimeWarning")
     failed = reports(result)
-    assert [*failed] == ["test_kept", "test_filled"], result.stdout
+    assert [*failed] == ["test_kept", "test_filled", "test_imported"], result.stdout
     assert "the leak check is incomplete: 4 MiB in 1 block" in failed["test_kept"]
     assert "allocated in grow (" in failed["test_kept"]
+    assert "leaked 1 MiB in 1 imported allocation" in failed["test_imported"]
     assert "leaked 2 MiB" in failed["test_filled"]
 
 

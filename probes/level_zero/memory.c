@@ -38,15 +38,14 @@ static void report(const Call *call, Request request) {
     if (!call->result)
         frees_note_reuse(ADDRESS(*request.address),
                          request.kind == MEMORY_PHYSICAL || request.kind == MEMORY_IMAGE);
-    if (!call->result && is_import(request.description)) {
-        emit_import(device, ADDRESS(*request.address), request.size);
-        return;
-    }
     Stack stack;
     stack_capture(&stack, emit_library);
     if (call->result)
         emit_allocate_failed(device, request.kind, request.is_local, request.size, call->result,
                              stack.frames, stack.size);
+    else if (is_import(request.description))
+        emit_import(device, request.kind, ADDRESS(*request.address), request.size, stack.frames,
+                    stack.size);
     else
         emit_allocate(device, request.kind, request.is_local, ADDRESS(*request.address),
                       request.size, duration, stack.frames, stack.size);

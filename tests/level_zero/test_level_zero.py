@@ -61,6 +61,13 @@ def test_a_leak_fails_the_check_and_names_the_programs_line(stack):
     assert place in Path("page.html").read_text()
 
 
+def test_an_import_that_is_never_freed_is_a_leak_though_no_table_counts_it(stack):
+    result = run(stack, "memory 2", "--fail-on", "leak", "-o", "trace", status=1)
+    assert [row[-1] for row in result.rows] == [0, 0]
+    leaked = cli("memory", "trace").stdout.partition("Leaked")[2].partition("Live at the")[0]
+    assert re.search(r"1 imported allocation\n +imported in memory ", leaked)
+
+
 def test_a_free_that_the_driver_refuses_is_no_free(stack):
     options = ("--fail-on", "leak", "--log", "Alloc")
     refused = run(stack, "refused_frees 0", *options, status=1)

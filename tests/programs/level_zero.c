@@ -49,6 +49,7 @@ static __attribute__((noinline)) void *weights(size_t size) {
     return address;
 }
 
+/* A count of 1 leaks an allocation, and one of 2 an import. */
 static void memory(void) {
     void *host, *shared, *anywhere, *imported, *reserved, *own = weights(1000);
     CHECK(zeMemAllocHost(context, &on_host, 20, 0, &host));
@@ -75,8 +76,9 @@ static void memory(void) {
     CHECK(zeMemFreeExt(context, &freeing, shared));
     CHECK(zeMemFree(context, host));
     CHECK(zeMemFree(context, anywhere));
-    CHECK(zeMemFree(context, imported));
-    if (!count)
+    if (count != 2)
+        CHECK(zeMemFree(context, imported));
+    if (count != 1)
         CHECK(zeMemFree(context, own));
 }
 

@@ -121,6 +121,8 @@ static void import(void) {
     VkDeviceMemory memory;
     vkFreeMemory(gpu.device, block(4096, 0, NULL), NULL);
     CHECK(vkAllocateMemory(gpu.device, &info, NULL, &memory));
+    if (number("leak", 0))
+        return;
     vkFreeMemory(gpu.device, memory, NULL);
     free(host);
 }

@@ -1,4 +1,4 @@
-"""Follows a live run's buffers and images, for the check of leaks."""
+"""Follows a live run's buffers, images and imports, for the check of leaks."""
 
 from __future__ import annotations
 
@@ -19,9 +19,13 @@ class ResourceBook(Sink):
         self._live = self._pending = 0
 
     def memory(self, rows: Array) -> None:
-        is_of_resource = rows["resource"] != 0
-        if is_of_resource.any():
-            self._parts.append(rows if is_of_resource.all() else rows[is_of_resource])
+        from gpusonde.events.memory import MemoryEvent
+
+        is_followed = rows["resource"] != 0
+        for event in (MemoryEvent.IMPORT, MemoryEvent.RELEASE):
+            is_followed |= rows["event"] == event
+        if is_followed.any():
+            self._parts.append(rows if is_followed.all() else rows[is_followed])
             self._pending += len(self._parts[-1])
         # Sifting takes as long as there are live rows, so it waits for as many new ones.
         if self._pending > max(self._live, _LEAST_PENDING):

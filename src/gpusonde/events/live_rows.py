@@ -10,6 +10,7 @@ from gpusonde.printf.cells import Array
 from gpusonde.text import one_line, readable_size, some_of
 
 _NAMED_LEAKS = 3
+_IMPORT = b"imported allocation"
 
 
 def is_event(rows: Array, *events: MemoryEvent) -> Array:
@@ -84,7 +85,10 @@ class Undestroyed(NamedTuple):
 
 
 def undestroyed(live: Array) -> dict[int, Undestroyed]:
-    """By device, the resources among these live rows. A swapchain is not the program's memory."""
+    """By device, the resources and imports among these live rows, which no table's total shows.
+
+    A swapchain is not the program's memory.
+    """
     named = live[is_event(live, MemoryEvent.NAME)]
     names = dict(zip(named["resource"].tolist(), named["name"], strict=True))
     bindings = live[is_event(live, MemoryEvent.BIND)]
@@ -98,6 +102,9 @@ def undestroyed(live: Array) -> dict[int, Undestroyed]:
         label = resource_label(kind, names.get(serial, b""))
         sizes[device][label] += size if kind == STRUCTURE.encode() else bound[serial]
         counts[device][label] += 1
+    for device, size in live[is_event(live, MemoryEvent.IMPORT)][["device", "size"]].tolist():
+        sizes[device][_IMPORT] += size
+        counts[device][_IMPORT] += 1
     return {
         device: Undestroyed(own.total(), _largest(sizes[device], own))
         for device, own in counts.items()

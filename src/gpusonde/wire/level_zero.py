@@ -76,7 +76,7 @@ EVENTS = (
           "allocated {bytes} B of {kind} memory at {address} on device {device} in {duration}"),
     Event("allocate_failed", LogType.ERROR, 1, "kind local bytes result data",
           "could not allocate {bytes} B of {kind} memory on device {device}: {result}"),
-    Event("import", _ALLOC, 1, "address:hex bytes", "imported {bytes} B at {address}"),
+    Event("import", _ALLOC, 1, "kind address:hex bytes data", "imported {bytes} B at {address}"),
     Event("free", _ALLOC, 1, "address:hex is_handle", "freed {freed} at {address}"),
     Event("reserve", _ALLOC, 2, "address:hex bytes", "reserved {bytes} B at {address}"),
     Event("map", _ALLOC, 2, "address:hex bytes physical:hex offset",

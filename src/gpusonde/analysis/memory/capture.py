@@ -46,7 +46,7 @@ def peak_bounds(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
 def captured_live(rows: Array, accounts: Sequence[Account], is_own: Array) -> list[Live]:
     """What is still live of what was made in the rows that `is_own` marks."""
     leaked = rows[leaked_rows(rows, is_own)]
-    is_creation = is_event(rows, MemoryEvent.CREATE)
+    is_creation = is_event(rows, MemoryEvent.CREATE, MemoryEvent.IMPORT)
     resources = undestroyed(live_rows(rows[is_own | ~is_creation]))
     live = []
     for account in accounts:

@@ -137,10 +137,12 @@ class DeviceMemory:
 
     def leaks(self) -> Contents:
         """A resource is among them whether or not its block was freed."""
+        imports = holdings(self._passing(live_at(self._imports, THE_END)), kind=IMPORT)
         if not self.device.has_resources:
-            return self.contents(THE_END)
+            blocks = holdings(self._passing(self._blocks_at(THE_END, None)), kind=ALLOCATION)
+            return Contents(self._holders(blocks, imports), Holders([], 0, 0))
         leaked = self._passing(self._resources.filter(pc.field("leaked"))).sort_by("resource")
-        held = self._holders(resource_holdings(leaked))
+        held = self._holders(resource_holdings(leaked), imports)
         return Contents(held, self._slack(self._blocks_at(THE_END, None), THE_END))
 
     def apart(self, position: int | None = None) -> Holders:

@@ -16,7 +16,9 @@ from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
 from gpusonde.wire.level_zero import MemoryKind
 
-_BLOCK = np.dtype([("serial", "u8"), ("size", "u8"), ("device", "u2"), ("local", bool)])
+_BLOCK = np.dtype(
+    [("serial", "u8"), ("size", "u8"), ("device", "u2"), ("local", bool), ("is_import", bool)]
+)
 _DEVICE_HEAP, _HOST_HEAP = 0, 1
 
 
@@ -30,19 +32,17 @@ class Memory:
         self._devices = devices
         self._stacks = stacks
         self._live = LastValueMap(np.zeros(1, _BLOCK))
-        self._made = self._freed = np.zeros(0, _BLOCK)
+        self._made: dict[str, Array] = {}
+        self._freed = np.zeros(0, _BLOCK)
 
     def advance(self, groups: Mapping[str, Group]) -> Array:
-        """Returns the size of each freed block, or 0 if it was not live, as an import is not."""
+        """Returns the size of each freed block, or 0 if it was not live."""
         changes = []
-        if made := groups.get("allocate"):
-            blocks = self._made = np.zeros(len(made), _BLOCK)
-            blocks["serial"] = np.arange(len(made)) + self._context.take_serials(len(made))
-            blocks["size"], blocks["local"] = made["bytes"], made["local"]
-            blocks["device"] = made.head["device"]
-            is_handle = np.isin(made["kind"], (MemoryKind.PHYSICAL, MemoryKind.IMAGE))
-            keys = combine(made["address"], is_handle)
-            changes.append((made.rows, keys, blocks))
+        for name in ("allocate", "import"):
+            if made := groups.get(name):
+                self._made[name] = self._new_blocks(made)
+                is_handle = np.isin(made["kind"], (MemoryKind.PHYSICAL, MemoryKind.IMAGE))
+                changes.append((made.rows, combine(made["address"], is_handle), self._made[name]))
         if freed := groups.get("free"):
             keys = combine(freed["address"], freed["is_handle"])
             changes.append((freed.rows, keys, np.zeros(len(freed), _BLOCK)))
@@ -52,6 +52,16 @@ class Memory:
             # A free names no device.
             freed.head["device"] = self._freed["device"]
         return self._freed["size"]
+
+    def _new_blocks(self, made: Group) -> Array:
+        blocks = np.zeros(len(made), _BLOCK)
+        blocks["serial"] = np.arange(len(made)) + self._context.take_serials(len(made))
+        blocks["size"], blocks["device"] = made["bytes"], made.head["device"]
+        if made.event.name == "import":
+            blocks["is_import"] = True
+        else:
+            blocks["local"] = made["local"]
+        return blocks
 
     def rows(self, groups: Mapping[str, Group], sink: Sink) -> Array:
         """For the groups that `advance` last had."""
@@ -63,11 +73,14 @@ class Memory:
             own = {"size": group["memory"], "heap": _DEVICE_HEAP, "local": True}
             yield group, True, MemoryEvent.HEAP, own
             yield group, True, MemoryEvent.HEAP, {"size": group["host_memory"], "heap": _HOST_HEAP}
-        if group := groups.get("allocate"):
-            stacks = {"stack": self._stacks.numbers(group, sink)}
-            yield group, True, MemoryEvent.ALLOCATE, _block_columns(self._made) | stacks
+        for name, event in (("allocate", MemoryEvent.ALLOCATE), ("import", MemoryEvent.IMPORT)):
+            if group := groups.get(name):
+                stacks = {"stack": self._stacks.numbers(group, sink)}
+                yield group, True, event, _block_columns(self._made[name]) | stacks
         if group := groups.get("free"):
-            yield group, self._freed["serial"] != 0, MemoryEvent.FREE, _block_columns(self._freed)
+            is_import, columns = self._freed["is_import"], _block_columns(self._freed)
+            yield group, (self._freed["serial"] != 0) & ~is_import, MemoryEvent.FREE, columns
+            yield group, is_import, MemoryEvent.RELEASE, columns
         if group := groups.get("allocate_failed"):
             errors = [result_name(each).encode() for each in group["result"].tolist()]
             failure = {"size": group["bytes"], "name": np.array(errors, object)}

@@ -13,7 +13,7 @@ WORK_EVENTS = (
 def wanted_events(selection: EventSelection) -> set[str]:
     wanted = {event.name for event in EVENTS if selection.log.keeps(COMPONENT, event)}
     if selection.memory or "free" in wanted:
-        wanted.update(("allocate", "allocate_failed", "free"))
+        wanted.update(("allocate", "allocate_failed", "import", "free"))
     if selection.work or selection.launches or "launch" in wanted:
         wanted.update(WORK_EVENTS)
     if selection.launches:
