@@ -107,6 +107,17 @@ print(*(each.split(" on ")[0] for each in trace.log["text"].to_pylist()), sep="\
     ] * 2
 
 
+def test_a_library_that_was_loaded_before_a_capture_is_a_gap():
+    library = offloading("offload", "-O2", "-fPIC", "-shared")
+    script = f"""import ctypes, gpusonde
+library = ctypes.CDLL({str(library)!r})
+with gpusonde.capture() as trace:
+    library.from_library()
+print(*trace.verdicts("leak")["leak"].gaps)"""
+    gap = execute(sys.executable, "-c", script, env=MANDATORY).lines[-1]
+    assert gap.startswith("OpenMP offloading was started before capture()")
+
+
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-pie -no-pie", "-O2 -fno-plt"])
 def test_enter_data_with_no_exit_is_a_leak_at_its_pragma(flags):
     options = ("-o", "trace", "--fail-on", "leak")

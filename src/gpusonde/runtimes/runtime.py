@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,3 +80,9 @@ def append_path(
     paths = environment.get(name) or default
     if path not in paths.split(":"):
         environment[name] = f"{paths}:{path}" if paths else path
+
+
+def loaded_libraries() -> set[str]:
+    """The paths of this process's."""
+    lines = Path("/proc/self/maps").read_bytes().splitlines()
+    return {os.fsdecode(line[line.find(b"/") :]) for line in lines if b".so" in line}

@@ -6,6 +6,7 @@ from gpusonde.runtimes.openmp.tool import (
     PROBLEMS,
     enable_tool,
     explain_environment,
+    late_start_warning,
     wanted_events,
 )
 from gpusonde.runtimes.process_link import ProcessLink
@@ -22,6 +23,7 @@ def _decoder(context: RunContext, link: ProcessLink) -> EventDecoder:
 RUNTIME = Runtime(
     component=COMPONENT,
     enable=enable_tool,
+    join_process=late_start_warning,
     events=EVENTS,
     wanted_events=wanted_events,
     event_decoder=_decoder,

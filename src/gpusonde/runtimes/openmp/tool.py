@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 
 from gpusonde.events.notices import Code, Missed, Notice, Weight
 from gpusonde.runtimes.context import EventSelection
-from gpusonde.runtimes.runtime import PROBES, append_path
+from gpusonde.runtimes.runtime import PROBES, append_path, loaded_libraries
 from gpusonde.wire.control import Problem
 from gpusonde.wire.openmp import EVENTS, LIBRARY
 
@@ -51,6 +51,16 @@ TOOLS_DISABLED = Code(
 
 def enable_tool(environment: MutableMapping[str, str]) -> None:
     append_path(environment, _TOOLS_VARIABLE, str(PROBES / LIBRARY))
+
+
+def late_start_warning() -> str:
+    libraries = loaded_libraries()
+    if any(LIBRARY in e for e in libraries) or not any("/libomptarget" in e for e in libraries):
+        return ""
+    return (
+        "OpenMP offloading was started before capture(), and looks for its tool only once; load "
+        "it inside the first capture() block"
+    )
 
 
 def explain_environment(environment: Mapping[str, str], saw_device: bool) -> Iterator[Notice]:

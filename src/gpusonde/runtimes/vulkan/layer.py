@@ -6,7 +6,7 @@ from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 
-from gpusonde.runtimes.runtime import PROBES, append_path
+from gpusonde.runtimes.runtime import PROBES, append_path, loaded_libraries
 from gpusonde.wire.layer import DISABLE_VARIABLE, ENABLE_VARIABLE, LIBRARY, MANIFEST
 
 _DEFAULT_DATA_DIRS = "/usr/local/share:/usr/share"
@@ -44,8 +44,7 @@ def late_start_warning() -> str:
 
 def _is_started_without_layer() -> bool:
     """Whether this process has loaded a Vulkan driver, but not the layer."""
-    lines = Path("/proc/self/maps").read_bytes().splitlines()
-    libraries = {os.fsdecode(line[line.find(b"/") :]) for line in lines if b".so" in line}
+    libraries = loaded_libraries()
     return any(map(_is_driver, libraries)) and not any(LIBRARY in each for each in libraries)
 
 
