@@ -7,6 +7,7 @@
 #include "vulkan/capabilities.h"
 #include "vulkan/features.h"
 #include "vulkan/kernels.h"
+#include "vulkan/known_drivers.h"
 #include "vulkan/loader.h"
 #include "vulkan/memory.h"
 #include "vulkan/message_ring.h"
@@ -92,6 +93,8 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
             extensions_contain(enabled, VK_KHR_PIPELINE_BINARY_EXTENSION_NAME);
         if (settings.replaces || settings.lists_buffers)
             capabilities_report(device, &info);
+        if (settings.lists_buffers)
+            known_drivers_report(device);
         Dispatch *dispatch = &device->dispatch;
         for (uint32_t index = asked->enabledExtensionCount;
              index < enabled.count && dispatch->added_count < MAX_ADDED_EXTENSIONS; index++)

@@ -14,7 +14,7 @@
 #include "vulkan_commands.h"
 #include "vulkan_events.h"
 
-#define MAX_ADDED_EXTENSIONS 8
+#define MAX_ADDED_EXTENSIONS 16
 
 /* The first member of both an Instance and a Device. */
 typedef struct {

@@ -1,12 +1,12 @@
 #include "vulkan/features.h"
 
 #include "vulkan/chain.h"
+#include "vulkan/known_drivers.h"
 
 #define VERTEX_PIPELINE_STAGES                                                                     \
     (VK_SHADER_STAGE_VERTEX_BIT | VK_SHADER_STAGE_TESSELLATION_CONTROL_BIT |                       \
      VK_SHADER_STAGE_TESSELLATION_EVALUATION_BIT | VK_SHADER_STAGE_GEOMETRY_BIT)
 
-#define VENDOR_GOOGLE 0x1ae0
 #define VENDOR_INTEL 0x8086
 
 typedef struct {
@@ -156,8 +156,7 @@ static void enable_sharing(Request *request) {
         device->vendor != VENDOR_INTEL &&
         use_extension(request, VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME, 0);
     /* SwiftShader lets no buffer use imported memory, but its opaque descriptor is a plain file. */
-    ways[SHARING_OPAQUE_FD] =
-        device->vendor == VENDOR_GOOGLE && device->type == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    ways[SHARING_OPAQUE_FD] = known_drivers_is_swiftshader(device);
 }
 
 static bool has_mappable_coherent_type(const Device *device) {
@@ -192,6 +191,12 @@ static bool enable_coherent_memory(Request *request) {
     if (!asked)
         request->info->pNext = own;
     return true;
+}
+
+/* The bounds check decorates some images NonUniform, if the device accepts that. */
+static void enable_non_uniform(Request *request) {
+    if (use_extension(request, VK_KHR_MAINTENANCE_3_EXTENSION_NAME, VK_API_VERSION_1_1))
+        use_extension(request, VK_EXT_DESCRIPTOR_INDEXING_EXTENSION_NAME, VK_API_VERSION_1_2);
 }
 
 /* Protected work may not write to the ring, and the host could not read a protected one. */
@@ -243,6 +248,8 @@ void features_enable(Device *device, Arena *arena, VkDeviceCreateInfo *info) {
     } else if (enable_stores(&request) && enable_device_scope(&request) &&
                enable_addresses(&request)) {
         enable_sharing(&request);
+        if (settings.lists_buffers)
+            enable_non_uniform(&request);
         device->printing.has_coherent_memory = enable_coherent_memory(&request);
         device->work.can_calibrate = settings.timing && enable_calibration(&request);
         info->ppEnabledExtensionNames = request.extensions.names;

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum
 from typing import NamedTuple
 
 from gpusonde.events.checks import split_names
@@ -74,6 +74,13 @@ def best_outcome(outcomes: list[Outcome]) -> Outcome:
     return best._replace(untestable=untestable)
 
 
+class Driver(Enum):
+    """Those whose faults a pass works around, by the names that the layer sends."""
+
+    LAVAPIPE = "lavapipe"
+    SWIFTSHADER = "SwiftShader"
+
+
 @dataclass(frozen=True)
 class Inspection:
     watches: tuple[Watch, ...] = ()
@@ -88,6 +95,8 @@ class Inspection:
     # Of the device: a texel outside an image is then defined, and is not always zero.
     has_robust_images: bool = False
     has_robust_buffers: bool = False
+    has_non_uniform: bool = False  # whether the device accepts that decoration
+    driver: Driver | None = None
 
     def __bool__(self) -> bool:
         return bool(self.watches or self.traps or self.digests)

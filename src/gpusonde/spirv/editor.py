@@ -35,6 +35,7 @@ class Editor:
         self._before: dict[int, list[int]] = {}
         self._replaced: dict[int, Sequence[int]] = {}
         self._capabilities = set(module.capabilities)
+        self._extensions = {each.string(0) for each in module.all(Op.Extension)}
         self._imports: list[int] = []
         self._annotations: list[int] = []
         self._globals: list[int] = []
@@ -139,7 +140,8 @@ class Editor:
             self.insert_before(self.module.instructions[0], encode(Op.Capability, capability))
 
     def require_extension(self, name: str) -> None:
-        if all(each.string(0) != name for each in self.module.all(Op.Extension)):
+        if name not in self._extensions:
+            self._extensions.add(name)
             last_capability = self.module.all(Op.Capability)[-1]
             self.insert_after(last_capability, encode(Op.Extension, *string_words(name)))
 

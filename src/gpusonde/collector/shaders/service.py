@@ -21,6 +21,7 @@ from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DIGEST
 from gpusonde.events.sites import SiteTable, shader_id
 from gpusonde.passes.entry import STAGES
+from gpusonde.passes.inspection import Driver
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.passes.shader import Shader
@@ -130,6 +131,8 @@ class ShaderService:
             options.inspection,
             has_robust_images=bool(enabled & ROBUST_IMAGES),
             has_robust_buffers=bool(enabled & ROBUST_BUFFERS),
+            has_non_uniform="ShaderNonUniform" in enabled,
+            driver=next((each for each in Driver if each.value in enabled), None),
         )
         with self._lock:
             known = len(self.table.sites)

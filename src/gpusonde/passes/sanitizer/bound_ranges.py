@@ -8,6 +8,7 @@ from gpusonde.passes.bindings import Bindings
 from gpusonde.passes.emitter import Emitter
 from gpusonde.passes.sanitizer.accesses import Path
 from gpusonde.passes.sanitizer.layouts import Layout, Layouts
+from gpusonde.passes.sanitizer.non_uniform import NonUniformDescriptors
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.module import Instruction
 from gpusonde.spirv.spec import Decoration, Op, StorageClass
@@ -17,7 +18,8 @@ _ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 
 
 class BoundRanges:
-    def __init__(self, emitter: Emitter) -> None:
+    def __init__(self, emitter: Emitter, non_uniform: NonUniformDescriptors) -> None:
+        self._non_uniform = non_uniform
         self._emitter = emitter
         module = self._module = emitter.editor.module
         self._layouts = Layouts(module)
@@ -41,22 +43,22 @@ class BoundRanges:
         stride, part = self._layouts.element(Layout(array))
         return self._layouts.size(part.type_id) < stride
 
-    def measure(self, code: Code, path: Path, descriptor: int, is_non_uniform: bool) -> list[int]:
+    def measure(self, code: Code, path: Path, descriptor: int) -> list[int]:
         """Returns whether the access fits, the byte at which it ends, and the range's size.
 
-        `descriptor` is the path's first index, made safe.
+        `descriptor` is the path's first index, made safe, as a word.
         """
         editor = code.editor
         if path.variable not in self._aliases:
             self._aliases[path.variable] = self._add_alias(path)
-        pointer, block = self._aliases[path.variable]
+        alias, block = self._aliases[path.variable]
         if self._declared(path).opcode in _ARRAYS:
-            pointer = code.value(
-                Op.AccessChain, editor.pointer(path.storage, block), pointer, descriptor
+            pointer_type = editor.pointer(path.storage, block)
+            words = self._non_uniform.element_length(
+                code, alias, pointer_type, descriptor, 0, path.pointer
             )
-            if is_non_uniform:
-                editor.decorate(pointer, Decoration.NonUniform)
-        words = code.uint(Op.ArrayLength, pointer, 0)
+        else:
+            words = code.uint(Op.ArrayLength, alias, 0)
         offset = self._layouts.follow(code, path.pointer).offset
         end = code.by(Op.IAdd, offset, self._layouts.size(path.pointee))
         # Bytes of a last word that is not whole cannot be seen, and get the benefit of the doubt.

@@ -21,6 +21,7 @@ from gpusonde.passes.sanitizer.check import CheckPass
 from gpusonde.passes.sanitizer.guards import Guards
 from gpusonde.passes.sanitizer.index_limits import IndexLimits, has_unsized_descriptors
 from gpusonde.passes.sanitizer.limits import Limit
+from gpusonde.passes.sanitizer.non_uniform import NonUniformDescriptors
 from gpusonde.passes.sanitizer.texel_limits import (
     TEXEL_ACCESSES,
     Texel,
@@ -30,7 +31,7 @@ from gpusonde.passes.sanitizer.texel_limits import (
 )
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.spec import TAKES_POINTER, Decoration, Glsl, Op, StorageClass
+from gpusonde.spirv.spec import TAKES_POINTER, Glsl, Op, StorageClass
 
 _OF_VECTORS = (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
 # These make another pointer, or an integer, and the access comes later.
@@ -48,7 +49,9 @@ class BoundsPass(CheckPass):
     def rewrite(self, emitter: Emitter, report: PassReport) -> None:
         module = self.shader.module
         self._emitter = emitter
-        self._limits = IndexLimits(self.shader, emitter)
+        self._non_uniform = NonUniformDescriptors(emitter.editor, self.inspection)
+        self._unmeasured: list[Instruction] = []
+        self._limits = IndexLimits(self.shader, emitter, self._non_uniform)
         self._guards = Guards(self.shader, emitter.editor)
         self._bindings = Bindings(module)
         accesses: defaultdict[Instruction, list[Access]] = defaultdict(list)
@@ -64,7 +67,10 @@ class BoundsPass(CheckPass):
             else:
                 is_tested = self._test_pointers(each, accesses[each])
             report.tested[BOUNDS] += is_tested
+        self._non_uniform.rewrite_own_queries()
         self._report_gaps(report)
+        reason = "this driver cannot give the size of a descriptor that is NonUniform"
+        report.miss(self.shader, BOUNDS, self._unmeasured, "access", reason)
 
     def _defer(
         self,
@@ -85,14 +91,16 @@ class BoundsPass(CheckPass):
     def _test_pointers(self, instruction: Instruction, accesses: list[Access]) -> bool:
         code, path = Code(self._emitter.editor), accesses[0].path
         if path.root.opcode == Op.ImageTexelPointer:
-            texel = pointed_texel(code, path.root)
-            if self._limits.is_non_uniform(accesses_of(self.shader).path(path.root.operands[2])):
-                code.editor.decorate(texel.image, Decoration.NonUniform)
-            return self._guard_texel(code, instruction, texel, accesses[0].mode, path.pointer)
+            return self._test_image_atomic(code, accesses[0])
         conditions = []
         for access in accesses:
+            pointer = access.path.pointer
+            if self._limits.has_bound_range(
+                access.path
+            ) and not self._non_uniform.can_measure_buffer(pointer):
+                self._unmeasured.append(instruction)
             limits, indexes, can_divert = self._limits.of(code, access)
-            self._defer(code, instruction, limits, access.path.pointer)
+            self._defer(code, instruction, limits, pointer)
             conditions += [limit.holds for limit in limits]
         if not conditions:
             return False
@@ -123,23 +131,46 @@ class BoundsPass(CheckPass):
         else:
             self._guards.load_or_zero(load, code, holds, safe)
 
+    def _test_image_atomic(self, code: Code, access: Access) -> bool:
+        instruction, texel_pointer = access.instruction, access.path.root
+        image_path = accesses_of(self.shader).path(texel_pointer.operands[2])
+        limits, indexes, _ = self._limits.of(code, access._replace(path=image_path))
+        safe = self._limits.chain(code, image_path, indexes, image_path.pointee)
+        texel = pointed_texel(code, texel_pointer, safe)
+        return self._guard_texel(code, instruction, texel, access.mode, image_path.pointer, limits)
+
     def _test_texel(self, instruction: Instruction) -> bool:
         texel = accessed_texel(self.shader.module, instruction)
         mode = Mode.WRITE if instruction.opcode == Op.ImageWrite else Mode.READ
         return self._guard_texel(Code(self._emitter.editor), instruction, texel, mode, texel.image)
 
     def _guard_texel(
-        self, code: Code, instruction: Instruction, texel: Texel, mode: Mode, through: int
+        self,
+        code: Code,
+        instruction: Instruction,
+        texel: Texel,
+        mode: Mode,
+        through: int,
+        index_limits: Sequence[Limit] = (),
     ) -> bool:
         name = self.shader.names.of(self._bindings.root(through)).replace("%", "%%") or "an image"
-        limits = texel_limits(code, texel, mode.verb, name)
-        if not limits:
-            return False
-        self._defer(code, instruction, limits, through, is_texel=True)
-        if self.inspection.has_robust_images:
-            self._emitter.editor.insert_before(instruction, code.words)
+        limits = []
+        if self._non_uniform.can_measure_image(through):
+            image_type = texel.image_type.operands[0]
+            image = self._non_uniform.for_query(code, texel.image, image_type, through)
+            limits = texel_limits(code, texel._replace(image=image), mode.verb, name)
         else:
-            self._guards.skip_unless(instruction, code, code.all([each.holds for each in limits]))
+            self._unmeasured.append(instruction)
+        if not limits and not index_limits:
+            return False
+        self._defer(code, instruction, index_limits, through)
+        self._defer(code, instruction, limits, through, is_texel=True)
+        # Robust access defines a texel outside an image, but not an image outside its array.
+        enforced = index_limits if self.inspection.has_robust_images else [*index_limits, *limits]
+        if enforced:
+            self._guards.skip_unless(instruction, code, code.all([each.holds for each in enforced]))
+        else:
+            self._emitter.editor.insert_before(instruction, code.words)
         return True
 
     def _test_component(self, instruction: Instruction) -> bool:
@@ -177,8 +208,6 @@ class BoundsPass(CheckPass):
             image = accesses.path(path.root.operands[2]) if is_image_atomic else path
             if has_unsized_descriptors(image):
                 unsized.append(instruction)
-            elif is_image_atomic and not all(is_surely_inside(module, e) for e in image.steps):
-                unknown.append(instruction)
             if any(self._is_clamp(step.index) for step in path.steps):
                 clamped.append(instruction)
             is_matrix = instruction.opcode in MATRIX_ACCESSES

@@ -19,6 +19,7 @@ from gpusonde.passes.sanitizer.bound_ranges import BoundRanges
 from gpusonde.passes.sanitizer.extents import Extents
 from gpusonde.passes.sanitizer.limits import WORD, Limit
 from gpusonde.passes.sanitizer.live_buffers import BufferSearch
+from gpusonde.passes.sanitizer.non_uniform import NonUniformDescriptors
 from gpusonde.passes.sanitizer.workspace import WorkspaceMemory
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.values import to_words
@@ -43,18 +44,16 @@ def has_unsized_descriptors(path: Path) -> bool:
 
 
 class IndexLimits:
-    def __init__(self, shader: Shader, emitter: Emitter) -> None:
+    def __init__(
+        self, shader: Shader, emitter: Emitter, non_uniform: NonUniformDescriptors
+    ) -> None:
         self._shader = shader
         self._module = shader.module
         self._emitter = emitter
         self._accesses = accesses_of(shader)
         self.extents = Extents(shader.module)
-        self._ranges = BoundRanges(emitter)
-        self._non_uniform = {
-            each.operands[0]
-            for each in shader.module.all(Op.Decorate)
-            if each.operands[1] == Decoration.NonUniform
-        }
+        self._ranges = BoundRanges(emitter, non_uniform)
+        self._non_uniform = non_uniform
 
     def of(self, code: Code, access: Access) -> Limited:
         path, verb = access.path, access.mode.verb
@@ -85,11 +84,14 @@ class IndexLimits:
         is_address = path.storage == StorageClass.PhysicalStorageBuffer
         if is_address and path.pointee and has_known_address(self._module, path.pointee):
             limits.append(self._address_limit(code, access, reach))
-        if self._is_in_fixed_part(path):
+        if self._is_in_fixed_part(path) and self._non_uniform.can_measure_buffer(path.pointer):
             fits, *words = self._measure(code, path, indexes)
             text = f"{verb} {self._accesses.text(path)} up to byte %_, but the bound range has %_"
             return Limited([*limits, Limit(fits, text, [WORD, WORD], words)], indexes, False)
         return Limited(limits, indexes, True)
+
+    def has_bound_range(self, path: Path) -> bool:
+        return self._ranges.covers(path)
 
     def _is_in_fixed_part(self, path: Path) -> bool:
         steps = path.steps[1:] if has_unsized_descriptors(path) else path.steps
@@ -102,12 +104,13 @@ class IndexLimits:
         return self._ranges.has_padding(step.container.operands[0])
 
     def _measure(self, code: Code, path: Path, indexes: list[int]) -> list[int]:
-        descriptor = indexes[0] if indexes else 0
-        return self._ranges.measure(code, path, descriptor, self.is_non_uniform(path))
+        is_element = bool(path.steps) and path.steps[0].container.opcode != Op.TypeStruct
+        descriptor = self._descriptor_word(code, path, indexes[0]) if is_element else 0
+        return self._ranges.measure(code, path, descriptor)
 
-    def is_non_uniform(self, path: Path) -> bool:
-        marked = [path.pointer, *(step.index for step in path.steps[:1])]
-        return not self._non_uniform.isdisjoint(marked)
+    def _descriptor_word(self, code: Code, path: Path, index: int) -> int:
+        """An index that was made safe is a word already."""
+        return index_word(code, index) if index == path.steps[0].index else index
 
     def limit(self, code: Code, index: int, length: int, text: str) -> Limit:
         type_id = self._module.type_of(index)
@@ -123,7 +126,7 @@ class IndexLimits:
             return path.variable
         pointer_type = code.editor.pointer(path.storage, pointee)
         pointer = code.value(Op.AccessChain, pointer_type, path.variable, *indexes)
-        if self.is_non_uniform(path):
+        if self._non_uniform.includes(path.pointer):
             code.editor.decorate(pointer, Decoration.NonUniform)
         return pointer
 
@@ -159,9 +162,18 @@ class IndexLimits:
             return declared_length(code, container)
         if not before or path.storage not in _DESCRIPTORS:
             return 0
-        block, member = path.steps[len(before) - 1]
+        if not self._non_uniform.can_measure_buffer(path.pointer):
+            return 0
+        block, member_index = path.steps[len(before) - 1]
+        member = self._module.constant(member_index)
+        if len(before) == 2 and path.root.opcode == Op.Variable:
+            pointer_type = code.editor.pointer(path.storage, block.operands[0])
+            descriptor = self._descriptor_word(code, path, before[0])
+            return self._non_uniform.element_length(
+                code, path.variable, pointer_type, descriptor, member, path.pointer
+            )
         pointer = self.chain(code, path, before[:-1], block.operands[0])
-        return code.uint(Op.ArrayLength, pointer, self._module.constant(member))
+        return code.uint(Op.ArrayLength, pointer, member)
 
     def _address_limit(self, code: Code, access: Access, elements: int) -> Limit:
         editor, path = code.editor, access.path

@@ -40,11 +40,12 @@ def accessed_texel(module: Module, instruction: Instruction) -> Texel:
     return Texel(image, module.types[module.type_of(image)], coordinate, operands)
 
 
-def pointed_texel(code: Code, texel_pointer: Instruction) -> Texel:
+def pointed_texel(code: Code, texel_pointer: Instruction, image_pointer: int = 0) -> Texel:
+    """`image_pointer` is loaded in place of the instruction's own."""
     module = code.editor.module
     pointer, coordinate, sample = texel_pointer.operands[2:5]
     image_type = module.types[module.pointee(module.type_of(pointer))]
-    image = code.value(Op.Load, image_type.operands[0], pointer)
+    image = code.value(Op.Load, image_type.operands[0], image_pointer or pointer)
     return Texel(image, image_type, coordinate, {ImageOperands.Sample: sample})
 
 
