@@ -222,6 +222,20 @@ def test_with_robust_access_a_notice_says_that_it_may_be_meant():
     assert "robust" not in clean("bounds", body, robust=1).stderr
 
 
+@pytest.mark.parametrize("optimise", [False, True])
+@pytest.mark.parametrize(
+    ("last", "robust", "reporters"), [(7, 1, []), (8, 1, ["8"]), (7, 0, ["8", "9"])]
+)
+def test_robust_access_allows_a_load_past_the_end_that_is_discarded(
+    last, robust, reporters, optimise
+):
+    body = f"atomicAdd(data[0], uint(mix(1.0, float(data[max(i, 1)]), i <= {last})));"
+    settings = {"size": 10, "bytes": 32, "robust": robust, "optimise": optimise}
+    result = checked("bounds", body, status=int(bool(reporters)), **settings)
+    assert sorted(re.findall(r"\[(\d),0,0\] out of bounds: read data", result.stdout)) == reporters
+    assert written()[0] == 9 - last
+
+
 def test_an_array_of_descriptors_with_no_length_is_a_gap():
     declarations = """#extension GL_EXT_nonuniform_qualifier : require
     layout(binding = 0) buffer Many { uint at[]; } many[];"""

@@ -125,13 +125,31 @@ def test_each_invocation_is_held_to_its_own_descriptor(name, is_past):
 
 @pytest.mark.usefixtures("dynamic_indexing")
 @pytest.mark.parametrize("robust", [0, 1])
-def test_an_atomic_past_an_array_of_images_is_reported_and_not_carried_out(robust):
-    body = """uint result = imageAtomicAdd(targets[zero + 2], ivec2(i, 0), 1);
-    result += imageAtomicAdd(targets[zero], ivec2(i, 0), 0);"""
+@pytest.mark.parametrize(
+    ("statement", "verb"),
+    [
+        ("imageAtomicAdd(targets[zero + 2], place, 1)", "atomically changed"),
+        ("imageStore(targets[zero + 2], place, uvec4(1))", "read"),
+    ],
+)
+def test_a_write_past_an_array_of_images_is_one_finding_and_not_carried_out(
+    statement, verb, robust
+):
+    body = f"""ivec2 place = ivec2(i * 3, 0); {statement};
+    uint result = imageAtomicAdd(targets[zero], place % 9, 0);"""
     result = checked(compiled(body), 1, robust=robust)
-    assert set(texts(result)) == {
-        "out of bounds: atomically changed targets[2], but the length is 2"
-    }
+    assert set(texts(result)) == {f"out of bounds: {verb} targets[2], but the length is 2"}
+    assert result.stderr.count("access out of bounds in") == 1
+    assert results() == [7] * 4
+
+
+@pytest.mark.usefixtures("dynamic_indexing")
+@pytest.mark.parametrize(
+    ("index", "expected"), [(1, []), (2, ["out of bounds: read sources[2], but the length is 2"])]
+)
+def test_an_element_that_is_passed_to_a_function(index, expected):
+    code = compiled(f"uint result = fetch(sources[zero + {index}], i);", FETCH)
+    assert texts(checked(code, len(expected))) == expected * 4
     assert results() == [7] * 4
 
 

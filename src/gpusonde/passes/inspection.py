@@ -95,6 +95,7 @@ class Inspection:
     # Of the device: a texel outside an image is then defined, and is not always zero.
     has_robust_images: bool = False
     has_robust_buffers: bool = False
+    is_every_buffer_robust: bool = False  # no pipeline can turn robust access off
     has_non_uniform: bool = False  # whether the device accepts that decoration
     driver: Driver | None = None
 

@@ -131,6 +131,7 @@ class ShaderService:
             options.inspection,
             has_robust_images=bool(enabled & ROBUST_IMAGES),
             has_robust_buffers=bool(enabled & ROBUST_BUFFERS),
+            is_every_buffer_robust=enabled & ROBUST_BUFFERS == {"robustBufferAccess"},
             has_non_uniform="ShaderNonUniform" in enabled,
             driver=next((each for each in Driver if each.value in enabled), None),
         )

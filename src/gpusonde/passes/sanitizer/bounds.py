@@ -1,34 +1,30 @@
 """Reports each access that is out of bounds, and keeps it from being carried out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
 
 from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.passes.base import PassReport
 from gpusonde.passes.bindings import Bindings
-from gpusonde.passes.emitter import Emitter, Report
+from gpusonde.passes.emitter import Emitter
 from gpusonde.passes.sanitizer.accesses import (
     MATRIX_ACCESSES,
     Access,
-    Mode,
     Path,
     accesses_of,
     is_surely_inside,
 )
 from gpusonde.passes.sanitizer.addresses import has_known_address
+from gpusonde.passes.sanitizer.bounds_reports import BoundsReports
 from gpusonde.passes.sanitizer.check import CheckPass
 from gpusonde.passes.sanitizer.guards import Guards
-from gpusonde.passes.sanitizer.index_limits import IndexLimits, has_unsized_descriptors
-from gpusonde.passes.sanitizer.limits import Limit
-from gpusonde.passes.sanitizer.non_uniform import NonUniformDescriptors
-from gpusonde.passes.sanitizer.texel_limits import (
-    TEXEL_ACCESSES,
-    Texel,
-    accessed_texel,
-    pointed_texel,
-    texel_limits,
+from gpusonde.passes.sanitizer.image_bounds import ImageBounds, is_descriptor_argument
+from gpusonde.passes.sanitizer.index_limits import (
+    IndexLimits,
+    has_unsized_descriptors,
+    is_in_array_of_buffers,
 )
+from gpusonde.passes.sanitizer.non_uniform import NonUniformDescriptors
+from gpusonde.passes.sanitizer.texel_limits import TEXEL_ACCESSES, accessed_texel
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.module import Instruction
 from gpusonde.spirv.spec import TAKES_POINTER, Glsl, Op, StorageClass
@@ -50,10 +46,20 @@ class BoundsPass(CheckPass):
         module = self.shader.module
         self._emitter = emitter
         self._non_uniform = NonUniformDescriptors(emitter.editor, self.inspection)
-        self._unmeasured: list[Instruction] = []
         self._limits = IndexLimits(self.shader, emitter, self._non_uniform)
         self._guards = Guards(self.shader, emitter.editor)
+        self._reports = BoundsReports(self.shader, emitter)
+        self._images = ImageBounds(
+            self.shader,
+            self.inspection,
+            emitter.editor,
+            self._limits,
+            self._guards,
+            self._reports,
+            self._non_uniform,
+        )
         self._bindings = Bindings(module)
+        self._unmeasured: list[Instruction] = []
         accesses: defaultdict[Instruction, list[Access]] = defaultdict(list)
         for access in accesses_of(self.shader).all:
             accesses[access.instruction].append(access)
@@ -61,46 +67,36 @@ class BoundsPass(CheckPass):
         report.tested[BOUNDS] = 0
         for each in sorted([*accesses, *others], key=lambda each: each.index):
             if each.opcode in TEXEL_ACCESSES:
-                is_tested = self._test_texel(each)
+                is_tested = self._images.test_texel(each)
             elif each.opcode in _OF_VECTORS:
                 is_tested = self._test_component(each)
             else:
                 is_tested = self._test_pointers(each, accesses[each])
             report.tested[BOUNDS] += is_tested
+        for instruction, path in accesses_of(self.shader).escapes:
+            if is_descriptor_argument(instruction, path):
+                report.tested[BOUNDS] += self._images.test_argument(instruction, path)
         self._non_uniform.rewrite_own_queries()
         self._report_gaps(report)
         reason = "this driver cannot give the size of a descriptor that is NonUniform"
-        report.miss(self.shader, BOUNDS, self._unmeasured, "access", reason)
-
-    def _defer(
-        self,
-        code: Code,
-        at: Instruction,
-        limits: Sequence[Limit],
-        through: int,
-        is_texel: bool = False,
-    ) -> None:
-        reports, binding = [], self._bindings.behind(through)
-        for limit in limits:
-            text = f"out of bounds: {limit.format}"
-            site = self.shader.site(BOUNDS, at, text, tuple(limit.types))
-            site = replace(site, binding=binding, is_texel=is_texel)
-            reports.append(Report(code.negated(limit.holds), site, limit.words))
-        self._emitter.defer(code, reports)
+        unmeasured = [*self._unmeasured, *self._images.unmeasured]
+        report.miss(self.shader, BOUNDS, unmeasured, "access", reason)
 
     def _test_pointers(self, instruction: Instruction, accesses: list[Access]) -> bool:
         code, path = Code(self._emitter.editor), accesses[0].path
         if path.root.opcode == Op.ImageTexelPointer:
-            return self._test_image_atomic(code, accesses[0])
+            return self._images.test_atomic(accesses[0])
+        if instruction.opcode == Op.Load and path.storage == StorageClass.UniformConstant:
+            return self._images.test_descriptor_load(accesses[0])
         conditions = []
         for access in accesses:
-            pointer = access.path.pointer
-            if self._limits.has_bound_range(
-                access.path
-            ) and not self._non_uniform.can_measure_buffer(pointer):
+            if not self._limits.can_measure(access.path):
                 self._unmeasured.append(instruction)
             limits, indexes, can_divert = self._limits.of(code, access)
-            self._defer(code, instruction, limits, pointer)
+            if self._is_harmless_if_unused(access):
+                self._reports.add_where_needed(code, instruction, limits, access.path.pointer)
+            else:
+                self._reports.add(code, instruction, limits, access.path.pointer)
             conditions += [limit.holds for limit in limits]
         if not conditions:
             return False
@@ -116,6 +112,17 @@ class BoundsPass(CheckPass):
             self._guards.skip_unless(instruction, code, code.all(conditions))
         return True
 
+    def _is_harmless_if_unused(self, access: Access) -> bool:
+        """Robust access defines a load past a buffer, but not a buffer past an array of them."""
+        path = access.path
+        return (
+            self.inspection.is_every_buffer_robust
+            and access.instruction.opcode == Op.Load
+            and path.storage in (StorageClass.Uniform, StorageClass.StorageBuffer)
+            and path.root.opcode == Op.Variable
+            and not is_in_array_of_buffers(path)
+        )
+
     def _guard_load(
         self, code: Code, load: Instruction, path: Path, holds: int, indexes: list[int]
     ) -> None:
@@ -124,54 +131,7 @@ class BoundsPass(CheckPass):
             safe = self._limits.diverted(code, path, holds)
         else:
             safe = self._limits.chain(code, path, indexes, path.pointee)
-        if path.storage == StorageClass.UniformConstant:
-            # No image is zero, so the first stands in.
-            code.do(Op.Load, *load.operands[:2], safe, *load.operands[3:])
-            self._emitter.editor.replace(load, code.words)
-        else:
-            self._guards.load_or_zero(load, code, holds, safe)
-
-    def _test_image_atomic(self, code: Code, access: Access) -> bool:
-        instruction, texel_pointer = access.instruction, access.path.root
-        image_path = accesses_of(self.shader).path(texel_pointer.operands[2])
-        limits, indexes, _ = self._limits.of(code, access._replace(path=image_path))
-        safe = self._limits.chain(code, image_path, indexes, image_path.pointee)
-        texel = pointed_texel(code, texel_pointer, safe)
-        return self._guard_texel(code, instruction, texel, access.mode, image_path.pointer, limits)
-
-    def _test_texel(self, instruction: Instruction) -> bool:
-        texel = accessed_texel(self.shader.module, instruction)
-        mode = Mode.WRITE if instruction.opcode == Op.ImageWrite else Mode.READ
-        return self._guard_texel(Code(self._emitter.editor), instruction, texel, mode, texel.image)
-
-    def _guard_texel(
-        self,
-        code: Code,
-        instruction: Instruction,
-        texel: Texel,
-        mode: Mode,
-        through: int,
-        index_limits: Sequence[Limit] = (),
-    ) -> bool:
-        name = self.shader.names.of(self._bindings.root(through)).replace("%", "%%") or "an image"
-        limits = []
-        if self._non_uniform.can_measure_image(through):
-            image_type = texel.image_type.operands[0]
-            image = self._non_uniform.for_query(code, texel.image, image_type, through)
-            limits = texel_limits(code, texel._replace(image=image), mode.verb, name)
-        else:
-            self._unmeasured.append(instruction)
-        if not limits and not index_limits:
-            return False
-        self._defer(code, instruction, index_limits, through)
-        self._defer(code, instruction, limits, through, is_texel=True)
-        # Robust access defines a texel outside an image, but not an image outside its array.
-        enforced = index_limits if self.inspection.has_robust_images else [*index_limits, *limits]
-        if enforced:
-            self._guards.skip_unless(instruction, code, code.all([each.holds for each in enforced]))
-        else:
-            self._emitter.editor.insert_before(instruction, code.words)
-        return True
+        self._guards.load_or_zero(load, code, holds, safe)
 
     def _test_component(self, instruction: Instruction) -> bool:
         module, code = self.shader.module, Code(self._emitter.editor)
@@ -182,7 +142,7 @@ class BoundsPass(CheckPass):
         is_read = instruction.opcode == Op.VectorExtractDynamic
         text = f"{'read' if is_read else 'wrote'} component %_ of a vector"
         limit = self._limits.limit(code, index, code.editor.u32(declaration.operands[2]), text)
-        self._defer(code, instruction, [limit], vector)
+        self._reports.add(code, instruction, [limit], vector)
         safe = code.value(
             Op.Select,
             module.type_of(index),
@@ -216,6 +176,10 @@ class BoundsPass(CheckPass):
             elif path.storage == _ADDRESS and not has_known_address(module, path.pointee):
                 small.append(instruction)
         for instruction, path in accesses.escapes:
+            if is_descriptor_argument(instruction, path):
+                if has_unsized_descriptors(path):
+                    unsized.append(instruction)
+                continue
             is_address = path.storage == _ADDRESS
             # An address that is only passed on is checked where it is used.
             if is_address and instruction.opcode not in TAKES_POINTER - set(_DERIVING):

@@ -43,6 +43,11 @@ def has_unsized_descriptors(path: Path) -> bool:
     return is_unsized and path.storage in _DESCRIPTORS and path.root.opcode == Op.Variable
 
 
+def is_in_array_of_buffers(path: Path) -> bool:
+    """Of a path from a buffer's variable: whether its first index chooses a descriptor."""
+    return bool(path.steps) and path.steps[0].container.opcode != Op.TypeStruct
+
+
 class IndexLimits:
     def __init__(
         self, shader: Shader, emitter: Emitter, non_uniform: NonUniformDescriptors
@@ -84,14 +89,15 @@ class IndexLimits:
         is_address = path.storage == StorageClass.PhysicalStorageBuffer
         if is_address and path.pointee and has_known_address(self._module, path.pointee):
             limits.append(self._address_limit(code, access, reach))
-        if self._is_in_fixed_part(path) and self._non_uniform.can_measure_buffer(path.pointer):
+        if self._is_in_fixed_part(path) and self.can_measure(path):
             fits, *words = self._measure(code, path, indexes)
             text = f"{verb} {self._accesses.text(path)} up to byte %_, but the bound range has %_"
             return Limited([*limits, Limit(fits, text, [WORD, WORD], words)], indexes, False)
         return Limited(limits, indexes, True)
 
-    def has_bound_range(self, path: Path) -> bool:
-        return self._ranges.covers(path)
+    def can_measure(self, path: Path) -> bool:
+        """False for a storage buffer whose length this driver cannot give."""
+        return self._non_uniform.can_measure_buffer(path.pointer) or not self._ranges.covers(path)
 
     def _is_in_fixed_part(self, path: Path) -> bool:
         steps = path.steps[1:] if has_unsized_descriptors(path) else path.steps
@@ -104,7 +110,7 @@ class IndexLimits:
         return self._ranges.has_padding(step.container.operands[0])
 
     def _measure(self, code: Code, path: Path, indexes: list[int]) -> list[int]:
-        is_element = bool(path.steps) and path.steps[0].container.opcode != Op.TypeStruct
+        is_element = is_in_array_of_buffers(path)
         descriptor = self._descriptor_word(code, path, indexes[0]) if is_element else 0
         return self._ranges.measure(code, path, descriptor)
 
@@ -162,7 +168,7 @@ class IndexLimits:
             return declared_length(code, container)
         if not before or path.storage not in _DESCRIPTORS:
             return 0
-        if not self._non_uniform.can_measure_buffer(path.pointer):
+        if not self.can_measure(path):
             return 0
         block, member_index = path.steps[len(before) - 1]
         member = self._module.constant(member_index)
