@@ -1,13 +1,11 @@
 """llama.cpp on Vulkan with SmolLM2-135M-Instruct, set up once under build/real."""
 
-import shutil
 import subprocess
 
 import huggingface_hub
-from building import TESTS
 from llama_gguf import read_weights, write_gguf
+from packages import FOLDER, SETUP_SECONDS, from_conda_forge
 
-FOLDER = TESTS.parent / "build" / "real"
 # This build has the Vulkan back end.
 PACKAGE = "llama.cpp=9222=cpu_mkl*"
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -15,8 +13,6 @@ PROMPT = "The capital of France is"
 PLANTED_TENSOR, PLANTED_PLACE = "blk.17.ffn_up.weight", (100, 7)
 # Unless it is told to, llama.cpp uses no device that is a CPU, as lavapipe is.
 ENVIRONMENT = {"GGML_VK_VISIBLE_DEVICES": "0"}
-
-_SETUP_SECONDS = 1800
 
 
 def command(*, planted=None, quantised=False, prompt=PROMPT, tokens=8):
@@ -32,16 +28,7 @@ def command(*, planted=None, quantised=False, prompt=PROMPT, tokens=8):
 
 def programs():
     """The folder of llama.cpp's programs."""
-    prefix = FOLDER / "llama.cpp"
-    if not (prefix / "installed").exists():
-        if not shutil.which("micromamba"):
-            raise RuntimeError("this needs micromamba, to install llama.cpp from conda-forge")
-        shutil.rmtree(prefix, ignore_errors=True)
-        create = ["micromamba", "create", "-y", "-q", "-p", prefix]
-        channel = ["--override-channels", "-c", "conda-forge"]
-        subprocess.run([*create, *channel, PACKAGE], check=True, timeout=_SETUP_SECONDS)
-        (prefix / "installed").touch()
-    return prefix / "bin"
+    return from_conda_forge("llama.cpp", PACKAGE) / "bin"
 
 
 def model(*, planted=None):
@@ -67,6 +54,6 @@ def quantised_model():
     if not path.exists():
         draft = path.with_suffix(".draft")
         quantise = [programs() / "llama-quantize", model(), draft, "Q8_0"]
-        subprocess.run(quantise, check=True, capture_output=True, timeout=_SETUP_SECONDS)
+        subprocess.run(quantise, check=True, capture_output=True, timeout=SETUP_SECONDS)
         draft.replace(path)
     return path
