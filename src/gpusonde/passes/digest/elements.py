@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gpusonde.events.targets import ELEMENTS, Element
 from gpusonde.passes.digest.gaps import UncoveredError
+from gpusonde.passes.digest.small_types import is_limited, matrix_columns
 from gpusonde.passes.sanitizer.layouts import Layout, Layouts
 from gpusonde.passes.values import to_words
 from gpusonde.spirv.code import Code
@@ -92,6 +93,11 @@ class Elements:
         declaration = self._module.types[layout.type_id]
         if declaration.opcode == Op.TypePointer:
             # An address differs from run to run.
+            return
+        if declaration.opcode == Op.TypeMatrix and is_limited(self._module, layout.type_id):
+            columns = matrix_columns(code, value)
+            for column, (distance, part) in zip(columns, self._parts(layout), strict=True):
+                yield from self._runs(code, column, part, offset + distance)
             return
         if declaration.opcode in (Op.TypeStruct, Op.TypeArray, Op.TypeMatrix):
             for index, (distance, part) in enumerate(self._parts(layout)):

@@ -7,6 +7,7 @@ are loaded from the workspace's rulers, have each element's row and column in it
 from gpusonde.passes.digest.elements import declared_run, element_of
 from gpusonde.passes.digest.gaps import UncoveredError
 from gpusonde.passes.digest.notes import Notes, Place
+from gpusonde.passes.digest.small_types import is_limited
 from gpusonde.passes.emitter import Emitter
 from gpusonde.passes.sanitizer.accesses import Access, index_word
 from gpusonde.passes.sanitizer.extents import Extents
@@ -41,6 +42,10 @@ class Matrices:
         element = element_of(self._module, self._module.types[type_id].operands[1])
         if not element or element.size not in _RULERS or element.name == "float8":
             raise UncoveredError("gpusonde cannot place the elements of such a matrix")
+        if is_limited(self._module, type_id):
+            raise UncoveredError(
+                "the shader may only load and convert the elements of their matrix"
+            )
         if type_id not in self._copies:
             self._copies[type_id] = [self._emitter.variable(type_id) for _ in range(3)]
         code.do(Op.Store, self._copies[type_id][0], matrix)

@@ -1,7 +1,8 @@
 """Notes the last values of a fragment shader's outputs, where it returns.
 
 Each output has a private copy that starts as zeros. What a shader leaves unset is undefined, and
-would make its digest differ from run to run.
+would make its digest differ from run to run. The copy has 32 bits in place of a smaller type that
+the module may only store.
 """
 
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from functools import partial
 
 from gpusonde.passes.digest.elements import declared_run, element_of
 from gpusonde.passes.digest.notes import Notes, Place
+from gpusonde.passes.digest.small_types import converted, is_limited, wide_type
 from gpusonde.passes.emitter import Emitter, Start
 from gpusonde.passes.sanitizer.accesses import Access, Mode, accesses_of
 from gpusonde.passes.shader import Shader
@@ -56,8 +58,10 @@ class FragmentOutputs:
         return self._module.pointee(self._module.type_of(variable))
 
     def _new_copy(self, variable: int) -> int:
-        copy = self._emitter.variable(self._type_of(variable))
-        self._emitter.at_start.append(partial(self._clear, copy, self._type_of(variable)))
+        editor = self._emitter.editor
+        type_id = wide_type(editor, self._type_of(variable))
+        copy = self._emitter.variable(type_id)
+        self._emitter.at_start.append(partial(self._clear, copy, type_id))
         return copy
 
     def _clear(self, copy: int, type_id: int, start: Start) -> None:
@@ -68,8 +72,11 @@ class FragmentOutputs:
         code, source = Code(editor), access.instruction.operands[1]
         if access.instruction.opcode == Op.CopyMemory:
             source = code.value(Op.Load, path.pointee, source)
+        copy_type = wide_type(editor, path.pointee)
+        if copy_type != path.pointee:
+            source = converted(code, source, path.pointee, copy_type)
         if path.steps:
-            pointer_type = editor.pointer(StorageClass.Private, path.pointee)
+            pointer_type = editor.pointer(StorageClass.Private, copy_type)
             copy = code.value(Op.AccessChain, pointer_type, copy, *(e.index for e in path.steps))
         code.do(Op.Store, copy, source)
         editor.insert_before(access.instruction, code.words)
@@ -81,7 +88,7 @@ class FragmentOutputs:
         body = self._shader.blocks.function_of(self._module.values[entry.function])
         for ending in (each for each in body if each.opcode == Op.Return):
             code = Code(editor)
-            whole = code.value(Op.Load, self._type_of(variable), copy)
+            whole = code.value(Op.Load, wide_type(editor, self._type_of(variable)), copy)
             pixel = self._emitter.identity(code)[:2]
             parts = self._parts(code, whole, self._type_of(variable))
             for number, (value, type_id) in enumerate(parts):
@@ -90,16 +97,18 @@ class FragmentOutputs:
             editor.insert_before(ending, code.words)
 
     def _parts(self, code: Code, value: int, type_id: int) -> Iterator[tuple[int, int]]:
-        """The value and the type at each location."""
+        """The value and the output's type at each location. `value` is from its copy."""
         if element_of(self._module, type_id):
-            yield value, type_id
+            is_widened = is_limited(self._module, type_id)
+            yield converted(code, value, type_id, type_id) if is_widened else value, type_id
             return
         declaration = self._module.types[type_id]
         parts = declaration.operands[1:]
         if declaration.opcode == Op.TypeArray:
             parts = parts[:1] * self._module.constant(parts[1])
         for index, part in enumerate(parts):
-            yield from self._parts(code, code.value(Op.CompositeExtract, part, value, index), part)
+            piece = code.value(Op.CompositeExtract, wide_type(code.editor, part), value, index)
+            yield from self._parts(code, piece, part)
 
     def _text(self, variable: int, number: int) -> str:
         if (variable, Decoration.Location) not in self._decorations:

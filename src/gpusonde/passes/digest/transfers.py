@@ -14,6 +14,7 @@ from gpusonde.passes.digest.matrices import Matrices
 from gpusonde.passes.digest.notes import Notes, Place
 from gpusonde.passes.digest.outputs import FragmentOutputs
 from gpusonde.passes.digest.places import Places
+from gpusonde.passes.digest.small_types import is_limited
 from gpusonde.passes.emitter import Emitter, Start
 from gpusonde.passes.sanitizer.accesses import MATRIX_ACCESSES, Access, Mode, accesses_of
 from gpusonde.passes.sanitizer.layouts import Layout, Layouts
@@ -185,6 +186,7 @@ class DigestPass(Pass):
         """Whether every invocation of a dispatch would load the same push constant."""
         module, path = self.shader.module, access.path
         is_compute = [each.model for each in module.entry_points] == [ExecutionModel.GLCompute]
+        is_matrix = bool(path.pointee) and module.types[path.pointee].opcode == Op.TypeMatrix
         return (
             is_compute
             and access.instruction.opcode == Op.Load
@@ -192,6 +194,7 @@ class DigestPass(Pass):
             and path.root.opcode == Op.Variable
             and self.shader.leaf_type(path.pointee) is not None
             and module.types[path.pointee].opcode != Op.TypePointer
+            and not (is_matrix and is_limited(module, path.pointee))
             and all(module.known_constant(step.index) is not None for step in path.steps)
         )
 
