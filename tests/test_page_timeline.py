@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pytest
 from pages import (
     drag,
     drawn,
@@ -22,7 +23,15 @@ from running import cli, command, observe
 from written_launches import launches, write_trace
 
 import gpusonde
+from gpusonde.analysis.memory.chapters import CHAPTER_ROWS
+from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
+from gpusonde.events.sink import Sink
 from gpusonde.text import readable_size
+from gpusonde.trace.reader import TraceReader
+from gpusonde.trace.writer import TraceWriter
+
+MIB, SECOND = 1 << 20, 10**9
+ALLOCATE, FREE = MemoryEvent.ALLOCATE, MemoryEvent.FREE
 
 
 def heap(page):
@@ -183,3 +192,94 @@ def test_of_too_many_launches_the_longest_stay(show):
     assert "of 100,000 launches: the longest" in timeline.inner_text()
     enter(timeline, "Go to", "launch 54321")
     expect(timeline.locator(".readout")).to_contain_text("step, launch 54321, for 0.9900 us")
+
+
+def at(page, nanoseconds):
+    """The timeline's readout and what was live, at that moment."""
+    timeline = part(page, "timeline")
+    enter(timeline, "Go to", f"{nanoseconds / 1e6:.6f} ms")
+    expect(timeline.locator(".readout")).to_contain_text(f"{nanoseconds / 1e6:.6f} ms")
+    return timeline.locator(".readout").inner_text(), part(page, "live")
+
+
+@pytest.mark.parametrize("scene", ["leak", "sparse"])
+def test_live_resources_have_the_sizes_that_the_command_gives(show, scene):
+    observe(command("resources", do=scene), "-o", "trace", validate=False)
+    page, listed = show(), cli("memory", "trace").stdout
+    leaked = re.findall(r'(?m)^ +([\d.]+ \w+)  (1 (?:image|buffer) "\w+")', listed)[:2]
+    assert len(leaked) == 2 and any("image" in name for _, name in leaked)
+    for size, name in leaked:
+        assert f"{size}\t{name}" in part(page, "live").inner_text()
+
+
+def memory_trace(*columns):
+    """A trace of one device, from the times, events, blocks, resources and sizes of its rows."""
+    observe(command("memory", do="timed", count=1), "-o", "seed", validate=False)
+    (device,) = TraceReader(Path("seed")).journal.devices
+    rows = np.zeros(len(columns[0]), MEMORY_ROW)
+    for name, column in zip(
+        ("time_ns", "event", "block", "resource", "size"), columns, strict=True
+    ):
+        rows[name] = column
+    rows["time_ns"] += 1
+    rows["process"], rows["device"], rows["local"] = device.process, device.number, True
+    rows["name"] = np.where(rows["event"] == MemoryEvent.CREATE, b"buffer", b"")
+    writer = TraceWriter(Path("trace"), ["app"], False, Sink())
+    writer.start()
+    writer.device(device)
+    writer.memory(rows)
+    writer.close()
+
+
+def churn(start, count, first_block):
+    """Columns in which a block of about 64 MiB comes and goes, each microsecond or so."""
+    random = np.random.default_rng(start)
+    times = start + random.integers(500, 1500, 2 * count).cumsum()
+    sizes = np.repeat(64 * MIB - random.integers(0, 1000, count), 2)
+    blocks = np.repeat(first_block + np.arange(count), 2)
+    return np.array([times, [ALLOCATE, FREE] * count, blocks, 0 * blocks, sizes])
+
+
+def test_a_thinned_memory_chart_shows_no_level_that_was_not_live(show):
+    pauses = np.arange(6) * 3 * SECOND
+    bursts = (churn(start, 20_001, 2 + 30_000 * n) for n, start in enumerate(pauses))
+    memory_trace(*np.hstack([[[0], [ALLOCATE], [1], [0], [4 * MIB]], *bursts]))
+    page = show("trace", "--max-size", "3M")
+    assert "no room for each change" in part(page, "timeline").inner_text()
+    line = heap(page)
+    for moment in pauses[:-1] + SECOND:
+        assert line["y"][np.searchsorted(line["x"], moment / SECOND) - 1] == 4
+        assert "DEVICE_LOCAL: 4 MiB" in at(page, moment)[0]
+    for moment in 3 * SECOND + np.arange(1, 7) * 5_000_017:
+        told = cli("memory", "trace", "--at", f"{moment / 1e6:.6f}ms", "--format=csv").lines
+        exact = {2: "4 MiB", 3: "68 MiB"}[len(told)]
+        shown = re.search("DEVICE_LOCAL: (.*)", at(page, moment)[0])[1]
+        assert shown in (exact, "between 4 MiB and 68 MiB")
+
+
+def test_a_sparse_resource_has_the_bytes_that_were_bound_at_each_moment(show):
+    create, bind, unbind = MemoryEvent.CREATE, MemoryEvent.BIND, MemoryEvent.UNBIND
+    steps = [(ALLOCATE, 1, 0, 900), (create, 0, 1, 9000), (bind, 1, 1, 100), (bind, 1, 1, 300)]
+    steps += [(unbind, 1, 1, 300), (bind, 1, 1, 500)]
+    rows = np.array([(n * SECOND, *step[:3], step[3] * MIB) for n, step in enumerate(steps)]).T
+    # So many events that the undone binding is in an earlier chapter than the resource's end.
+    between = churn(4 * SECOND + 1000, CHAPTER_ROWS, 2)
+    memory_trace(*np.hstack([rows[:, :-1], between, rows[:, -1:]]))
+    page = show()
+    for moment, size in ((2.5, 100), (3.5, 400), (4.9, 100), (5, 600)):
+        assert f"{size} MiB in 1 resource\n" in at(page, moment * SECOND)[1].inner_text()
+
+
+def test_pointing_at_a_running_launch_names_it_whatever_has_run_since(show):
+    long = launches(1, kernel=1, start=1000, duration=9_000_000)
+    short = launches(2, kernel=2, process=8, start=[1_000_000, 6_000_000], duration=2_000_000)
+    write_trace("trace", ["long", "short"], [long, short])
+    page = show()
+    timeline = part(page, "timeline")
+    readout = timeline.locator(".readout")
+    texts = "long, launch 1, process 7, for 9.000 ms", "short, launch 1, process 8, for 2.000 ms"
+    for x, row, expected in ((4.5, 1, texts[:1]), (2, 1, texts), (2, 3, texts[::-1])):
+        page.mouse.move(*on_screen(timeline, x, row))
+        expect(readout).to_have_text(re.compile(f"Running: {'; '.join(expected)}$"))
+    page.mouse.move(*on_screen(timeline, 9.1, 3))
+    expect(readout).to_contain_text(f"Last ran: {texts[0]}")

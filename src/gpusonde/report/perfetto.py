@@ -198,7 +198,7 @@ class _Run:
 
     def write_memory(self) -> None:
         tracks: dict[str, int] = {}
-        for device, level, times, live, _ in level_parts(self._reader):
+        for device, level, times, live in level_parts(self._reader):
             name = f"Memory of {device.component} device {device.number}, {level}"
             if name not in tracks:
                 tracks[name] = self._tracks.add(name, self._group(device.process), is_counter=True)

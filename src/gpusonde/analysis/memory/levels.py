@@ -1,11 +1,12 @@
 """How much of each heap was live, moment by moment."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from gpusonde.analysis.prominence import prominence_ranks
 from gpusonde.events.live_rows import is_event
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.origins import Detail, Device, Locality
@@ -20,19 +21,45 @@ class Level(NamedTuple):
     name: str
     times: Array
     live: Array
-    changes: int  # more than it has times, if it is thinned
 
-    def thinned(self, points: int) -> "Level":
-        """With each stretch's lowest and highest, and the last, so that no spike is lost."""
-        count = len(self.live)
-        if count <= points:
+
+class Outline(NamedTuple):
+    """Some of a level's changes. From each until the next, it stays from `least` to `greatest`."""
+
+    times: Array
+    live: Array
+    least: Array
+    greatest: Array
+
+    def keeping(self, rows: Array) -> "Outline":
+        """`rows` are in order, and begin with the first."""
+        least = np.minimum.reduceat(self.least, rows)
+        greatest = np.maximum.reduceat(self.greatest, rows)
+        return Outline(self.times[rows], self.live[rows], least, greatest)
+
+    def ranks(self) -> Array:
+        """Orders the changes so that the first few show the spikes and the levels that last.
+
+        A negative rank marks those that the outline cannot do without.
+        """
+        lengths = np.diff(self.times, append=self.times[-1])
+        # As of prominence, no more than 2^n changes have a rank up to n.
+        ranks = np.log2(max(lengths.sum(), 1) / np.maximum(lengths, 0.5)).astype(np.int64)
+        ranks[np.argmax(self.live)] = -1
+        # A level is exact only if the change that ends it is kept too.
+        ranks[1:] = np.minimum(ranks[1:], ranks[:-1])
+        spikes = np.minimum(prominence_ranks(self.live), prominence_ranks(-self.live))
+        ranks = np.minimum(ranks, spikes)
+        ranks[[0, -1]] = -1
+        return ranks
+
+    def thinned(self, count: int) -> "Outline":
+        if count >= len(self.times):
             return self
-        length = math.ceil(count / max(points // 2, 1))
-        stretches = np.pad(self.live, (0, -count % length), "edge").reshape(-1, length)
-        starts = np.arange(0, count, length)
-        ends = [starts + stretches.argmin(1), starts + stretches.argmax(1), [count - 1]]
-        kept = np.unique(np.concatenate(ends))
-        return self._replace(times=self.times[kept], live=self.live[kept])
+        ranks = self.ranks()
+        return self.keeping(
+            np.sort(np.argsort(ranks, kind="stable")[: max(count, (ranks < 0).sum())])
+        )
 
 
 def level_parts(reader: TraceReader) -> Iterator[Level]:
@@ -59,7 +86,7 @@ def level_parts(reader: TraceReader) -> Iterator[Level]:
                 # A thread reads the clock a little before its event takes its place.
                 times = np.maximum.accumulate(np.maximum(times, time))
                 latest[key] = int(times[-1]), int(lives[-1])
-                yield Level(device, _name(device, pool), times, lives, len(lives))
+                yield Level(device, _name(device, pool), times, lives)
 
 
 def _name(device: Device, pool: int) -> str:
@@ -67,17 +94,32 @@ def _name(device: Device, pool: int) -> str:
     return f"heap {pool >> 1 & 0xFF}, {name}" if device.detail is Detail.BINDINGS else name
 
 
-def thinned_levels(reader: TraceReader, share: float) -> list[Level]:
-    """Each whole level, with about this share of its changes."""
-    parts: dict[tuple[int, str], list[Level]] = {}
-    for part in level_parts(reader):
-        points = math.ceil(part.changes * share)
-        parts.setdefault((part.device.number, part.name), []).append(part.thinned(points))
-    return [
-        own[0]._replace(
-            times=np.concatenate([each.times for each in own]),
-            live=np.concatenate([each.live for each in own]),
-            changes=sum(each.changes for each in own),
-        )
-        for _, own in sorted(parts.items(), key=lambda each: each[0])
-    ]
+@dataclass
+class ThinnedLevel:
+    device: Device
+    name: str
+    outline: Outline
+    changes: int  # those that the outline lacks too
+
+
+def thinned_levels(reader: TraceReader, most: int) -> list[ThinnedLevel]:
+    """Each whole level, with about `most` changes among them all."""
+    levels: dict[tuple[int, str], ThinnedLevel] = {}
+    for device, name, times, live in level_parts(reader):
+        part = Outline(times, live, live, live)
+        if level := levels.get((device.number, name)):
+            level.outline = Outline(*map(np.concatenate, zip(level.outline, part, strict=True)))
+            level.changes += len(times)
+        else:
+            levels[device.number, name] = ThinnedLevel(device, name, part, len(times))
+        if sum(len(each.outline.times) for each in levels.values()) > 2 * most:
+            _thin(levels.values(), most)
+    _thin(levels.values(), most)
+    return [levels[key] for key in sorted(levels)]
+
+
+def _thin(levels: Collection[ThinnedLevel], most: int) -> None:
+    """A level with few changes keeps them all, and leaves the rest of its share to the others."""
+    for done, level in enumerate(sorted(levels, key=lambda each: len(each.outline.times))):
+        level.outline = level.outline.thinned(most // (len(levels) - done))
+        most -= len(level.outline.times)

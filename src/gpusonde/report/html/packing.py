@@ -82,9 +82,12 @@ class RankedRows:
         self.packed: Json = {}
         self._pack(most)
 
+    def _columns_at(self, kept: Array) -> Mapping[str, Column]:
+        return {name: column.take(kept) for name, column in self._columns.items()}
+
     def _pack(self, count: int) -> None:
         kept = np.sort(self._order[: max(count, self._least)])
-        self.packed.update(pack_table({n: e.take(kept) for n, e in self._columns.items()}))
+        self.packed.update(pack_table(self._columns_at(kept)))
         self.packed["total"] = self._total
         self.size = len(json_text(self.packed))
 

@@ -1,6 +1,6 @@
 """The page's tables of what happened through a run. Times are nanoseconds from its start."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from gpusonde.analysis.launches.index import find, launch_keys
 from gpusonde.analysis.log_excerpt import count_by_type, log_excerpt
 from gpusonde.analysis.memory.call_sites import CallSites
 from gpusonde.analysis.memory.device import peaks_of
-from gpusonde.analysis.memory.levels import Level, thinned_levels
+from gpusonde.analysis.memory.levels import Outline, ThinnedLevel, thinned_levels
 from gpusonde.analysis.memory.spans import life_spans
 from gpusonde.analysis.prominence import prominence_ranks
 from gpusonde.events.accounting import Account
@@ -32,6 +32,19 @@ _KEPT_NON_FINITE = 1000
 
 def _names(texts: Iterable[str]) -> pa.Array:
     return pa.array([shortened(one_line(each), _LONGEST_NAME) for each in texts], pa.string())
+
+
+class _LevelRows(RankedRows):
+    """A row that stays also tells how far the level went in the rows that are left out after it."""
+
+    def __init__(self, outline: Outline, total: int, most: int) -> None:
+        self._outline = outline
+        super().__init__({}, outline.ranks(), total, most)
+
+    def _columns_at(self, kept: Array) -> Mapping[str, Column]:
+        times, live, least, greatest = self._outline.keeping(kept)
+        # As distances, which are zeros and take no room where nothing is left out.
+        return {"time": times, "live": live, "below": live - least, "above": greatest - live}
 
 
 class RunSeries:
@@ -106,7 +119,7 @@ class RunSeries:
         presents = [survey.marks(each, MemoryEvent.FRAME)["time_ns"] for each in processes]
         frames = np.sort(np.concatenate([np.zeros(0, int), *presents])) - self.start_ns
         devices = [each.device for each in self._accounts]
-        levels = thinned_levels(self._reader, self._most / max(survey.events, 1))
+        levels = thinned_levels(self._reader, self._most)
         return {
             "end": max(ends, default=self.start_ns) - self.start_ns,
             "kernels": _names(
@@ -114,13 +127,14 @@ class RunSeries:
             ).to_pylist(),
             "launches": self._table(columns, prominence_ranks(launches["duration"]) - 1),
             "frames": self._table({"time": frames}, prominence_ranks(np.zeros(len(frames)))),
-            "levels": [self._level(e) for e in levels if e.device in devices and e.live.max() > 0],
+            "levels": [
+                self._level(e) for e in levels if e.device in devices and e.outline.live.any()
+            ],
         }
 
-    def _level(self, level: Level) -> Json:
-        ranks = np.minimum(prominence_ranks(level.live), prominence_ranks(-level.live)) - 1
-        ranks[-1] = -1
-        columns = {"time": level.times - self.start_ns, "live": level.live}
+    def _level(self, level: ThinnedLevel) -> Json:
+        outline = level.outline._replace(times=level.outline.times - self.start_ns)
+        self.tables.append(_LevelRows(outline, level.changes, self._most))
         has_one_device = len(self._accounts) == 1
         return {
             "name": level.name if has_one_device else f"device {level.device.number}, {level.name}",
@@ -130,7 +144,7 @@ class RunSeries:
                 if device == level.device.number
             ],
             "isReadings": level.device.detail is Detail.TOTALS,
-            "changes": self._table(columns, ranks, level.changes),
+            "changes": self.tables[-1].packed,
         }
 
     def lives(self) -> Json | None:

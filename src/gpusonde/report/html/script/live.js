@@ -6,6 +6,9 @@ import { counted, grouped, momentText, sizeText } from "page/text.js";
 
 const LISTED = 40;
 const ALLOCATION = "allocation";
+const RESOURCE = "resource";
+// These lie in no allocation or inside a buffer, so they must not add to the resources' bytes.
+const APART = ["swapchain", "acceleration structure"];
 
 /** @typedef {{row: number, count: number, size: number, leaks: number, names: Set<string>}} Group */
 
@@ -42,7 +45,7 @@ export async function live(root, state) {
     let text = counted(count, kind[row]) + (label && ` "${label}"`);
     if (!hasOneDevice) text += `, device ${device[row]}`;
     const href = state.link(`${state.prefix}-timeline`, { time: start[row], span: "" });
-    const what = make("td", {}, make("a", { href, title: "Go to when it was made" }, text));
+    const what = make("td", {}, make("a", { href, title: "Go to when it got its memory" }, text));
     if (leaks)
       what.append(" ", make("span", { class: "badge" }, `${grouped(leaks)} live to the end`));
     what.append(make("div", { class: "note" }, place[row]));
@@ -69,16 +72,13 @@ export async function live(root, state) {
     const when =
       time === undefined ? "No moment is chosen. When the trace ends" : `At ${momentText(time)}`;
     find(root, "output").textContent = `${when}${groups.length ? "" : ", nothing was live"}.`;
-    refill(find(root, "tbody"), [
-      ...section(
-        ALLOCATION,
-        groups.filter((each) => kind[each.row] === ALLOCATION),
-      ),
-      ...section(
-        "resource",
-        groups.filter((each) => kind[each.row] !== ALLOCATION),
-      ),
-    ]);
+    const nounOf = (/** @type {Group} */ { row }) =>
+      APART.includes(kind[row]) || kind[row] === ALLOCATION ? kind[row] : RESOURCE;
+    const byNoun = Map.groupBy(groups, nounOf);
+    refill(
+      find(root, "tbody"),
+      [ALLOCATION, RESOURCE, ...APART].flatMap((noun) => section(noun, byNoun.get(noun) ?? [])),
+    );
     const total = table.total ?? 0;
     const kept = `The page knows ${grouped(table.length)} of the run's ${grouped(total)} allocations and resources: those of a peak, those that leaked, and the largest.`;
     sayLeftOut(find(root, ".left-out"), total > table.length ? kept : "");

@@ -28,7 +28,7 @@ function noteWhatIsLeftOut(root, { launches, levels }) {
   const sentences = [];
   if (levels.some(({ changes }) => changes.length < (changes.total ?? 0))) {
     sentences.push(
-      "The page has no room for each change of memory, so it has the highest and the lowest of each stretch.",
+      "The page has no room for each change of memory, so where some are left out, the line is the least that was live and the grey band reaches the most.",
     );
   }
   if (levels.some((each) => each.isReadings)) {
@@ -84,11 +84,13 @@ export async function timeline(root, state) {
   const frames = (await numbers(data.frames, "time")).time;
   const events = await eventsOf(state.prefix);
   const heaps = await Promise.all(
-    data.levels.map(async (each) => memoryLane(each, await numbers(each.changes, "time", "live"))),
+    data.levels.map(async (each) =>
+      memoryLane(each, await numbers(each.changes, "time", "live", "below", "above")),
+    ),
   );
   /** @type {Lane[]} */
   const lanes = [...heaps];
-  if (data.launches.length) lanes.unshift(launchLane(launches, data.kernels, state));
+  if (data.launches.length) lanes.unshift(launchLane(launches, data, state));
   if (events) lanes.push(logLane(events, state));
   const height = lanes.reduce((sum, lane) => sum + lane.pixels + GAP_PIXELS, -GAP_PIXELS);
   const domains = domainsOf(lanes, height);
@@ -103,25 +105,33 @@ export async function timeline(root, state) {
   const unitName = Object.keys(UNITS).find((name) => last >= UNITS[name]) ?? "us";
   const unit = UNITS[unitName];
 
+  /** A share of the chart's height as one of a lane's, if it is in that. @type {(index: number, up?: number) => number | undefined} */
+  function withinLane(index, up) {
+    const [bottom, top] = domains[index];
+    if (up === undefined || !spans.includes(domains[index], up)) return undefined;
+    return (up - bottom) / (top - bottom);
+  }
+
   /** @param {import("page/chart.js").Point} point */
   function momentAt({ x, up }) {
     const time = Math.round(x * unit);
     const reach = (spans.lengthOf(span()) * REACH_PIXELS) / chart.width;
     const index = domains.findIndex((domain) => spans.includes(domain, up));
     if (index < 0) return time;
-    const [bottom, top] = domains[index];
-    return lanes[index].snap([time - reach, time + reach], (up - bottom) / (top - bottom)) ?? time;
+    return lanes[index].snap([time - reach, time + reach], withinLane(index, up) ?? 0) ?? time;
   }
 
-  /** @param {number | undefined} time */
-  function describe(time = state.number("time")) {
+  /** That moment, or else the chosen one. @param {import("page/chart.js").Point} [point] */
+  function describe(point) {
+    const time = point ? momentAt(point) : state.number("time");
     let lines = [HINT];
     if (time !== undefined) {
       const hasAllFrames = frames.length > 0 && frames.length === data.frames.total;
       const frame = hasAllFrames
         ? `, after ${grouped(countUpTo(frames, time))} of ${grouped(frames.length)} presents`
         : "";
-      lines = [momentText(time) + frame, ...lanes.map((lane) => lane.describe(time))];
+      const own = lanes.map((lane, index) => lane.describe(time, withinLane(index, point?.up)));
+      lines = [momentText(time) + frame, ...own];
     }
     find(root, ".readout").textContent = lines.filter(Boolean).join("\n");
   }
@@ -134,7 +144,7 @@ export async function timeline(root, state) {
 
   /** @type {import("page/chart.js").Handlers} */
   const handlers = {
-    point: (point) => describe(point ? momentAt(point) : undefined),
+    point: (point) => describe(point ?? undefined),
     pick: (point) => state.choose({ time: momentAt(point) }),
     drag: (range) =>
       state.adjust({ span: spans.draggedTo(range && [range[0] * unit, range[1] * unit], bounds) }),
