@@ -127,7 +127,7 @@ def test_frames_last_from_present_to_present():
 
 
 def test_polling_is_folded_and_queue_labels_nest():
-    observe(command("waiting"), "--log", "all,Interface:2", "-o", "trace", validate=False)
+    observe(command("waiting"), "-o", "trace", validate=False)
     slices, _ = timeline("trace")
     polling, succeeded, alone = on_track(slices, "Sync.*")
     waits = [e for e in gpusonde.open("trace").log.to_pylist() if e["event"] == "wait"]

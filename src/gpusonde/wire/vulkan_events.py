@@ -108,7 +108,7 @@ EVENTS = (
     Event("label_end", _INTERFACE, 2, "commands", _IN + "label ends"),
     Event("label", _INTERFACE, 1, "commands text", _IN + 'label "{text}"'),
     Event("queue_label_begin", _INTERFACE, 1, "queue text", 'label "{text}" begins on {queue}'),
-    Event("queue_label_end", _INTERFACE, 2, "queue", "label ends on {queue}"),
+    Event("queue_label_end", _INTERFACE, 1, "queue", "label ends on {queue}"),
     Event("queue_label", _INTERFACE, 1, "queue text", 'label "{text}" on {queue}'),
     Event("name", _INTERFACE, 2, "type:object_type handle:hex text",
           'named {type} {handle} "{text}"'),
