@@ -37,3 +37,28 @@ def test_a_launch_that_moved_finds_its_partner():
     partners, is_moved = pair(own, own.select(order))
     assert np.array_equal(order[partners], np.arange(50))
     assert np.flatnonzero(is_moved).tolist() == [3]
+
+
+@pytest.mark.parametrize("has_equal_contents", [True, False])
+def test_kernels_that_take_turns_otherwise_are_each_paired_in_their_own_order(has_equal_contents):
+    random, own = np.random.default_rng(1), model_run(20_000)
+    order, names = np.empty(20_000, int), random.permutation(own.names)
+    order[np.argsort(names, kind="stable")] = np.argsort(own.names, kind="stable")
+    other = own.select(order) if has_equal_contents else Launches(names, -1 - np.arange(20_000))
+    partners, is_moved = pair(own, other)
+    assert np.array_equal(order[partners], np.arange(20_000))
+    assert (np.diff(partners[~is_moved]) > 0).all() and is_moved.any()
+
+
+def test_a_missing_launch_in_another_order_leaves_the_others_with_their_own_partners():
+    own = Launches(np.resize([0, 1], 40), np.arange(40))
+    order = np.delete(np.arange(40) ^ 1, 11)
+    partners, _ = pair(own, own.select(order))
+    assert partners[10] == -1
+    assert np.array_equal(order[np.delete(partners, 10)], np.delete(np.arange(40), 10))
+
+
+def test_values_that_come_one_launch_early_are_no_change_of_order():
+    names = np.resize([0, 1], 10)
+    partners, _ = pair(Launches(names, np.arange(10)), Launches(1 - names, 2 + (np.arange(10) ^ 1)))
+    assert np.array_equal(partners, np.arange(10) ^ 1)

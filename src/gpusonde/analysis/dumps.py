@@ -1,16 +1,17 @@
 """The records of --dump, as a row for each element that was stored or loaded."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.digest_table import TARGET_FIELDS, target_columns
+from gpusonde.analysis.dump_launches import DumpLaunches
 from gpusonde.analysis.launches.index import LaunchIndex, launch_keys
 from gpusonde.events.launch_filter import LaunchFilter
-from gpusonde.events.messages import Messages
+from gpusonde.events.messages import Messages, rows_by_value
 from gpusonde.events.sites import Site
 from gpusonde.events.targets import ELEMENTS, Element
 from gpusonde.printf.cells import Array
@@ -28,6 +29,7 @@ _ROW = np.dtype(
         *((name, np.uint32) for name in ("process", "site", "x", "y", "z", "frame")),
         ("launch", np.uint64),
         ("bits", np.uint64),
+        ("order", np.int64),  # its record's place in the dump, which is the order of the ring
     ]
 )
 
@@ -75,25 +77,70 @@ def targets_with_components(sites: Sequence[Site]) -> set[tuple[str, str]]:
     }
 
 
+class _Numbered(NamedTuple):
+    """A batch of records, with the launch of each and its place in the whole dump."""
+
+    records: Messages
+    launches: Array
+    orders: Array
+
+    def select(self, chosen: Array | slice) -> "_Numbered":
+        return _Numbered(self.records.select(chosen), self.launches[chosen], self.orders[chosen])
+
+    @property
+    def keys(self) -> Array:
+        return launch_keys(self.records.process, self.launches)
+
+
+def _numbered_batches(reader: TraceReader, keys: Array | None) -> Iterator[_Numbered]:
+    start, launches = 0, DumpLaunches(reader)
+    for records in reader.messages(table="dump"):
+        orders = np.arange(start, start + len(records))
+        batch = _Numbered(records, launches.of(records), orders)
+        yield batch if keys is None else batch.select(np.isin(batch.keys, keys))
+        start += len(records)
+
+
 def dump_parts(reader: TraceReader, keys: Array | None) -> Iterator[tuple[Channel, Dumped]]:
-    """What the launches with these `launch_keys` moved, or all launches, a site at a time."""
-    sites = reader.journal.sites
-    with_components = targets_with_components(sites)
-    for batch in reader.messages(table="dump"):
-        launches = batch.origins.column("launch") if batch.origins else np.zeros(len(batch))
-        if keys is not None:
-            is_kept = np.isin(launch_keys(batch.process, launches), keys)
-            batch, launches = batch.select(is_kept), launches[is_kept]
-        for number, own in batch.by_site():
-            site = sites[number]
-            if site.target:
-                part = _of_site(batch.select(own), launches[own], site)
-                if site.is_texel and site.target.key not in with_components:
-                    part = part._replace(indexes=part.indexes[:, :-1])
-                yield Channel(site.is_load, *site.target.key), part
+    """What the launches with these `launch_keys` moved, or all launches, a stretch at a time."""
+    with_components = targets_with_components(reader.journal.sites)
+    for batch in _numbered_batches(reader, keys):
+        yield from _parts(batch, with_components)
 
 
-def _of_site(batch: Messages, launches: Array, site: Site) -> Dumped:
+def _parts(
+    batch: _Numbered, with_components: set[tuple[str, str]]
+) -> Iterator[tuple[Channel, Dumped]]:
+    parts: defaultdict[tuple[Channel, int], list[Dumped]] = defaultdict(list)
+    for number, own in batch.records.by_site():
+        site = batch.records.sites[number]
+        if site.target:
+            part = _of_site(batch.select(own), site)
+            if site.is_texel and site.target.key not in with_components:
+                part = part._replace(indexes=part.indexes[:, :-1])
+            parts[Channel(site.is_load, *site.target.key), part.axes].append(part)
+    for (channel, _), own_parts in parts.items():
+        yield channel, _in_order(own_parts)
+
+
+def whole_launches(reader: TraceReader, keys: Array | None) -> Iterator[dict[Channel, Dumped]]:
+    """What the launches moved, a few whole launches at a time. It reads the dump twice."""
+    last_batches: dict[int, int] = {}
+    for number, batch in enumerate(_numbered_batches(reader, keys)):
+        last_batches |= dict.fromkeys(np.unique(batch.keys).tolist(), number)
+    known = np.array(sorted(last_batches), np.int64)
+    ends = np.array([last_batches[key] for key in known.tolist()], np.int64)
+    waiting: defaultdict[int, list[tuple[Channel, Dumped]]] = defaultdict(list)
+    with_components = targets_with_components(reader.journal.sites)
+    for number, batch in enumerate(_numbered_batches(reader, keys)):
+        for end, rows in rows_by_value(ends[np.searchsorted(known, batch.keys)]):
+            waiting[end] += _parts(batch.select(rows), with_components)
+        if number in waiting:
+            yield _by_channel(waiting.pop(number))
+
+
+def _of_site(numbered: _Numbered, site: Site) -> Dumped:
+    batch, launches, orders = numbered
     assert site.target
     element, (places, words) = site.target.element, batch.arguments(site, slice(None))
     bits = np.ascontiguousarray(words).view(np.uint64) if element.words == 2 else words
@@ -102,6 +149,7 @@ def _of_site(batch: Messages, launches: Array, site: Site) -> Dumped:
     for name in ("process", "site", "x", "y", "z"):
         rows[name] = np.repeat(getattr(batch, name), count)
     rows["launch"], rows["bits"] = np.repeat(launches, count), bits.ravel()
+    rows["order"] = np.repeat(orders, count)
     if batch.origins:
         rows["frame"] = np.repeat(batch.origins.column("frame"), count)
     components = np.tile(np.arange(count), len(batch))
@@ -114,11 +162,25 @@ def _of_site(batch: Messages, launches: Array, site: Site) -> Dumped:
 
 
 def dumped(reader: TraceReader, keys: Array) -> dict[Channel, Dumped]:
-    """All that the launches with these `launch_keys` moved."""
-    parts: defaultdict[Channel, list[Dumped]] = defaultdict(list)
-    for channel, part in dump_parts(reader, keys):
-        parts[channel].append(part)
-    return {channel: joined(own) for channel, own in parts.items()}
+    """All that the launches with these `launch_keys` moved, in the order of the ring."""
+    return _by_channel(dump_parts(reader, keys))
+
+
+def _by_channel(parts: Iterable[tuple[Channel, Dumped]]) -> dict[Channel, Dumped]:
+    grouped: defaultdict[Channel, list[Dumped]] = defaultdict(list)
+    for channel, part in parts:
+        grouped[channel].append(part)
+    return {channel: _in_order(own) for channel, own in grouped.items()}
+
+
+def _in_order(parts: Sequence[Dumped]) -> Dumped:
+    """Joins parts of one dump, each of which is in order."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = joined(parts)
+    orders = whole.rows["order"]
+    is_sorted = (orders[1:] >= orders[:-1]).all()
+    return whole if is_sorted else whole.select(np.argsort(orders, kind="stable"))
 
 
 def joined(parts: Sequence[Dumped]) -> Dumped:
@@ -138,10 +200,12 @@ def dump_batches(reader: TraceReader, wanted: LaunchFilter) -> Iterator[pa.Recor
         columns = {name: np.ascontiguousarray(rows[name]) for name in _ROW.names or ()}
         with np.errstate(invalid="ignore"):
             values = values_of(rows["bits"], ELEMENTS[channel.type]).astype(np.float64)
+        numbers, choice = np.unique(rows["site"], return_inverse=True)
+        locations = pa.array([sites[number].location for number in numbers.tolist()])
         named = target_columns(rows["site"], sites) | {
             "access": pa.repeat("load" if channel.is_load else "store", len(rows)),
             "index": pa.ListArray.from_arrays(bounds, indexes.ravel()),
             "value": values,
-            "location": pa.repeat(sites[rows["site"][0]].location, len(rows)),
+            "location": locations.take(choice),
         }
         yield pa.record_batch([(columns | named)[each] for each in DUMP_SCHEMA.names], DUMP_SCHEMA)

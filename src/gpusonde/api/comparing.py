@@ -18,6 +18,7 @@ class Comparison:
     """What `gpusonde.diff` has found."""
 
     state: Literal["same", "different", "incomplete"]
+    blind_spots: list[str]  # what runs that are the same may still differ in
     text: str = field(repr=False)  # as `gpusonde diff` prints it
     records: list[dict[str, Any]] = field(repr=False)  # as its `--format jsonl` does
     _write_page: Callable[[int], bytes] = field(repr=False, compare=False)
@@ -50,4 +51,5 @@ def diff(
 
         return page([first, second], size, DifferenceView(result, commands))
 
-    return Comparison(result.state, comparison_text(result, commands), records, write_page)
+    text = comparison_text(result, commands)
+    return Comparison(result.state, result.blind_spots, text, records, write_page)

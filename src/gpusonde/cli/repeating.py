@@ -21,12 +21,6 @@ from gpusonde.trace.folder import MANIFEST
 from gpusonde.trace.reader import TraceReader
 from gpusonde.tuning import own_python
 
-_BLIND_SPOTS = (
-    "Which of several stores to one element came last is seen only when a later launch reads it. "
-    "With digests, launches run one at a time, which can hide a barrier that is missing between "
-    "two. The validation layer's synchronisation checks look for that."
-)
-
 
 @contextmanager
 def compared_repeats(
@@ -59,13 +53,21 @@ def _heading(results: Sequence[Comparison]) -> str:
     if differing := sum(each.has_difference for each in results):
         later = counted(len(results), "later run")
         return f"The program is not deterministic: {differing:,} of {later} left the first.\n\n"
-    return f"All {len(results) + 1:,} runs stored the same. {_BLIND_SPOTS}\n\n"
+    heading = f"All {len(results) + 1:,} runs stored the same"
+    if any(each.admitted for each in results):
+        heading += " within the tolerance"
+    if reordered := sum(each.moved > 0 for each in results):
+        heading += f". The order of the launches changed in {counted(reordered, 'later run')}"
+    return f"{heading}.\n\n"
 
 
-def _rank(result: Comparison) -> tuple[bool, float, bool]:
-    """A run that is incomplete leaves the whole so. Otherwise the earliest difference wins."""
+def _rank(result: Comparison) -> tuple[bool, float, bool, int]:
+    """A run that is incomplete leaves the whole so. Otherwise the earliest difference wins.
+
+    Of runs that are the same, the one that needed a tolerance or changed its order tells most.
+    """
     launch = result.parting.launches[0]["launch"] if result.parting else math.inf
-    return not result.gaps, launch, not result.has_difference
+    return not result.gaps, launch, not result.has_difference, -len(result.blind_spots)
 
 
 def _run(command: Sequence[str], options: Sequence[str], folder: Path, name: str) -> TraceReader:

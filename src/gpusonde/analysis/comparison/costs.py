@@ -1,12 +1,15 @@
 """What two runs took of memory and of time. These are shown, and decide nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpusonde.analysis.comparison.side import Side, Vocabulary
+from gpusonde.analysis.comparison.kernel_keys import plain_name
+from gpusonde.analysis.comparison.side import Side
+from gpusonde.analysis.launches.index import NOWHERE
 from gpusonde.events.launches import UNKNOWN
+from gpusonde.printf.cells import Array
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Cost:
 
 
 def peak_costs(first: Side, second: Side) -> list[Cost]:
-    """The sum of the devices' peaks, for each locality."""
+    """The fullest device's peak, for each locality. Devices need not peak at the same time."""
     own, other = (_peaks(side) for side in (first, second))
     if not own or not other:
         return []
@@ -26,20 +29,50 @@ def peak_costs(first: Side, second: Side) -> list[Cost]:
 def _peaks(side: Side) -> Counter[str]:
     peaks: Counter[str] = Counter()
     for peak in side.run.record.peaks:
-        peaks[peak.locality.value] += peak.size
+        peaks[peak.locality.value] = max(peaks[peak.locality.value], peak.size)
     return peaks
 
 
-def time_costs(first: Side, second: Side, vocabulary: Vocabulary) -> list[Cost]:
+def time_costs(first: Side, second: Side, partners: Array) -> list[Cost]:
     """For each kernel's name, the largest change first."""
-    names, sums = list(vocabulary.kernels.numbers), []
-    for side in (first, second):
-        durations = side.launches.rows["duration"]
-        is_timed = durations != UNKNOWN
-        if not is_timed.any():
-            return []
-        sums.append(np.bincount(side.names[is_timed], durations[is_timed], len(names)).tolist())
-    costs = [
-        Cost(name, (int(own), int(other))) for name, own, other in zip(names, *sums, strict=True)
-    ]
+    own = _times(first, _kernel_names(first))
+    other = _times(second, _names_as_in_first(first, second, partners))
+    if not own or not other:
+        return []
+    costs = [Cost(name, (own.get(name, 0), other.get(name, 0))) for name in own | other]
     return sorted(costs, key=lambda each: -abs(each.amounts[0] - each.amounts[1]))
+
+
+def _kernel_names(side: Side) -> dict[int, str]:
+    return {number: each.name for number, each in side.reader.journal.kernels.items()}
+
+
+def _names_as_in_first(first: Side, second: Side, partners: Array) -> dict[int, str]:
+    """The second run's names. Its `blur` and `blur~2` may be the first's `blur~2` and `blur`."""
+    names, first_names = _kernel_names(second), _kernel_names(first)
+    paired = np.flatnonzero(partners != NOWHERE)
+    paired = paired[first.names[paired] == second.names[partners[paired]]]
+    own = first.launches.rows["kernel"][paired].astype(np.int64)
+    other = second.launches.rows["kernel"][partners[paired]].astype(np.int64)
+    matches: defaultdict[tuple[int, str], list[tuple[int, int]]] = defaultdict(list)
+    for key in np.unique(own << 32 | other).tolist():
+        match, number = divmod(key, 1 << 32)
+        if match in first_names and (kernel := second.reader.journal.kernels.get(number)):
+            matches[kernel.process, plain_name(kernel)].append((number, match))
+    for namesakes in matches.values():
+        renamed = {number: first_names[match] for number, match in namesakes}
+        is_permutation = sorted(renamed.values()) == sorted(names[each] for each in renamed)
+        if is_permutation and len(renamed) == len(namesakes):
+            names |= renamed
+    return names
+
+
+def _times(side: Side, names: dict[int, str]) -> dict[str, int]:
+    rows = side.launches.rows
+    is_timed = rows["duration"] != UNKNOWN
+    numbers, choice = np.unique(rows["kernel"][is_timed], return_inverse=True)
+    sums = np.bincount(choice, rows["duration"][is_timed], len(numbers))
+    times: Counter[str] = Counter()
+    for number, total in zip(numbers.tolist(), sums.tolist(), strict=True):
+        times[names.get(number, "")] += int(total)
+    return dict(times)

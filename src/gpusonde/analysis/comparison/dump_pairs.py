@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from gpusonde.analysis.comparison.elements import ChannelDifference, compare_channel
+from gpusonde.analysis.comparison.final_values import knows_final_values
 from gpusonde.analysis.comparison.side import Side
 from gpusonde.analysis.comparison.tolerance import Tolerance
 from gpusonde.analysis.dumps import Channel, Dumped, dumped
@@ -17,11 +18,13 @@ class DumpPairs:
         self._own = _by_launch(first, places)
         self._other = _by_launch(second, partners[places])
         self._partners = partners
+        sides = (first, second)
+        self._sites = [e.reader.journal.sites for e in sides if all(map(knows_final_values, sides))]
 
     def compare(self, place: int, is_load: bool, tolerance: Tolerance) -> list[ChannelDifference]:
         own, other = self._own[place], self._other[int(self._partners[place])]
         return [
-            compare_channel(channel, own.get(channel), other.get(channel), tolerance)
+            compare_channel(channel, own.get(channel), other.get(channel), tolerance, self._sites)
             for channel in sorted(own.keys() | other.keys())
             if channel.is_load == is_load
         ]

@@ -1,27 +1,23 @@
-"""Pairs the launches of two runs by their kernels and their order.
+"""Pairs the launches of two processes: each kernel's launches, in their own order.
 
-A launch comes as two numbers: one for its kernel's name, and one for that with all that it stored.
+The order among different kernels decides nothing, except where one run launches a kernel more
+often than the other. Then its neighbours and what it stored tell which launch has no partner.
 """
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
+from gpusonde.analysis.comparison.alignment import Launches, align
+from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.launches.index import NOWHERE, find
 from gpusonde.printf.cells import Array
 
-# So many launches of each run are aligned at a time, which keeps the whole linear.
-_WINDOW = 4096
-# A window's end knows nothing of what follows, so only pairs before this are taken.
-_TRUSTED = _WINDOW * 3 // 4
+__all__ = ["NOT_DIGESTED", "Launches", "Pairing", "has_partner", "pair", "pair_the_rest"]
 
-
-class Launches(NamedTuple):
-    names: Array
-    contents: Array
-
-    def select(self, places: Array | slice) -> "Launches":
-        return Launches(self.names[places], self.contents[places])
+# The contents of a launch that a filter left out.
+NOT_DIGESTED = -1 << 63
 
 
 class Pairing(NamedTuple):
@@ -29,23 +25,107 @@ class Pairing(NamedTuple):
     is_moved: Array
 
 
-def pair(first: Launches, second: Launches) -> Pairing:
+def pair(
+    first: Launches,
+    second: Launches,
+    copies: tuple[Array, Array] | None = None,
+    is_threaded: bool = False,
+) -> Pairing:
+    """`copies` tells apart kernels with one name and the same code, by a number for each launch."""
+    may_move = [each.contents != NOT_DIGESTED for each in (first, second)]
+    first, second = (Launches(e.names, scrambled(*e).view(np.int64)) for e in (first, second))
+    kernels = [first.names, second.names]
+    if copies:
+        kernels = [names << 32 | own for names, own in zip(kernels, copies, strict=True)]
     partners = np.full(len(first.names), NOWHERE)
+    is_even, is_other_even = _are_as_frequent(*kernels)
+    pair_the_rest(
+        partners, np.where(is_even, kernels[0], -1), np.where(is_other_even, kernels[1], -2)
+    )
+    if not is_even.all() or not is_other_even.all():
+        _pair_by_neighbours(partners, first, second)
+    # Where one thread launches the same kernels in the same order, nothing speaks against it.
+    if not is_threaded and np.array_equal(kernels[0], kernels[1]):
+        with_copies = first.names[copies[0] > 0] if copies else first.names[:0]
+        may_move = [each & np.isin(first.names, with_copies) for each in may_move]
+    _pair_equals(partners, first, second, may_move, is_threaded | ~is_even)
+    return Pairing(partners, _out_of_order(partners))
+
+
+def _are_as_frequent(own: Array, other: Array) -> tuple[Array, Array]:
+    """Marks each run's launches of the kernels that both runs launch equally often."""
+    distinct, numbers = np.unique(np.concatenate([own, other]), return_inverse=True)
+    own, other = numbers[: len(own)], numbers[len(own) :]
+    is_even = np.bincount(own, minlength=len(distinct)) == np.bincount(
+        other, minlength=len(distinct)
+    )
+    return is_even[own], is_even[other]
+
+
+def _pair_by_neighbours(partners: Array, first: Launches, second: Launches) -> None:
+    """Pairs what it can of the launches that have no partner yet."""
     # A kernel that only one run has would only be in the way.
     shared = np.flatnonzero(np.isin(first.names, second.names))
     other_shared = np.flatnonzero(np.isin(second.names, first.names))
-    own, other = _align(first.select(shared), second.select(other_shared))
-    partners[shared[own]] = other_shared[other]
-    own_gaps = np.searchsorted(shared[own], np.arange(len(first.names)))
-    other_gaps = np.searchsorted(other_shared[other], np.arange(len(second.names)))
-    is_aligned = partners != NOWHERE
+    own, other = align(first.select(shared), second.select(other_shared))
+    own, other = shared[own], other_shared[other]
+    is_free = (partners[own] == NOWHERE) & ~has_partner(partners, len(second.names))[other]
+    partners[own[is_free]] = other[is_free]
     pair_the_rest(partners, first.contents, second.contents)
     pair_the_rest(partners, first.names, second.names)
-    is_moved = (partners != NOWHERE) & ~is_aligned
     # Another build or driver may run another kernel in the same place.
+    own_gaps = np.searchsorted(own, np.arange(len(first.names)))
+    other_gaps = np.searchsorted(other, np.arange(len(second.names)))
     own_gaps[shared], other_gaps[other_shared] = -1, -2
     pair_the_rest(partners, own_gaps, other_gaps)
-    return Pairing(partners, is_moved)
+
+
+def _pair_equals(
+    partners: Array, first: Launches, second: Launches, may_move: list[Array], is_loose: Array
+) -> None:
+    """Gives launches that stored something else than their partners one that stored the same.
+
+    That needs a reason to doubt the order: `is_loose` marks the launch, or all of its kernel's
+    launches then have an equal. Otherwise a real difference could pass for a change of order.
+    """
+    paired = np.flatnonzero(partners != NOWHERE)
+    differs = first.contents[paired] != second.contents[partners[paired]]
+    unequal = paired[differs & may_move[0][paired] & may_move[1][partners[paired]]]
+    if not len(unequal):
+        return
+    trial = partners.copy()
+    trial[unequal] = NOWHERE
+    pair_the_rest(trial, first.contents, second.contents)
+    unresolved = first.names[unequal[trial[unequal] == NOWHERE]]
+    keeps_order = np.isin(first.names, np.setdiff1d(unresolved, first.names[is_loose]))
+    trial[keeps_order] = partners[keeps_order]
+    # The others keep their partners where those are still free.
+    left = unequal[trial[unequal] == NOWHERE]
+    left = left[~has_partner(trial, len(second.names))[partners[left]]]
+    trial[left] = partners[left]
+    pair_the_rest(trial, first.names, second.names)
+    partners[:] = trial
+
+
+def _out_of_order(partners: Array) -> Array:
+    """Marks the fewest launches without which the others' partners are in order."""
+    paired = np.flatnonzero(partners != NOWHERE)
+    is_moved = np.zeros(len(partners), bool)
+    if (np.diff(partners[paired]) > 0).all():
+        return is_moved
+    # Patience sorting. `ends[n]` is the least partner that ends a rising sequence of n + 1.
+    ends: list[int] = []
+    lengths = []
+    for partner in partners[paired].tolist():
+        lengths.append(length := bisect_left(ends, partner))
+        ends[length : length + 1] = [partner]
+    stays, wanted = [], len(ends) - 1
+    for place in reversed(range(len(lengths))):
+        if lengths[place] == wanted:
+            stays.append(place)
+            wanted -= 1
+    is_moved[np.delete(paired, stays)] = True
+    return is_moved
 
 
 def pair_the_rest(partners: Array, own_keys: Array, other_keys: Array) -> None:
@@ -75,56 +155,3 @@ def _tickets(numbers: Array) -> Array:
     turns[order] = np.arange(len(numbers)) - np.searchsorted(numbers[order], numbers[order])
     tickets: Array = numbers.astype(np.int64) << 32 | turns
     return tickets
-
-
-def _align(first: Launches, second: Launches) -> tuple[Array, Array]:
-    """The places of the pairs that are in the same order in both."""
-    if np.array_equal(first.names, second.names):
-        return np.arange(len(first.names)), np.arange(len(first.names))
-    parts, starts = [np.zeros((0, 2), np.int64)], np.zeros(2, np.int64)
-    lengths = np.array([len(first.names), len(second.names)])
-    while (starts < lengths).all():
-        own, other = (
-            e.select(slice(at, at + _WINDOW)) for e, at in zip((first, second), starts, strict=True)
-        )
-        pairs = _align_window(own, other)
-        if (starts + _WINDOW < lengths).any():
-            pairs = _trusted(pairs, own, other)
-        parts.append(pairs + starts)
-        if len(pairs):
-            starts += pairs[-1] + 1
-        else:
-            starts[np.argmax(lengths - starts)] += _WINDOW - _TRUSTED
-    own_places, other_places = np.concatenate(parts).T
-    return own_places, other_places
-
-
-def _trusted(pairs: Array, first: Launches, second: Launches) -> Array:
-    """After the last pair that stored the same, names may have been matched across a long gap."""
-    pairs = pairs[(pairs < _TRUSTED).all(axis=1)]
-    alike = np.flatnonzero(first.contents[pairs[:, 0]] == second.contents[pairs[:, 1]])
-    return pairs[: alike[-1] + 1] if len(alike) else pairs
-
-
-def _align_window(first: Launches, second: Launches) -> Array:
-    """Each launch is two tokens, so that of two with the right name, the like one is taken."""
-    if np.array_equal(first.contents, second.contents):
-        return np.repeat(np.arange(len(first.names)), 2).reshape(-1, 2)
-    # Slow to import.
-    from rapidfuzz.distance import LCSseq
-
-    tokens = np.concatenate([np.column_stack(each) for each in (first, second)])
-    names, contents = (np.unique(each, return_inverse=True)[1] for each in tokens.T)
-    numbered = np.column_stack([2 * names, 2 * contents + 1]).ravel().tolist()
-    split = 2 * len(first.names)
-    blocks = LCSseq.editops(numbered[:split], numbered[split:]).as_matching_blocks()
-    starts = np.array([(each.a, each.b) for each in blocks])
-    sizes = np.array([each.size for each in blocks])
-    steps = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
-    matches = np.repeat(starts, sizes, axis=0) + steps[:, None]
-    pairs, is_content = matches // 2, matches[:, 0] % 2 == 1
-    is_taken = np.isin(pairs[:, 0], pairs[is_content, 0]) | np.isin(
-        pairs[:, 1], pairs[is_content, 1]
-    )
-    kept: Array = pairs[is_content | ~is_taken]
-    return kept

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusonde.analysis.comparison.side import scrambled
+from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.comparison.tolerance import Tolerance
 from gpusonde.events.messages import Messages
 from gpusonde.events.sites import Site
@@ -57,37 +57,62 @@ def _words(site: Site, batch: Messages) -> list[Array]:
 
 
 def _totals(reader: TraceReader) -> dict[_Print, _Total]:
-    totals: dict[_Print, _Total] = {}
+    totals = {_key(site): _Total(site, 0, 0) for site in reversed(reader.journal.sites)}
     for site, batch in _by_site(reader):
-        known = totals.get(_key(site), _Total(site, 0, 0))
+        known = totals[_key(site)]
         own_hash = (known.hash + int(scrambled(*_words(site, batch)).sum())) % (1 << 64)
-        totals[_key(site)] = _Total(known.site, known.count + len(batch), own_hash)
+        totals[_key(site)] = _Total(
+            known.site if known.count else site, known.count + len(batch), own_hash
+        )
     return totals
 
 
 def compare_prints(
     first: TraceReader, second: TraceReader, tolerance: Tolerance
-) -> tuple[int, list[PrintDifference]]:
-    """Returns how many prints both runs have, and those of them that differ."""
+) -> tuple[int, list[PrintDifference], list[str]]:
+    """Compares the prints that both programs have and that either run reached.
+
+    Returns their count, those that differ, and the locations of those that could not be compared.
+    """
     own, other = _totals(first), _totals(second)
-    shared = [key for key in own if key in other]
+    shared = [key for key in own if key in other and (own[key].count or other[key].count)]
     unequal = [key for key in shared if own[key][1:] != other[key][1:]]
     alike = {key for key in unequal if own[key].count == other[key].count}
-    if sum(own[key].count for key in alike) > _MOST_HELD:
-        alike = set()
-    held, other_held = _in_order(first, alike), _in_order(second, alike)
-    differences = []
+    too_many = alike if sum(own[key].count for key in alike) > _MOST_HELD else set()
+    held, other_held = (_in_order(each, alike - too_many) for each in (first, second))
+    differences, undecided = [], []
     for key in unequal:
         site, lines = own[key].site, []
-        if key in alike:
-            rows = np.flatnonzero(~_agree(site, held[key], other_held[key], tolerance))[:1]
+        if key in held:
+            rows = _disagreeing(site, held[key], other_held[key], tolerance)[:1]
             if not len(rows):
                 continue
             for batch in (held[key], other_held[key]):
                 lines += [e.decode(errors="replace") for e in batch.select(rows).each_line(True)]
+        elif key in too_many and tolerance and any(e.scalar.is_float for e in site.arguments):
+            undecided.append(site.location)
+            continue
         counts = own[key].count, other[key].count
         differences.append(PrintDifference(site.location, counts, tuple(lines)))
-    return len(shared), differences
+    return len(shared), differences, undecided
+
+
+def _disagreeing(site: Site, own: Messages, other: Messages, tolerance: Tolerance) -> Array:
+    """The rows that differ. None do if an invocation's messages only came in another order."""
+    rows = np.flatnonzero(~_agree(site, own, other, tolerance))
+    if len(rows) and _agree(site, _by_value(site, own), _by_value(site, other), tolerance).all():
+        return rows[:0]
+    return rows
+
+
+def _by_value(site: Site, batch: Messages) -> Messages:
+    """By invocation, then by the integers, which no rounding reorders, and then by the floats."""
+    floats: list[Array] = []
+    integers: list[Array] = []
+    for argument, values in zip(site.arguments, batch.arguments(site, slice(None)), strict=True):
+        if argument.scalar is not Scalar.POINTER:
+            (floats if argument.scalar.is_float else integers).extend(values.T)
+    return batch.select(np.lexsort((*reversed(floats), *integers, batch.x, batch.y, batch.z)))
 
 
 def _in_order(reader: TraceReader, keys: Collection[_Print]) -> dict[_Print, Messages]:

@@ -80,6 +80,9 @@ class Comparison:
     differing: int = 0
     admitted: int = 0  # pairs that differ only within the tolerance
     farthest_admitted: float = 0
+    # Launches that changed places with another of their kernel or of their render pass. Any other
+    # change of order is reported, and is no difference.
+    swapped: int = 0
     parting: Parting | None = None
     growth: list[Step] = field(default_factory=list)
     strays: list[Strays] = field(default_factory=list)
@@ -87,6 +90,12 @@ class Comparison:
     prints: list[PrintDifference] = field(default_factory=list)
     peaks: list[Cost] = field(default_factory=list)
     times: list[Cost] = field(default_factory=list)
+    untimed: int = 0  # launches of both runs
+    blind_spots: list[str] = field(default_factory=list)  # what no such comparison can see
+
+    @property
+    def moved(self) -> int:
+        return sum(each.count for each in self.strays if each.kind == "moved")
 
     @property
     def gaps(self) -> list[str]:
@@ -94,7 +103,8 @@ class Comparison:
 
     @property
     def has_difference(self) -> bool:
-        return bool(self.parting or self.prints) or any(e.kind != "renamed" for e in self.strays)
+        has_unpaired = any(each.kind in ("missing", "extra") for each in self.strays)
+        return has_unpaired or bool(self.parting or self.prints or self.swapped)
 
     @property
     def state(self) -> Literal["same", "different", "incomplete"]:

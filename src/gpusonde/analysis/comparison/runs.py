@@ -5,16 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from gpusonde.analysis.comparison.blind_spots import blind_spots
 from gpusonde.analysis.comparison.costs import peak_costs, time_costs
 from gpusonde.analysis.comparison.dump_pairs import DumpPairs, only_unequal
 from gpusonde.analysis.comparison.elements import ChannelDifference
+from gpusonde.analysis.comparison.final_values import final_hashes, knows_final_values
 from gpusonde.analysis.comparison.launch_pairs import (
+    LaunchPairs,
     compared_launches,
     pair_launches,
     unequal_digests,
 )
 from gpusonde.analysis.comparison.pairing import has_partner
 from gpusonde.analysis.comparison.prints import compare_prints
+from gpusonde.analysis.comparison.recast import judge_recast
 from gpusonde.analysis.comparison.result import (
     Comparison,
     Parting,
@@ -31,8 +35,10 @@ from gpusonde.analysis.excerpts import Excerpt, Excerpts
 from gpusonde.analysis.launches.index import NOWHERE
 from gpusonde.analysis.verdicts import digest_gaps
 from gpusonde.events import codes
+from gpusonde.events.launches import UNKNOWN
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
+from gpusonde.text import counted
 from gpusonde.trace.reader import TraceReader
 
 _SHOWN_STRAYS = 5
@@ -51,19 +57,30 @@ def compare(
             "the runs kept different invocations; give both the same --only and --group"
         )
         return result
-    _Launches(own, other, tolerance).fill(result)
+    has_final_values = knows_final_values(own) and knows_final_values(other)
+    if has_final_values:
+        own.final_hashes, other.final_hashes = final_hashes(own), final_hashes(other)
+    pairs = pair_launches(own, other)
+    _Launches(own, other, pairs, tolerance).fill(result)
     if not result.compared and not result.gaps and not result.has_difference:
         result.obstacles.append("the runs have no digested launch in common")
     elif not (len(own.digests) or len(other.digests) or result.gaps):
         result.obstacles.append("no launch of either run stored anything")
     if _have_comparable_prints(own, other):
-        result.shared_prints, result.prints = compare_prints(first, second, tolerance)
+        result.shared_prints, result.prints, too_many = compare_prints(first, second, tolerance)
+        result.obstacles += (
+            f"{location} printed too much to be held to a tolerance; narrow both runs with --only"
+            for location in too_many
+        )
     elif _has_prints(own) and _has_prints(other) and not result.gaps:
         result.obstacles.append(
             "prints were not compared, since the runs kept different ones; give both the same "
             "filters, and no --limit"
         )
-    result.peaks, result.times = peak_costs(own, other), time_costs(own, other, vocabulary)
+    result.peaks, result.times = peak_costs(own, other), time_costs(own, other, pairs.partners)
+    result.untimed = sum(int((e.launches.rows["duration"] == UNKNOWN).sum()) for e in (own, other))
+    has_draws = any(side.launches.rows["render_pass"].any() for side in (own, other))
+    result.blind_spots = list(blind_spots(result, has_final_values, has_draws))
     return result
 
 
@@ -97,11 +114,15 @@ def _have_comparable_prints(*sides: Side) -> bool:
 
 
 class _Launches:
-    def __init__(self, first: Side, second: Side, tolerance: Tolerance) -> None:
+    def __init__(self, first: Side, second: Side, pairs: LaunchPairs, tolerance: Tolerance) -> None:
         self._first, self._second, self._tolerance = first, second, tolerance
-        self._partners, self._is_moved = pair_launches(first, second)
+        self._partners, self._is_moved, self._is_swapped = pairs
         self._is_compared = compared_launches(first, second, self._partners)
-        self._unequal = unequal_digests(first, second, self._partners, self._is_compared, tolerance)
+        unequal = unequal_digests(first, second, self._partners, self._is_compared, tolerance)
+        rows = unequal.own, unequal.other
+        is_same, is_unknown = judge_recast((first, second), unequal.place, rows, bool(tolerance))
+        self._unequal = unequal.select(~is_same & ~is_unknown)
+        self._recast = unequal.select(is_unknown)
         self._has_dumps = first.plan.dumps and second.plan.dumps
         if self._has_dumps and tolerance:
             self._admit_by_elements()
@@ -141,6 +162,9 @@ class _Launches:
                 "digests sum doubles as floats, which cannot tell so small a tolerance; "
                 "give a larger one, or save both runs with --dump"
             )
+        if len(self._recast.place):
+            result.obstacles.append(self._recast_text())
+        result.swapped = int(self._is_swapped.sum())
         steps = self._steps(int(beyond[0])) if len(beyond) else []
         strays = dict(self._strays())
         pairs = [(int(place), int(self._partners[place])) for place in unequal.place[steps]]
@@ -158,6 +182,15 @@ class _Launches:
         if len(beyond):
             place = int(beyond[0])
             result.parting = self._parting(place, (own[place], other[int(self._partners[place])]))
+
+    def _recast_text(self) -> str:
+        recast = self._recast
+        launch = self._first.launches.rows["launch"][recast.place[0]]
+        return (
+            f"the runs store as many bytes but cast them otherwise in "
+            f"{counted(len(np.unique(recast.place)), 'launch')}, from launch {launch}, so their "
+            "digests cannot be compared; optimise the shaders of both alike"
+        )
 
     def _strays(self) -> Iterator[tuple[str, tuple[int, list[tuple[int, int]]]]]:
         """Each kind that there is, with its count and the places of the first few."""

@@ -1,13 +1,17 @@
 """One of the two runs, in numbers that mean the same in the other."""
 
-import re
+from collections import Counter
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from gpusonde.analysis.comparison.pairing import Launches
+from gpusonde.analysis.comparison.hashes import scrambled
+from gpusonde.analysis.comparison.kernel_keys import plain_name
+from gpusonde.analysis.comparison.pairing import NOT_DIGESTED
 from gpusonde.analysis.launches.index import NOWHERE, LaunchIndex
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.events.coverage import Plan
@@ -18,10 +22,8 @@ from gpusonde.text import one_line
 from gpusonde.trace.reader import TraceReader
 
 _Key = TypeVar("_Key", bound=Hashable)
-# Which of two kernels with one name gets the suffix depends on the program's threads.
-_REPEAT_SUFFIX = re.compile(r"~[0-9]+$")
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 TARGET_BITS = 20
+TARGET_MASK = (1 << TARGET_BITS) - 1
 
 
 class Numbering(Generic[_Key]):
@@ -40,15 +42,6 @@ class Vocabulary:
         self.targets: Numbering[tuple[str, str]] = Numbering()
 
 
-def scrambled(*columns: Array) -> Array:
-    """A hash of each row."""
-    total = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        total = (total + column.astype(np.uint64) + np.uint64(1)) * _ODD
-        total ^= total >> np.uint64(29)
-    return total
-
-
 class Side:
     def __init__(self, reader: TraceReader, name: str, vocabulary: Vocabulary) -> None:
         self.reader = reader
@@ -56,7 +49,7 @@ class Side:
         self.run = SavedRun(reader)
         self.plan = reader.journal.coverage.plan or Plan()
         self.launches = LaunchIndex(reader)
-        self._vocabulary = vocabulary
+        self.vocabulary = vocabulary
         rows = reader.digests()
         places = self.launches.places(rows)
         if (places == NOWHERE).any():
@@ -67,22 +60,35 @@ class Side:
         keys = places << TARGET_BITS | np.array(of_sites, np.int64)[rows["site"]]
         # Sorted by the launch's place and the target's number, which are in `digest_keys`.
         self.digests, self.digest_keys = _merged(rows, keys)
+        # For each digest, a hash of what was left in its target. Zeros unless both runs have dumps.
+        self.final_hashes = np.zeros(len(self.digests), np.uint64)
 
     @cached_property
     def names(self) -> Array:
         """The number of each launch's kernel's name."""
         numbers, choice = np.unique(self.launches.rows["kernel"], return_inverse=True)
         known = (self.reader.journal.kernels.get(number) for number in numbers.tolist())
-        names = (_REPEAT_SUFFIX.sub("", each.name) if each else "" for each in known)
-        return np.array([*map(self._vocabulary.kernels, names)], np.int64)[choice]
+        return np.array([self.vocabulary.kernels(plain_name(e)) for e in known], np.int64)[choice]
 
     @cached_property
-    def tokens(self) -> Launches:
+    def contents(self) -> Array:
+        """A hash of each launch's kernel's name and all that it stored."""
         contents = scrambled(self.names)
-        targets = self.digest_keys & (1 << TARGET_BITS) - 1
-        own = scrambled(targets, self.digests["hash"], self.digests["count"])
+        targets = self.digest_keys & TARGET_MASK
+        own = scrambled(targets, self.digests["hash"], self.digests["count"], self.final_hashes)
         np.add.at(contents, self.digest_keys >> TARGET_BITS, own)
-        return Launches(self.names, contents.view(np.int64))
+        return np.where(self.is_digested, contents.view(np.int64), NOT_DIGESTED)
+
+    @cached_property
+    def threaded_processes(self) -> set[int]:
+        """The ids of those that submit from several threads, as far as the log tells."""
+        threads: set[tuple[int, int]] = set()
+        for batch in self.reader.batches("log"):
+            submits = pa.table(batch.filter(pc.equal(batch["event"], "submit")))
+            own = submits.group_by(["process", "thread"]).aggregate([])
+            threads.update(zip(own["process"].to_pylist(), own["thread"].to_pylist(), strict=True))
+        counts = Counter(process for process, _ in threads)
+        return {process for process, count in counts.items() if count > 1}
 
     @cached_property
     def is_digested(self) -> Array:

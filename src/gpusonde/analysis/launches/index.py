@@ -15,6 +15,8 @@ _COLUMNS = np.dtype(
         ("launch", np.uint64),
         ("kernel", np.uint32),
         ("frame", np.uint32),
+        ("submit", np.uint64),
+        ("render_pass", np.uint64),
         ("submitted", np.int64),
         ("duration", np.int64),
     ]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from gpusonde.events import operations
 from gpusonde.events.site_kinds import DIGEST, DUMP
 from gpusonde.events.sites import Site
 from gpusonde.events.targets import Target
@@ -14,11 +15,15 @@ from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.spec import Op, opcode_name
 
 # One for each index of a place. Traces hold hashes that were made with these.
 _INDEX_FACTORS = (1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F, 0x165667B1)
 _COMPONENT_FACTOR = 0x61C88647
+_REPLACING_ATOMICS = (
+    *(Op.AtomicStore, Op.AtomicExchange),
+    *(Op.AtomicCompareExchange, Op.AtomicCompareExchangeWeak),
+)
 
 
 class Place(NamedTuple):
@@ -29,6 +34,18 @@ class Place(NamedTuple):
     # An index in an array of descriptors comes last.
     indexes: list[int]
     is_texel: bool = False
+    is_output: bool = False
+
+
+def _operation(store: Instruction, place: Place) -> str:
+    if place.is_output:
+        return operations.OUTPUT
+    if store.opcode in _REPLACING_ATOMICS:
+        return operations.EXCHANGE
+    # These two are noted with an operand of 1 or -1.
+    is_step = store.opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement)
+    _, is_atomic, name = opcode_name(Op.AtomicIAdd if is_step else store.opcode).partition("Atomic")
+    return name if is_atomic else operations.STORE
 
 
 class Notes:
@@ -56,7 +73,10 @@ class Notes:
         if self._dumps:
             words = [word for bits in run.values for word in bits]
             types = (ValueType(Scalar.UINT32, len(indexes)), ValueType(Scalar.UINT32, len(words)))
-            site = replace(site, kind=DUMP, format="[%_] = %_", arguments=types)
+            operation = operations.LOAD if is_load else _operation(at, place)
+            site = replace(
+                site, kind=DUMP, format=operations.dump_format(operation), arguments=types
+            )
             self._emitter.record(code, site, [*indexes, *words])
 
     def _digest(self, code: Code, site: Site, indexes: list[int], run: Run) -> None:

@@ -92,7 +92,8 @@ class FragmentOutputs:
             pixel = self._emitter.identity(code)[:2]
             parts = self._parts(code, whole, self._type_of(variable))
             for number, (value, type_id) in enumerate(parts):
-                place = Place(self._text(variable, number), name, None, pixel, is_texel=True)
+                text = self._text(variable, number)
+                place = Place(text, name, None, pixel, is_texel=True, is_output=True)
                 self._notes.add(code, at, place, declared_run(code, value, type_id), is_load=False)
             editor.insert_before(ending, code.words)
 

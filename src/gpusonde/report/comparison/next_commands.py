@@ -24,11 +24,14 @@ def _line(environment: Sequence[str], words: Sequence[str]) -> str:
     return " ".join([*prefix, "gpusonde", *map(_quoted, words)])
 
 
-def _dump_options(parting: Parting, side: int) -> list[str]:
+def _dump_options(result: Comparison, parting: Parting, side: int) -> list[str]:
     """A shader's id selects its kernels however late they get their names."""
     options = ["--dump" if parting.stores is None else "--dump-loads"]
     if parting.shaders[side]:
         options += ["--kernel", f"shader-{parting.shaders[side]}"]
+        if result.moved:
+            # The launch may have another number in the next run.
+            return options
     return [*options, "--launch", str(parting.launches[side]["launch"])]
 
 
@@ -52,7 +55,13 @@ def after_traces(result: Comparison) -> list[str]:
         taken = {*paths, *(str(each.folder) for each in result.runs)}
         names = (f"{stem}{suffix}{number}.trace" for number in ("", *range(2, 5)))
         paths.append(next(name for name in names if name not in taken))
-        options = [*_dump_options(parting, side), *run.plan.options, "--force", "-o", paths[-1]]
+        options = [
+            *_dump_options(result, parting, side),
+            *run.plan.options,
+            "--force",
+            "-o",
+            paths[-1],
+        ]
         lines.append(_line(run.plan.environment, ["run", *options, "--", *run.command]))
     return [*lines, _line((), ["diff", *_tolerance_options(result), *paths])]
 
@@ -61,6 +70,11 @@ def after_repeats(result: Comparison, count: int) -> list[str]:
     parting = result.parting
     if parting is None or parting.loads is not None:
         return []
-    options = ["--repeat", str(count), *_dump_options(parting, 0), *_tolerance_options(result)]
+    options = [
+        "--repeat",
+        str(count),
+        *_dump_options(result, parting, 0),
+        *_tolerance_options(result),
+    ]
     run = result.runs[0]
     return [_line(run.plan.environment, ["diff", *options, "--", *run.command])]

@@ -6,6 +6,7 @@ from typing import Any
 
 from gpusonde.analysis.comparison.elements import ChannelDifference, Moved
 from gpusonde.analysis.comparison.result import Comparison, Parting, Run
+from gpusonde.events.operations import operation_of
 
 Record = dict[str, Any]
 
@@ -29,7 +30,10 @@ def comparison_records(result: Comparison, next_commands: Sequence[str]) -> Iter
         "compared": result.compared,
         "differing": result.differing,
         "within_tolerance": result.admitted,
+        "moved": result.moved,
+        "swapped": result.swapped,
         "gaps": result.gaps,
+        "blind_spots": result.blind_spots,
     }
     if result.parting:
         yield from _parting(result.runs, result.parting)
@@ -85,6 +89,7 @@ def _moved(run: Run, moved: Moved | None) -> Record | None:
         return None
     return {
         "value": moved.value.item(),
+        "operation": operation_of(run.sites[moved.site]),
         "invocation": list(moved.invocation),
         "location": run.sites[moved.site].location,
         "accesses": moved.accesses,

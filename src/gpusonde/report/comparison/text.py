@@ -3,9 +3,11 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from gpusonde.analysis.comparison.blind_spots import FEW_ELEMENTS
 from gpusonde.analysis.comparison.costs import Cost
 from gpusonde.analysis.comparison.elements import ChannelDifference, Moved
 from gpusonde.analysis.comparison.result import Comparison, Parting, Row, Run, Strays
+from gpusonde.events import operations
 from gpusonde.report.digests import SUMMARY_COLUMNS, summary_cells
 from gpusonde.report.excerpts import excerpt_text
 from gpusonde.report.kernels import readable_time
@@ -18,10 +20,6 @@ _SHOWN_FRAMES = 6
 _SHOWN_GAPS = 5
 _SHOWN_PRINTS = 5
 _SHOWN_TIMES = 5
-_BLIND_SPOT = (
-    "A summary cannot see a few wrong elements among many, or small ones beside far larger; "
-    "with --dump in both runs, each element is compared."
-)
 
 
 def comparison_text(result: Comparison, next_commands: Sequence[str]) -> str:
@@ -61,19 +59,26 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
             yield "Before that, they already differ in what they launch; see below."
     elif result.has_difference:
         yield f"{both} differ, though {launches} that both have stored the same."
+        if result.swapped:
+            yield (
+                "Launches of one kernel or of one render pass have changed places, so another "
+                "may have been the last to write their memory."
+            )
     elif result.gaps:
         yield f"{both} cannot be compared in full. No difference was seen in {launches}."
     elif result.admitted:
         yield f"{both} are the same within the tolerance, in {launches}."
     else:
         yield f"{both} are the same: {launches} stored the same values in the same places."
+    if result.moved and not result.has_difference:
+        yield f"Only their order changed: {counted(result.moved, 'launch')} moved; see below."
     if result.tolerance:
         options = f"--rtol {result.tolerance.rtol:g} --atol {result.tolerance.atol:g}"
         if result.admitted:
             count, farthest = counted(result.admitted, "launch"), result.farthest_admitted
             yield f"{count} passed only by {options}, with a difference of up to {farthest:.2g}."
-            if not all(run.plan.dumps for run in result.runs):
-                yield _BLIND_SPOT
+            if result.parting and FEW_ELEMENTS in result.blind_spots:
+                yield f"A summary cannot see {FEW_ELEMENTS}."
         elif not result.has_difference:
             yield f"No launch needed {options} to pass."
     if first.devices != second.devices:
@@ -93,6 +98,8 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
     yield from (f"Incomplete: {one_line(gap)}" for gap in result.gaps[:_SHOWN_GAPS])
     if len(result.gaps) > _SHOWN_GAPS:
         yield f"Incomplete: and {counted(len(result.gaps) - _SHOWN_GAPS, 'more gap')}"
+    if not result.parting:
+        yield from (f"Not seen: {each}." for each in result.blind_spots)
 
 
 def _has_earlier_stray(result: Comparison, parting: Parting) -> bool:
@@ -123,7 +130,9 @@ def _parting(runs: Sequence[Run], parting: Parting) -> Iterator[str]:
         columns = (*SUMMARY_COLUMNS, "hash")
         table = text_table(("run", *columns), columns, rows)
         heading = f"What it stored in {target.site.target}, as {target.site.target.type}:"
-        if rows[0][1:-1] == rows[1][1:-1]:
+        if rows[0][1:] == rows[1][1:]:
+            table += "The values are the same, but their order or their operations are not."
+        elif rows[0][1:-1] == rows[1][1:-1]:
             table += "These figures hide it: it is in places, low digits or the sign of a zero."
         yield f"{heading}\n{_indented(table)}"
     yield from (_elements(runs, each) for each in parting.stores or ())
@@ -171,13 +180,23 @@ def _elements(runs: Sequence[Run], difference: ChannelDifference) -> str:
     return f"{heading}:\n{_indented(table.rstrip(), *sources)}"
 
 
+def value_text(run: Run, moved: Moved) -> str:
+    """An atomic's operand comes after its operation, as in `IAdd 3`."""
+    operation = operations.operation_of(run.sites[moved.site])
+    return (
+        f"{one_line(operation)} {moved.value!s}"
+        if operations.combines(operation)
+        else str(moved.value)
+    )
+
+
 def _moved_cells(run: Run, moved: Moved | None, verb: str) -> list[str]:
     if moved is None:
         return [f"not {verb}", "", ""]
     invocation = "[{},{},{}]".format(*moved.invocation)
     if moved.accesses > 1:
         invocation += f", one of {moved.accesses:,}"
-    return [str(moved.value), invocation, run.sites[moved.site].location]
+    return [value_text(run, moved), invocation, run.sites[moved.site].location]
 
 
 def _growth(result: Comparison) -> str:
@@ -215,7 +234,8 @@ def _prints(result: Comparison) -> Iterator[str]:
     if not result.shared_prints:
         return
     shared = counted(result.shared_prints, "print")
-    yield f"Of {shared} that both runs reached, {len(result.prints):,} gave other values."
+    reached = "both runs reached" if all(all(e.counts) for e in result.prints) else "either reached"
+    yield f"Of {shared} that {reached}, {len(result.prints):,} gave other values."
     for each in result.prints[:_SHOWN_PRINTS]:
         texts = each.lines or [f"{each.location}: {counted(n, 'message')}" for n in each.counts]
         for run, text in zip(result.runs, texts, strict=True):
@@ -230,7 +250,10 @@ def _costs(result: Comparison) -> str:
         rows += [[f"time of {one_line(e.name)}", *map(readable_time, e.amounts)] for e in times]
     # A trace may be compared with itself, and the columns need two names.
     names = (result.runs[0].name, f"{result.runs[1].name} ")
-    return text_table(("", *names), names, rows)
+    table = text_table(("", *names), names, rows)
+    if result.times and result.untimed:
+        table += f"The times leave out {counted(result.untimed, 'launch')} that could not be timed."
+    return table
 
 
 def _why_next(result: Comparison) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpusonde.analysis.comparison.result import Comparison
-from gpusonde.report.comparison.text import comparison_text, launch_text, verdict_lines
+from gpusonde.report.comparison.text import comparison_text, launch_text, value_text, verdict_lines
 from gpusonde.report.digests import summary_cells
 from gpusonde.report.html.dumps import DumpView
 from gpusonde.report.html.run_view import RunView
@@ -71,4 +71,5 @@ class DifferenceView:
             for each in difference.first:
                 moved = each.sides[side]
                 access = f"{'loaded from' if channel.is_load else 'stored in'} {channel.text}"
-                yield [access, str(each.index), str(moved.value) if moved else "-"]
+                value = value_text(self.result.runs[side], moved) if moved else "-"
+                yield [access, str(each.index), value]

@@ -1,0 +1,85 @@
+"""gpusonde diff, on runs whose launches come in different orders."""
+
+import shlex
+import sys
+
+import pytest
+from building import PROGRAMS
+from running import cli, observe
+from scenes import scene
+
+import gpusonde
+
+
+def program(*arguments):
+    return [sys.executable, str(PROGRAMS / "wgpu_order.py"), *arguments]
+
+
+def compared(kind, orders, *arguments, options=()):
+    for name, order in zip("ab", orders, strict=True):
+        run = ["--digest", *options, "--force", "-o", name]
+        observe(program(kind, order, *arguments), *run, validate=False)
+    return gpusonde.diff("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [("named", []), ("namesakes", []), ("copies", []), ("shared", ["threads"])],
+)
+def test_another_order_on_separate_data_is_only_a_change_of_order(kind, arguments):
+    result = compared(kind, ["xyxy", "yxyx"], *arguments)
+    assert result.state == "same", result.text
+    verdict = result.records[0]
+    assert (verdict["compared"], verdict["differing"], verdict["moved"]) == (4, 0, 2)
+    assert "Only their order changed: 2 launches moved" in result.text
+    assert "Not seen: whether launches that changed places write the same memory" in result.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"), [("named", []), ("namesakes", []), ("shared", ["threads"])]
+)
+def test_a_wrong_value_is_found_in_its_own_launch_whatever_the_order(kind, arguments):
+    verdict, first, *_, advice = compared(kind, ["xyxyxy", "yxyxYx"], *arguments).records
+    assert (verdict["state"], verdict["differing"]) == ("different", 1)
+    assert (first["a"]["launch"], first["b"]["launch"]) == (6, 5)
+    assert "--kernel" in advice["commands"][0] and "--launch" not in advice["commands"][0]
+
+
+def test_one_threads_launches_of_one_kernel_keep_their_order():
+    result = compared("shared", ["xy", "yx"])
+    assert result.state == "different" and "first differ at launch 1" in result.text
+
+
+def test_draws_that_change_places_in_a_render_pass_are_a_difference():
+    for name, steps in (("a", "(ab)c"), ("b", "(ba)c"), ("c", "c(ab)")):
+        observe(scene(steps), "--digest", "-o", name)
+    swapped, moved = (gpusonde.diff("a", each).records[0] for each in "bc")
+    assert (swapped["moved"], swapped["swapped"]) == (1, 1)
+    assert (moved["moved"], moved["swapped"]) == (1, 0)
+    assert "have changed places, so another" in gpusonde.diff("a", "b").text
+
+
+def test_repeats_do_not_call_a_change_of_order_not_deterministic():
+    one, other = (shlex.join(program("named", each, "threads")) for each in ("xyxy", "yxyx"))
+    script = f"if [ -e ran ]; then exec {other}; fi; touch ran; exec {one}"
+    result = cli("diff", "--repeat", "2", "--", "sh", "-c", script)
+    assert result.status == 0, result.stdout
+    assert result.lines[0] == (
+        "All 2 runs stored the same. The order of the launches changed in 1 later run."
+    )
+
+
+def test_kernels_of_one_name_have_their_own_times_whichever_has_the_suffix():
+    result = compared("namesakes", ["xyyy", "yyyx"], options=["--timing"])
+    times = {e["name"]: (e["a"], e["b"]) for e in result.records if e["record"] == "time"}
+    own, other = (
+        {row["kernel"]: row["duration_sum"] for row in sums.to_pylist()}
+        for each in "ab"
+        for sums in [
+            gpusonde.open(each).launches.group_by("kernel").aggregate([("duration", "sum")])
+        ]
+    )
+    assert times == {
+        "step": (own["step"], other["step~2"]),
+        "step~2": (own["step~2"], other["step"]),
+    }
