@@ -128,7 +128,7 @@ class RunSeries:
             "launches": self._table(columns, prominence_ranks(launches["duration"]) - 1),
             "frames": self._table({"time": frames}, prominence_ranks(np.zeros(len(frames)))),
             "levels": [
-                self._level(e) for e in levels if e.device in devices and e.outline.live.any()
+                self._level(e) for e in levels if e.device in devices and e.outline.live.max() > 0
             ],
         }
 
