@@ -11,7 +11,7 @@ LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
 SWIFTSHADER := /usr/lib/chromium/vk_swiftshader_icd.json
 # The tests whose outcome depends on the driver.
-DRIVER_TESTS := $(patsubst %,tests/test_%.py,check_* digest faults hangs kernels launch_messages launches \
+DRIVER_TESTS := $(patsubst %,tests/test_%.py,check_* digest* faults hangs kernels launch_* launches \
 	log memory passes paths printf resources ring stages trap* verdicts watch)
 # These use no Vulkan driver, so one run of them is enough.
 DRIVERLESS_TESTS := $(wildcard $(patsubst %,tests/test_%.py,firmware_* formatting fuzz_findings offload \

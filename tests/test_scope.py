@@ -54,7 +54,7 @@ def outside(code, check, generator=None):
         ),
         (
             "bounds",
-            "alignment",
+            "stray|alignment",
             "Far(address).far = 1;",
             "",
             "layout(buffer_reference) buffer Far { uint far; };",
@@ -81,8 +81,8 @@ def outside(code, check, generator=None):
 def test_each_blind_spot_is_named_only_where_a_shader_has_it(
     check, subject, body, twin, declarations
 ):
-    (named,) = outside(compute(body, declarations=declarations), check)
-    assert subject in named
+    named = outside(compute(body, declarations=declarations), check)
+    assert all(word in each for word, each in zip(subject.split("|"), named, strict=True))
     assert outside(compute(twin, declarations=declarations), check) == []
 
 

@@ -112,9 +112,12 @@ def _reads_uniform_blocks(shader: Shader) -> bool:
     return any(is_uniform(each.path) for each in accesses_of(shader).all)
 
 
+def _uses_addresses(shader: Shader) -> bool:
+    return _may_touch(shader, (StorageClass.PhysicalStorageBuffer,), *Mode)
+
+
 def _assumes_alignment(shader: Shader) -> bool:
-    by_address = _may_touch(shader, (StorageClass.PhysicalStorageBuffer,), *Mode)
-    return by_address or _has(shader.module, *MATRIX_ACCESSES)
+    return _uses_addresses(shader) or _has(shader.module, *MATRIX_ACCESSES)
 
 
 def _is_from_webgpu(module: Module) -> bool:
@@ -177,6 +180,7 @@ def _has_other_barriers(shader: Shader) -> bool:
 
 BLIND_SPOTS = (
     BlindSpot(BOUNDS, "the bound range of a uniform buffer", _reads_uniform_blocks),
+    BlindSpot(BOUNDS, "addresses that stray into another live buffer", _uses_addresses),
     BlindSpot(BOUNDS, "the alignment of addresses and matrices", _assumes_alignment),
     BlindSpot(BOUNDS, "indexes that Dawn or naga has clamped", _has_webgpu_clamps),
     BlindSpot(RACES, "races on buffers", _writes_buffers),
