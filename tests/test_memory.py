@@ -48,6 +48,17 @@ def test_the_rows_are_in_irees_format():
     ]
 
 
+@pytest.mark.parametrize("leak", [0, 1])
+def test_an_import_that_is_never_freed_is_a_leak(leak):
+    program = command("memory", do="import", leak=leak, **{"with": "host_memory"})
+    for options in ((), ("-o", "trace")):
+        result = observe(program, "--fail-on", "leak", *options, status=leak)
+        assert ("1 MiB in imported allocation" in result.stderr) == bool(leak)
+    report = cli("memory", "trace", "--fail-on", "leak")
+    leaked = report.stdout.partition("Leaked")[2].partition("Live at the")[0]
+    assert (report.status, "1 imported allocation" in leaked) == (leak, bool(leak))
+
+
 def test_imported_memory_and_our_own_are_not_counted():
     imported = scene("import", **{"with": "host_memory"})
     assert imported.rows[1] == ("DEVICE_LOCAL", 4096, 4096, 4096, 0)
@@ -260,13 +271,14 @@ def test_the_table_of_allocations_and_its_filters():
 def test_which_live_blocks_a_pool_may_be_keeping():
     journal = Journal(stacks={1: [Address("vmaCreateBuffer", 0)]})
     blocks = [(1, 32 * MIB, MIB), (1, MIB, MIB), (0, 32 * MIB, MIB), (0, 4096, 256), (0, MIB, 0)]
+    blocks.append((1, 32 * MIB, 0))
     made = enumerate(blocks, 1)
     rows = events(
         *((MemoryEvent.ALLOCATE, {"block": n, "stack": e[0], "size": e[1]}) for n, e in made),
         *((MemoryEvent.BIND, {"block": n, "size": e[2]}) for n, e in enumerate(blocks, 1)),
     )
     surely, perhaps = kept_by_libraries(rows, journal, process=0)
-    assert (np.flatnonzero(surely).tolist(), np.flatnonzero(perhaps).tolist()) == ([0], [2])
+    assert (np.flatnonzero(surely).tolist(), np.flatnonzero(perhaps).tolist()) == ([0], [2, 5])
     closed = np.concatenate([rows, events((MemoryEvent.CLOSE, {}))])
     assert not np.any(kept_by_libraries(closed, journal, process=0))
     assert not np.any(kept_by_libraries(rows, journal, process=9))

@@ -1,7 +1,6 @@
 """Why a test's trace fails its markers."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,12 +11,20 @@ from gpusonde.analysis.memory.call_sites import CallSites
 from gpusonde.analysis.memory.capture import captured_live, kept_by_libraries
 from gpusonde.analysis.memory.census import Census, MemoryFilter
 from gpusonde.analysis.memory.chapters import THE_END
-from gpusonde.analysis.memory.holders import ALLOCATION, holders, holdings, resource_holdings
+from gpusonde.analysis.memory.holders import (
+    ALLOCATION,
+    IMPORT,
+    holders,
+    holdings,
+    resource_holdings,
+)
+from gpusonde.analysis.memory_gaps import LEAK_OR_POOL
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.analysis.verdicts import Judgement, verdicts
 from gpusonde.events import codes
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.memory import MEMORY_ROW
+from gpusonde.events.notices import Notice
 from gpusonde.printf.cells import Array
 from gpusonde.report.holders import frame_texts, holder_text
 from gpusonde.report.verdicts import incomplete_lines
@@ -35,9 +42,8 @@ def failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> li
     is_own = ~kept.surely
     for each in fixture_rows:
         is_own[each] = False
-    if LEAK in checks.fail_on and (size := int(rows["size"][is_own & kept.perhaps].sum())):
-        text = f"gpusonde: {readable_size(size)} that the test allocated is live, but looks like a "
-        warnings.warn(text + "pool's, so it does not count as a leak", RuntimeWarning, stacklevel=1)
+    if len(doubtful := rows[is_own & kept.perhaps]):
+        run.record.notices = [*run.record.notices, _leak_or_pool(run, doubtful)]
     is_own &= ~kept.perhaps
     run.record.live = captured_live(rows, run.accounts, is_own)
     judgements = verdicts(run.record, checks)
@@ -52,6 +58,14 @@ def failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> li
     return lines
 
 
+def _leak_or_pool(run: SavedRun, blocks: Array) -> Notice:
+    stack = int(blocks["stack"][blocks["size"].argmax()])
+    frames = " from ".join(frame_texts(CallSites(run.journal, [stack]), stack))
+    place = f", allocated in {frames}," if frames else ""
+    size = int(blocks["size"].sum())
+    return LEAK_OR_POOL(checks=[LEAK], size=size, count=len(blocks), place=place)
+
+
 def _remedy(judgements: Sequence[Judgement]) -> str:
     unseen = (codes.NOTHING_OBSERVED, codes.STARTED_BEFORE_CAPTURE)
     if any(gap.code in unseen for each in judgements for gap in each.gaps):
@@ -61,11 +75,12 @@ def _remedy(judgements: Sequence[Judgement]) -> str:
 
 def _leaks(run: SavedRun, judgement: Judgement, own_positions: Array) -> Iterator[str]:
     devices = pa.array([each.fields["device"] for each in judgement.findings], pa.uint32())
-    is_leak = pc.field("leaked") & pc.field("device").isin(devices)
-    is_leak &= pc.field("position").isin(own_positions)
+    is_own = pc.field("device").isin(devices) & pc.field("position").isin(own_positions)
+    is_leak = is_own & pc.field("leaked")
     census = Census(run.survey, [THE_END], [], MemoryFilter())
     resources, blocks = census.resources.filter(is_leak), census.blocks.filter(is_leak)
     leaks = [resource_holdings(resources), holdings(blocks, kind=ALLOCATION, bound=None)]
+    leaks.append(holdings(census.imports.filter(is_own), kind=IMPORT))
     found = holders(pa.concat_tables(leaks), run.journal, _SHOWN_LEAKS)
     sites = CallSites(run.journal, [each.stack for each in found.largest])
     for holder in found.largest:
