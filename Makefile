@@ -12,7 +12,7 @@ LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 SWIFTSHADER := /usr/lib/chromium/vk_swiftshader_icd.json
 # The tests whose outcome depends on the driver.
 DRIVER_TESTS := $(patsubst %,tests/test_%.py,check_* digest* faults hangs kernels launch_* launches \
-	log memory passes paths printf resources ring stages trap* verdicts watch)
+	log memory passes paths printf resources ring stages trap* unshown_sites verdicts watch watch_exits)
 # These use no Vulkan driver, so one run of them is enough.
 DRIVERLESS_TESTS := $(wildcard $(patsubst %,tests/test_%.py,firmware_* formatting fuzz_findings offload \
 	pairing renode_output text_logs))

@@ -221,3 +221,17 @@ def test_force_keeps_a_traces_modes_and_new_files_get_the_strictest(wide_umask):
     (module,) = Path("t/shaders").iterdir()
     assert (modes.pop("messages.arrows"), modes.pop(module.name)) == (0o600, 0o600)
     assert (set(modes.values()), mode_of("t")) == ({0o640}, 0o750)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [([], [f"--token={SECRET}"]), (["--no-shaders"], [])]
+)
+def test_diff_does_not_offer_a_command_that_lacks_a_part(options, words):
+    for name in "12":
+        program = command("compute", shader=compute(f"data[0] = {name};"))
+        cli("run", "--digest", *options, "-o", name, "--", *program, *words)
+    offered = [line for line in cli("diff", "1", "2").lines if "gpusonde run" in line]
+    assert [line.partition(" -- ")[2] for line in offered] == [
+        f"<the command of {n}>" for n in "12"
+    ]
+    assert execute("sh", "-n", "-c", offered[0]).status

@@ -172,13 +172,14 @@ def test_a_marker_for_many_tests_lets_those_with_no_gpu_work_pass(options):
 
 
 @pytest.mark.parametrize(("second", "status"), [("c.comp", 0), ("typo", 1)])
-def test_a_suites_kernel_pattern_may_be_for_another_test(second, status):
+@pytest.mark.parametrize("options", [(), ("-n", "2")])
+def test_a_suites_kernel_pattern_may_be_for_another_test(second, status, options):
     Path("pytest.ini").write_text(f"[pytest]\ngpusonde_options =\n kernel=works\n kernel={second}")
     suite = f"""
     pytestmark = pytest.mark.gpusonde(fail_on="nan")
     def test_first(): subprocess.run({{works}})
     def test_second(): subprocess.run({{works}}); subprocess.run({scene("c")})
     """
-    result = run_suite(suite)
+    result = run_suite(suite, *options)
     assert (result.status, "2 passed" in result.lines[-1]) == (status, True), result.stdout
     assert ("--kernel typo names no kernel" in result.stdout) == bool(status)

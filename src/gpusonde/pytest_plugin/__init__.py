@@ -35,9 +35,10 @@ def pytest_configure(config: pytest.Config) -> None:
         "fail the test on these findings, and show its shader messages if it fails",
     )
     if config.getini("gpusonde_options"):
-        from gpusonde.pytest_plugin.workers import WorkerReplacements
+        from gpusonde.pytest_plugin.unmatched import UNMATCHED_KEY, UnmatchedOptions
 
-        config.pluginmanager.register(WorkerReplacements())
+        config.stash[UNMATCHED_KEY] = UnmatchedOptions()
+        config.pluginmanager.register(config.stash[UNMATCHED_KEY])
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

@@ -28,11 +28,17 @@ from gpusonde.pytest_plugin.settings import (
     with_traps,
 )
 from gpusonde.pytest_plugin.shown import shown_messages
+from gpusonde.pytest_plugin.unmatched import UNMATCHED_KEY
 from gpusonde.pytest_plugin.verdict import failures
-from gpusonde.pytest_plugin.workers import UNMATCHED
 
 # A trap, a watch, a replacement or a kernel's name may be there for another test.
 _OF_OTHER_TESTS = (codes.NOTHING_TO_INSPECT, codes.REPLACEMENT_UNMATCHED, codes.KERNEL_UNMATCHED)
+
+
+def _note_unmatched(config: pytest.Config, field: str, notices: list[Notice]) -> None:
+    """`field` is that of the notices which names the option."""
+    texts = {each.fields.get(field, each.text): each.text for each in notices}
+    config.stash[UNMATCHED_KEY].own[field] = texts
 
 
 class Observer:
@@ -45,8 +51,6 @@ class Observer:
         self._in_checked_body = False
         self._options: Any = {}
         self._has_observed = False
-        self._unreplaced: list[str] = []
-        self._unmatched_kernels: list[str] = []
         # Each test reports it, since an error here would bring a worker of xdist down.
         self._failure = ""
         try:
@@ -135,9 +139,10 @@ class Observer:
     def _judge(self, item: pytest.Item, trace: Trace, marked: Checks) -> list[str]:
         run = SavedRun(trace._reader)
         record, notices = run.record, run.record.notices
-        if marked.of_shaders and record.coverage.has_launched:
+        if marked.of_shaders and record.coverage.has_launched and "kernel" in self._options:
             # Each capture names those that have matched no launch since the session began.
-            self._unmatched_kernels = [e.text for e in notices if e.code == codes.KERNEL_UNMATCHED]
+            unmatched = [each for each in notices if each.code == codes.KERNEL_UNMATCHED]
+            _note_unmatched(item.config, "glob", unmatched)
         record.notices = [each for each in notices if each.code != codes.KERNEL_UNMATCHED]
         applied = checks_that_apply(record, marked, own_checks(item))
         item.user_properties += [(NAME, each) for each in coverage_lines(record, marked, applied)]
@@ -153,23 +158,8 @@ class Observer:
                 warnings.simplefilter("ignore")
                 with capture(**self._options) as trace:
                     pass
-                self._note_unreplaced(session.config, self._failed_replacements(trace))
+                _note_unmatched(session.config, "option", self._failed_replacements(trace))
         claim_between_captures(Claim.NONE)
-        is_unmatched = self._unreplaced or self._unmatched_kernels
-        if is_unmatched and session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-    def _note_unreplaced(self, config: pytest.Config, failed: list[Notice]) -> None:
-        """A worker of xdist leaves it to the controller, since another may have had the shader."""
-        if (output := getattr(config, "workeroutput", None)) is None:
-            self._unreplaced = [each.text for each in failed]
-        else:
-            unmatched = (each for each in failed if each.code == codes.REPLACEMENT_UNMATCHED)
-            output[UNMATCHED] = {each.fields["option"]: each.text for each in unmatched}
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        for text in (*self._unreplaced, *self._unmatched_kernels):
-            terminalreporter.write_line(f"gpusonde: {text}", red=True)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:

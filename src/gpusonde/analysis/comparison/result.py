@@ -21,7 +21,7 @@ Row = dict[str, Any]
 class Run:
     name: str
     folder: Path
-    command: list[str]
+    command: list[str]  # empty if the trace does not have all of it
     status: int | None
     plan: Plan
     sites: list[Site]

@@ -89,9 +89,8 @@ def _run(side: Side) -> Run:
     gaps = list(dict.fromkeys(each.text for each in digest_gaps(side.run.record)))
     manifest, sites = reader.manifest, reader.journal.sites
     devices = tuple(dict.fromkeys(each.device.name for each in side.run.accounts))
-    return Run(
-        side.name, reader.folder, manifest.command, manifest.status, side.plan, sites, gaps, devices
-    )
+    command = manifest.command if manifest.is_command_whole else []
+    return Run(side.name, reader.folder, command, manifest.status, side.plan, sites, gaps, devices)
 
 
 def _invocation_filters(side: Side) -> list[str]:

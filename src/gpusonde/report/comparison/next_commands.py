@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from gpusonde.analysis.comparison.result import Comparison, Parting
+from gpusonde.analysis.comparison.result import Comparison, Parting, Run
 from gpusonde.text import one_line
 
 _NAME = re.compile("[A-Z_][A-Z0-9_]*")
@@ -22,6 +22,12 @@ def _line(environment: Sequence[str], words: Sequence[str]) -> str:
     # A shell allows no quotes in a name, and a trace may come from anywhere.
     prefix = [f"{name}={_quoted(value)}" for name, _, value in settings if _NAME.fullmatch(name)]
     return " ".join([*prefix, "gpusonde", *map(_quoted, words)])
+
+
+def _running(run: Run, words: Sequence[str]) -> str:
+    """A masked or shortened command would not run as it did. A shell refuses what stands for it."""
+    line = _line(run.plan.environment, [*words, "--", *run.command])
+    return line if run.command else f"{line} <the command of {one_line(run.name)}>"
 
 
 def _dump_options(result: Comparison, parting: Parting, side: int) -> list[str]:
@@ -62,7 +68,7 @@ def after_traces(result: Comparison) -> list[str]:
             "-o",
             paths[-1],
         ]
-        lines.append(_line(run.plan.environment, ["run", *options, "--", *run.command]))
+        lines.append(_running(run, ["run", *options]))
     return [*lines, _line((), ["diff", *_tolerance_options(result), *paths])]
 
 
@@ -77,4 +83,4 @@ def after_repeats(result: Comparison, count: int) -> list[str]:
         *_tolerance_options(result),
     ]
     run = result.runs[0]
-    return [_line(run.plan.environment, ["diff", *options, "--", *run.command])]
+    return [_running(run, ["diff", *options])]
