@@ -50,3 +50,37 @@ def test_a_function_with_a_barrier_that_two_branches_call():
 def test_barriers_that_all_reach(body, optimise):
     clean("barrier", body, size=64, x=3, declarations=SHARED, optimise=optimise)
     assert written()[0] == 3
+
+
+@pytest.mark.parametrize("optimise", [False, True])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (uint n = 0; n <= one; n++) if (n == WHEN) barrier();",
+        "for (uint n = 0; n <= one; n++) if (n == WHEN) sync();",
+        "for (uint n = 0; n <= one; n++) if (n == WHEN) for (uint m = 0; m < one; m++) barrier();",
+        "for (uint n = 0; n <= one; n++) for (uint m = 0; m <= one; m++)"
+        " if (n == WHEN && m != WHEN) barrier();",
+        "sync_in_turn(WHEN);",
+        "if (WHEN == 0) sync_in_turn(0); else sync_in_turn(zero);",
+    ],
+)
+def test_all_must_reach_a_barrier_in_one_turn_and_through_one_call(body, optimise):
+    declarations = """void sync() { barrier(); }
+    void sync_in_turn(uint turn) { for (uint n = 0; n < dispatch + 2; n++) if (n == turn) sync(); }
+    """
+    settings = {"size": 64, "declarations": declarations, "optimise": optimise}
+    body += "data[i] = 1;"
+    result = checked("barrier", body.replace("WHEN", "i / 32"), **settings)
+    assert "did not reach this barrier" in texts(result)[0]
+    clean("barrier", body.replace("WHEN", "one"), **settings)
+
+
+@pytest.mark.parametrize("optimise", [False, True])
+def test_loops_without_a_barrier_may_differ_in_their_turns(optimise):
+    body = """for (uint n = 0; n <= one; n++) {
+        for (uint m = 0; m < i; m++) { if (data[i] > 40) break; data[i]++; }
+        barrier();
+    }"""
+    clean("barrier,loops", body, size=64, optimise=optimise)
+    assert list(written()[[3, 63]]) == [6, 41]

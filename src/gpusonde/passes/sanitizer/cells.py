@@ -149,7 +149,7 @@ class Cells:
             with code.count_up(self._counter, count) as offset:
                 yield offset
         else:
-            # Vulkan does not say which invocation of the subgroup takes which element.
+            # The lanes share out the cells, which says nothing of who really accesses each.
             matrix, (lane, lanes) = Lines(*lines), self._load_lane(code)
             length, stride = (code.uint(Op.IMul, e, count) for e in (matrix.length, matrix.stride))
             code.do(Op.Store, self._counter, lane)

@@ -7,29 +7,40 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.editor import Editor, encode
 from gpusonde.spirv.flow import functions_under
 from gpusonde.spirv.module import Instruction, Module
-from gpusonde.spirv.spec import MemoryModel, MemorySemantics, Op, Scope
+from gpusonde.spirv.spec import MemorySemantics, Op, Scope
 
-ORDERINGS = (
-    MemorySemantics.Acquire
-    | MemorySemantics.Release
-    | MemorySemantics.AcquireRelease
-    | MemorySemantics.SequentiallyConsistent
-)
+_BOTH = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
+ACQUIRES = MemorySemantics.Acquire | _BOTH
+RELEASES = MemorySemantics.Release | _BOTH
+ORDERINGS = ACQUIRES | RELEASES
+
+# glslang's number in a module's header, and its first version that gives `barrier()` semantics.
+GLSLANG = 8
+_GLSLANG_WITH_SEMANTICS = 3
 
 
 class Barrier(NamedTuple):
     instruction: Instruction
-    scope: int  # Workgroup or Subgroup
-    orders_shared_memory: bool
+    scope: int  # who waits at it: Workgroup or Subgroup
+    memory_scope: int
+    semantics: int
 
     def order_buffers(self, editor: Editor) -> None:
         """Makes it order the shadow too, which lies in a buffer."""
-        execution, memory, semantics = self.instruction.operands
-        bits = editor.module.known_constant(semantics) or 0
-        if not bits & ORDERINGS:
-            bits, memory = bits | MemorySemantics.AcquireRelease, execution
-        wider = editor.u32(bits | MemorySemantics.UniformMemory)
-        editor.replace(self.instruction, encode(Op.ControlBarrier, execution, memory, wider))
+        execution, memory, _ = self.instruction.operands
+        if not covers(self.memory_scope, self.scope):
+            memory = execution
+        semantics = self.semantics & ~ORDERINGS
+        semantics |= MemorySemantics.AcquireRelease | MemorySemantics.UniformMemory
+        wider = encode(Op.ControlBarrier, execution, memory, editor.u32(semantics))
+        editor.replace(self.instruction, wider)
+
+
+def covers(scope: int | None, wanted: int) -> bool:
+    """Whether a scope is at least as wide as `wanted`, which is Workgroup or Subgroup."""
+    if scope == Scope.Subgroup:
+        return wanted == Scope.Subgroup
+    return scope != Scope.Invocation
 
 
 def workgroup_barriers(shader: Shader) -> list[Barrier]:
@@ -39,33 +50,21 @@ def workgroup_barriers(shader: Shader) -> list[Barrier]:
     for entry in module.entry_points if module.all(Op.ControlBarrier) else ():
         if STAGES.get(entry.model) in WORKGROUP_STAGES:
             functions |= functions_under(module, shader.blocks, entry.function).keys()
-    barriers = []
-    for each in module.all(Op.ControlBarrier):
-        scope = module.known_constant(each.operands[0])
-        is_of_workgroup = shader.blocks.function_of(each)[0].operands[1] in functions
-        if is_of_workgroup and scope in (Scope.Workgroup, Scope.Subgroup):
-            barriers.append(Barrier(each, scope, _orders_shared_memory(module, each)))
-    return barriers
-
-
-def has_lone_fence(shader: Shader) -> bool:
-    """Whether a barrier of shared memory stands in a block that has no control barrier."""
-    module, label_of = shader.module, shader.blocks.label_of
-    with_barrier = {label_of(each) for each in module.all(Op.ControlBarrier)}
-    return any(
-        (module.known_constant(each.operands[-1]) or 0) & MemorySemantics.WorkgroupMemory
-        and label_of(each) not in with_barrier
-        for each in module.all(Op.MemoryBarrier)
+    barriers = (
+        _barrier(module, each)
+        for each in module.all(Op.ControlBarrier)
+        if shader.blocks.function_of(each)[0].operands[1] in functions
     )
+    return [each for each in barriers if each.scope in (Scope.Workgroup, Scope.Subgroup)]
 
 
-def _orders_shared_memory(module: Module, barrier: Instruction) -> bool:
-    """WGSL's `storageBarrier`, for one, does not. Any memory barrier is taken to lie beside it."""
-    own, *others = (
-        module.known_constant(each.operands[-1]) or 0
-        for each in (barrier, *module.all(Op.MemoryBarrier))
+def _barrier(module: Module, instruction: Instruction) -> Barrier:
+    scope, memory_scope, semantics = (
+        module.known_constant(each) or 0 for each in instruction.operands
     )
-    # That is how old compilers wrote GLSL's `barrier`.
-    if not own and module.all(Op.MemoryModel)[0].operands[1] != MemoryModel.Vulkan:
-        return True
-    return any(each & MemorySemantics.WorkgroupMemory for each in (own, *others))
+    generator, version = divmod(module.words[2], 1 << 16)
+    if generator == GLSLANG and version < _GLSLANG_WITH_SEMANTICS and not semantics:
+        # Drivers know this form of GLSL's `barrier()`, and give it GLSL's meaning.
+        semantics = MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory
+        scope = memory_scope = Scope.Workgroup
+    return Barrier(instruction, scope, memory_scope, semantics)

@@ -6,7 +6,7 @@ from gpusonde.passes.emitter import Emitter
 from gpusonde.passes.sanitizer.attendance import LoopCut
 from gpusonde.passes.sanitizer.check import CheckPass
 from gpusonde.spirv.code import Code, Function
-from gpusonde.spirv.flow import Flow
+from gpusonde.spirv.loops import Loop, loops_of
 from gpusonde.spirv.module import Instruction
 from gpusonde.spirv.spec import Op
 
@@ -18,19 +18,12 @@ class LoopsPass(CheckPass):
     kind = LOOPS
 
     def rewrite(self, emitter: Emitter, report: PassReport) -> None:
-        module, blocks = self.shader.module, self.shader.blocks
-        counted = []
-        for function in module.all(Op.Function):
-            body = blocks.function_of(function)
-            merges = [each for each in body if each.opcode == Op.LoopMerge]
-            flow = Flow(module, body) if merges else None
-            for merge in merges:
-                assert flow
-                if self._count_turns(emitter, flow, merge):
-                    counted.append(merge)
-        report.tested[LOOPS] = len(counted)
-        if counted:
-            self._detect_cut(emitter, counted[0])
+        loops = loops_of(self.shader.module, self.shader.blocks)
+        for loop in loops:
+            self._limit_turns(emitter, loop)
+        report.tested[LOOPS] = len(loops)
+        if loops:
+            self._detect_cut(emitter, loops[0].merge)
 
     def _detect_cut(self, emitter: Emitter, first_loop: Instruction) -> None:
         cut, site = emitter.helper(LoopCut), self.shader.site(LOOPS, first_loop, _CUT, ())
@@ -41,23 +34,14 @@ class LoopsPass(CheckPass):
 
         emitter.at_end.append(end)
 
-    def _count_turns(self, emitter: Emitter, flow: Flow, merge: Instruction) -> bool:
-        editor, label = emitter.editor, self.shader.blocks.label_of(merge)
-        header, (end, step) = label.operands[0], merge.operands[:2]
-        # Optimisers wrap code in a loop that never turns, so as to leave it early.
-        if step not in flow.reached_from(header, [end]):
-            return False
+    def _limit_turns(self, emitter: Emitter, loop: Loop) -> None:
+        editor = emitter.editor
         limit = self.inspection.loop_limit
-        site = self.shader.site(LOOPS, merge, f"this loop has gone past {limit:,} turns", ())
+        site = self.shader.site(LOOPS, loop.merge, f"this loop has gone past {limit:,} turns", ())
         with Function(editor, [editor.uint]) as check:
             is_past = check.test(Op.IEqual, check.parameters[0], editor.u32(limit + 1))
             with check.when(is_past):
                 emitter.record(check, site, [])
-        code, turns = Code(editor), editor.new_id()
-        code.call(check.id, turns)
-        one_more = code.by(Op.IAdd, turns, 1)
-        inside = flow.reached_from(step, [header, end])
-        values = {e: one_more if e in inside else editor.u32(0) for e in flow.entries(header)}
-        editor.add_phi(label, editor.uint, turns, values)
-        editor.insert_before(self.shader.blocks.after(label), code.words)
-        return True
+        code = Code(editor)
+        code.call(check.id, loop.count_turns(editor))
+        loop.start_turns_with(code)

@@ -27,7 +27,7 @@ from gpusonde.wire.workspace import SHADOW_WORDS, SHADOWS, SHADOWS_OFFSET, Works
 
 INVOCATION_BITS = 11
 MOST_INVOCATIONS = 1 << INVOCATION_BITS
-_MOST_ROWS = 4
+_MOST_ROWS = 6
 _PLANES_START = _MOST_ROWS * MOST_INVOCATIONS
 _TENANTS = Workspace.tenants.offset // WORD_BYTES
 _ORDERS_BUFFERS = MemorySemantics.AcquireRelease | MemorySemantics.UniformMemory
