@@ -35,7 +35,37 @@ def test_the_edges_and_what_is_thrown_away_are_clean(optimise):
     data[3] = mix(0, 7 / zero, zero != 0);
     data[4] = zero != 0 ? 7 % zero : 0;
     uint quotient = 9 / zero; if (zero > 0) data[5] = quotient;"""
-    if not optimise:
-        # A store to a variable is a use.
-        body = body.rpartition("\n")[0]
     clean("arithmetic", body, optimise=optimise)
+
+
+@pytest.mark.parametrize("optimise", [False, True])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "data[0] = (a / b).PART;",
+        "data[0] = ((a / b).yx + one).yx.PART;",
+        "uvec2 q = a / b; data[0] = q.PART;",
+        "uvec2 q = a / b; uvec4 wide = uvec4(q, a); data[0] = (wide.wzyx * 2).wzyx.PART;",
+        "uvec2 q = a / b; if (data[1] == 7) q = a; data[0] = q.PART;",
+        "data[0] = mix(a, (a / b).yx, bvec2(b.PART == 0, true)).x;",
+        "data[0] = ivec2(vec2(a) / vec2(b)).PART;",
+    ],
+)
+def test_only_the_components_that_are_used_count(body, optimise):
+    body = f"uvec2 a = uvec2(4, 5) * one, b = uvec2(one, zero); {body}"
+    clean("arithmetic", body.replace("PART", "x"), optimise=optimise)
+    checked("arithmetic", body.replace("PART", "y"), optimise=optimise)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "uint q = 9 / zero; if (one > 0) data[0] = q;",
+        "uint q = 1; if (one > 0) q = 9 / zero; data[0] = q;",
+        "uint q; for (uint n = 0; n <= one; n++) { if (n > 0) data[0] = q; q = 9 / n; }",
+        "uint q = 9 / zero; uint a[2] = {1, q}; data[0] = a[one];",
+        "data[0] = floatBitsToUint(normalize(vec2(uvec2(4) / uvec2(one, zero))).x);",
+    ],
+)
+def test_a_result_that_is_used_later(body):
+    assert texts(checked("arithmetic", body))[0].startswith("division by zero")
