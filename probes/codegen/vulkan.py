@@ -47,7 +47,7 @@ def commands_header() -> Iterator[str]:
 
 def tables_source() -> Iterator[str]:
     registry = get_vulkan_object()
-    yield '#include "vulkan/dispatch.h"\n#include "vulkan/chain.h"'
+    yield '#include "vulkan/attachments.h"\n#include "vulkan/chain.h"'
     yield "const CommandName command_names[] = {"
     for command in sorted(_commands(), key=lambda each: str(each.name)):
         level = "LEVEL_DEVICE" if command.device else "LEVEL_INSTANCE"
@@ -66,6 +66,15 @@ def tables_source() -> Iterator[str]:
         if struct.sType and struct.extends and not struct.protect:
             yield f"case {struct.sType}: return sizeof({struct.name});"
     yield "default: return 0; } }"
+
+    yield "VkColorComponentFlags format_components(VkFormat format) { switch (format) {"
+    yield "case VK_FORMAT_UNDEFINED: return 0;"
+    for name, each in registry.formats.items():
+        letters = {component.type for component in each.components}
+        flags = sum(1 << bit for bit, letter in enumerate("RGBA") if letter in letters)
+        if flags != 0xF:
+            yield f"case {name}: return {flags};"
+    yield "default: return 0xf; } }"
 
 
 def results_source() -> Iterator[str]:

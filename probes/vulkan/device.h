@@ -39,7 +39,7 @@ typedef struct {
 
 /* What the checks of shaders need. */
 typedef struct {
-    Table buffers;
+    Table buffers, render_passes;
     /* Guards the rest. */
     pthread_mutex_t lock;
     bool has_tried;

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "vulkan/attachments.h"
 #include "vulkan/loader.h"
 
 static const Hook *const results[] = {result_hooks, NULL};
@@ -11,9 +12,9 @@ static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
                                      resource_hooks, sparse_hooks, NULL};
 static const Hook *const launches[] = {recording_hooks, render_pass_hooks, launch_hooks,
                                        submit_hooks, NULL};
-static const Hook *const printing[] = {
-    module_hooks,    recipe_hooks, pipeline_hooks, shader_object_hooks, pacing_hooks,
-    workspace_hooks, NULL};
+static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
+                                       shader_object_hooks, pacing_hooks, workspace_hooks,
+                                       attachment_hooks,    NULL};
 
 /* Entries are reused but never freed, so a look-up needs no lock. */
 typedef struct Owner {

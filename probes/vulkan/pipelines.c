@@ -5,6 +5,7 @@
  * --replace, which are swapped in first. */
 #include <stdlib.h>
 
+#include "vulkan/attachments.h"
 #include "vulkan/chain.h"
 #include "vulkan/modules.h"
 #include "vulkan/recipes.h"
@@ -44,6 +45,7 @@ typedef struct {
     VkPipelineShaderStageCreateInfo *stages;
     Shader *shaders; /* of each stage */
     const VkPipelineLibraryCreateInfoKHR *libraries;
+    const VkGraphicsPipelineCreateInfo *graphics; /* NULL for another kind */
 } Parts;
 
 static void report(const Call *call, Problem problem, int64_t detail) {
@@ -107,6 +109,9 @@ static void swap_stages(Call *call, const Parts *parts) {
     for (uint32_t index = 0; settings.messages && index < parts->stage_count; index++)
         if (swap_stage(call, &parts->stages[index], &parts->shaders[index], obstacle)) {
             call->swapped = true;
+            if (parts->graphics && parts->stages[index].stage == VK_SHADER_STAGE_FRAGMENT_BIT)
+                attachments_specialise(call->device, &call->arena, parts->graphics,
+                                       &parts->stages[index]);
             if (parts->flags & VK_PIPELINE_CREATE_2_LIBRARY_BIT_KHR)
                 call->device->printing.has_instrumented_library = true;
         }
@@ -399,8 +404,10 @@ static Parts open_graphics(Call *call, const VkGraphicsPipelineCreateInfo *info)
     if ((settings.messages || settings.replaces) &&
         chain_find(info->pNext, VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_SHADER_GROUPS_CREATE_INFO_NV))
         report(call, PROBLEM_UNKNOWN_PIPELINE, 0);
-    return open_parts(call, info->pNext, info->flags, has_stages ? info->stageCount : 0,
-                      info->pStages, libraries);
+    Parts parts = open_parts(call, info->pNext, info->flags, has_stages ? info->stageCount : 0,
+                             info->pStages, libraries);
+    parts.graphics = info;
+    return parts;
 }
 
 /* What a graphics pipeline is made of cannot safely be copied, since the specification lets many of

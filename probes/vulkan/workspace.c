@@ -24,6 +24,7 @@ typedef struct {
 
 void workspace_init(Device *device) {
     table_init(&device->checking.buffers);
+    table_init(&device->checking.render_passes);
     pthread_mutex_init(&device->checking.lock, NULL);
 }
 
@@ -88,6 +89,7 @@ VkDeviceSize workspace_bytes_in(const Device *device, uint32_t heap) {
 void workspace_destroy(Device *device) {
     WorkspaceMemory *memory = device->checking.memory;
     table_deinit(&device->checking.buffers, free);
+    table_deinit(&device->checking.render_passes, free);
     if (!memory || device->process != getpid())
         return;
     shared_block_deinit(&memory->block, device);

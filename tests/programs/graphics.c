@@ -3,6 +3,8 @@
  *   vert= tesc= tese= geom= frag= task= mesh=   a file for each stage that is used
  *   entries=1   each entry point is named after its stage
  *   supply=module|library|object   instances=N   out=FILE
+ *   red=1   the image has one component   write_mask=N   blend=1   blends by the source's alpha
+ *   pass=1   uses a render pass object
  *   backwards=1   binds the last stage's object first */
 #include "harness.h"
 
@@ -11,7 +13,7 @@
 #define STAGE_COUNT 7
 #define PART(name) VK_GRAPHICS_PIPELINE_LIBRARY_##name##_BIT_EXT
 
-static const VkFormat format = VK_FORMAT_R8G8B8A8_UNORM;
+static VkFormat format = VK_FORMAT_R8G8B8A8_UNORM;
 static const VkViewport viewport = {0, 0, WIDTH, HEIGHT, 0, 1};
 static const VkRect2D area = {{0, 0}, {WIDTH, HEIGHT}};
 /* In the order of the pipeline. */
@@ -29,6 +31,8 @@ static const struct {
 static Gpu gpu;
 static VkPipelineLayout layout;
 static VkPipelineCache cache;
+static VkRenderPass pass;
+static VkFramebuffer framebuffer;
 static VkPipelineShaderStageCreateInfo stages[STAGE_COUNT];
 static Bytes codes[STAGE_COUNT];
 static uint32_t stage_count;
@@ -45,10 +49,12 @@ static VkPipeline create_pipeline(const void *chain, VkPipelineCreateFlags flags
     VkPipelineRenderingCreateInfo targets = {TYPE(PIPELINE_RENDERING_CREATE_INFO), chain,
                                              .colorAttachmentCount = 1,
                                              .pColorAttachmentFormats = &format};
-    VkPipelineColorBlendAttachmentState blend = {.colorWriteMask = 0xf};
+    VkPipelineColorBlendAttachmentState blend = {.blendEnable = number("blend", 0),
+                                                 .srcColorBlendFactor = VK_BLEND_FACTOR_SRC_ALPHA,
+                                                 .colorWriteMask = number("write_mask", 0xf)};
     VkGraphicsPipelineCreateInfo info = {
         TYPE(GRAPHICS_PIPELINE_CREATE_INFO),
-        &targets,
+        pass ? chain : &targets,
         flags,
         count,
         used,
@@ -68,7 +74,8 @@ static VkPipeline create_pipeline(const void *chain, VkPipelineCreateFlags flags
             .sType = TYPE(PIPELINE_DEPTH_STENCIL_STATE_CREATE_INFO)},
         &(VkPipelineColorBlendStateCreateInfo){TYPE(PIPELINE_COLOR_BLEND_STATE_CREATE_INFO),
                                                .attachmentCount = 1, .pAttachments = &blend},
-        .layout = layout};
+        .layout = layout,
+        .renderPass = pass};
     VkPipeline made;
     CHECK(vkCreateGraphicsPipelines(gpu.device, cache, 1, &info, NULL, &made));
     return made;
@@ -140,13 +147,39 @@ static void bind_objects(VkCommandBuffer commands) {
     VK(CmdSetColorWriteMaskEXT)(commands, 0, 1, &(VkColorComponentFlags){0xf});
 }
 
+static void create_pass(void) {
+    VkAttachmentDescription attachment = {.format = format,
+                                          .samples = 1,
+                                          .loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR,
+                                          .initialLayout = VK_IMAGE_LAYOUT_GENERAL,
+                                          .finalLayout = VK_IMAGE_LAYOUT_GENERAL};
+    VkAttachmentReference colour = {0, VK_IMAGE_LAYOUT_GENERAL};
+    VkSubpassDescription subpass = {.colorAttachmentCount = 1, .pColorAttachments = &colour};
+    VkRenderPassCreateInfo info = {TYPE(RENDER_PASS_CREATE_INFO), .attachmentCount = 1,
+                                   .pAttachments = &attachment, .subpassCount = 1,
+                                   .pSubpasses = &subpass};
+    CHECK(vkCreateRenderPass(gpu.device, &info, NULL, &pass));
+}
+
+static void begin_pass(VkCommandBuffer commands, VkImageView view) {
+    VkFramebufferCreateInfo info = {
+        TYPE(FRAMEBUFFER_CREATE_INFO), NULL, 0, pass, 1, &view, WIDTH, HEIGHT, 1};
+    CHECK(vkCreateFramebuffer(gpu.device, &info, NULL, &framebuffer));
+    VkRenderPassBeginInfo begin = {TYPE(RENDER_PASS_BEGIN_INFO), NULL, pass, framebuffer, area, 1,
+                                   &(VkClearValue){{{0}}}};
+    vkCmdBeginRenderPass(commands, &begin, VK_SUBPASS_CONTENTS_INLINE);
+}
+
 static void draw(VkCommandBuffer commands, VkImageView view) {
     VkRenderingAttachmentInfo target = {TYPE(RENDERING_ATTACHMENT_INFO), .imageView = view,
                                         .imageLayout = VK_IMAGE_LAYOUT_GENERAL,
                                         .loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR};
     VkRenderingInfo rendering = {TYPE(RENDERING_INFO), .renderArea = area, .layerCount = 1,
                                  .colorAttachmentCount = 1, .pColorAttachments = &target};
-    vkCmdBeginRendering(commands, &rendering);
+    if (pass)
+        begin_pass(commands, view);
+    else
+        vkCmdBeginRendering(commands, &rendering);
     if (pipeline)
         vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS, pipeline);
     else
@@ -155,7 +188,10 @@ static void draw(VkCommandBuffer commands, VkImageView view) {
         VK(CmdDrawMeshTasksEXT)(commands, 2, 1, 1);
     else
         vkCmdDraw(commands, 3, number("instances", 1), 0, 0);
-    vkCmdEndRendering(commands);
+    if (pass)
+        vkCmdEndRenderPass(commands);
+    else
+        vkCmdEndRendering(commands);
 }
 
 static void render(void) {
@@ -203,6 +239,7 @@ static void render(void) {
 
     vkDestroyCommandPool(gpu.device, pool, NULL);
     buffer_destroy(&gpu, &pixels);
+    vkDestroyFramebuffer(gpu.device, framebuffer, NULL);
     vkDestroyImageView(gpu.device, view, NULL);
     vkDestroyImage(gpu.device, image, NULL);
     vkFreeMemory(gpu.device, memory, NULL);
@@ -211,6 +248,10 @@ static void render(void) {
 int main(int count, char **arguments) {
     options_init(count, arguments);
     gpu = gpu_create();
+    if (number("red", 0))
+        format = VK_FORMAT_R8_UNORM;
+    if (number("pass", 0))
+        create_pass();
     VkPipelineLayoutCreateInfo no_bindings = {.sType = TYPE(PIPELINE_LAYOUT_CREATE_INFO)};
     VkPipelineCacheCreateInfo empty = {.sType = TYPE(PIPELINE_CACHE_CREATE_INFO)};
     CHECK(vkCreatePipelineLayout(gpu.device, &no_bindings, NULL, &layout));
@@ -241,6 +282,7 @@ int main(int count, char **arguments) {
     vkDestroyPipeline(gpu.device, pipeline, NULL);
     for (int index = 0; index < 4; index++)
         vkDestroyPipeline(gpu.device, libraries[index], NULL);
+    vkDestroyRenderPass(gpu.device, pass, NULL);
     vkDestroyPipelineCache(gpu.device, cache, NULL);
     vkDestroyPipelineLayout(gpu.device, layout, NULL);
     gpu_destroy(&gpu);

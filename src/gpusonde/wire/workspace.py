@@ -14,6 +14,12 @@ RULER_LENGTH = 1 << 10
 # With this bit, an entry of a ruler is a normal number when it is read as a float.
 RULER_EXPONENT = 1 << 30
 
+# The layer gives a checked fragment shader two specialisation constants, with four bits for each
+# colour attachment: the components of its output that the pipeline uses, and the others.
+USED_OUTPUTS_ID = 0x7F67_7300
+UNUSED_OUTPUTS_ID = USED_OUTPUTS_ID + 1
+MOST_ATTACHMENTS = 8
+
 _Word = ctypes.c_uint32
 _LINE_WORDS = 64
 

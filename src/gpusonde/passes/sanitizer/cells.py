@@ -5,7 +5,8 @@ A cell is a vector if nothing takes that variable's vectors apart, and otherwise
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
@@ -16,6 +17,7 @@ from gpusonde.passes.sanitizer.accesses import (
     MATRIX_ACCESSES,
     Access,
     accesses_of,
+    declared_length,
     index_word,
 )
 from gpusonde.passes.sanitizer.extents import Extents, Lines
@@ -32,14 +34,23 @@ class _Variable(NamedTuple):
     splits_vectors: bool
 
 
+class Part(NamedTuple):
+    cell: int
+    indexes: list[int]  # from the value that is accessed to this part of it
+    type_id: int
+
+
 class Cells:
     def __init__(self, emitter: Emitter, shader: Shader) -> None:
         module = self._module = shader.module
         self._shader = shader
         self._emitter = emitter
         self._sizes = Sizes(emitter.editor)
-        self._extents = Extents(module)
-        self._counter = emitter.variable(emitter.editor.uint)
+        self.extents = Extents(module)
+        # For loops over cells, by their depth.
+        self._counters: defaultdict[int, int] = defaultdict(
+            partial(emitter.variable, emitter.editor.uint)
+        )
         self._lane: list[int] = []  # variables for the place in the subgroup, and for its size
         self.total = self._sizes.number(0)
         # An access is in one of these two.
@@ -76,7 +87,7 @@ class Cells:
         if access.instruction.opcode in MATRIX_ACCESSES:
             matrix = self._module.types[self._module.type_of(access.instruction.operands[1])]
             is_of_subgroup = self._module.known_constant(matrix.operands[2]) == Scope.Subgroup
-            if not (is_of_subgroup and self._extents.has_lines(access)):
+            if not (is_of_subgroup and self.extents.has_lines(access)):
                 return False
         return access.path.root.opcode == Op.Variable and bool(access.path.pointee)
 
@@ -107,10 +118,13 @@ class Cells:
             total = self._sizes.sum(total, self._count(each, splits_vectors))
         return total
 
-    def is_one(self, access: Access) -> bool:
-        splits = self._variables[access.path.variable].splits_vectors
-        is_matrix = access.instruction.opcode in MATRIX_ACCESSES
-        return not is_matrix and self._sizes.known(self._count(access.path.pointee, splits)) == 1
+    def type_of_one(self, access: Access) -> int:
+        """Returns the type of the cells that a cooperative matrix's access reaches."""
+        declaration = self._module.types[access.path.pointee]
+        is_split = self._variables[access.path.variable].splits_vectors
+        if is_split and declaration.opcode == Op.TypeVector:
+            return declaration.operands[1]
+        return access.path.pointee
 
     def locate(self, code: Code, access: Access) -> list[int]:
         """Returns the words that `each` needs. `code` goes just before the access."""
@@ -124,39 +138,86 @@ class Cells:
                 offset = code.uint(Op.IMul, index_word(code, index), stride)
             first = code.uint(Op.IAdd, first, offset)
         if access.instruction.opcode in MATRIX_ACCESSES:
-            return [first, *self._extents.lines(code, access)]
+            return [first, *self.extents.lines(code, access)]
         return [first]
 
     @contextmanager
     def each(self, code: Function, access: Access, located: Sequence[int]) -> Iterator[int]:
         """Repeats what the block adds for each cell of the access that is inside its variable."""
-        variable, (first, *lines) = self._variables[access.path.variable], located
-        with self._offsets(code, access, lines) as offset:
-            cell = code.uint(Op.IAdd, first, offset)
-            with code.when(code.test(Op.ULessThan, cell, variable.count)):
-                yield code.uint(Op.IAdd, cell, variable.first)
+        if access.instruction.opcode in MATRIX_ACCESSES:
+            with self.each_of_matrix(code, access, located, is_shared_out=True) as (cell, _, _):
+                yield cell
+            return
+        count = self._count_of(access, access.path.pointee)
+        with ExitStack() as blocks:
+            (place,) = located
+            if self._sizes.known(count) != 1:
+                code.do(Op.Store, self._counters[0], code.editor.u32(0))
+                offset = blocks.enter_context(code.count_up(self._counters[0], count))
+                place = code.uint(Op.IAdd, place, offset)
+            yield blocks.enter_context(self._if_inside(code, access, place))
 
     @contextmanager
-    def _offsets(self, code: Function, access: Access, lines: Sequence[int]) -> Iterator[int]:
-        zero = code.editor.u32(0)
-        count = self._count(
-            access.path.pointee, self._variables[access.path.variable].splits_vectors
+    def each_of_matrix(
+        self, code: Function, access: Access, located: Sequence[int], *, is_shared_out: bool
+    ) -> Iterator[tuple[int, int, int]]:
+        """Like `each`. Gives the cell, its line, and its place along that line.
+
+        The lanes may share out the cells, which says nothing of who really accesses each.
+        """
+        first, *lines = located
+        matrix, count, u32 = (
+            Lines(*lines),
+            self._count_of(access, access.path.pointee),
+            code.editor.u32,
         )
-        if self.is_one(access):
-            yield zero
-        elif not lines:
-            code.do(Op.Store, self._counter, zero)
-            with code.count_up(self._counter, count) as offset:
-                yield offset
+        lane, lanes = self._load_lane(code) if is_shared_out else (u32(0), u32(1))
+        length, stride = (code.uint(Op.IMul, e, count) for e in (matrix.length, matrix.stride))
+        code.do(Op.Store, self._counters[0], lane)
+        end = code.uint(Op.IMul, matrix.count, length)
+        with code.count_up(self._counters[0], end, step=lanes) as number:
+            line, along = code.uint(Op.UDiv, number, length), code.uint(Op.UMod, number, length)
+            start = code.uint(Op.IAdd, first, code.uint(Op.IMul, line, stride))
+            with self._if_inside(code, access, code.uint(Op.IAdd, start, along)) as cell:
+                yield cell, line, along
+
+    def parts(self, code: Function, access: Access, first: int) -> Iterator[Part]:
+        """Yields each cell of a plain access. For an array, it yields from within a loop."""
+        return self._parts(code, access, Part(first, [], access.path.pointee))
+
+    def _parts(self, code: Function, access: Access, whole: Part) -> Iterator[Part]:
+        u32, declaration = code.editor.u32, self._module.types[whole.type_id]
+        opcode, (_, *operands) = declaration.opcode, declaration.operands
+        splits = self._variables[access.path.variable].splits_vectors
+
+        def within(offset: int, index: int, type_id: int) -> Iterator[Part]:
+            part = Part(code.uint(Op.IAdd, whole.cell, offset), [*whole.indexes, index], type_id)
+            return self._parts(code, access, part)
+
+        if opcode == Op.TypeStruct:
+            for index, member in enumerate(operands):
+                yield from within(self._count_all(operands[:index], splits), u32(index), member)
+        elif opcode == Op.TypeVector and splits:
+            for index in range(operands[1]):
+                yield from within(u32(index), u32(index), operands[0])
+        elif opcode in (Op.TypeArray, Op.TypeMatrix):
+            counter, stride = self._counters[len(whole.indexes)], self._count(operands[0], splits)
+            code.do(Op.Store, counter, u32(0))
+            with code.count_up(counter, declared_length(code, declaration)) as index:
+                yield from within(code.uint(Op.IMul, index, stride), index, operands[0])
         else:
-            # The lanes share out the cells, which says nothing of who really accesses each.
-            matrix, (lane, lanes) = Lines(*lines), self._load_lane(code)
-            length, stride = (code.uint(Op.IMul, e, count) for e in (matrix.length, matrix.stride))
-            code.do(Op.Store, self._counter, lane)
-            end = code.uint(Op.IMul, matrix.count, length)
-            with code.count_up(self._counter, end, step=lanes) as number:
-                start = code.uint(Op.IMul, code.uint(Op.UDiv, number, length), stride)
-                yield code.uint(Op.IAdd, start, code.uint(Op.UMod, number, length))
+            with self._if_inside(code, access, whole.cell) as cell:
+                yield whole._replace(cell=cell)
+
+    def _count_of(self, access: Access, type_id: int) -> int:
+        return self._count(type_id, self._variables[access.path.variable].splits_vectors)
+
+    @contextmanager
+    def _if_inside(self, code: Function, access: Access, place: int) -> Iterator[int]:
+        """Gives the cell at a place in the access's variable."""
+        variable = self._variables[access.path.variable]
+        with code.when(code.test(Op.ULessThan, place, variable.count)):
+            yield code.uint(Op.IAdd, place, variable.first)
 
     def _load_lane(self, code: Code) -> list[int]:
         if not self._lane:

@@ -157,7 +157,7 @@ class Fences:
             if not all(map(events.isdisjoint, functions_under(module, blocks, function).values()))
         }
         calls = {each for each in module.all(Op.FunctionCall) if each.operands[2] in eventful}
-        edges = defaultdict(list)
+        edges: defaultdict[Instruction, list[Instruction]] = defaultdict(list)
         for function in eventful:
             # A function's first instruction stands for its start, and its end for any return.
             start, end = self._ends_of(bodies[function])

@@ -1,7 +1,12 @@
 """Adds the code that gives the result of an operation its mark."""
 
-from gpusonde.passes.sanitizer.marks import Marks, joined
-from gpusonde.passes.sanitizer.unset_origins import UnsetOrigins, sources_of
+from gpusonde.passes.sanitizer import partial_marks, tile_marks
+from gpusonde.passes.sanitizer.marks import UNSURE, Marks, joined, when_set
+from gpusonde.passes.sanitizer.matrix_marks import MATRIX_OPERATIONS, Columns, result_columns
+from gpusonde.passes.sanitizer.needs import is_pure
+from gpusonde.passes.sanitizer.stored_components import coordinate_size
+from gpusonde.passes.sanitizer.unset_origins import UnsetOrigins, is_filling, sources_of
+from gpusonde.passes.values import to_words
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.editor import Editor
 from gpusonde.spirv.module import Instruction
@@ -16,11 +21,6 @@ _MOVES = (
 _REDUCTIONS = range(Op.GroupNonUniformIAdd, Op.GroupNonUniformLogicalXor + 1)
 # One operand can decide the result alone.
 _DECIDED_BY = (Op.LogicalAnd, Op.LogicalOr, Op.BitwiseAnd, Op.IMul)
-# Each part of the result has only some parts of an operand, so one counts if all of it is unset.
-_OF_MATRICES = (
-    *(Op.Transpose, Op.MatrixTimesScalar, Op.MatrixTimesVector, Op.VectorTimesMatrix),
-    *(Op.MatrixTimesMatrix, Op.OuterProduct),
-)
 
 
 class MarkFlow:
@@ -39,18 +39,33 @@ class MarkFlow:
         if definition.opcode == Op.Undef:
             return marks.constant(self._origins.own_bit(value), type_id)
         if self._origins.bits[value] and definition.opcode == Op.ConstantComposite:
-            parts = [self.of(each) for each in definition.operands[2:]]
             if not marks.has_parts(self._module.types[type_id]):
-                return parts[0]
+                return marks.constant(self._origins.own_bit(definition.operands[2]), type_id)
+            parts = [self.of(each) for each in definition.operands[2:]]
             return self._editor.constant(Op.ConstantComposite, marks.type(type_id), *parts)
         return marks.none(type_id)
 
     def any(self, code: Code, value: int) -> int:
         return self._marks.any(code, self.of(value), self._module.type_of(value))
 
-    def first(self, code: Code, value: int) -> int:
-        """Compilers pad a coordinate or a colour with undefined components, but never this one."""
-        return self._marks.words(code, self.of(value), self._module.type_of(value))[0]
+    def words(self, code: Code, value: int) -> list[int]:
+        return self._marks.words(code, self.of(value), self._module.type_of(value))
+
+    def _whole(self, code: Code, value: int) -> int:
+        """Returns an operand's mark, for an operation that does not follow parts of it."""
+        type_id = self._module.type_of(value)
+        if self._marks.is_tile(type_id):
+            return tile_marks.TileMark.of(code, self.of(value)).settled(code).as_mark(code)
+        is_flat = self._is_flat(type_id)
+        if value not in self._origins.partial or not is_flat:
+            return self.of(value)
+        words = [partial_marks.as_whole(code, each) for each in self.words(code, value)]
+        return self._marks.of_words(code, words)
+
+    def _is_flat(self, type_id: int) -> bool:
+        """Whether its mark is a word or a vector."""
+        declaration = self._module.types[type_id]
+        return declaration.opcode == Op.TypeVector or not self._marks.has_parts(declaration)
 
     def compute(self, code: Code, instruction: Instruction) -> int:
         opcode, (type_id, _, *operands) = instruction.opcode, instruction.operands
@@ -73,33 +88,129 @@ class MarkFlow:
         if opcode in _REDUCTIONS:
             scope, operation, value, *cluster = operands
             return code.value(
-                Op.GroupNonUniformBitwiseOr, mark_type, scope, operation, self.of(value), *cluster
+                Op.GroupNonUniformBitwiseOr,
+                mark_type,
+                scope,
+                operation,
+                self._whole(code, value),
+                *cluster,
             )
-        if opcode in _OF_MATRICES:
-            words = [self._marks.all(code, self.of(e), self._module.type_of(e)) for e in operands]
-            return self._marks.spread(code, joined(code, words), type_id)
-        if opcode == Op.BitwiseOr and (filled := self._filling(operands)):
-            return self.of(filled)
+        if self._marks.is_tile(type_id):
+            return self._of_tile(code, instruction)
+        if opcode in MATRIX_OPERATIONS:
+            columns = result_columns(code, opcode, [self._columns(code, e) for e in operands])
+            parts = [self._marks.of_words(code, each) for each in columns]
+            return code.value(Op.CompositeConstruct, mark_type, *parts) if parts[1:] else parts[0]
+        if opcode == Op.BitFieldInsert or is_filling(self._module, instruction):
+            return self._filled(code, instruction)
         if opcode in _DECIDED_BY:
             return self._unless_decided(code, instruction)
-        if (
-            opcode == Op.Bitcast
-            and self._marks.type(self._module.type_of(operands[0])) != mark_type
-        ):
-            whole = self._marks.all(code, self.of(operands[0]), self._module.type_of(operands[0]))
-            return self._marks.spread(code, whole, type_id)
+        if opcode == Op.Bitcast:
+            return self._regrouped(code, operands[0], type_id)
         if opcode_name(opcode).startswith("OpImage") and len(operands) > 1:
-            return self._marks.spread(code, self.first(code, operands[1]), type_id)
+            # Compilers pad a coordinate with undefined components.
+            size = coordinate_size(self._module, instruction, operands[0])
+            coordinate = self._whole(code, operands[1])
+            words = self._marks.words(code, coordinate, self._module.type_of(operands[1]))
+            return self._marks.spread(code, joined(code, words[:size]), type_id)
         return self._joined(code, type_id, sources_of(self._module, instruction))
 
-    def _filling(self, operands: list[int]) -> int:
-        """Of `word & mask | part`, the part. A word that is partly filled counts as set."""
-        for masked, part in (operands, reversed(operands)):
-            opcodes = [self._module.values[each].opcode for each in (masked, part)]
-            is_alike = self._module.type_of(masked) == self._module.type_of(part)
-            if opcodes[0] == Op.BitwiseAnd and opcodes[1] != Op.BitwiseAnd and is_alike:
-                return part
-        return 0
+    def _of_tile(self, code: Code, instruction: Instruction) -> int:
+        type_id, _, *operands = instruction.operands
+        if instruction.opcode == Op.CooperativeMatrixMulAddKHR:
+            return tile_marks.product(code, *map(self.of, operands[:3]))
+        sources = sources_of(self._module, instruction)
+        if is_pure(self._module, instruction):
+            return self._joined(code, type_id, sources)
+        # An extension's operation may move elements to other rows and columns.
+        word = joined(code, [self.any(code, each) for each in sources if self._origins.bits[each]])
+        return self._marks.spread(code, when_set(code, word, self._editor.u32(UNSURE)), type_id)
+
+    def _columns(self, code: Code, value: int) -> Columns:
+        declaration = self._module.types[self._module.type_of(value)]
+        words = self.words(code, value)
+        if value in self._origins.partial:
+            words = [partial_marks.as_whole(code, each) for each in words]
+        height = len(words) // (
+            declaration.operands[2] if declaration.opcode == Op.TypeMatrix else 1
+        )
+        return [words[start : start + height] for start in range(0, len(words), height)]
+
+    def _regrouped(self, code: Code, value: int, type_id: int) -> int:
+        words, count = self.words(code, value), len(self._marks.parts(type_id) or [type_id])
+        if len(words) > count:
+            size = len(words) // count
+            groups = (words[start : start + size] for start in range(0, len(words), size))
+            words = [partial_marks.packed(code, each) for each in groups]
+        elif len(words) < count:
+            size = count // len(words)
+            words = [part for each in words for part in partial_marks.unpacked(code, each, size)]
+        return self._marks.of_words(code, words)
+
+    def _filled(self, code: Code, instruction: Instruction) -> int:
+        type_id, _, *operands = instruction.operands
+        if instruction.opcode == Op.BitFieldInsert:
+            base, part, *field = operands
+            zeros = self._editor.null(type_id)
+            ones = code.value(Op.Not, type_id, zeros)
+            kept = code.value(Op.BitFieldInsert, type_id, ones, zeros, *field)
+            inserted = code.value(Op.Not, type_id, kept)
+            part_words = self._marks.words(code, self._whole(code, part), type_id)
+            pieces = [
+                self._masked(code, self.words(code, base), kept, type_id),
+                self._masked(code, part_words, inserted, type_id),
+            ]
+        else:
+            field, pieces = [], [self._piece(code, each) for each in operands]
+        words = [partial_marks.merged(code, pair) for pair in zip(*pieces, strict=True)]
+        if any(self._origins.bits[each] for each in field):
+            # If the field's place is unset, all of the result is.
+            place = joined(code, [self._whole(code, each) for each in field])
+            words = [partial_marks.merged(code, [each, place]) for each in words]
+        return self._marks.of_words(code, words)
+
+    def _piece(self, code: Code, value: int) -> list[int]:
+        """Returns the words of a value, which leave out what it has masked away if it is an AND."""
+        definition = self._module.values[value]
+        if definition.opcode != Op.BitwiseAnd or not self._origins.bits[value]:
+            return self.words(code, value)
+        operands = definition.operands[2:]
+        pieces = [
+            self._masked(code, self.words(code, each), mask, self._module.type_of(mask))
+            for each, mask in (operands, reversed(operands))
+            if self._origins.bits[each]
+        ]
+        if len(pieces) == 1:
+            return pieces[0]
+        # An operand that is itself unset masks nothing away.
+        words = []
+        for left, right, *masked in zip(
+            *(self.words(code, e) for e in operands), *pieces, strict=True
+        ):
+            are_both_unset = code.all([code.is_set(left), code.is_set(right)])
+            unmasked = partial_marks.merged(code, [left, right])
+            words.append(code.uint(Op.Select, are_both_unset, unmasked, joined(code, masked)))
+        return words
+
+    def _extracted(self, code: Code, conjunction: Instruction, mark: int) -> int:
+        """An AND may take the filled part out of a word. Otherwise its result has `mark`."""
+        type_id, result, *operands = conjunction.operands
+        choices = self._piece(code, result), self._marks.words(code, mark, type_id)
+        sources = zip(*(self.words(code, each) for each in operands), strict=True)
+        words = [
+            code.uint(Op.Select, partial_marks.is_partial(code, joined(code, pair)), piece, whole)
+            for pair, piece, whole in zip(sources, *choices, strict=True)
+        ]
+        return self._marks.of_words(code, words)
+
+    def _masked(self, code: Code, words: list[int], mask: int, mask_type: int) -> list[int]:
+        scalar = (self._marks.parts(mask_type) or [mask_type])[0]
+        width, bits = self._module.types[scalar].operands[1], to_words(code, mask, mask_type)
+        size = len(bits) // len(words)
+        return [
+            partial_marks.masked(code, word, bits[at * size : (at + 1) * size], width)
+            for at, word in enumerate(words)
+        ]
 
     def chosen_by(self, code: Code, condition: int, mark: int, type_id: int) -> int:
         """What an unset condition has chosen is unset too."""
@@ -109,30 +220,37 @@ class MarkFlow:
         is_insert = instruction.opcode == Op.CompositeInsert
         values = instruction.operands[2 : 4 if is_insert else 3]
         indexes, type_id = [], self._module.type_of(values[-1])
-        for index in instruction.operands[2 + len(values) :]:
+        all_indexes = instruction.operands[2 + len(values) :]
+        for index in all_indexes:
             declaration = self._module.types[type_id]
             if not self._marks.has_parts(declaration):
                 break
             indexes.append(index)
             type_id = declaration.operands[1 + index if declaration.opcode == Op.TypeStruct else 1]
+        whole, mark_type = self.of(values[-1]), self._marks.type(instruction.operands[0])
+        part = self.of(values[0])
+        if self._marks.is_tile(type_id) and len(indexes) < len(all_indexes):
+            index, tile = self._editor.u32(all_indexes[-1]), whole
+            if indexes:
+                tile = code.value(Op.CompositeExtract, self._marks.type(type_id), whole, *indexes)
+            if not is_insert:
+                return tile_marks.element(code, tile, index)
+            part = tile_marks.with_element(code, tile, type_id, index, part)
         if not indexes:
-            return self.of(values[0])
-        mark_type = self._marks.type(instruction.operands[0])
-        return code.value(instruction.opcode, mark_type, *map(self.of, values), *indexes)
+            return part
+        marks = [part, whole] if is_insert else [whole]
+        return code.value(instruction.opcode, mark_type, *marks, *indexes)
 
     def _joined(self, code: Code, type_id: int, sources: list[int], mark: int = 0) -> int:
         """A source of the result's shape goes component by component. Any other taints all."""
-        marks, mark_type = self._marks, self._marks.type(type_id)
-        is_flat = (
-            self._module.types[type_id].opcode == Op.TypeVector or mark_type == self._editor.uint
-        )
+        marks, mark_type, is_flat = self._marks, self._marks.type(type_id), self._is_flat(type_id)
         words = []
         for source in (each for each in sources if self._origins.bits[each]):
-            if is_flat and marks.type(self._module.type_of(source)) == mark_type:
-                own = self.of(source)
+            own, own_type = self._whole(code, source), self._module.type_of(source)
+            if is_flat and marks.type(own_type) == mark_type:
                 mark = code.value(Op.BitwiseOr, mark_type, mark, own) if mark else own
             else:
-                words.append(self.any(code, source))
+                words.append(marks.any(code, own, own_type))
         if not words or (mark and not is_flat):
             return mark or marks.none(type_id)
         spread = marks.spread(code, joined(code, words), type_id)
@@ -141,6 +259,8 @@ class MarkFlow:
     def _unless_decided(self, code: Code, instruction: Instruction) -> int:
         type_id, _, *operands = instruction.operands
         mark = self._joined(code, type_id, operands)
+        if instruction.opcode == Op.BitwiseAnd and not self._origins.partial.isdisjoint(operands):
+            mark = self._extracted(code, instruction, mark)
         if self._module.types[type_id].opcode not in (Op.TypeBool, Op.TypeInt):
             return mark
         for each in operands:

@@ -21,13 +21,13 @@ from gpusonde.passes.sanitizer.control_barriers import ORDERINGS
 from gpusonde.passes.sanitizer.fences import Fences
 from gpusonde.passes.sanitizer.limits import WORD
 from gpusonde.passes.sanitizer.race_stamps import MOST_ACCESSES, Stamps
-from gpusonde.passes.sanitizer.shadow import Shadow
+from gpusonde.passes.sanitizer.shadow import Shadow, gap_at
 from gpusonde.passes.values import to_words
 from gpusonde.spirv.code import Code, Function
 from gpusonde.spirv.spec import MemorySemantics, Op
 from gpusonde.wire.ring import TAG_FACTORS, TAG_FOLD
 
-_DOUBT = "a memory barrier covers only some of the accesses beside a barrier"
+_DOUBT = "a race depends on a barrier whose fence covers only some accesses"
 
 
 class _Place(NamedTuple):
@@ -154,7 +154,11 @@ class RacesPass(CheckPass):
             is_race = code.all([is_race, code.negated(is_same)])
         if self._may_doubt:
             has_doubt = stamps.clock.has_doubt(code)
-            yield Report(code.all([is_race, has_doubt]), self._shadow.gap(RACES, _DOUBT), [])
+            yield Report(
+                code.all([is_race, has_doubt]),
+                gap_at(self.shader, RACES, access.instruction, _DOUBT),
+                [],
+            )
             is_race = code.all([is_race, code.negated(has_doubt)])
         rivals = [
             at for at, e in enumerate(self._accesses) if e.path.variable == access.path.variable

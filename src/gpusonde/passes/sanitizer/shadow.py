@@ -21,6 +21,7 @@ from gpusonde.passes.sanitizer.sizes import Sizes
 from gpusonde.passes.sanitizer.workspace import WorkspaceMemory
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.code import Code, Function
+from gpusonde.spirv.module import Instruction
 from gpusonde.spirv.spec import BuiltIn, MemorySemantics, Op, Scope
 from gpusonde.wire.ring import WORD_BYTES
 from gpusonde.wire.workspace import SHADOW_WORDS, SHADOWS, SHADOWS_OFFSET, Workspace
@@ -31,6 +32,12 @@ _MOST_ROWS = 6
 _PLANES_START = _MOST_ROWS * MOST_INVOCATIONS
 _TENANTS = Workspace.tenants.offset // WORD_BYTES
 _ORDERS_BUFFERS = MemorySemantics.AcquireRelease | MemorySemantics.UniformMemory
+
+
+def gap_at(shader: Shader, kind: SiteKind, at: Instruction, reason: str) -> Site:
+    """A site that makes a check incomplete if it fires, for a reason that lies at one place."""
+    site = shader.site(UNFOLLOWED, at, "", ())
+    return replace(site, format=f"at {site.location}, {reason}", missed_check=kind.name)
 
 
 class Shadow:

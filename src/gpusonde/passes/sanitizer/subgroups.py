@@ -14,7 +14,7 @@ from gpusonde.passes.emitter import Emitter, Report, Start
 from gpusonde.passes.entry import WORKGROUP_STAGES, Prologue
 from gpusonde.passes.sanitizer.shadow import MOST_INVOCATIONS, Shadow
 from gpusonde.passes.sanitizer.sizes import Sizes
-from gpusonde.spirv.code import Code, Function
+from gpusonde.spirv.code import Code
 from gpusonde.spirv.spec import BuiltIn, Capability, MemorySemantics, Op, Scope
 
 # The survey is one word: the OR of all lane numbers, and a bit for two subgroups with one id.
@@ -95,7 +95,7 @@ class Subgroups:
     def _survey(self, prologue: Prologue) -> int:
         code, u32, atomic = prologue.code, self._editor.u32, self._emitter.atomic
         (lane,) = prologue.load(BuiltIn.SubgroupLocalInvocationId)
-        subgroup = code.by(Op.UMod, *prologue.load(BuiltIn.SubgroupId), MOST_INVOCATIONS)
+        subgroup = code.by(Op.UMod, prologue.load(BuiltIn.SubgroupId)[0], MOST_INVOCATIONS)
         # Until the slots are known, the row of indexes counts the first lanes of each id.
         is_first = code.negated(code.is_set(lane))
         claim = code.uint(Op.Select, is_first, u32(1), u32(0))
@@ -132,7 +132,7 @@ class Subgroups:
 
         lavapipe 22.3.6 forms them so, but numbers them as if all were full.
         """
-        code: Function = prologue.code
+        code = prologue.code
         length = Sizes(self._editor).of_workgroup(prologue.entry)[0]
         index = self._shadow.own_index(code)
         row, column = code.uint(Op.UDiv, index, length), code.uint(Op.UMod, index, length)

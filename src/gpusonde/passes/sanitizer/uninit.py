@@ -10,14 +10,16 @@ from functools import cached_property
 from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.base import PassReport
 from gpusonde.passes.emitter import Emitter, Start
-from gpusonde.passes.sanitizer.accesses import MATRIX_ACCESSES, Access, Mode, Path, accesses_of
+from gpusonde.passes.sanitizer.accesses import Access, Mode, Path, accesses_of
 from gpusonde.passes.sanitizer.cells import Cells
 from gpusonde.passes.sanitizer.check import CheckPass
 from gpusonde.passes.sanitizer.choices import Choice
+from gpusonde.passes.sanitizer.declarations import Declarations
 from gpusonde.passes.sanitizer.mark_flow import MarkFlow
-from gpusonde.passes.sanitizer.marked_memory import OwnMarks, SharedMarks
 from gpusonde.passes.sanitizer.marks import Marks
-from gpusonde.passes.sanitizer.unset_origins import OWN_STORAGE, UnsetOrigins
+from gpusonde.passes.sanitizer.own_marks import OwnMarks
+from gpusonde.passes.sanitizer.shared_marks import SharedMarks
+from gpusonde.passes.sanitizer.unset_origins import OWN_STORAGE, UnsetOrigins, written_value
 from gpusonde.passes.sanitizer.unset_uses import UnsetUses
 from gpusonde.spirv.code import Code, Function
 from gpusonde.spirv.module import Instruction
@@ -48,6 +50,7 @@ class UninitPass(CheckPass):
             each.merge: each for each in self._origins.choices if self._is_marked(each.condition)
         }
         emitter.at_start.append(self._reset_private)
+        self._reset_in_loops()
         for function in module.all(Op.Function):
             self._follow_function(self.shader.blocks.function_of(function), uses)
 
@@ -62,6 +65,15 @@ class UninitPass(CheckPass):
         for each in self.shader.module.all(Op.Variable):
             if each.operands[2] == StorageClass.Private and self._is_marked(each.operands[1]):
                 self._own.reset(start.prologue.code, each.operands[1])
+
+    def _reset_in_loops(self) -> None:
+        editor = self._emitter.editor
+        for variable, loop in Declarations(self.shader).in_loops(self._origins.local_variables):
+            with Function(editor) as reset:
+                self._own.reset(reset, variable)
+            code = Code(editor)
+            code.call(reset.id)
+            loop.start_turns_with(code)
 
     def _follow_function(self, body: list[Instruction], uses: UnsetUses) -> None:
         editor, blocks, known = self._emitter.editor, self.shader.blocks, self._flow.known
@@ -129,25 +141,27 @@ class UninitPass(CheckPass):
             self._flow.known[each.operands[1]] = self._flow.compute(after, each)
 
     def _follow_access(self, code: Code, instruction: Instruction, accesses: list[Access]) -> None:
-        mark = 0
-        if instruction.opcode == Op.Store:
-            mark = self._flow.of(instruction.operands[1])
+        value = written_value(instruction) if accesses[0].mode.writes else 0
+        mark = self._flow.of(value) if value else 0
         for access in accesses:
             path, is_own = access.path, access.path.storage in OWN_STORAGE
             if not self._is_marked(path.variable):
                 continue
-            # A matrix's tile often has rows that nothing has set, and whose results nothing uses.
-            is_read = access.mode is not Mode.WRITE and instruction.opcode not in MATRIX_ACCESSES
-            if is_read and instruction.opcode != Op.AtomicStore:
-                mark = self._own.load(code, path) if is_own else self._shared.load(code, access)
+            if access.mode is not Mode.WRITE and instruction.opcode != Op.AtomicStore:
+                loaded = self._own.load(code, path) if is_own else self._shared.load(code, access)
                 if self.shader.module.has_result(instruction):
-                    self._flow.known[instruction.operands[1]] = mark
-            if access.mode.writes and is_own:
-                self._own.store(code, path, mark or self._marks.none(path.pointee))
-            elif access.mode is Mode.WRITE:
+                    self._flow.known[instruction.operands[1]] = loaded
+                else:
+                    mark = loaded
+            if not access.mode.writes:
+                continue
+            mark = mark or self._marks.none(path.pointee)
+            if is_own:
+                self._own.store(code, path, mark)
+            elif access.mode is Mode.WRITE or self._overwrites(instruction):
                 self._shared.store(code, access, mark)
-            elif self._overwrites(instruction):
-                self._shared.store(code, access, 0)
+            elif self._is_marked(value) and instruction.opcode != Op.AtomicCompareExchange:
+                self._shared.store_if_unset(code, access, mark)
 
     def _overwrites(self, atomic: Instruction) -> bool:
         if atomic.opcode == Op.AtomicAnd:

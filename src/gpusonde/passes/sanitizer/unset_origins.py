@@ -6,10 +6,12 @@ the `OpUndef` that an optimiser has put in its place.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from gpusonde.passes.phrase import storage_of
 from gpusonde.passes.sanitizer.accesses import Access, Mode, Path, accesses_of
 from gpusonde.passes.sanitizer.choices import choices_in
+from gpusonde.passes.sanitizer.marks import FIRST_ORIGIN
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.flow import Flow
 from gpusonde.spirv.module import Instruction, Module
@@ -17,8 +19,6 @@ from gpusonde.spirv.operands import used_values
 from gpusonde.spirv.spec import Op, StorageClass
 
 OWN_STORAGE = (StorageClass.Function, StorageClass.Private)
-# On the device, origins share the bits of a word. Shared memory needs the lowest for itself.
-FIRST_BIT = 4
 # Their results are not made of their operands, or else other code follows them.
 _NO_FLOW = (
     *(Op.Function, Op.FunctionParameter, Op.Variable, Op.FunctionCall, Op.Load, Op.Undef),
@@ -61,14 +61,38 @@ class UnsetOrigins:
         self.origins[value] = len(self.origins)
 
     def own_bit(self, value: int) -> int:
-        """The bit that stands for it on the device, or 0 if it is no origin."""
+        """The bit that stands for it on the device, which others may share. 0 for no origin."""
         if value not in self.origins:
             return 0
-        return 1 << FIRST_BIT + self.origins[value] % (32 - FIRST_BIT)
+        return 1 << FIRST_ORIGIN + self.origins[value] % (32 - FIRST_ORIGIN)
 
     def within(self, value: int) -> list[int]:
         """The origins that may reach it."""
         return [each for each, number in self.origins.items() if self.bits[value] >> number & 1]
+
+    @property
+    def local_variables(self) -> list[int]:
+        """Those that are origins."""
+        return [e for e in self.origins if storage_of(self._module, e) == StorageClass.Function]
+
+    @cached_property
+    def partial(self) -> set[int]:
+        """The values and variables in which a scalar may be only partly unset."""
+        module, found = self._module, set()
+        makers = [*module.all(Op.BitFieldInsert), *filter(self._regroups, module.all(Op.Bitcast))]
+        makers += [each for each in module.all(Op.BitwiseOr) if is_filling(module, each)]
+        pending = [each.operands[1] for each in makers if self.bits[each.operands[1]]]
+        while pending:
+            if (value := pending.pop()) not in found:
+                found.add(value)
+                pending += self._flows.get(value, ())
+        return found
+
+    def may_be_unsure(self, value: int) -> bool:
+        return value in self.partial or bool(self._module.all(Op.TypeCooperativeMatrixKHR))
+
+    def _regroups(self, cast: Instruction) -> bool:
+        return self._module.types[self._module.type_of(cast.operands[2])].opcode == Op.TypeVector
 
     def _passed_pointers(self) -> Iterator[tuple[Instruction, Path]]:
         for instruction, path in self._accesses.escapes:
@@ -128,12 +152,12 @@ class UnsetOrigins:
 
     def _flow_through_memory(self, instruction: Instruction, accesses: list[Access]) -> None:
         variables = [each.path.variable for each in accesses]
-        if instruction.opcode == Op.Store:
-            self._flows[instruction.operands[1]].append(variables[0])
-        elif len(variables) == 2:
+        if len(variables) == 2:
             self._flows[variables[0]].append(variables[1])
         elif self._module.has_result(instruction):
             self._flows[variables[0]].append(instruction.operands[1])
+        if accesses[0].mode.writes and (value := written_value(instruction)):
+            self._flows[value].append(variables[0])
 
     def _flow_through_call(self, call: Instruction) -> None:
         self._flows[call.operands[2]].append(call.operands[1])
@@ -167,12 +191,25 @@ class UnsetOrigins:
 
 def sources_of(module: Module, instruction: Instruction) -> list[int]:
     """Returns the operands whose being unset can make the result so."""
-    if instruction.opcode == Op.BitFieldInsert:
-        # Shaders fill a word piece by piece, and its bits are not followed one by one.
-        return instruction.operands[3:]
     if instruction.opcode == Op.CompositeInsert:
         return _surviving_parts(module, instruction)
     return [each for each in used_values(module, instruction) if _is_data(module, each)]
+
+
+def is_filling(module: Module, instruction: Instruction) -> bool:
+    """Whether it is `word & mask | part`, by which shaders fill a word piece by piece."""
+    return instruction.opcode == Op.BitwiseOr and any(
+        module.values[each].opcode == Op.BitwiseAnd for each in instruction.operands[2:]
+    )
+
+
+def written_value(instruction: Instruction) -> int:
+    """Of an access that writes. 0 if it has none."""
+    if instruction.opcode in (Op.Store, Op.CooperativeMatrixStoreKHR):
+        return instruction.operands[1]
+    if instruction.opcode in (Op.CopyMemory, Op.AtomicIIncrement, Op.AtomicIDecrement):
+        return 0
+    return instruction.operands[-2 if instruction.opcode == Op.AtomicCompareExchange else -1]
 
 
 def _is_data(module: Module, value: int) -> bool:

@@ -1,8 +1,9 @@
 """The uses at which an unset value is a bug, and the code that reports them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import UNINIT
@@ -10,7 +11,16 @@ from gpusonde.passes.bindings import Bindings
 from gpusonde.passes.emitter import Emitter, Report
 from gpusonde.passes.sanitizer.accesses import Access, accesses_of
 from gpusonde.passes.sanitizer.mark_flow import MarkFlow
-from gpusonde.passes.sanitizer.unset_origins import UnsetOrigins
+from gpusonde.passes.sanitizer.marks import ORIGINS, UNSURE, joined, when_set
+from gpusonde.passes.sanitizer.shadow import gap_at
+from gpusonde.passes.sanitizer.stored_components import (
+    Attachments,
+    Counted,
+    coordinate_size,
+    first_components,
+    texel_components,
+)
+from gpusonde.passes.sanitizer.unset_origins import UnsetOrigins, written_value
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.code import Code, Function
 from gpusonde.spirv.module import Instruction
@@ -23,7 +33,8 @@ class Use(NamedTuple):
     value: int
     text: str  # a format, which says what the value does
     through: int = 0  # the pointer or the image that it goes to
-    may_be_padded: bool = False
+    # If only some components count, this adds the code that says which.
+    counted: Callable[[Code], Counted] | None = None
 
 
 class UnsetUses:
@@ -36,15 +47,14 @@ class UnsetUses:
         self._origins = origins
         self._flow = flow
         self._bindings = Bindings(module)
+        self._attachments = Attachments(emitter.editor)
         self.by_instruction: defaultdict[Instruction, list[Use]] = defaultdict(list)
         choosing = {choice.branch for choice in origins.choices}
         for each in module.all(Op.BranchConditional) + module.all(Op.Switch):
             if each not in choosing:
                 self.by_instruction[each].append(Use(each.operands[0], "decides a branch"))
         for each in module.all(Op.ImageWrite):
-            image, coordinate, texel = each.operands[:3]
-            self.by_instruction[each].append(Use(coordinate, "chooses a texel", image, True))
-            self.by_instruction[each].append(Use(texel, "is stored to an image", image, True))
+            self._add_image_write(each)
         for access in accesses_of(shader).all:
             self._add_access(access)
 
@@ -53,6 +63,24 @@ class UnsetUses:
         return any(
             self._origins.bits[e.value] for uses in self.by_instruction.values() for e in uses
         )
+
+    def _add_image_write(self, write: Instruction) -> None:
+        image, coordinate, texel = write.operands[:3]
+        axes = coordinate_size(self._shader.module, write, image)
+        self.by_instruction[write] += [
+            Use(
+                coordinate,
+                "chooses a texel",
+                image,
+                lambda code: first_components(code.editor, axes),
+            ),
+            Use(
+                texel,
+                "is stored to an image",
+                image,
+                lambda code: texel_components(code.editor, image),
+            ),
+        ]
 
     def _add_access(self, access: Access) -> None:
         instruction, mode, path = access
@@ -65,8 +93,11 @@ class UnsetUses:
             uses.append(Use(path.variable, "is used as a device address"))
         is_output = path.storage in (StorageClass.Output, StorageClass.Image)
         leaves = mode.writes and (is_output or path.storage in _BUFFERS)
-        if leaves and (value := _written_value(instruction)):
-            uses.append(Use(value, f"is stored to {name}", path.pointer, is_output))
+        if leaves and (value := written_value(instruction)):
+            counted = None
+            if path.storage == StorageClass.Output and self._attachments.has(path):
+                counted = partial(self._attachments.components, path=path)
+            uses.append(Use(value, f"is stored to {name}", path.pointer, counted))
         if uses:
             self.by_instruction[instruction] += uses
 
@@ -78,21 +109,49 @@ class UnsetUses:
         editor = self._emitter.editor
         code = Code(editor)
         for use in uses:
-            word = (self._flow.first if use.may_be_padded else self._flow.any)(code, use.value)
-            with Function(editor, [editor.uint]) as report:
-                (origins,) = report.parameters
-                with report.when(report.is_set(origins)):
-                    self._emitter.defer(report, self._reports(report, instruction, use, origins))
-            code.call(report.id, word)
+            with Function(editor, [editor.uint] * 2) as report:
+                words = report.parameters
+                with report.when(report.is_set(joined(report, words))):
+                    self._emitter.defer(report, self._reports(report, instruction, use, *words))
+            code.call(report.id, *self._words(code, use))
         end = self._shader.blocks.exit_of(instruction)
         code.editor.insert_before(end if end.index < instruction.index else instruction, code.words)
 
-    def _reports(self, code: Code, at: Instruction, use: Use, origins: int) -> list[Report]:
+    def _words(self, code: Code, use: Use) -> tuple[int, int]:
+        """Returns the mark of the components that count, and that of those that may."""
+        if not use.counted:
+            return self._flow.any(code, use.value), code.editor.u32(0)
+        used, unused = use.counted(code)
+        undecided = code.uint(Op.Not, joined(code, [used, unused]))
+        words = self._flow.words(code, use.value)
+
+        def among(mask: int) -> int:
+            bits = (code.by(Op.BitwiseAnd, mask, 1 << at) for at in range(len(words)))
+            return joined(code, list(map(partial(when_set, code), bits, words)))
+
+        return among(used), among(undecided)
+
+    def _reports(
+        self, code: Code, at: Instruction, use: Use, origins: int, undecided: int
+    ) -> list[Report]:
         binding, reports = self._bindings.behind(use.through) if use.through else None, []
         for name, bits in self._named_bits(use.value).items():
             text = f"unset value from {name.replace('%', '%%')} {use.text}"
             site = replace(self._shader.site(UNINIT, at, text, ()), binding=binding)
             reports.append(Report(code.is_set(code.by(Op.BitwiseAnd, origins, bits)), site, []))
+        gaps = {}
+        if self._origins.may_be_unsure(use.value):
+            gaps[f"a value {use.text}, which comes from something partly unset"] = code.by(
+                Op.BitwiseAnd, origins, UNSURE
+            )
+        if use.counted:
+            gaps[f"an unset component {use.text}, which is not known to have that component"] = (
+                undecided
+            )
+        is_found = code.is_set(code.by(Op.BitwiseAnd, origins, ORIGINS))
+        for reason, word in gaps.items():
+            is_gap = code.all([code.is_set(word), code.negated(is_found)])
+            reports.append(Report(is_gap, gap_at(self._shader, UNINIT, at, reason), []))
         return reports
 
     def _named_bits(self, value: int) -> dict[str, int]:
@@ -127,12 +186,3 @@ class UnsetUses:
                 if module.values[value].opcode == Op.Undef:
                     names[value][assignment.name] = None
         return {value: "` or `".join(each) for value, each in names.items()}
-
-
-def _written_value(instruction: Instruction) -> int:
-    """0 if it has none."""
-    if instruction.opcode in (Op.Store, Op.CooperativeMatrixStoreKHR):
-        return instruction.operands[1]
-    if instruction.opcode in (Op.CopyMemory, Op.AtomicIIncrement, Op.AtomicIDecrement):
-        return 0
-    return instruction.operands[-2 if instruction.opcode == Op.AtomicCompareExchange else -1]
