@@ -58,3 +58,20 @@ def test_a_loop_with_no_way_out_is_never_clean():
 def test_a_limit_that_cannot_be(limit):
     result = cli("run", "--check", "loops", f"--loop-limit={limit}", "--", "true")
     assert result.is_refusal("--loop-limit")
+
+
+def test_where_a_driver_cuts_loops_short_the_long_one_is_named():
+    body = """for (uint n = 0; n < one * 9; n++) atomicAdd(data[1], 1);
+    for (uint n = 0; n < one * 1000002; n++) atomicAdd(data[0], 1);"""
+    (finding,) = checked("loops", body).findings
+    assert finding.startswith("test.comp:2 ") or "the loop at line 2 early" in finding
+
+
+def test_the_turns_of_gpusondes_own_loops_are_no_finding():
+    body = """uint a[16]; for (uint n = 0; n < 16; n++) a[n] = n;
+    for (uint n = 0; n < (dispatch + 1) * 10000; n++) rows[i] = a;
+    barrier(); data[i] = rows[63 - i][1];"""
+    code = compute(body, size=64, declarations="shared uint rows[64][16];")
+    result = cli("run", "--fail-on", "loops,races", "--", *command("compute", shader=code))
+    assert result.lines == []
+    assert result.status == (125 if "early" in result.stderr else 0)

@@ -57,10 +57,12 @@ class Need(NamedTuple):
     ways: Sequence[_Way]
 
     def narrow(self, code: Code, faults: list[int]) -> int:
-        """Takes a condition for each component, and returns whether one holds that is needed."""
+        """Returns whether a fault is needed. There is one for each component, or one for all."""
         return code.any(
             [
-                code.all([faults[component], *(each.holds(code) for each in conditions)])
+                code.all(
+                    [faults[component % len(faults)], *(each.holds(code) for each in conditions)]
+                )
                 for component, conditions in self.ways
             ]
         )
@@ -120,7 +122,8 @@ class Needs:
     ) -> list[tuple[Instruction, tuple[Condition, ...]]]:
         at_once, label = [(operation, ())], self._blocks.label_of(operation)
         uses: dict[tuple[Instruction, tuple[Condition, ...]], None] = {}
-        pending = [_Carrier(operation.operands[1], component)]
+        type_id, result = operation.operands[:2]
+        pending = [_Carrier(result, component if self._shader.leaf_type(type_id) else None)]
         for _ in range(_MOST_STEPS):
             if not pending:
                 return list(uses)
