@@ -137,7 +137,7 @@ def test_two_small_subgroups_are_not_taken_for_one():
 def test_lanes_that_skip_a_subgroup_barrier_cause_no_false_race():
     body = """uint own = gl_SubgroupID * gl_SubgroupSize, lane = gl_SubgroupInvocationID;
     if (lane == 0) { subgroupBarrier(); s[own] = 1; }
-    subgroupBarrier(); data[t] = s[own];"""
+    subgroupBarrier(); if (lane == 1) data[t] = s[own];"""
     result = checked("races", body, size=64, declarations=SUBGROUPS + SHARED, status=INCOMPLETE)
     assert result.lines == []
 

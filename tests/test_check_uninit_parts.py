@@ -1,5 +1,7 @@
 """--check uninit, where only part of something is set or only part of it counts."""
 
+from pathlib import Path
+
 import pytest
 from building import compile_source, compute, shader
 from checking import MATRICES, SUBGROUPS, checked, clean, matrix_prelude, texts, written
@@ -140,6 +142,7 @@ def drawn(stage, body, status, **settings):
     """`c` is a colour whose last two components are unset."""
     source = f"""#version 450
     layout(location = 0) out vec4 result;
+    layout(constant_id = 0) const uint shade = 0;
     void main() {{ vec4 c; c.xy = vec2(0.5); {body} }}"""
     stages = {"vert": shader("stage.vert"), stage: compile_source(f"colour.{stage}", source)}
     program = command("graphics", **stages, **settings)
@@ -162,6 +165,11 @@ def drawn(stage, body, status, **settings):
 )
 def test_the_components_of_a_colour_that_the_pipeline_uses(body, settings, status, render_pass):
     drawn("frag", body, status, **settings, **{"pass": render_pass})
+
+
+def test_the_programs_own_specialisation_constants_stay():
+    drawn("frag", "c.x = shade / 255.0; result = c;", CLEAN, red=1, constant=77, out="out")
+    assert Path("out").read_bytes()[0] == 77
 
 
 def test_an_unset_component_for_an_unknown_attachment_is_a_gap():

@@ -4,7 +4,7 @@
  *   entries=1   each entry point is named after its stage
  *   supply=module|library|object   instances=N   out=FILE
  *   red=1   the image has one component   write_mask=N   blend=1   blends by the source's alpha
- *   pass=1   uses a render pass object
+ *   pass=1   uses a render pass object   constant=N   is every stage's specialisation constant 0
  *   backwards=1   binds the last stage's object first */
 #include "harness.h"
 
@@ -256,6 +256,9 @@ int main(int count, char **arguments) {
     VkPipelineCacheCreateInfo empty = {.sType = TYPE(PIPELINE_CACHE_CREATE_INFO)};
     CHECK(vkCreatePipelineLayout(gpu.device, &no_bindings, NULL, &layout));
     CHECK(vkCreatePipelineCache(gpu.device, &empty, NULL, &cache));
+    uint32_t constant = number("constant", 0);
+    VkSpecializationMapEntry entry = {0, 0, sizeof constant};
+    VkSpecializationInfo constants = {1, &entry, sizeof constant, &constant};
     for (int index = 0; index < STAGE_COUNT; index++) {
         const char *name = all_stages[index].name;
         if (!option(name, NULL))
@@ -264,7 +267,8 @@ int main(int count, char **arguments) {
         stages[stage_count] = (VkPipelineShaderStageCreateInfo){
             TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), .stage = all_stages[index].bit,
             .module = module_create(&gpu, codes[stage_count]),
-            .pName = number("entries", 0) ? name : "main"};
+            .pName = number("entries", 0) ? name : "main",
+            .pSpecializationInfo = constant ? &constants : NULL};
         stage_count++;
     }
     if (option_is("supply", "object"))

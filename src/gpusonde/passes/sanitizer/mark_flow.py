@@ -1,12 +1,12 @@
 """Adds the code that gives the result of an operation its mark."""
 
-from gpusonde.passes.sanitizer import partial_marks, tile_marks
+from gpusonde.passes.sanitizer import tile_marks
+from gpusonde.passes.sanitizer.bit_flow import BitFlow
 from gpusonde.passes.sanitizer.marks import UNSURE, Marks, joined, when_set
 from gpusonde.passes.sanitizer.matrix_marks import MATRIX_OPERATIONS, Columns, result_columns
 from gpusonde.passes.sanitizer.needs import is_pure
 from gpusonde.passes.sanitizer.stored_components import coordinate_size
 from gpusonde.passes.sanitizer.unset_origins import UnsetOrigins, is_filling, sources_of
-from gpusonde.passes.values import to_words
 from gpusonde.spirv.code import Code
 from gpusonde.spirv.editor import Editor
 from gpusonde.spirv.module import Instruction
@@ -29,6 +29,7 @@ class MarkFlow:
         self._module = editor.module
         self._marks = marks
         self._origins = origins
+        self._bits = BitFlow(editor, marks, origins, self.words)
         self.known: dict[int, int] = {}  # the mark of each value that has one so far
 
     def of(self, value: int) -> int:
@@ -56,11 +57,9 @@ class MarkFlow:
         type_id = self._module.type_of(value)
         if self._marks.is_tile(type_id):
             return tile_marks.TileMark.of(code, self.of(value)).settled(code).as_mark(code)
-        is_flat = self._is_flat(type_id)
-        if value not in self._origins.partial or not is_flat:
+        if value not in self._origins.partial or not self._is_flat(type_id):
             return self.of(value)
-        words = [partial_marks.as_whole(code, each) for each in self.words(code, value)]
-        return self._marks.of_words(code, words)
+        return self._marks.of_words(code, self._bits.whole_words(code, value))
 
     def _is_flat(self, type_id: int) -> bool:
         """Whether its mark is a word or a vector."""
@@ -87,13 +86,9 @@ class MarkFlow:
             return code.value(opcode, mark_type, operands[0], self.of(operands[1]), *operands[2:])
         if opcode in _REDUCTIONS:
             scope, operation, value, *cluster = operands
+            mark = self._whole(code, value)
             return code.value(
-                Op.GroupNonUniformBitwiseOr,
-                mark_type,
-                scope,
-                operation,
-                self._whole(code, value),
-                *cluster,
+                Op.GroupNonUniformBitwiseOr, mark_type, scope, operation, mark, *cluster
             )
         if self._marks.is_tile(type_id):
             return self._of_tile(code, instruction)
@@ -102,16 +97,15 @@ class MarkFlow:
             parts = [self._marks.of_words(code, each) for each in columns]
             return code.value(Op.CompositeConstruct, mark_type, *parts) if parts[1:] else parts[0]
         if opcode == Op.BitFieldInsert or is_filling(self._module, instruction):
-            return self._filled(code, instruction)
+            return self._bits.filled(code, instruction)
         if opcode in _DECIDED_BY:
             return self._unless_decided(code, instruction)
         if opcode == Op.Bitcast:
-            return self._regrouped(code, operands[0], type_id)
+            return self._bits.regrouped(code, operands[0], type_id)
         if opcode_name(opcode).startswith("OpImage") and len(operands) > 1:
             # Compilers pad a coordinate with undefined components.
             size = coordinate_size(self._module, instruction, operands[0])
-            coordinate = self._whole(code, operands[1])
-            words = self._marks.words(code, coordinate, self._module.type_of(operands[1]))
+            words = self._bits.whole_words(code, operands[1])
             return self._marks.spread(code, joined(code, words[:size]), type_id)
         return self._joined(code, type_id, sources_of(self._module, instruction))
 
@@ -128,89 +122,10 @@ class MarkFlow:
 
     def _columns(self, code: Code, value: int) -> Columns:
         declaration = self._module.types[self._module.type_of(value)]
-        words = self.words(code, value)
-        if value in self._origins.partial:
-            words = [partial_marks.as_whole(code, each) for each in words]
-        height = len(words) // (
-            declaration.operands[2] if declaration.opcode == Op.TypeMatrix else 1
-        )
+        words = self._bits.whole_words(code, value)
+        count = declaration.operands[2] if declaration.opcode == Op.TypeMatrix else 1
+        height = len(words) // count
         return [words[start : start + height] for start in range(0, len(words), height)]
-
-    def _regrouped(self, code: Code, value: int, type_id: int) -> int:
-        words, count = self.words(code, value), len(self._marks.parts(type_id) or [type_id])
-        if len(words) > count:
-            size = len(words) // count
-            groups = (words[start : start + size] for start in range(0, len(words), size))
-            words = [partial_marks.packed(code, each) for each in groups]
-        elif len(words) < count:
-            size = count // len(words)
-            words = [part for each in words for part in partial_marks.unpacked(code, each, size)]
-        return self._marks.of_words(code, words)
-
-    def _filled(self, code: Code, instruction: Instruction) -> int:
-        type_id, _, *operands = instruction.operands
-        if instruction.opcode == Op.BitFieldInsert:
-            base, part, *field = operands
-            zeros = self._editor.null(type_id)
-            ones = code.value(Op.Not, type_id, zeros)
-            kept = code.value(Op.BitFieldInsert, type_id, ones, zeros, *field)
-            inserted = code.value(Op.Not, type_id, kept)
-            part_words = self._marks.words(code, self._whole(code, part), type_id)
-            pieces = [
-                self._masked(code, self.words(code, base), kept, type_id),
-                self._masked(code, part_words, inserted, type_id),
-            ]
-        else:
-            field, pieces = [], [self._piece(code, each) for each in operands]
-        words = [partial_marks.merged(code, pair) for pair in zip(*pieces, strict=True)]
-        if any(self._origins.bits[each] for each in field):
-            # If the field's place is unset, all of the result is.
-            place = joined(code, [self._whole(code, each) for each in field])
-            words = [partial_marks.merged(code, [each, place]) for each in words]
-        return self._marks.of_words(code, words)
-
-    def _piece(self, code: Code, value: int) -> list[int]:
-        """Returns the words of a value, which leave out what it has masked away if it is an AND."""
-        definition = self._module.values[value]
-        if definition.opcode != Op.BitwiseAnd or not self._origins.bits[value]:
-            return self.words(code, value)
-        operands = definition.operands[2:]
-        pieces = [
-            self._masked(code, self.words(code, each), mask, self._module.type_of(mask))
-            for each, mask in (operands, reversed(operands))
-            if self._origins.bits[each]
-        ]
-        if len(pieces) == 1:
-            return pieces[0]
-        # An operand that is itself unset masks nothing away.
-        words = []
-        for left, right, *masked in zip(
-            *(self.words(code, e) for e in operands), *pieces, strict=True
-        ):
-            are_both_unset = code.all([code.is_set(left), code.is_set(right)])
-            unmasked = partial_marks.merged(code, [left, right])
-            words.append(code.uint(Op.Select, are_both_unset, unmasked, joined(code, masked)))
-        return words
-
-    def _extracted(self, code: Code, conjunction: Instruction, mark: int) -> int:
-        """An AND may take the filled part out of a word. Otherwise its result has `mark`."""
-        type_id, result, *operands = conjunction.operands
-        choices = self._piece(code, result), self._marks.words(code, mark, type_id)
-        sources = zip(*(self.words(code, each) for each in operands), strict=True)
-        words = [
-            code.uint(Op.Select, partial_marks.is_partial(code, joined(code, pair)), piece, whole)
-            for pair, piece, whole in zip(sources, *choices, strict=True)
-        ]
-        return self._marks.of_words(code, words)
-
-    def _masked(self, code: Code, words: list[int], mask: int, mask_type: int) -> list[int]:
-        scalar = (self._marks.parts(mask_type) or [mask_type])[0]
-        width, bits = self._module.types[scalar].operands[1], to_words(code, mask, mask_type)
-        size = len(bits) // len(words)
-        return [
-            partial_marks.masked(code, word, bits[at * size : (at + 1) * size], width)
-            for at, word in enumerate(words)
-        ]
 
     def chosen_by(self, code: Code, condition: int, mark: int, type_id: int) -> int:
         """What an unset condition has chosen is unset too."""
@@ -260,7 +175,7 @@ class MarkFlow:
         type_id, _, *operands = instruction.operands
         mark = self._joined(code, type_id, operands)
         if instruction.opcode == Op.BitwiseAnd and not self._origins.partial.isdisjoint(operands):
-            mark = self._extracted(code, instruction, mark)
+            mark = self._bits.extracted(code, instruction, mark)
         if self._module.types[type_id].opcode not in (Op.TypeBool, Op.TypeInt):
             return mark
         for each in operands:
