@@ -91,6 +91,23 @@ def test_an_old_storage_buffer_is_not_taken_for_a_uniform_one():
     assert (outside(code, "bounds"), outside(code, "races")) == ([], ["races on buffers"])
 
 
+def test_what_the_memory_model_adds_is_named():
+    declared = "#extension GL_KHR_memory_scope_semantics : require\nshared uint s;"
+    for scope, named in (("Subgroup", ["atomics of a narrow scope"]), ("Workgroup", [])):
+        code = compute(f"atomicAdd(s, 1, gl_Scope{scope}, 0, 0);", declarations=declared)
+        assert outside(code, "races") == named
+    explicit = compute("s = 1;", declarations=f"#pragma use_vulkan_memory_model\n{declared}")
+    assert outside(explicit, "races") == ["availability and visibility"]
+
+
+def test_what_uninit_cannot_see_of_outputs_and_loops_is_named():
+    assert "outputs that are never written" in outside(shader("stage.vert"), "uninit")
+    assert "copies of whole objects" not in outside(shader("stage.vert"), "uninit")
+    body = "for (uint n = 0; n < i; n++) data[n] = n;"
+    assert outside(compute(body, "-g0"), "uninit") == ["declarations in loops, without debug info"]
+    assert outside(compute(body), "uninit") == []
+
+
 def test_the_outputs_of_a_patch_are_named():
     assert outside(shader("stage.tesc"), "races") == ["races on outputs and task payloads"]
     assert outside(shader("stage.vert"), "races") == []

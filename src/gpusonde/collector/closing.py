@@ -22,6 +22,7 @@ from gpusonde.events.site_kinds import (
     ENDED,
     FINDING_KINDS,
     SAME_WRITES,
+    UNDECIDED,
     UNFOLLOWED,
     SiteKind,
 )
@@ -107,6 +108,10 @@ def _losses(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
         if site.kind == UNFOLLOWED:
             yield codes.GROUPS_UNFOLLOWED(
                 checks=[site.missed_check], shader=site.shader, count=count, reason=site.format
+            )
+        elif site.kind == UNDECIDED:
+            yield codes.INVOCATIONS_UNDECIDED(
+                checks=[site.missed_check], location=site.location, count=count, reason=site.format
             )
         elif site.kind == DIGEST:
             yield codes.DIGESTS_LOST(checks=[DIGEST.name], shader=site.shader, count=count)

@@ -257,6 +257,8 @@ CODE_UNCHECKED = Code("code_unchecked", _PROBLEM, _code_unchecked, _SHADER_WORK,
 GROUPS_UNFOLLOWED = Code("groups_unfollowed", _PROBLEM,
     "shader-{shader}: up to {count:count workgroup} not checked for {checks:list}: {reason}",
     _SHADER_WORK)
+INVOCATIONS_UNDECIDED = Code("invocations_undecided", _PROBLEM,
+    "{location}: {count:count invocation} not checked for {checks:list}: {reason}", _SHADER_WORK)
 INVOCATIONS_UNENDED = Code("invocations_unended", _PROBLEM,
     "shader-{shader}: at least {count:count invocation} never got to the end, where checks report: "
     "a loop is endless, or the driver dropped them at a barrier", _SHADER_WORK)

@@ -105,6 +105,8 @@ CHECK_KINDS = {kind.name: kind for kind in (BOUNDS, RACES, UNINIT, BARRIER, ARIT
 SAME_WRITES = SiteKind("same_writes", is_trap=True)
 # A workgroup of the sample could not be followed. The site's format says why.
 UNFOLLOWED = SiteKind("unfollowed", is_trap=True)
+# An invocation came to something that a check cannot judge. The format says what.
+UNDECIDED = SiteKind("undecided", is_trap=True)
 # Invocations that --only and --group keep; that began and ended; and whose loops were cut short.
 CHOSEN, BEGUN, ENDED, CUT_SHORT = (
     SiteKind(name, is_trap=True) for name in ("chosen", "begun", "ended", "cut_short")
@@ -118,7 +120,7 @@ SITE_KINDS = {
     kind.name: kind
     for kind in (
         *(PRINTF, WATCH, TENSOR, FIRMWARE, ASSERT, NAN, INF),
-        *(*CHECK_KINDS.values(), SAME_WRITES, UNFOLLOWED, DIGEST, DUMP),
+        *(*CHECK_KINDS.values(), SAME_WRITES, UNFOLLOWED, UNDECIDED, DIGEST, DUMP),
     )
 }
 FINDING_KINDS = {name: kind for name, kind in SITE_KINDS.items() if kind.finding}

@@ -23,6 +23,7 @@ from gpusonde.spirv.spec import (
     Decoration,
     ExecutionModel,
     Glsl,
+    MemoryModel,
     Op,
     Scope,
     StorageClass,
@@ -85,6 +86,33 @@ def _writes_shared_outputs(shader: Shader) -> bool:
     if any(each.model in _SHARED_OUTPUT_MODELS for each in shader.module.entry_points):
         storages += (StorageClass.Output,)
     return _may_touch(shader, storages, Mode.WRITE, Mode.ATOMIC)
+
+
+def _has_narrow_atomics(shader: Shader) -> bool:
+    def scope_of(atomic: Instruction) -> int | None:
+        place = 1 if atomic.opcode == Op.AtomicStore else 3
+        return shader.module.known_constant(atomic.operands[place])
+
+    return any(
+        scope_of(each.instruction) in (Scope.Subgroup, Scope.Invocation)
+        for each in accesses_of(shader).all
+        if each.mode is Mode.ATOMIC and each.path.storage == StorageClass.Workgroup
+    )
+
+
+def _must_publish_shared_memory(shader: Shader) -> bool:
+    """Under the Vulkan memory model a write reaches others only if its operands ask for that."""
+    is_explicit = shader.module.all(Op.MemoryModel)[0].operands[1] == MemoryModel.Vulkan
+    return is_explicit and _may_touch(shader, (StorageClass.Workgroup,), Mode.WRITE)
+
+
+def _has_outputs(shader: Shader) -> bool:
+    return any(each.operands[2] == StorageClass.Output for each in shader.module.all(Op.Variable))
+
+
+def _hides_declarations_in_loops(shader: Shader) -> bool:
+    has_locals = _may_touch(shader, (StorageClass.Function,), Mode.READ)
+    return has_locals and _has(shader.module, Op.LoopMerge) and not shader.lines.files
 
 
 def _reads_other_stages(shader: Shader) -> bool:
@@ -186,9 +214,14 @@ BLIND_SPOTS = (
     BlindSpot(RACES, "races on buffers", _writes_buffers),
     BlindSpot(RACES, "races on images", _writes_images),
     BlindSpot(RACES, "races on outputs and task payloads", _writes_shared_outputs),
+    BlindSpot(RACES, "atomics of a narrow scope", _has_narrow_atomics),
+    BlindSpot(RACES, "availability and visibility", _must_publish_shared_memory),
     BlindSpot(UNINIT, "buffers that nothing has written", _reads_buffers),
     BlindSpot(UNINIT, "images that nothing has written", _reads_images),
     BlindSpot(UNINIT, "inputs that nothing has written", _reads_other_stages),
+    BlindSpot(UNINIT, "outputs that are never written", _has_outputs),
+    BlindSpot(UNINIT, "copies of whole objects", lambda e: _has(e.module, Op.CopyMemory)),
+    BlindSpot(UNINIT, "declarations in loops, without debug info", _hides_declarations_in_loops),
     BlindSpot(BARRIER, "barriers of a subgroup or a patch", _has_other_barriers),
     BlindSpot(ARITHMETIC, "INT_MIN / -1", _may_overflow_division),
     BlindSpot(ARITHMETIC, "% of a negative number", lambda e: _has(e.module, Op.SRem, Op.SMod)),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from gpusonde.events.site_kinds import UNFOLLOWED, SiteKind
+from gpusonde.events.site_kinds import UNDECIDED, UNFOLLOWED, SiteKind
 from gpusonde.events.sites import Site
 from gpusonde.passes.emitter import Emitter, Report, Start
 from gpusonde.passes.entry import WORKGROUP_STAGES, Prologue
@@ -36,8 +36,7 @@ _ORDERS_BUFFERS = MemorySemantics.AcquireRelease | MemorySemantics.UniformMemory
 
 def gap_at(shader: Shader, kind: SiteKind, at: Instruction, reason: str) -> Site:
     """A site that makes a check incomplete if it fires, for a reason that lies at one place."""
-    site = shader.site(UNFOLLOWED, at, "", ())
-    return replace(site, format=f"at {site.location}, {reason}", missed_check=kind.name)
+    return replace(shader.site(UNDECIDED, at, reason, ()), missed_check=kind.name)
 
 
 class Shadow:
