@@ -14,11 +14,11 @@ from pathlib import Path
 from gpusonde.errors import Error
 from gpusonde.passes.instrument import strip
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.compiling import GlslFile, find_glslang
-from gpusonde.spirv.decompiling import decompile
-from gpusonde.spirv.fit import differences, invalidity, unmet_needs
-from gpusonde.spirv.interface import Interface
-from gpusonde.spirv.module import Module, malformed_as_error
+from gpusonde.spirv.analysis.fit import differences, invalidity, unmet_needs
+from gpusonde.spirv.analysis.interface import Interface
+from gpusonde.spirv.ir.module import Module, malformed_as_error
+from gpusonde.spirv.source.decompiling import decompile
+from gpusonde.spirv.tools.compiling import GlslFile, find_glslang
 
 _STEPS = ("decompile", "compile", "fit")
 _SHOWN_CAUSES = 6

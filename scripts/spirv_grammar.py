@@ -1,4 +1,4 @@
-"""Writes the modules of src/gpusonde/spirv/grammar from Khronos' machine-readable grammars.
+"""Writes the modules of src/gpusonde/spirv/ir/grammar from Khronos' machine-readable grammars.
 
 Usage: scripts/with-newer-vulkan python scripts/spirv_grammar.py
 
@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-TARGET = Path(__file__).parent.parent / "src" / "gpusonde" / "spirv" / "grammar"
+TARGET = Path(__file__).parent.parent / "src" / "gpusonde" / "spirv" / "ir" / "grammar"
 
 _OPERAND_KINDS = (
     "AddressingModel",

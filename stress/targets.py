@@ -26,11 +26,11 @@ from gpusonde.events.log_filter import EVERYTHING, parse_log_filter
 from gpusonde.events.messages import Messages
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.events.sites import Site, SiteTable
-from gpusonde.passes.buffer_emitter import BufferTarget
+from gpusonde.passes.device.buffer_emitter import BufferTarget
+from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters, parse_box, parse_span
 from gpusonde.passes.inspection import Inspection, Watch, parse_check_kinds, parse_watch
 from gpusonde.passes.instrument import instrument_for_buffer, instrument_for_ring, strip
-from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.printf.types import Scalar, ValueType
@@ -45,10 +45,10 @@ from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.kernel_names import KernelNames
 from gpusonde.runtimes.launch_history import LaunchHistory
 from gpusonde.runtimes.process_link import ProcessLink
-from gpusonde.spirv.compiling import GlslFile
-from gpusonde.spirv.disassembly import disassemble
-from gpusonde.spirv.module import Module, malformed_as_error
-from gpusonde.spirv.tools import Tool
+from gpusonde.spirv.ir.module import Module, malformed_as_error
+from gpusonde.spirv.tools.compiling import GlslFile
+from gpusonde.spirv.tools.disassembly import disassemble
+from gpusonde.spirv.tools.programs import Tool
 from gpusonde.text import printable
 from gpusonde.trace.folder import JOURNAL, MODULES, Manifest
 from gpusonde.trace.reader import TraceReader

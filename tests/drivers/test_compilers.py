@@ -10,8 +10,8 @@ from building import TESTS
 from running import VALIDATION, command, observe, require_valid
 from stage_shaders import WATCHED_LINE, stage_shader
 
-from gpusonde.spirv.module import Module
-from gpusonde.spirv.spec import Capability, Op
+from gpusonde.spirv.ir.module import Module
+from gpusonde.spirv.ir.spec import Capability, Op
 
 WITH_SHIM_DRIVER = TESTS.parent / "scripts" / "with-shim-driver"
 DEVICE_NAMES = {"radv": "RADV", "nvk": "NVK", "turnip": "Turnip", "anv": "Intel"}

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gpusonde.errors import Error
-from gpusonde.spirv.decompiling import Decompiled, decompile
-from gpusonde.spirv.module import Module, malformed_as_error
+from gpusonde.spirv.ir.module import Module, malformed_as_error
+from gpusonde.spirv.source.decompiling import Decompiled, decompile
 
 
 class Excerpt(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from gpusonde.errors import Error
 from gpusonde.events.origins import Kernel, ShaderInfo
 from gpusonde.events.sites import path_ends_with, shader_id_in
-from gpusonde.spirv.module import Module
+from gpusonde.spirv.ir.module import Module
 from gpusonde.text import some_of
 from gpusonde.trace.reader import TraceReader
 

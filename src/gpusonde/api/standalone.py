@@ -6,10 +6,10 @@ from gpusonde.errors import Error
 from gpusonde.events.messages import Messages
 from gpusonde.events.sites import Site
 from gpusonde.passes import instrument as passes
-from gpusonde.passes.buffer_emitter import BufferTarget
+from gpusonde.passes.device.buffer_emitter import BufferTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.runtimes.bound_buffer import Dump
-from gpusonde.spirv.module import DataGraphError, ModuleError
+from gpusonde.spirv.ir.module import DataGraphError, ModuleError
 from gpusonde.wire.bound_buffer import WRITTEN_LAYOUT
 
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from gpusonde.errors import Error
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.module import MAX_MODULE_BYTES, ModuleError
+from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, ModuleError
 from gpusonde.text import readable_size
 from gpusonde.trace.folder import trace_having
 from gpusonde.trace.permissions import create_file, permissions_of

@@ -13,7 +13,7 @@ from gpusonde.collector.signals import FORWARDED, STOPPING, Witness, shares_our_
 from gpusonde.collector.statuses import NOT_FOUND, launch_error, shell_status
 from gpusonde.descriptor_limit import users_limit
 from gpusonde.errors import LaunchError
-from gpusonde.spirv.tools import TOOL_RUNNING
+from gpusonde.spirv.tools.programs import TOOL_RUNNING
 
 _SET_CHILD_SUBREAPER = 36
 # Python ignores these for itself, and a program would inherit that.

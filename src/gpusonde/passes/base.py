@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
-from gpusonde.passes.emitter import Emitter
+from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.inspection import Inspection, Outcome, Watch
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.editor import Editor
-from gpusonde.spirv.module import Instruction
+from gpusonde.spirv.ir.editor import Editor
+from gpusonde.spirv.ir.module import Instruction
 
 
 class Untested(NamedTuple):

@@ -1,8 +1,8 @@
 """Which descriptor a load or a store goes through."""
 
-from gpusonde.passes.traps.suspect import Role, Suspect
-from gpusonde.spirv.module import Module
-from gpusonde.spirv.spec import Decoration, Op
+from gpusonde.passes.checks.floats.suspect import Role, Suspect
+from gpusonde.spirv.ir.module import Module
+from gpusonde.spirv.ir.spec import Decoration, Op
 
 # The result of each is in the descriptor of its first operand.
 _DERIVING = (

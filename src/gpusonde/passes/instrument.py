@@ -6,15 +6,15 @@ from typing import NamedTuple
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.sites import SiteTable
 from gpusonde.passes.base import Pass, PassReport, Untested
-from gpusonde.passes.buffer_emitter import BufferEmitter, BufferTarget
-from gpusonde.passes.emitter import Emitter
+from gpusonde.passes.device.buffer_emitter import BufferEmitter, BufferTarget
+from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.ring_emitter import RingEmitter, RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection, Outcome, Watch
 from gpusonde.passes.printf import PrintfPass
-from gpusonde.passes.ring_emitter import RingEmitter, RingTarget
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.editor import Editor
-from gpusonde.spirv.module import malformed_as_error
+from gpusonde.spirv.ir.editor import Editor
+from gpusonde.spirv.ir.module import malformed_as_error
 
 __all__ = ["Instrumented", "Untested", "instrument_for_buffer", "instrument_for_ring", "strip"]
 

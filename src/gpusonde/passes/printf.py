@@ -6,14 +6,14 @@ from typing import NamedTuple
 from gpusonde.events.site_kinds import ASSERT, PRINTF
 from gpusonde.events.sites import Site
 from gpusonde.passes.base import Pass, PassReport
-from gpusonde.passes.emitter import MAX_VALUE_WORDS, Emitter
+from gpusonde.passes.device.emitter import MAX_VALUE_WORDS, Emitter
+from gpusonde.passes.device.words import to_words, value_type
 from gpusonde.passes.shader import Shader
-from gpusonde.passes.values import to_words, value_type
 from gpusonde.printf.types import UNPRINTABLE, Scalar, ValueType
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.editor import Editor
-from gpusonde.spirv.module import Instruction, Module
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.editor import Editor
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import Op
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
 _ASSERTION = "assert:"

@@ -1,17 +1,17 @@
 """Every pass."""
 
 from gpusonde.passes.base import Pass
+from gpusonde.passes.checks.arithmetic import ArithmeticPass
+from gpusonde.passes.checks.barrier import BarrierPass
+from gpusonde.passes.checks.bounds.check import BoundsPass
+from gpusonde.passes.checks.floats.trap import TrapPass
+from gpusonde.passes.checks.loops import LoopsPass
+from gpusonde.passes.checks.races.check import RacesPass
+from gpusonde.passes.checks.scope import ScopePass
+from gpusonde.passes.checks.uninit.check import UninitPass
+from gpusonde.passes.device.completion import AttendancePass
 from gpusonde.passes.digest.transfers import DigestPass
 from gpusonde.passes.printf import PrintfPass
-from gpusonde.passes.sanitizer.arithmetic import ArithmeticPass
-from gpusonde.passes.sanitizer.attendance import AttendancePass
-from gpusonde.passes.sanitizer.barrier import BarrierPass
-from gpusonde.passes.sanitizer.bounds import BoundsPass
-from gpusonde.passes.sanitizer.loops import LoopsPass
-from gpusonde.passes.sanitizer.races import RacesPass
-from gpusonde.passes.sanitizer.scope import ScopePass
-from gpusonde.passes.sanitizer.uninit import UninitPass
-from gpusonde.passes.traps.trap import TrapPass
 from gpusonde.passes.watches.instruction import InstructionWatchPass
 from gpusonde.passes.watches.watch import WatchPass
 

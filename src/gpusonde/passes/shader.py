@@ -6,15 +6,15 @@ from functools import cached_property, lru_cache
 
 from gpusonde.events.site_kinds import PRINTF, SiteKind
 from gpusonde.events.sites import Site, path_ends_with, shader_id
-from gpusonde.passes.values import value_type
+from gpusonde.passes.device.words import value_type
 from gpusonde.printf.types import ValueType
-from gpusonde.spirv.blocks import Blocks
-from gpusonde.spirv.lines import LineTable, SourceLine
-from gpusonde.spirv.module import Instruction, Module
-from gpusonde.spirv.names import Names
-from gpusonde.spirv.sources import embedded_sources, numbered_lines
-from gpusonde.spirv.spec import Op
-from gpusonde.spirv.wgsl_lines import mended_lines
+from gpusonde.spirv.analysis.blocks import Blocks
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.source.lines import LineTable, SourceLine
+from gpusonde.spirv.source.names import Names
+from gpusonde.spirv.source.sources import embedded_sources, numbered_lines
+from gpusonde.spirv.source.wgsl_lines import mended_lines
 
 # A shader is looked at when the program supplies it, and instrumented soon after.
 _parse = lru_cache(maxsize=2)(Module)

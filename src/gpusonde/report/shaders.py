@@ -7,11 +7,11 @@ from gpusonde.analysis.replacements import replaced
 from gpusonde.analysis.shaders import SavedShader
 from gpusonde.errors import Error
 from gpusonde.events.origins import Kernel
-from gpusonde.spirv.constants import constants_text
-from gpusonde.spirv.decompiling import decompile
-from gpusonde.spirv.disassembly import disassemble
-from gpusonde.spirv.module import malformed_as_error
-from gpusonde.spirv.sources import numbered_lines
+from gpusonde.spirv.ir.module import malformed_as_error
+from gpusonde.spirv.source.constants import constants_text
+from gpusonde.spirv.source.decompiling import decompile
+from gpusonde.spirv.source.sources import numbered_lines
+from gpusonde.spirv.tools.disassembly import disassemble
 from gpusonde.text import counted, one_line, printable, readable_size
 
 

@@ -10,13 +10,13 @@ from gpusonde.events import codes
 from gpusonde.events.messages import Messages
 from gpusonde.events.notices import Notice
 from gpusonde.events.sites import Site
-from gpusonde.passes.buffer_emitter import record_key
-from gpusonde.passes.entry import STAGES, TESSELLATION_SCALE
+from gpusonde.passes.device.buffer_emitter import record_key
+from gpusonde.passes.device.entry import STAGES, TESSELLATION_SCALE
 from gpusonde.passes.printf import find_prints
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.cells import Array
-from gpusonde.spirv.module import malformed_as_error
-from gpusonde.spirv.optimizer_order import optimizer_ordinals
+from gpusonde.spirv.ir.module import malformed_as_error
+from gpusonde.spirv.source.optimizer_order import optimizer_ordinals
 from gpusonde.text import counted
 from gpusonde.wire.bound_buffer import (
     EXECUTION_MODEL,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusonde.spirv.module import after_preamble
-from gpusonde.spirv.spec import HEADER_WORDS, MAGIC
+from gpusonde.spirv.ir.module import after_preamble
+from gpusonde.spirv.ir.spec import HEADER_WORDS, MAGIC
 from gpusonde.symbols.demangle import demangle
 
 # ELF64's own layouts, read as arrays: pyelftools takes seconds over a large table of symbols.

@@ -6,7 +6,7 @@ from pathlib import Path
 from gpusonde.errors import Error
 from gpusonde.events.origins import ShaderInfo
 from gpusonde.events.sites import shader_id
-from gpusonde.spirv.module import MAX_MODULE_BYTES
+from gpusonde.spirv.ir.module import MAX_MODULE_BYTES
 from gpusonde.trace.folder import MODULES, TraceFolder, damaged, open_part
 
 _ID = re.compile("[0-9a-f]{8}")

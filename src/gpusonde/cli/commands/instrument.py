@@ -4,12 +4,12 @@ import click
 
 from gpusonde.cli.files import naming_module_errors, new_file, read_bytes
 from gpusonde.errors import Error
-from gpusonde.passes.buffer_emitter import BufferTarget
+from gpusonde.passes.device.buffer_emitter import BufferTarget
 from gpusonde.passes.instrument import instrument_for_buffer, strip
 from gpusonde.passes.printf import find_prints
 from gpusonde.passes.shader import Shader
 from gpusonde.report.console import say
-from gpusonde.spirv.module import MAX_MODULE_BYTES, DataGraphError, malformed_as_error
+from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, DataGraphError, malformed_as_error
 
 _WORD = click.IntRange(0, (1 << 32) - 1)
 

@@ -11,7 +11,7 @@ from gpusonde.cli.conformance.bench import Bench, require
 from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.cli.conformance.shader_builder import ShaderBuilder
 from gpusonde.events.site_kinds import CHECK_KINDS
-from gpusonde.spirv.spec import MemorySemantics, Op, Scope, StorageClass
+from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope, StorageClass
 
 _LAST = GROUP_SIZE - 1
 # More launches than there are shadows, so that each is used again.

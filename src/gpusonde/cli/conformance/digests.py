@@ -7,7 +7,7 @@ import numpy as np
 from gpusonde.cli.conformance.bench import Bench, require
 from gpusonde.cli.conformance.job import BUFFER_BINDING, GROUP_SIZE, Job, Launch
 from gpusonde.cli.conformance.shader_builder import ShaderBuilder
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir.spec import Op
 
 _GROUPS, _LAUNCHES = 64, 8
 _STRETCH = _GROUPS * GROUP_SIZE

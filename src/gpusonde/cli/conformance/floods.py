@@ -10,7 +10,7 @@ from gpusonde.events import codes
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.vulkan.codes import WORK_UNFINISHED
 from gpusonde.runtimes.vulkan.names import sharing_name
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir.spec import Op
 from gpusonde.wire.control import Sharing
 from gpusonde.wire.ring import SLOT_BYTES
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from gpusonde.cli.conformance.bench import Bench, NotOffered, require
 from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.cli.conformance.shader_builder import ShaderBuilder
-from gpusonde.spirv.spec import Capability, Op
+from gpusonde.spirv.ir.spec import Capability, Op
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections import Counter
 from gpusonde.cli.conformance.bench import Bench, NotOffered, require
 from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.cli.conformance.shader_builder import ShaderBuilder
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir.spec import Op
 
 # The kernels of each submit.
 _SUBMITS = (("odd", "even", "odd"), ("even",), ("odd", "even", "odd", "even"))

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from gpusonde.cli.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE
 from gpusonde.passes.printf import PRINTF_SET
-from gpusonde.spirv import spec
-from gpusonde.spirv.code import Function
-from gpusonde.spirv.editor import Editor, encode
-from gpusonde.spirv.module import Module, string_words
-from gpusonde.spirv.spec import BuiltIn, Decoration, Op, StorageClass
+from gpusonde.spirv.ir import spec
+from gpusonde.spirv.ir.code import Function
+from gpusonde.spirv.ir.editor import Editor, encode
+from gpusonde.spirv.ir.module import Module, string_words
+from gpusonde.spirv.ir.spec import BuiltIn, Decoration, Op, StorageClass
 
 _MAIN, _FILE, _VOID, _SIGNATURE, _LABEL, _BOUND = range(1, 7)
 _SPIRV_1_0 = 0x10000

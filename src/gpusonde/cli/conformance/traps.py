@@ -6,7 +6,7 @@ from array import array
 from gpusonde.cli.conformance.bench import Bench, require
 from gpusonde.cli.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE, Job, Launch
 from gpusonde.cli.conformance.shader_builder import ShaderBuilder
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir.spec import Op
 
 # Each is a launch of one group, which doubles its own stretch of the buffer.
 _KERNELS = ("before", "culprit", "culprit", "after")

@@ -15,7 +15,7 @@ from gpusonde.events.origins import Origin
 from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DUMP
 from gpusonde.events.sites import Site
-from gpusonde.passes.ring_emitter import IDENTITY_WORDS, RingTarget
+from gpusonde.passes.device.ring_emitter import IDENTITY_WORDS, RingTarget
 from gpusonde.printf.cells import Array
 from gpusonde.wire import ring
 

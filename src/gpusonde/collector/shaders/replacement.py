@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from gpusonde.errors import Error
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.compiling import SUFFIXES, GlslFile, find_glslang
-from gpusonde.spirv.demands import Demands
-from gpusonde.spirv.fit import differences, invalidity, passed_limits, unmet_needs
-from gpusonde.spirv.module import MAX_MODULE_BYTES, EntryPoint, Module, malformed_as_error
-from gpusonde.spirv.spec import MAGIC
+from gpusonde.spirv.analysis.demands import Demands
+from gpusonde.spirv.analysis.fit import differences, invalidity, passed_limits, unmet_needs
+from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, EntryPoint, Module, malformed_as_error
+from gpusonde.spirv.ir.spec import MAGIC
+from gpusonde.spirv.tools.compiling import SUFFIXES, GlslFile, find_glslang
 
 _OTHER_LANGUAGES = (".hlsl", ".slang", ".wgsl", ".spvasm", ".metal", ".cl")
 _MOST_DIFFERENCES = 5

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gpusonde.passes.bindings import Bindings
-from gpusonde.spirv.interface import Interface
-from gpusonde.spirv.module import Module
-from gpusonde.spirv.spec import ImageFormat, Op, opcode_name
+from gpusonde.spirv.analysis.interface import Interface
+from gpusonde.spirv.ir.module import Module
+from gpusonde.spirv.ir.spec import ImageFormat, Op, opcode_name
 
 _FORMATS = {value: name.lower() for name, value in vars(ImageFormat).items() if name[0] != "_"}
 _TAKES_SAMPLER = ("OpImageSample", "OpImageSparseSample")

@@ -14,10 +14,10 @@ from gpusonde.events import codes
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sites import path_ends_with, shader_id, shader_id_in
-from gpusonde.passes.entry import STAGES
+from gpusonde.passes.device.entry import STAGES
 from gpusonde.runtimes.kernel_book import ShaderNames, kernel_name, stage_names
-from gpusonde.spirv.module import EntryPoint, Module, malformed_as_error
-from gpusonde.spirv.spec import ExecutionModel
+from gpusonde.spirv.ir.module import EntryPoint, Module, malformed_as_error
+from gpusonde.spirv.ir.spec import ExecutionModel
 from gpusonde.wire.control import Problem
 
 if TYPE_CHECKING:

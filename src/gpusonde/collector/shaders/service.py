@@ -20,13 +20,13 @@ from gpusonde.events.origins import ShaderInfo
 from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DIGEST
 from gpusonde.events.sites import SiteTable, shader_id
-from gpusonde.passes.entry import STAGES
+from gpusonde.passes.device.entry import STAGES
+from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.inspection import Driver
 from gpusonde.passes.printf import PRINTF_SET
-from gpusonde.passes.ring_emitter import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.runtimes.kernel_book import ShaderNames
-from gpusonde.spirv.module import DataGraphError, has_strings, malformed_as_error
+from gpusonde.spirv.ir.module import DataGraphError, has_strings, malformed_as_error
 
 if TYPE_CHECKING:
     from gpusonde.passes.instrument import Instrumented

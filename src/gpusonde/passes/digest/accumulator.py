@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from gpusonde.events.site_kinds import NAN
 from gpusonde.events.targets import Element
-from gpusonde.passes import float_bits
+from gpusonde.passes.device import float_bits
+from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.float_bits import SIGN
 from gpusonde.passes.digest.elements import Bits
-from gpusonde.passes.emitter import Emitter
-from gpusonde.passes.float_bits import SIGN
-from gpusonde.spirv.code import Code, Function
-from gpusonde.spirv.spec import Decoration, ExecutionMode, Glsl, Op
+from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.spirv.ir.spec import Decoration, ExecutionMode, Glsl, Op
 
 # Traces hold hashes that were made with these, so they must never change.
 _MIX_FACTORS = (0x7FEB352D, 0x846CA68B)

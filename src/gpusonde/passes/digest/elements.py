@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpusonde.events.targets import ELEMENTS, Element
+from gpusonde.passes.device.offsets import Layout, Layouts
+from gpusonde.passes.device.words import to_words
 from gpusonde.passes.digest.gaps import UncoveredError
 from gpusonde.passes.digest.small_types import is_limited, matrix_columns
-from gpusonde.passes.sanitizer.layouts import Layout, Layouts
-from gpusonde.passes.values import to_words
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import Module
-from gpusonde.spirv.spec import Capability, Glsl, Op
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import Module
+from gpusonde.spirv.ir.spec import Capability, Glsl, Op
 
 # Each costs some thirty instructions.
 _MOST_RUNS = 256

@@ -7,15 +7,15 @@ from gpusonde.events import operations
 from gpusonde.events.site_kinds import DIGEST, DUMP
 from gpusonde.events.sites import Site
 from gpusonde.events.targets import Target
+from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.digest.accumulator import Accumulator
 from gpusonde.passes.digest.elements import Run
 from gpusonde.passes.digest.sheet import Sheet
-from gpusonde.passes.emitter import Emitter
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.spec import Op, opcode_name
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op, opcode_name
 
 # One for each index of a place. Traces hold hashes that were made with these.
 _INDEX_FACTORS = (1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F, 0x165667B1)

@@ -8,15 +8,15 @@ the module may only store.
 from collections.abc import Iterator
 from functools import partial
 
+from gpusonde.passes.device.accesses import Access, Mode, accesses_of
+from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.digest.elements import declared_run, element_of
 from gpusonde.passes.digest.notes import Notes, Place
 from gpusonde.passes.digest.small_types import converted, is_limited, wide_type
-from gpusonde.passes.emitter import Emitter, Start
-from gpusonde.passes.sanitizer.accesses import Access, Mode, accesses_of
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import EntryPoint, Instruction
-from gpusonde.spirv.spec import BuiltIn, Decoration, ExecutionModel, Op, StorageClass
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import EntryPoint, Instruction
+from gpusonde.spirv.ir.spec import BuiltIn, Decoration, ExecutionModel, Op, StorageClass
 
 
 class FragmentOutputs:

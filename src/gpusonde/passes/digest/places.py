@@ -1,19 +1,19 @@
 """Which target an access goes to, and where in it."""
 
 from gpusonde.passes.bindings import Bindings
+from gpusonde.passes.device.accesses import CHAINS, accesses_of
+from gpusonde.passes.device.addresses import address_of, has_known_address
+from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.live_buffers import BufferSearch
+from gpusonde.passes.device.offsets import Layout, Layouts
+from gpusonde.passes.device.phrase import storage_of
+from gpusonde.passes.device.texels import Texel, texel_indexes
 from gpusonde.passes.digest.gaps import UncoveredError
 from gpusonde.passes.digest.notes import Place
-from gpusonde.passes.emitter import Emitter
-from gpusonde.passes.phrase import storage_of
-from gpusonde.passes.sanitizer.accesses import CHAINS, accesses_of
-from gpusonde.passes.sanitizer.addresses import address_of, has_known_address
-from gpusonde.passes.sanitizer.layouts import Layout, Layouts
-from gpusonde.passes.sanitizer.live_buffers import BufferSearch
-from gpusonde.passes.sanitizer.texel_limits import Texel, texel_indexes
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.spec import Op, StorageClass
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op, StorageClass
 
 _VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
 _INTERNAL = (StorageClass.Function, StorageClass.Private)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpusonde.events.sites import Site
+from gpusonde.passes.device.emitter import Emitter, Start
+from gpusonde.passes.device.workspace import WorkspaceMemory
 from gpusonde.passes.digest.accumulator import Accumulator, Sums, mixed
-from gpusonde.passes.emitter import Emitter, Start
-from gpusonde.passes.sanitizer.workspace import WorkspaceMemory
-from gpusonde.spirv.code import Code, Function
-from gpusonde.spirv.spec import MemorySemantics, Op
+from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.spirv.ir.spec import MemorySemantics, Op
 from gpusonde.wire.digests import MOST_PROBES, SLOT_SIZE, SUM_WORDS, DigestSlot
 from gpusonde.wire.ring import WORD_BYTES
 

@@ -4,12 +4,12 @@ Such a module may load, store and convert their values, and do nothing else with
 no private variable or constant of them, and may not take a vector or a matrix of them apart.
 """
 
+from gpusonde.passes.device.guards import is_only_stored
 from gpusonde.passes.digest.gaps import UncoveredError
-from gpusonde.passes.sanitizer.guards import is_only_stored
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.editor import Editor
-from gpusonde.spirv.module import Instruction, Module
-from gpusonde.spirv.spec import Decoration, MemoryAccess, Op
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.editor import Editor
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import Decoration, MemoryAccess, Op
 
 _CONTAINERS = (Op.TypeVector, Op.TypeMatrix, Op.TypeArray, Op.TypeCooperativeMatrixKHR)
 

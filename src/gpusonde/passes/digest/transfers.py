@@ -8,6 +8,10 @@ from functools import partial
 
 from gpusonde.events.site_kinds import DIGEST
 from gpusonde.passes.base import Pass, PassReport
+from gpusonde.passes.device.accesses import MATRIX_ACCESSES, Access, Mode, accesses_of
+from gpusonde.passes.device.emitter import Emitter, Start
+from gpusonde.passes.device.offsets import Layout, Layouts
+from gpusonde.passes.device.texels import accessed_texel, pointed_texel
 from gpusonde.passes.digest.elements import Elements, Run, declared_run
 from gpusonde.passes.digest.gaps import UncoveredError
 from gpusonde.passes.digest.matrices import Matrices
@@ -15,13 +19,9 @@ from gpusonde.passes.digest.notes import Notes, Place
 from gpusonde.passes.digest.outputs import FragmentOutputs
 from gpusonde.passes.digest.places import Places
 from gpusonde.passes.digest.small_types import is_limited
-from gpusonde.passes.emitter import Emitter, Start
-from gpusonde.passes.sanitizer.accesses import MATRIX_ACCESSES, Access, Mode, accesses_of
-from gpusonde.passes.sanitizer.layouts import Layout, Layouts
-from gpusonde.passes.sanitizer.texel_limits import accessed_texel, pointed_texel
-from gpusonde.spirv.code import Code, Function
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.spec import (
+from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import (
     OPCODES,
     Dim,
     ExecutionModel,

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 from gpusonde.events.sites import Site
-from gpusonde.passes.emitter import Emitter
+from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.words import value_type
 from gpusonde.passes.inspection import Fit, Outcome, Untestable
 from gpusonde.passes.shader import Shader
-from gpusonde.passes.values import value_type
 from gpusonde.passes.watches.condition import All, Comparison, Condition, Expression, Literal, Not
 from gpusonde.passes.watches.condition_numbers import (
     Number,
@@ -18,8 +18,8 @@ from gpusonde.passes.watches.condition_numbers import (
     numbers_of,
 )
 from gpusonde.passes.watches.parts import follow, root_of
-from gpusonde.spirv.code import Code, Function
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.spirv.ir.spec import Op
 
 # Takes a name, and returns the ids of its value and its type, or None if it does not know it.
 # It is asked for a whole name such as `v.x` first, and then for `v`, so it may know either.

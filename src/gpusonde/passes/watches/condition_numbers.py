@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from gpusonde.passes.float_bits import SIGN, is_half
-from gpusonde.passes.values import to_words
+from gpusonde.passes.device.float_bits import SIGN, is_half
+from gpusonde.passes.device.words import to_words
 from gpusonde.printf.types import Scalar, ValueType
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.spec import Capability, Op
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.spec import Capability, Op
 
 _ALL_BITS = 0xFFFFFFFF
 _EXPONENT_BITS = {Scalar.FLOAT16: 5, Scalar.FLOAT32: 8, Scalar.FLOAT64: 11}

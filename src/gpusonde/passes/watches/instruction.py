@@ -5,18 +5,18 @@ from functools import cached_property
 
 from gpusonde.events.site_kinds import WATCH
 from gpusonde.passes.base import Pass, PassReport
-from gpusonde.passes.emitter import MAX_VALUE_WORDS, Emitter
+from gpusonde.passes.device.emitter import MAX_VALUE_WORDS, Emitter
+from gpusonde.passes.device.phrase import Phrase, chain_of, is_showable, storage_of
+from gpusonde.passes.device.words import to_words
 from gpusonde.passes.inspection import Fit, Outcome, Watch, best_outcome
-from gpusonde.passes.phrase import Phrase, chain_of, is_showable, storage_of
 from gpusonde.passes.shader import Shader
-from gpusonde.passes.values import to_words
 from gpusonde.passes.watches.condition_code import ConditionError, emit_condition, record_when
 from gpusonde.passes.watches.instruction_values import InstructionValues
-from gpusonde.spirv.blocks import MERGES
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.operands import used_values
-from gpusonde.spirv.spec import Op, StorageClass, extended_name, opcode_name
+from gpusonde.spirv.analysis.blocks import MERGES
+from gpusonde.spirv.analysis.uses import used_values
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op, StorageClass, extended_name, opcode_name
 
 _DECOMPILED_SUFFIX = ".glsl"
 _OWN_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
@@ -82,8 +82,8 @@ class InstructionWatchPass(Pass):
 
     def _watch_line(self, emitter: Emitter, watch: Watch) -> Outcome:
         # Few runs need these.
-        from gpusonde.spirv.decompiling import decompile
-        from gpusonde.spirv.tools import ToolError
+        from gpusonde.spirv.source.decompiling import decompile
+        from gpusonde.spirv.tools.programs import ToolError
 
         module = self.shader.module
         try:

@@ -1,12 +1,12 @@
 """The values that can be named just after an instruction, by their names in the decompiled text."""
 
-from gpusonde.passes.phrase import is_showable, storage_of
+from gpusonde.passes.device.phrase import is_showable, storage_of
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.parts import follow, root_of
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.operands import values_known_after
-from gpusonde.spirv.spec import Op, StorageClass
+from gpusonde.spirv.analysis.uses import values_known_after
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op, StorageClass
 
 _STORED_OPERAND = {Op.Store: 1, Op.ImageWrite: 2}
 # Reading any other could race, or is forbidden in some stage.

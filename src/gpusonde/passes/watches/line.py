@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, groupby, zip_longest
 
-from gpusonde.passes.phrase import is_showable
+from gpusonde.passes.device.phrase import is_showable
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.blocks import MERGES
-from gpusonde.spirv.lines import SourceLine
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.spec import Op
-from gpusonde.spirv.wgsl_functions import WgslFunctions
+from gpusonde.spirv.analysis.blocks import MERGES
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.source.lines import SourceLine
+from gpusonde.spirv.source.wgsl_functions import WgslFunctions
 
 _STRUCTURE = (Op.Function, Op.FunctionParameter, Op.Label, Op.Variable, Op.Branch, *MERGES)
 _LEAVES_FUNCTION = (Op.Return, Op.ReturnValue, Op.Kill, Op.TerminateInvocation)

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.names import COMPONENTS
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.source.names import COMPONENTS
 
 _COLOURS = str.maketrans("rgba", "xyzw")
 # What naga, Slang and glslang call the one member of a struct that the source does not have.

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
-from gpusonde.passes.phrase import parts_of, storage_of
+from gpusonde.passes.device.phrase import parts_of, storage_of
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.line import Line, assigned_name, code_of, wgsl_functions
 from gpusonde.passes.watches.parts import root_of
-from gpusonde.spirv.flow import Flow, code_of_callers
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.names import UNKNOWN_INDEX, continues
-from gpusonde.spirv.spec import ExecutionModel, Op, StorageClass
+from gpusonde.spirv.analysis.flow import Flow, code_of_callers
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import ExecutionModel, Op, StorageClass
+from gpusonde.spirv.source.names import UNKNOWN_INDEX, continues
 
 LOOP_BOUND = "loop_bound"
 # glslang's and naga's own variables, which the source does not have.

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from gpusonde.passes.emitter import Emitter
-from gpusonde.passes.phrase import Phrase, is_showable, storage_of
+from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.phrase import Phrase, is_showable, storage_of
+from gpusonde.passes.device.words import value_type
 from gpusonde.passes.shader import Shader
-from gpusonde.passes.values import value_type
 from gpusonde.passes.watches.condition_code import ConditionError
 from gpusonde.passes.watches.parts import follow, root_of, unwrapped, with_axis
 from gpusonde.passes.watches.scope import Scope, Variable
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.names import continues
-from gpusonde.spirv.spec import Op, StorageClass
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.source.names import continues
 
 OPTIMISED_AWAY = "<optimised away>"
 

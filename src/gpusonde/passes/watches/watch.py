@@ -7,11 +7,11 @@ from itertools import chain
 from gpusonde.events.site_kinds import WATCH
 from gpusonde.events.sites import path_ends_with
 from gpusonde.passes.base import Pass, PassReport
-from gpusonde.passes.emitter import MAX_VALUE_WORDS, Emitter
+from gpusonde.passes.device.emitter import MAX_VALUE_WORDS, Emitter
+from gpusonde.passes.device.phrase import Phrase, chain_of, is_showable, storage_of
+from gpusonde.passes.device.words import to_words
 from gpusonde.passes.inspection import Fit, Outcome, Watch, best_outcome
-from gpusonde.passes.phrase import Phrase, chain_of, is_showable, storage_of
 from gpusonde.passes.shader import Shader
-from gpusonde.passes.values import to_words
 from gpusonde.passes.watches.condition import Condition
 from gpusonde.passes.watches.condition_code import ConditionError, emit_condition, record_when
 from gpusonde.passes.watches.instruction import is_of_instructions
@@ -19,10 +19,10 @@ from gpusonde.passes.watches.line import Line, assigned_name, wgsl_functions
 from gpusonde.passes.watches.parts import root_of
 from gpusonde.passes.watches.scope import LOOP_BOUND, TEMPORARIES, Scope
 from gpusonde.passes.watches.variables import OPTIMISED_AWAY, VariableReader
-from gpusonde.spirv.code import Code
-from gpusonde.spirv.module import Instruction
-from gpusonde.spirv.outline import definitions
-from gpusonde.spirv.spec import Op, StorageClass
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.source.outline import definitions
 
 __all__ = ["Fit", "Outcome", "WatchPass"]
 

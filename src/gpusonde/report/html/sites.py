@@ -17,7 +17,7 @@ from gpusonde.report.html.budget import PageBudget, fair_shares
 from gpusonde.report.html.picture_view import PictureView
 from gpusonde.report.html.pictures import Gallery
 from gpusonde.report.overview import Overview
-from gpusonde.spirv.sources import numbered_lines
+from gpusonde.spirv.source.sources import numbered_lines
 
 _SAMPLES = 5
 _SOURCE_LINES = 6  # on each side

@@ -11,10 +11,10 @@ from dataclasses import asdict
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.runtimes.vulkan.self_test_api import Vulkan, info
 from gpusonde.runtimes.vulkan.self_test_device import Device, describe
-from gpusonde.spirv import spec
-from gpusonde.spirv.editor import encode
-from gpusonde.spirv.module import string_words
-from gpusonde.spirv.spec import Op
+from gpusonde.spirv.ir import spec
+from gpusonde.spirv.ir.editor import encode
+from gpusonde.spirv.ir.module import string_words
+from gpusonde.spirv.ir.spec import Op
 
 INVOCATIONS = 4
 FORMAT, VALUE = "doctor %u", 42

@@ -1,0 +1,1 @@
+"""The checks of shaders: a file or a folder for each. None imports another."""

@@ -1,0 +1,1 @@
+"""Accesses out of bounds."""

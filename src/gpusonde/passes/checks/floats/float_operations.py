@@ -1,0 +1,271 @@
+"""What each instruction does with floats: compute them, move them in memory, or pass them along.
+
+An instruction that is in none of these tables is not overlooked. See suspects.py.
+"""
+
+from typing import NamedTuple
+
+from gpusonde.spirv.ir.spec import Glsl, Op, StorageClass, opcode_name
+
+# What is in these, the shader has put there itself.
+INTERNAL_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
+_SHARED = ("OpGroup", "OpDPd", "OpFwidth", "OpCooperativeMatrixMulAdd", "OpCooperativeMatrixReduce")
+
+
+def takes_others_values(opcode: int) -> bool:
+    """Whether the result depends on other invocations' operands."""
+    return opcode_name(opcode).startswith(_SHARED)
+
+
+class Operation(NamedTuple):
+    name: str  # as a shader would write it
+    # Whether each component of the result depends on that component of the operands alone.
+    componentwise: bool = True
+    # Which operands, of those past the result, are the values that it computes with.
+    inputs: slice = slice(None)
+
+
+_FIRST = slice(0, 1)
+_THREE_MATRICES = slice(0, 3)
+_AFTER_SCOPE_AND_OPERATION = slice(2, 3)
+
+COMPUTES: dict[int, Operation] = {
+    Op.FAdd: Operation("+"),
+    Op.FSub: Operation("-"),
+    Op.FMul: Operation("*"),
+    Op.FDiv: Operation("/"),
+    Op.FRem: Operation("%"),
+    Op.FMod: Operation("mod"),
+    Op.FmaKHR: Operation("fma"),
+    Op.VectorTimesScalar: Operation("*"),
+    Op.MatrixTimesScalar: Operation("*"),
+    Op.VectorTimesMatrix: Operation("*", False),
+    Op.MatrixTimesVector: Operation("*", False),
+    Op.MatrixTimesMatrix: Operation("*", False),
+    Op.OuterProduct: Operation("outerProduct", False),
+    Op.Dot: Operation("dot", False),
+    Op.FDot2MixAcc16VALVE: Operation("dot", False),
+    Op.FDot2MixAcc32VALVE: Operation("dot", False),
+    Op.FDot4MixAcc32VALVE: Operation("dot", False),
+    Op.FConvert: Operation("convert"),
+    Op.ConvertSToF: Operation("convert"),
+    Op.ConvertUToF: Operation("convert"),
+    Op.QuantizeToF16: Operation("quantizeToF16"),
+    Op.Bitcast: Operation("bitcast", False),
+    Op.CooperativeVectorMatrixMulNV: Operation("coopVecMatMul", False, _FIRST),
+    Op.CooperativeVectorMatrixMulAddNV: Operation("coopVecMatMulAdd", False, _FIRST),
+    # The rest also take other invocations' values, which the test does not see.
+    Op.CooperativeMatrixMulAddKHR: Operation("coopMatMulAdd", False, _THREE_MATRICES),
+    Op.CooperativeMatrixMulAddNV: Operation("coopMatMulAdd", False, _THREE_MATRICES),
+    Op.CooperativeMatrixConvertNV: Operation("convert", False),
+    Op.CooperativeMatrixTransposeNV: Operation("coopMatTranspose", False),
+    Op.DPdx: Operation("dFdx"),
+    Op.DPdy: Operation("dFdy"),
+    Op.Fwidth: Operation("fwidth"),
+    Op.DPdxFine: Operation("dFdxFine"),
+    Op.DPdyFine: Operation("dFdyFine"),
+    Op.FwidthFine: Operation("fwidthFine"),
+    Op.DPdxCoarse: Operation("dFdxCoarse"),
+    Op.DPdyCoarse: Operation("dFdyCoarse"),
+    Op.FwidthCoarse: Operation("fwidthCoarse"),
+    Op.GroupNonUniformFAdd: Operation("subgroupAdd", inputs=_AFTER_SCOPE_AND_OPERATION),
+    Op.GroupNonUniformFMul: Operation("subgroupMul", inputs=_AFTER_SCOPE_AND_OPERATION),
+    Op.GroupFAdd: Operation("addInvocations", inputs=_AFTER_SCOPE_AND_OPERATION),
+    Op.GroupFAddNonUniformAMD: Operation("addInvocations", inputs=_AFTER_SCOPE_AND_OPERATION),
+}
+
+# These give the value of another invocation. That one has reported it, unless it is a helper.
+EXCHANGES: dict[int, Operation] = {
+    Op.GroupNonUniformBroadcast: Operation("subgroupBroadcast", inputs=slice(1, 2)),
+    Op.GroupNonUniformBroadcastFirst: Operation("subgroupBroadcastFirst", inputs=slice(1, 2)),
+    Op.GroupNonUniformShuffle: Operation("subgroupShuffle", inputs=slice(1, 2)),
+    Op.GroupNonUniformShuffleXor: Operation("subgroupShuffleXor", inputs=slice(1, 2)),
+    Op.GroupNonUniformShuffleUp: Operation("subgroupShuffleUp", inputs=slice(1, 2)),
+    Op.GroupNonUniformShuffleDown: Operation("subgroupShuffleDown", inputs=slice(1, 2)),
+    Op.GroupNonUniformRotateKHR: Operation("subgroupRotate", inputs=slice(1, 2)),
+    Op.GroupNonUniformQuadBroadcast: Operation("subgroupQuadBroadcast", inputs=slice(1, 2)),
+    Op.GroupNonUniformQuadSwap: Operation("subgroupQuadSwap", inputs=slice(1, 2)),
+    Op.GroupNonUniformFMin: Operation("subgroupMin", inputs=_AFTER_SCOPE_AND_OPERATION),
+    Op.GroupNonUniformFMax: Operation("subgroupMax", inputs=_AFTER_SCOPE_AND_OPERATION),
+    Op.SubgroupFirstInvocationKHR: Operation("readFirstInvocation", inputs=_FIRST),
+    Op.SubgroupReadInvocationKHR: Operation("readInvocation", inputs=_FIRST),
+}
+
+# The result is a NaN or an infinity only if an operand is, or a called function has made one.
+PASSES_ALONG = frozenset(
+    [
+        Op.ArithmeticFenceEXT,
+        Op.CompositeConstruct,
+        Op.CompositeConstructReplicateEXT,
+        Op.CompositeExtract,
+        Op.CompositeInsert,
+        Op.CooperativeMatrixPerElementOpNV,
+        Op.CooperativeMatrixReduceNV,
+        Op.CopyLogical,
+        Op.CopyObject,
+        Op.ExpectKHR,
+        Op.FNegate,
+        Op.FreezeKHR,
+        Op.Function,
+        Op.FunctionCall,
+        Op.FunctionParameter,
+        Op.Phi,
+        Op.Select,
+        Op.Transpose,
+        Op.VectorExtractDynamic,
+        Op.VectorInsertDynamic,
+        Op.VectorShuffle,
+        # Compilers start a composite from these, and then fill it in.
+        Op.PoisonKHR,
+        Op.Undef,
+    ]
+)
+
+# The pointer is the first operand past the result.
+LOADS = frozenset(
+    [
+        Op.Load,
+        Op.AtomicLoad,
+        Op.AtomicExchange,
+        Op.AtomicFAddEXT,
+        Op.AtomicFMinEXT,
+        Op.AtomicFMaxEXT,
+        Op.CooperativeMatrixLoadKHR,
+        Op.CooperativeMatrixLoadNV,
+        Op.CooperativeMatrixLoadTensorNV,
+        Op.CooperativeVectorLoadNV,
+    ]
+)
+
+# Which operands are the pointer and the value.
+STORES: dict[int, tuple[int, int]] = {
+    Op.Store: (0, 1),
+    Op.AtomicStore: (0, 3),
+    Op.AtomicExchange: (2, 5),
+    Op.AtomicFMinEXT: (2, 5),
+    Op.AtomicFMaxEXT: (2, 5),
+    Op.CooperativeMatrixStoreKHR: (0, 1),
+    Op.CooperativeMatrixStoreNV: (0, 1),
+    Op.CooperativeMatrixStoreTensorNV: (0, 1),
+    Op.CooperativeVectorStoreNV: (0, 2),
+}
+
+# Atomics that may discard their value, and which operand that is. The pointer is the third.
+CONDITIONAL_STORES: dict[int, int] = {
+    Op.AtomicCompareExchange: 6,
+    Op.AtomicFMaxEXT: 5,
+    Op.AtomicFMinEXT: 5,
+    Op.AtomicSMax: 5,
+    Op.AtomicSMin: 5,
+    Op.AtomicUMax: 5,
+    Op.AtomicUMin: 5,
+}
+
+# These take a pointer, and move no float through it.
+MOVES_NO_FLOAT = frozenset(
+    [
+        Op.AtomicAnd,
+        Op.AtomicCompareExchange,
+        Op.AtomicIAdd,
+        Op.AtomicIDecrement,
+        Op.AtomicIIncrement,
+        Op.AtomicISub,
+        Op.AtomicOr,
+        Op.AtomicSMax,
+        Op.AtomicSMin,
+        Op.AtomicUMax,
+        Op.AtomicUMin,
+        Op.AtomicXor,
+        Op.ConvertPtrToU,
+        Op.UntypedArrayLengthKHR,
+    ]
+)
+
+# The first two operands past the result are the image and the coordinate.
+IMAGE_READS = frozenset(
+    [
+        *range(Op.ImageSampleImplicitLod, Op.ImageRead + 1),
+        *range(Op.ImageSparseSampleImplicitLod, Op.ImageSparseDrefGather + 1),
+        Op.ImageSparseRead,
+    ]
+)
+
+GLSL_COMPUTES: dict[int, Operation] = {
+    Glsl.Acos: Operation("acos"),
+    Glsl.Acosh: Operation("acosh"),
+    Glsl.Asin: Operation("asin"),
+    Glsl.Asinh: Operation("asinh"),
+    Glsl.Atan: Operation("atan"),
+    Glsl.Atan2: Operation("atan"),
+    Glsl.Atanh: Operation("atanh"),
+    Glsl.Cos: Operation("cos"),
+    Glsl.Cosh: Operation("cosh"),
+    Glsl.Cross: Operation("cross", False),
+    Glsl.Degrees: Operation("degrees"),
+    Glsl.Determinant: Operation("determinant", False),
+    Glsl.Distance: Operation("distance", False),
+    Glsl.Exp: Operation("exp"),
+    Glsl.Exp2: Operation("exp2"),
+    Glsl.Fma: Operation("fma"),
+    Glsl.FMix: Operation("mix"),
+    Glsl.Fract: Operation("fract"),
+    Glsl.Frexp: Operation("frexp", inputs=_FIRST),
+    Glsl.FrexpStruct: Operation("frexp"),
+    Glsl.InverseSqrt: Operation("inversesqrt"),
+    Glsl.Ldexp: Operation("ldexp"),
+    Glsl.Length: Operation("length", False),
+    Glsl.Log: Operation("log"),
+    Glsl.Log2: Operation("log2"),
+    Glsl.MatrixInverse: Operation("inverse", False),
+    Glsl.Modf: Operation("modf", inputs=_FIRST),
+    Glsl.ModfStruct: Operation("modf", False),
+    Glsl.Normalize: Operation("normalize", False),
+    Glsl.PackDouble2x32: Operation("packDouble2x32", False),
+    Glsl.Pow: Operation("pow"),
+    Glsl.Radians: Operation("radians"),
+    Glsl.Reflect: Operation("reflect", False),
+    Glsl.Refract: Operation("refract", False),
+    Glsl.Sin: Operation("sin"),
+    Glsl.Sinh: Operation("sinh"),
+    Glsl.SmoothStep: Operation("smoothstep"),
+    Glsl.Sqrt: Operation("sqrt"),
+    Glsl.Tan: Operation("tan"),
+    Glsl.Tanh: Operation("tanh"),
+    Glsl.UnpackHalf2x16: Operation("unpackHalf2x16", False),
+}
+
+GLSL_INTERPOLATES = frozenset(
+    [
+        Glsl.InterpolateAtCentroid,
+        Glsl.InterpolateAtOffset,
+        Glsl.InterpolateAtSample,
+    ]
+)
+
+GLSL_PASSES_ALONG = frozenset(
+    [
+        Glsl.Ceil,
+        Glsl.FAbs,
+        Glsl.FaceForward,
+        Glsl.FClamp,
+        Glsl.Floor,
+        Glsl.FMax,
+        Glsl.FMin,
+        Glsl.FSign,
+        Glsl.NClamp,
+        Glsl.NMax,
+        Glsl.NMin,
+        Glsl.Round,
+        Glsl.RoundEven,
+        Glsl.Trunc,
+        # These give values from -1 to 1, whatever their operands are.
+        Glsl.Step,
+        Glsl.UnpackSnorm2x16,
+        Glsl.UnpackSnorm4x8,
+        Glsl.UnpackUnorm2x16,
+        Glsl.UnpackUnorm4x8,
+    ]
+)
+
+# Extended instruction sets, by the start of their names, in which no instruction makes a float.
+SETS_THAT_PASS_ALONG = ("NonSemantic.", "SPV_AMD_shader_trinary_minmax")

@@ -1,0 +1,50 @@
+"""A value that a trap tests."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gpusonde.spirv.ir.module import Instruction
+
+
+class Role(Enum):
+    COMPUTED = auto()  # from inputs that can be seen
+    GIVEN = auto()  # by an instruction whose inputs cannot
+    LOADED = auto()
+    STORED = auto()
+
+
+class LeftByAtomic(NamedTuple):
+    """What an atomic that may discard its operand has left in memory."""
+
+    atomic: Instruction
+
+
+class Derived(NamedTuple):
+    """A value that the shader never holds, as the instruction that would give it."""
+
+    opcode: int
+    operands: tuple[int | LeftByAtomic, ...]
+
+
+class Suspect(NamedTuple):
+    """A value to test. It is reported if it is a NaN or an infinity, and no input explains that."""
+
+    instruction: Instruction
+    role: Role
+    value: int | Derived | LeftByAtomic
+    type_id: int
+    name: str = ""  # of the operation
+    inputs: tuple[int, ...] = ()
+    componentwise: bool = False
+    # Where it was loaded or stored: through a pointer, or else in an image.
+    pointer: int = 0
+    coordinate: int = 0
+    # Of a store: the shader's own value, or the variable, that is put out.
+    source: int = 0
+    # Of a store that is tested beside the origins. It reports only what none of them has.
+    is_fallback: bool = False
+    is_relayed: bool = False  # its value may be another invocation's
+
+
+class UntestableError(Exception):
+    pass

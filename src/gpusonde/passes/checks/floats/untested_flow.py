@@ -1,0 +1,197 @@
+"""Finds, without running the shader, where a NaN or an infinity that no test has seen may flow.
+
+The traps test each operation and each load. What is left comes from a constant, a specialisation
+constant, an undefined value or an unset variable. It is harmless while it stays in the shader, as
+the -inf that starts a maximum does, so it is tested only at the stores that it can reach.
+
+The graph has a node for each value, for each function's result, and for each pointer to the
+shader's own memory. Pointers into one variable are joined both ways, so they share its contents.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from enum import Flag, auto
+from functools import cached_property
+
+from gpusonde.passes.checks.floats import float_operations as tables
+from gpusonde.passes.checks.floats.copied_bits import CopiedBits
+from gpusonde.passes.checks.floats.float_types import FloatTypes
+from gpusonde.passes.device.phrase import storage_of
+from gpusonde.passes.device.unset_origins import UnsetOrigins, sources_of
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.uses import used_values
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import Glsl, Op, StorageClass
+
+
+class MayBe(Flag):
+    NAN = auto()
+    INF = auto()
+    RELAYED = auto()  # beside one of those: it may also be what another invocation has reported
+
+
+NOTHING, ANYTHING = MayBe(0), MayBe.NAN | MayBe.INF
+# By a float's width.
+_FRACTION_BITS = {16: 10, 32: 23, 64: 52}
+_WORD_BITS = 32
+_SHARED_STORAGE = (StorageClass.Workgroup, StorageClass.Output)
+_FOLLOWED_STORAGE = (*tables.INTERNAL_STORAGE, StorageClass.Output)
+_UNKNOWN_VALUES = (Op.SpecConstant, Op.SpecConstantOp, Op.Undef, Op.PoisonKHR)
+_VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
+# Which operand is the function.
+_CALLEES = {
+    Op.FunctionCall: 2,
+    Op.CooperativeMatrixPerElementOpNV: 3,
+    Op.CooperativeMatrixReduceNV: 4,
+}
+
+
+class UntestedFlow:
+    def __init__(self, shader: Shader, types: FloatTypes, copies: CopiedBits) -> None:
+        self._shader = shader
+        self._module = shader.module
+        self._types = types
+        self._copies = copies
+        self._found: dict[int, MayBe] = dict(self._sources())
+        self._targets: defaultdict[int, list[int]] = defaultdict(list)
+        # The variables and the results that may hold other invocations' values.
+        self._exchanged = {
+            each.operands[1]
+            for each in self._module.all(Op.Variable)
+            if each.operands[2] in _SHARED_STORAGE
+        }
+        if self._found:
+            self._add_edges()
+            self._spread()
+
+    def of(self, value: int) -> MayBe:
+        """For a pointer, it tells of what is in the variable."""
+        return self._found.get(value, NOTHING)
+
+    def initialised_outputs(self, kinds: MayBe) -> list[Instruction]:
+        """The output variables that begin as such a value, which no store need put there."""
+        return [
+            each
+            for each in self._module.all(Op.Variable)
+            if each.operands[2] == StorageClass.Output
+            and any(self.of(initialiser) & kinds for initialiser in each.operands[3:])
+        ]
+
+    def _sources(self) -> Iterator[tuple[int, MayBe]]:
+        module, holds_floats = self._module, self._types.holds_floats
+        for value, each in module.values.items():
+            type_id = each.operands[0]
+            if each.opcode in _VARIABLES:
+                contents = module.pointee(type_id)
+                if contents and not holds_floats(contents):
+                    continue
+                has_initialiser = each.opcode == Op.Variable and each.operands[3:]
+                if each.operands[2] in _SHARED_STORAGE and not has_initialiser:
+                    yield value, ANYTHING | MayBe.RELAYED
+                elif each.operands[2] in tables.INTERNAL_STORAGE and value in self._unset:
+                    yield value, ANYTHING
+            elif not holds_floats(type_id):
+                continue
+            elif each.opcode == Op.Constant:
+                if kind := _kind_of_constant(module, each):
+                    yield value, kind
+            elif each.opcode in _UNKNOWN_VALUES or self._copies.spells_constant(each):
+                yield value, ANYTHING
+
+    @cached_property
+    def _unset(self) -> Container[int]:
+        """The variables that may be read before they are written. It takes long to find them."""
+        return UnsetOrigins(self._shader, ()).origins
+
+    def _add_edges(self) -> None:
+        module, function = self._module, 0
+        for each in module.instructions:
+            opcode, operands = each.opcode, each.operands
+            if opcode == Op.Function:
+                function = operands[1]
+            elif opcode == Op.ReturnValue:
+                self._targets[operands[0]].append(function)
+            elif opcode in _CALLEES:
+                self._add_call(each)
+            elif opcode == Op.CopyMemory:
+                self._add_store(operands[1], operands[0])
+            elif opcode in tables.STORES:
+                pointer, value = (operands[place] for place in tables.STORES[opcode])
+                self._add_store(value, pointer)
+            elif opcode == Op.AtomicFAddEXT:
+                self._add_store(operands[5], operands[2])
+            elif opcode == Op.ExtInst and module.is_glsl(each) and operands[3] == Glsl.Modf:
+                self._add_store(operands[4], operands[5])
+            if opcode != Op.Function and module.has_result(each):
+                self._add_result(each)
+
+    def _add_store(self, value: int, pointer: int) -> None:
+        # What is stored anywhere else is tested there.
+        if storage_of(self._module, pointer) in tables.INTERNAL_STORAGE:
+            self._targets[value].append(pointer)
+
+    def _add_call(self, call: Instruction) -> None:
+        module = self._module
+        callee = call.operands[_CALLEES[call.opcode]]
+        body = self._shader.blocks.function_of(module.values[callee])
+        parameters = [each.operands[1] for each in body if each.opcode == Op.FunctionParameter]
+        self._targets[callee].append(call.operands[1])
+        if call.opcode == Op.FunctionCall:
+            for argument, parameter in zip(call.operands[3:], parameters, strict=False):
+                self._add_copy(argument, parameter)
+        else:
+            for argument in used_values(module, call):
+                self._targets[argument] += parameters
+
+    def _add_copy(self, source: int, target: int) -> None:
+        self._targets[source].append(target)
+        if self._is_followed_pointer(source):
+            self._targets[target].append(source)
+
+    def _add_result(self, instruction: Instruction) -> None:
+        module, opcode = self._module, instruction.opcode
+        type_id, result = instruction.operands[:2]
+        if self._is_followed_pointer(result):
+            # A variable's operand is its initialiser.
+            for each in used_values(module, instruction):
+                if opcode in _VARIABLES or self._is_followed_pointer(each):
+                    self._add_copy(each, result)
+        elif not self._types.holds_floats(type_id) or opcode in tables.IMAGE_READS:
+            return
+        elif opcode in tables.LOADS:
+            self._targets[instruction.operands[2]].append(result)
+        elif original := self._copies.undone_by(instruction):
+            self._targets[original].append(result)
+        elif opcode != Op.FunctionCall:
+            for each in sources_of(module, instruction):
+                self._targets[each].append(result)
+            if opcode in tables.EXCHANGES or tables.takes_others_values(opcode):
+                self._exchanged.add(result)
+
+    def _is_followed_pointer(self, value: int) -> bool:
+        return storage_of(self._module, value) in _FOLLOWED_STORAGE
+
+    def _spread(self) -> None:
+        pending = list(self._found)
+        while pending:
+            source = pending.pop()
+            for target in self._targets.get(source, ()):
+                joined = self.of(target) | self._found[source]
+                if target in self._exchanged:
+                    joined |= MayBe.RELAYED
+                if joined != self.of(target):
+                    self._found[target] = joined
+                    pending.append(target)
+
+
+def _kind_of_constant(module: Module, constant: Instruction) -> MayBe:
+    _, width, *encoding = module.types[constant.operands[0]].operands
+    words = constant.operands[2:]
+    bits = sum(word << place * _WORD_BITS for place, word in enumerate(words))
+    if encoding or width not in _FRACTION_BITS:
+        return ANYTHING if bits else NOTHING
+    sign = 1 << width - 1
+    magnitude, infinity = bits & sign - 1, sign - (1 << _FRACTION_BITS[width])
+    if magnitude > infinity:
+        return MayBe.NAN
+    return MayBe.INF if magnitude == infinity else NOTHING

@@ -1,0 +1,1 @@
+"""Uses of values that nothing has set."""

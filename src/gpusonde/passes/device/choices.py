@@ -1,0 +1,85 @@
+"""Finds each branch that only chooses between values, as `x == 0 ? 0 : 1 / x` does.
+
+Kernels compute such things for the padding of a tile too, and then throw the result away.
+"""
+
+from typing import NamedTuple
+
+from gpusonde.passes.device.accesses import CHAINS, Path, accesses_of
+from gpusonde.passes.device.needs import is_pure
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.flow import Flow
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op, StorageClass
+
+_WITHOUT_EFFECT = (
+    *(Op.Label, Op.Branch, Op.BranchConditional, Op.SelectionMerge, Op.Phi, Op.Undef, Op.Load),
+    *CHAINS,
+)
+_AGGREGATES = (Op.TypeStruct, Op.TypeArray, Op.TypeMatrix)
+
+
+class Choice(NamedTuple):
+    branch: Instruction
+    merge: Instruction  # the label where its sides meet
+    # What it chooses.
+    phis: list[Instruction]
+    stored: list[Path]
+
+    @property
+    def condition(self) -> int:
+        return self.branch.operands[0]
+
+
+def choices_in(shader: Shader, flow: Flow) -> list[Choice]:
+    blocks = {block[0].operands[0]: block for block in flow.reachable}
+    choices = []
+    for label, block in blocks.items():
+        merge, branch = (_last(block, each) for each in (Op.SelectionMerge, Op.BranchConditional))
+        if not merge or not branch or merge.operands[0] not in blocks:
+            continue
+        stored = _stored_before(shader, flow, blocks, label, merge.operands[0])
+        if stored is None:
+            continue
+        joined = blocks[merge.operands[0]]
+        phis = [each for each in joined if each.opcode == Op.Phi]
+        types = [*(each.operands[0] for each in phis), *(each.pointee for each in stored)]
+        # The condition's mark can be added only to that of a scalar or a vector.
+        if all(shader.module.types[each].opcode not in _AGGREGATES for each in types):
+            choices.append(Choice(branch, joined[0], phis, stored))
+    return choices
+
+
+def _last(block: list[Instruction], opcode: int) -> Instruction | None:
+    return next((each for each in reversed(block) if each.opcode == opcode), None)
+
+
+def _stored_before(
+    shader: Shader, flow: Flow, blocks: dict[int, list[Instruction]], header: int, merge: int
+) -> list[Path] | None:
+    """Returns the local places that the sides write, or None if they do more than that."""
+    stored, seen, pending = [], {merge}, list(flow.successors[header])
+    while pending:
+        label = pending.pop()
+        if label in seen:
+            continue
+        seen.add(label)
+        pending += flow.successors[label]
+        for each in blocks[label]:
+            if each.opcode == Op.Store and (path := _fixed_local(shader, each.operands[0])):
+                stored.append(path)
+            elif not _is_without_effect(shader, each):
+                return None
+    return stored
+
+
+def _fixed_local(shader: Shader, pointer: int) -> Path | None:
+    path = accesses_of(shader).path(pointer)
+    is_fixed = all(shader.module.known_constant(step.index) is not None for step in path.steps)
+    return path if is_fixed and path.storage == StorageClass.Function else None
+
+
+def _is_without_effect(shader: Shader, instruction: Instruction) -> bool:
+    if instruction.opcode in _WITHOUT_EFFECT or shader.blocks.is_debug(instruction):
+        return True
+    return is_pure(shader.module, instruction)

@@ -1,0 +1,70 @@
+"""The barriers of a module's workgroups."""
+
+from typing import NamedTuple
+
+from gpusonde.passes.device.entry import STAGES, WORKGROUP_STAGES
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.flow import functions_under
+from gpusonde.spirv.ir.editor import Editor, encode
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope
+
+_BOTH = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
+ACQUIRES = MemorySemantics.Acquire | _BOTH
+RELEASES = MemorySemantics.Release | _BOTH
+ORDERINGS = ACQUIRES | RELEASES
+
+# glslang's number in a module's header, and its first version that gives `barrier()` semantics.
+GLSLANG = 8
+_GLSLANG_WITH_SEMANTICS = 3
+
+
+class Barrier(NamedTuple):
+    instruction: Instruction
+    scope: int  # who waits at it: Workgroup or Subgroup
+    memory_scope: int
+    semantics: int
+
+    def order_buffers(self, editor: Editor) -> None:
+        """Makes it order the shadow too, which lies in a buffer."""
+        execution, memory, _ = self.instruction.operands
+        if not covers(self.memory_scope, self.scope):
+            memory = execution
+        semantics = self.semantics & ~ORDERINGS
+        semantics |= MemorySemantics.AcquireRelease | MemorySemantics.UniformMemory
+        wider = encode(Op.ControlBarrier, execution, memory, editor.u32(semantics))
+        editor.replace(self.instruction, wider)
+
+
+def covers(scope: int | None, wanted: int) -> bool:
+    """Whether a scope is at least as wide as `wanted`, which is Workgroup or Subgroup."""
+    if scope == Scope.Subgroup:
+        return wanted == Scope.Subgroup
+    return scope != Scope.Invocation
+
+
+def workgroup_barriers(shader: Shader) -> list[Barrier]:
+    """A tessellation control shader has barriers too, but no workgroup."""
+    module = shader.module
+    functions: set[int] = set()
+    for entry in module.entry_points if module.all(Op.ControlBarrier) else ():
+        if STAGES.get(entry.model) in WORKGROUP_STAGES:
+            functions |= functions_under(module, shader.blocks, entry.function).keys()
+    barriers = (
+        _barrier(module, each)
+        for each in module.all(Op.ControlBarrier)
+        if shader.blocks.function_of(each)[0].operands[1] in functions
+    )
+    return [each for each in barriers if each.scope in (Scope.Workgroup, Scope.Subgroup)]
+
+
+def _barrier(module: Module, instruction: Instruction) -> Barrier:
+    scope, memory_scope, semantics = (
+        module.known_constant(each) or 0 for each in instruction.operands
+    )
+    generator, version = divmod(module.words[2], 1 << 16)
+    if generator == GLSLANG and version < _GLSLANG_WITH_SEMANTICS and not semantics:
+        # Drivers know this form of GLSL's `barrier()`, and give it GLSL's meaning.
+        semantics = MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory
+        scope = memory_scope = Scope.Workgroup
+    return Barrier(instruction, scope, memory_scope, semantics)

@@ -1,0 +1,256 @@
+"""Where, and under which conditions, each component of an operation's result is needed.
+
+Compilers compute both sides of `b != 0 ? a / b : 0`, lift operations out of the branch that guards
+them, and compute whole vectors of which a shader uses a part. A result that is thrown away is no
+bug. So each component is followed through pure operations, and through a local variable that
+nothing else writes, to the places where it has an effect.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from gpusonde.passes.device.accesses import Access, Mode, accesses_of
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.flow import Flow
+from gpusonde.spirv.analysis.uses import used_values
+from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import GLSL_SET, Glsl, Op, StorageClass
+
+# These do nothing but compute their result.
+_PURE = frozenset(
+    [*range(Op.VectorExtractDynamic, Op.Transpose + 1), *range(Op.ConvertFToU, Op.BitCount + 1)]
+)
+# Though the result has the shape of an operand, each of its components depends on all of that.
+_MIXING = (Op.MatrixTimesVector, Op.VectorTimesMatrix)
+_MIXING_GLSL = (Glsl.Cross, Glsl.Normalize, Glsl.FaceForward, Glsl.Reflect, Glsl.Refract)
+# Past these, a component counts as needed where it is made.
+_MOST_STEPS = 64
+_MOST_PLACES = 4
+_MOST_WAYS = 16
+
+
+class Condition(NamedTuple):
+    condition: int
+    is_true: bool  # the result is needed where the condition is so
+    component: int | None  # of a vector of conditions; None for any
+
+    def holds(self, code: Code) -> int:
+        module, test = code.editor.module, self.condition
+        if module.types[module.type_of(test)].opcode == Op.TypeVector:
+            if self.component is None:
+                test = code.test(Op.Any if self.is_true else Op.All, test)
+            else:
+                test = code.test(Op.CompositeExtract, test, self.component)
+        return test if self.is_true else code.negated(test)
+
+
+class _Way(NamedTuple):
+    component: int  # of the operation's result
+    conditions: tuple[Condition, ...]
+
+
+class Need(NamedTuple):
+    place: Instruction  # code that goes before it may use the operands and the conditions
+    ways: Sequence[_Way]
+
+    def narrow(self, code: Code, faults: list[int]) -> int:
+        """Returns whether a fault is needed. There is one for each component, or one for all."""
+        return code.any(
+            [
+                code.all(
+                    [faults[component % len(faults)], *(each.holds(code) for each in conditions)]
+                )
+                for component, conditions in self.ways
+            ]
+        )
+
+
+class _Carrier(NamedTuple):
+    """A value that the component has gone into."""
+
+    value: int
+    component: int | None  # None for all of it
+    conditions: tuple[Condition, ...] = ()
+
+
+class Needs:
+    def __init__(self, shader: Shader) -> None:
+        self._shader = shader
+        self._module = shader.module
+        self._blocks = shader.blocks
+        self._flows: dict[Instruction, Flow] = {}
+
+    @cached_property
+    def _users(self) -> dict[int, list[Instruction]]:
+        module, users = self._module, defaultdict(list)
+        for each in module.instructions[module.all(Op.Function)[0].index :]:
+            if not self._blocks.is_debug(each):
+                # What follows a mask, such as an image's level, is not among the used values.
+                is_known = each.opcode in _PURE or each.opcode in (Op.ExtInst, Op.Phi)
+                for value in set(used_values(module, each) if is_known else each.operands):
+                    if not (module.has_result(each) and value == each.operands[1]):
+                        users[value].append(each)
+        return users
+
+    @cached_property
+    def _locals(self) -> dict[int, list[Access]]:
+        """The accesses to each local variable that only loads and stores reach."""
+        accesses, found = accesses_of(self._shader), defaultdict(list)
+        escaped = {path.variable for _, path in accesses.escapes}
+        escaped |= {e.path.variable for e in accesses.all if e.instruction.opcode == Op.CopyMemory}
+        for each in accesses.all:
+            is_local = each.path.storage == StorageClass.Function
+            if is_local and each.path.root.opcode == Op.Variable:
+                found[each.path.variable].append(each)
+        return {variable: each for variable, each in found.items() if variable not in escaped}
+
+    def of(self, operation: Instruction) -> list[Need]:
+        ways: defaultdict[Instruction, list[_Way]] = defaultdict(list)
+        for component in range(self._size(operation.operands[1])):
+            for place, conditions in self._uses(operation, component):
+                ways[place].append(_Way(component, conditions))
+        if len(ways) > _MOST_PLACES:
+            needed = sorted({way.component for each in ways.values() for way in each})
+            return [Need(operation, [_Way(each, ()) for each in needed])]
+        return [Need(place, each) for place, each in ways.items()]
+
+    def _uses(
+        self, operation: Instruction, component: int
+    ) -> list[tuple[Instruction, tuple[Condition, ...]]]:
+        at_once, label = [(operation, ())], self._blocks.label_of(operation)
+        uses: dict[tuple[Instruction, tuple[Condition, ...]], None] = {}
+        type_id, result = operation.operands[:2]
+        pending = [_Carrier(result, component if self._shader.leaf_type(type_id) else None)]
+        for _ in range(_MOST_STEPS):
+            if not pending:
+                return list(uses)
+            carrier = pending.pop()
+            for user in self._users.get(carrier.value, ()):
+                if is_pure(self._module, user):
+                    pending += self._through(user, carrier)
+                elif carrier.value not in used_values(self._module, user):
+                    return list(at_once)
+                elif (loads := self._through_variable(user, carrier, label)) is not None:
+                    pending += loads
+                else:
+                    places = self._places(user, carrier.value)
+                    uses |= dict.fromkeys((place, carrier.conditions) for place in places)
+            is_certain = any(
+                not conditions and self._blocks.label_of(place) is label
+                for place, conditions in uses
+            )
+            if is_certain or len(uses) > _MOST_WAYS:
+                break
+        return list(at_once)
+
+    def _through(self, user: Instruction, carrier: _Carrier) -> Iterator[_Carrier]:
+        conditions = carrier.conditions + _condition(user, carrier)
+        for component in self._components_in(user, carrier.value, carrier.component):
+            yield _Carrier(user.operands[1], component, conditions)
+
+    def _components_in(
+        self, user: Instruction, value: int, component: int | None
+    ) -> Sequence[int | None]:
+        """Returns the components of a pure operation's result that depend on one of a value's."""
+        opcode, (type_id, result, *operands) = user.opcode, user.operands
+        is_vector = self._module.types[type_id].opcode == Op.TypeVector
+        if component is None:
+            return [None]
+        if opcode == Op.CompositeExtract:
+            return [0] if operands[1] == component else []
+        if opcode == Op.VectorShuffle:
+            places = self._places_among(operands[:2], value, component)
+            return [at for at, chosen in enumerate(operands[2:]) if chosen in places]
+        if opcode == Op.CompositeConstruct and is_vector:
+            return self._places_among(operands, value, component)
+        if opcode == Op.CompositeInsert and is_vector:
+            if value == operands[0]:
+                return [operands[2]]
+            return [] if component == operands[2] else [component]
+        is_mixing = opcode in _MIXING or (opcode == Op.ExtInst and operands[1] in _MIXING_GLSL)
+        is_alike = self._shader.leaf_type(type_id) and self._size(result) == self._size(value)
+        return [component if is_alike and not is_mixing else None]
+
+    def _places_among(self, parts: list[int], value: int, component: int) -> list[int]:
+        """Returns where the value's component lies, when the parts are put end to end."""
+        places, start = [], 0
+        for part in parts:
+            if part == value:
+                places.append(start + component)
+            start += self._size(part)
+        return places
+
+    def _through_variable(
+        self, store: Instruction, carrier: _Carrier, label: Instruction
+    ) -> list[_Carrier] | None:
+        """Returns the loads that give what a store has written. None if the store is the use."""
+        if store.opcode != Op.Store or store.operands[0] not in self._locals:
+            return None
+        accesses, loads = self._locals[store.operands[0]], []
+        for instruction, mode, path in accesses:
+            index = self._module.known_constant(path.steps[0].index) if path.steps else None
+            is_of_component = index is not None and carrier.component is not None
+            if mode is Mode.READ and (not is_of_component or index == carrier.component):
+                component = None if path.steps else carrier.component
+                loads.append(_Carrier(instruction.operands[1], component, carrier.conditions))
+        is_only_store = sum(each.mode.writes for each in accesses) == 1
+        # Then no load comes between the operation and the store, in any turn of a loop.
+        is_at_once = self._blocks.label_of(store) is label
+        if is_only_store and is_at_once and all(self._follows(e.value, store) for e in loads):
+            return loads
+        return None if any(map(self._is_read, loads)) else []
+
+    def _is_read(self, load: _Carrier) -> bool:
+        """Whether anything takes that component of what was loaded."""
+        return any(
+            not is_pure(self._module, user) or self._components_in(user, load.value, load.component)
+            for user in self._users.get(load.value, ())
+        )
+
+    def _follows(self, value: int, store: Instruction) -> bool:
+        """Whether every path to a value's instruction passes the store."""
+        load, label_of = self._module.values[value], self._blocks.label_of
+        if label_of(load) is label_of(store):
+            return load.index > store.index
+        body = self._blocks.function_of(store)
+        if body[0] not in self._flows:
+            self._flows[body[0]] = Flow(self._module, body)
+        flow, barred = self._flows[body[0]], label_of(store).operands[0]
+        first, own = flow.reachable[0][0].operands[0], label_of(load).operands[0]
+        if own not in flow.reached_from(barred, []):
+            return False
+        return first == barred or own not in flow.reached_from(first, [barred])
+
+    def _size(self, value: int) -> int:
+        declaration = self._module.types[self._module.type_of(value)]
+        return declaration.operands[2] if declaration.opcode == Op.TypeVector else 1
+
+    def _places(self, user: Instruction, value: int) -> list[Instruction]:
+        if user.opcode == Op.Phi:
+            pairs = zip(user.operands[2::2], user.operands[3::2], strict=True)
+            blocks = {block for each, block in pairs if each == value}
+            labels = (e for e in self._module.all(Op.Label) if e.operands[0] in blocks)
+            return [self._blocks.exit_of(each) for each in labels]
+        end = self._blocks.exit_of(user)
+        return [end if end.index < user.index else user]
+
+
+def is_pure(module: Module, instruction: Instruction) -> bool:
+    if instruction.opcode == Op.ExtInst:
+        return module.instruction_sets[instruction.operands[2]] == GLSL_SET
+    return instruction.opcode in _PURE
+
+
+def _condition(user: Instruction, carrier: _Carrier) -> tuple[Condition, ...]:
+    inputs, value = user.operands[2:], carrier.value
+    if inputs.count(value) > 1:
+        return ()
+    if user.opcode == Op.Select and value != inputs[0]:
+        return (Condition(inputs[0], value == inputs[1], carrier.component),)
+    if user.opcode in (Op.LogicalAnd, Op.LogicalOr):
+        other = inputs[1] if value == inputs[0] else inputs[0]
+        return (Condition(other, user.opcode == Op.LogicalAnd, carrier.component),)
+    return ()

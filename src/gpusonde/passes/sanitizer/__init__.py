@@ -1,1 +1,0 @@
-"""The passes of --check, and what they share."""

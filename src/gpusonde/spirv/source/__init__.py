@@ -1,0 +1,1 @@
+"""What a module tells of its source: lines, names, and decompiled text."""

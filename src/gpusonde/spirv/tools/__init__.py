@@ -1,0 +1,1 @@
+"""SPIRV-Tools, SPIRV-Cross and glslang, run as programs."""
