@@ -16,10 +16,10 @@ from benchmarks.measuring import (
 from benchmarks.programs import COLD, PRINT, RUN
 from gpusonde.events.site_kinds import NAN
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection, Watch
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 
 

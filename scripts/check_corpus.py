@@ -14,10 +14,10 @@ from pathlib import Path
 import gpusonde
 from gpusonde.events.site_kinds import CHECK_KINDS, INF, NAN
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection, Watch
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.line import Line
 from gpusonde.passes.watches.scope import Scope

@@ -9,9 +9,10 @@ plain classes, since enums of this size would slow every start of gpusonde.
 import json
 import keyword
 import os
+import re
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,64 @@ _OPERAND_KINDS = (
     "SourceLanguage",
     "StorageClass",
 )
+
+_OPCODE_CLASSES = (
+    *("Annotation", "Arithmetic", "Atomic", "Bit", "Composite", "Conversion", "Debug"),
+    *("Derivative", "Image", "Mode-Setting", "Non-Uniform", "Relational_and_Logical"),
+)
+# The attributes that instructions get, each with the grammar's names for that operand.
+_OPERAND_NAMES = {
+    "arguments": ("Argument 0, Argument 1, ...", "Operand 1, Operand 2, ..."),
+    "base": ("Base",),
+    "base_type": ("Base Type", "Data Type"),
+    "columns": ("Columns",),
+    "composite": ("Composite",),
+    "condition": ("Condition",),
+    "constituents": ("Constituents",),
+    "continue_target": ("Continue Target",),
+    "coordinate": ("Coordinate",),
+    "dimension": ("Dim",),
+    "dynamic_index": ("Index", "Element"),
+    "encoding": ("Floating Point Encoding",),
+    "execution_scope": ("Execution",),
+    "extended_opcode": ("Instruction",),
+    "function": ("Function", "Entry Point"),
+    "image": ("Image", "Sampled Image"),
+    "image_format": ("ImageFormat",),
+    "indexes": ("Indexes",),
+    "initializer": ("Initializer",),
+    "instruction_set": ("Set",),
+    "is_arrayed": ("Arrayed",),
+    "is_multisampled": ("MS",),
+    "is_signed": ("Signedness",),
+    "left": ("Operand 1", "Vector 1"),
+    "length": ("Length",),
+    "member_types": ("Member 0 type, member 1 type, ...",),
+    "memory_layout": ("MemoryLayout",),
+    "memory_scope": ("Memory",),
+    "merge_block": ("Merge Block",),
+    "object": ("Object",),
+    "operand": ("Operand", "Float Value"),
+    "part_count": ("Component Count", "Column Count"),
+    "part_type": ("Component Type", "Column Type", "Element Type", "Sampled Type", "Image Type"),
+    "pointee": ("Type",),
+    "pointer": ("Pointer",),
+    "right": ("Operand 2", "Vector 2"),
+    "rows": ("Rows",),
+    "sampled": ("Sampled",),
+    "scope": ("Scope",),
+    "selector": ("Selector",),
+    "semantics": ("Semantics", "Equal"),
+    "source": ("Source",),
+    "storage_class": ("StorageClass",),
+    "stride": ("Stride",),
+    "target": ("Target",),
+    "texel": ("Texel",),
+    "value": ("Value",),
+    "width": ("Width",),
+}
+# The classes of instructions that only OpenCL has, or that the grammar does not publish.
+_NOT_OF_VULKAN = ("Pipe", "Device-Side_Enqueue", "@exclude")
 
 Json = dict[str, Any]
 
@@ -64,10 +123,27 @@ def number_class(name: str, members: Iterable[tuple[str, int]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def opcode_set(name: str, instructions: Iterable[Json]) -> str:
-    numbers = " ".join(f"{each['opcode']}," for each in instructions)
-    rows = textwrap.fill(numbers, 100, initial_indent="    ", subsequent_indent="    ")
-    return f"{name} = frozenset((\n{rows}\n))\n"
+def wrapped(statement: str, indent: str = "") -> str:
+    return textwrap.fill(
+        statement,
+        100,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}    ",
+        break_on_hyphens=False,
+    )
+
+
+def opcode_set(name: str, instructions: Iterable[Json], indent: str = "") -> str:
+    numbers = ", ".join(str(each["opcode"]) for each in instructions)
+    return wrapped(f"{name} = frozenset(({numbers}))", indent) + "\n"
+
+
+def opcode_classes(instructions: list[Json]) -> str:
+    text = "class OpClass:\n"
+    for name in _OPCODE_CLASSES:
+        members = (each for each in instructions if each["class"] == name)
+        text += opcode_set(re.sub("[-_]", "", name.title()), members, "    ")
+    return text
 
 
 def opcodes(instructions: list[Json], prefix: str) -> list[tuple[str, int]]:
@@ -107,25 +183,38 @@ def core_tables(grammar: Json) -> list[str]:
         opcode_set("HAS_RESULT_TYPE", typed),
         opcode_set("DECLARES_TYPE", filter(declares_type, instructions)),
         opcode_set("TAKES_POINTER", filter(takes_pointer, instructions)),
+        opcode_classes(instructions),
         *(operand_kind(grammar, name) for name in _OPERAND_KINDS),
     ]
 
 
-def id_pattern(instruction: Json, one_word_kinds: set[str]) -> str:
-    """A letter for each word, as far as their places are fixed: i for an id, and - for another.
-
-    A last * stands for ids up to the end.
-    """
-    pattern = ""
+def placed_operands(instruction: Json, one_word_kinds: set[str]) -> Iterator[Json]:
+    """Yields its operands as far as their places are fixed."""
     for operand in instruction.get("operands", ()):
-        kind, is_repeated = operand["kind"], operand.get("quantifier") == "*"
-        if kind == "IdRef":
-            pattern += "*" if is_repeated else "i"
-        elif kind in one_word_kinds and not is_repeated:
-            pattern += "-"
-        else:
+        yield operand
+        if operand["kind"] not in one_word_kinds:
             break
-    return pattern.rstrip("-")
+
+
+def id_pattern(operands: list[Json]) -> str:
+    """A letter for each word: i for an id, - for another, and a last * for ids up to the end."""
+    letters = (
+        "-" if each["kind"] != "IdRef" else "*" if each.get("quantifier") == "*" else "i"
+        for each in operands
+    )
+    return "".join(letters).rstrip("-")
+
+
+def named_operand(attribute: str, operands: dict[int, list[Json]]) -> str:
+    places, quantifiers = {}, set()
+    for opcode, each in operands.items():
+        for place, operand in enumerate(each):
+            if operand.get("name", operand["kind"]) in _OPERAND_NAMES[attribute]:
+                places[opcode] = place
+                quantifiers.add(operand.get("quantifier"))
+    kind = "rest" if quantifiers == {"*"} else "optional" if "?" in quantifiers else "one"
+    entries = ", ".join(f"{opcode}:{place}" for opcode, place in places.items())
+    return wrapped(f"{attribute} = {kind}({{{entries}}})", "    ")
 
 
 def operand_tables(grammar: Json) -> list[str]:
@@ -134,15 +223,22 @@ def operand_tables(grammar: Json) -> list[str]:
         has_parameters = any("parameters" in each for each in kind.get("enumerants", ()))
         if kind["category"] in ("Id", "ValueEnum", "BitEnum") and not has_parameters:
             one_word_kinds.add(kind["kind"])
-    patterns = {
-        each["opcode"]: id_pattern(each, one_word_kinds) for each in grammar["instructions"]
-    }
-    entries = " ".join(f'{opcode}:"{pattern}",' for opcode, pattern in patterns.items() if pattern)
-    rows = textwrap.fill(
-        entries, 100, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False
-    )
+    instructions = grammar["instructions"]
+    operands = {e["opcode"]: list(placed_operands(e, one_word_kinds)) for e in instructions}
+    patterns = {opcode: id_pattern(each) for opcode, each in operands.items()}
+    entries = ", ".join(f'{opcode}:"{pattern}"' for opcode, pattern in patterns.items() if pattern)
     legend = "# By opcode, a letter for each operand: i is an id, and * is ids up to the end."
-    return [f"{legend}\nID_OPERANDS = {{\n{rows}\n}}\n"]
+    of_vulkan = {
+        each["opcode"]: operands[each["opcode"]]
+        for each in instructions
+        if each["class"] not in _NOT_OF_VULKAN
+    }
+    named = "\n".join(named_operand(attribute, of_vulkan) for attribute in _OPERAND_NAMES)
+    return [
+        "from gpusonde.spirv.ir.operand_places import one, optional, rest\n",
+        f"{legend}\n{wrapped(f'ID_OPERANDS = {{{entries}}}')}\n",
+        f"class NamedOperands:\n    __slots__ = ()\n{named}\n",
+    ]
 
 
 def glsl_tables(grammar: Json) -> list[str]:

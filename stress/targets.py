@@ -27,10 +27,10 @@ from gpusonde.events.messages import Messages
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.events.sites import Site, SiteTable
 from gpusonde.passes.device.buffer_emitter import BufferTarget
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters, parse_box, parse_span
 from gpusonde.passes.inspection import Inspection, Watch, parse_check_kinds, parse_watch
 from gpusonde.passes.instrument import instrument_for_buffer, instrument_for_ring, strip
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.printf.types import Scalar, ValueType

@@ -11,10 +11,10 @@ from running import command, device_name, execute, observe
 
 from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Capability, Decoration, Op

@@ -21,10 +21,10 @@ from scenes import rows, scene_shader, traced_scene
 
 import gpusonde
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 
 FAST_MATH = """OpCapability Shader

@@ -9,10 +9,10 @@ from digesting import assert_matches_the_buffer, dumped, kernel
 from running import execute, require_valid
 
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 
 HEAD = """#version 460

@@ -89,10 +89,10 @@ def test_a_load_names_its_set_and_binding():
 def test_an_image_names_its_set_and_binding():
     from gpusonde.events.site_kinds import NAN
     from gpusonde.events.sites import SiteTable
-    from gpusonde.passes.device.ring_emitter import RingTarget
     from gpusonde.passes.filters import Filters
     from gpusonde.passes.inspection import Inspection
     from gpusonde.passes.instrument import instrument_for_ring
+    from gpusonde.passes.linking import RingTarget
     from gpusonde.passes.shader import Shader
 
     source = """#version 460

@@ -16,9 +16,9 @@ from gpusonde.collector.options import parse_ring_size
 from gpusonde.collector.rings import reader as ring_reader
 from gpusonde.collector.rings.reader import RingReader, tags
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.wire import ring
 

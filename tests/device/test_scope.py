@@ -14,10 +14,10 @@ from scenes import scene
 import gpusonde
 from gpusonde.events.site_kinds import CHECK_KINDS
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 
 BUFFER_RACE = "data[i] += data[(i + 1) % 64];"

@@ -14,9 +14,9 @@ from running import VALIDATION, cli, command, execute, require_valid
 
 import gpusonde
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, Module
 

@@ -11,10 +11,10 @@ from running import cli, command, execute, observe, require_valid, run_compute
 
 from gpusonde.events.site_kinds import INF, NAN
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection, Watch
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 
 EXAMPLES = TESTS.parent / "examples"

@@ -10,10 +10,11 @@ from running import command, execute, observe, require_valid, run_compute
 import gpusonde
 from gpusonde.events.site_kinds import INF, NAN
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
+from gpusonde.passes.base import Untested
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.instrument import Untested, instrument_for_ring
+from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.module import Module, string_words

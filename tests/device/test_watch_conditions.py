@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from building import compute
+from gpusonde.spirv.ir.code import Code
 from running import execute, run_compute
 
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.passes.watches.condition_code import ConditionError, emit_condition
-from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.spec import Op
 
@@ -48,7 +48,7 @@ def with_tests(code, texts):
     """Has the shader store a bit for each condition, in each place where it stores MARK."""
     shader = Shader(code.read_bytes())
     module, editor = shader.module, Editor(shader.module)
-    variables = {shader.names.of(e.operands[1]): e.operands for e in module.all(Op.Variable)}
+    variables = {shader.names.name(e.operands[1]): e.operands for e in module.all(Op.Variable)}
     stores = [e for e in module.all(Op.Store) if module.known_constant(e.operands[1]) == MARK]
     for number, store in enumerate(stores):
         added, bits = Code(editor), editor.u32(0)

@@ -10,10 +10,10 @@ from scenes import scene
 
 import gpusonde
 from gpusonde.events.sites import SiteTable, shader_id
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Fit, Inspection, Watch
 from gpusonde.passes.instrument import instrument_for_ring
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.pytest_plugin.settings import capture_options
 from gpusonde.spirv.ir.module import Module

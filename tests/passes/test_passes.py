@@ -1,17 +1,17 @@
 """What it takes to add a pass."""
 
 from building import compute
+from gpusonde.spirv.ir.code import Code
 from running import require_valid
 
 from gpusonde.events.site_kinds import NAN, SiteKind
 from gpusonde.events.sites import SiteTable
 from gpusonde.passes import instrument, registry
 from gpusonde.passes.base import Pass
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.spec import Op
 
 DIVISION = SiteKind("division", finding="a shader divided", is_trap=True)

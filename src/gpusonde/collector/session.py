@@ -20,7 +20,7 @@ from gpusonde.events import codes
 from gpusonde.events.coverage import Use
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
-from gpusonde.passes.device.ring_emitter import RingTarget
+from gpusonde.passes.linking import RingTarget
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.registry import RUNTIMES

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -105,15 +106,19 @@ class SiteTable:
     def __init__(self) -> None:
         # Only ever appended to, so another thread may read it.
         self.sites: list[Site] = []
-        self._numbers: dict[Site, int] = {}
+        self._firsts: dict[tuple[Site, ...], int] = {}
         self._lock = threading.Lock()
 
-    def number(self, site: Site) -> int:
-        key = replace(site, shader_name="") if site.shader_name else site
+    def add(self, sites: Sequence[Site]) -> int:
+        """Gives them consecutive numbers, and returns the first."""
+        key = tuple(replace(each, shader_name="") if each.shader_name else each for each in sites)
         with self._lock:
-            if key not in self._numbers:
-                if len(self.sites) == MAX_SITES:
+            if key not in self._firsts:
+                if len(self.sites) + len(sites) > MAX_SITES:
                     raise Error(f"the run is over the limit of {MAX_SITES:,} print sites")
-                self._numbers[key] = len(self.sites)
-                self.sites.append(site)
-            return self._numbers[key]
+                self._firsts[key] = len(self.sites)
+                self.sites += sites
+            return self._firsts[key]
+
+    def number(self, site: Site) -> int:
+        return self.add([site])

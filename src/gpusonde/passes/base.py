@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.inspection import Inspection, Outcome, Watch
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.module import Instruction
 
 
@@ -27,8 +26,8 @@ class Untested(NamedTuple):
 class PassReport:
     """What the passes covered in one shader. Each pass adds its part."""
 
-    watches: dict[Watch, Outcome] = field(default_factory=dict)
-    tested: dict[SiteKind, int] = field(default_factory=dict)
+    watches: dict[Watch, Outcome] = field(default_factory=dict)  # those that name this shader
+    tested: dict[SiteKind, int] = field(default_factory=dict)  # how many operations each tests
     untested: list[Untested] = field(default_factory=list)
     # What the shader holds that a check does not look at.
     out_of_scope: list[tuple[SiteKind, str]] = field(default_factory=list)
@@ -45,19 +44,16 @@ class PassReport:
 class Pass(ABC):
     """One way to instrument a shader. It sees the module as the program supplied it."""
 
-    name: ClassVar[str]
-
-    def __init__(self, shader: Shader, inspection: Inspection) -> None:
+    def __init__(
+        self, shader: Shader, inspection: Inspection, emitter: Emitter, report: PassReport
+    ) -> None:
         self.shader = shader
+        self.module = shader.module
         self.inspection = inspection
+        self.emitter = emitter
+        self.code = emitter.code
+        self.report = report
 
     @abstractmethod
-    def concerns_module(self) -> bool:
-        """Whether the shader or the user asks for this pass. If not, it is not run."""
-
-    @abstractmethod
-    def rewrite(self, emitter: Emitter, report: PassReport) -> None:
+    def rewrite(self) -> None:
         """Inserts code that writes records, and reports what that covers and what it misses."""
-
-    def strip(self, editor: Editor) -> None:  # noqa: B027
-        """Removes the shader's instructions that are meant for this pass and not for a driver."""

@@ -5,19 +5,17 @@ from typing import NamedTuple
 
 from gpusonde.events.site_kinds import ASSERT, PRINTF
 from gpusonde.events.sites import Site
-from gpusonde.passes.base import Pass, PassReport
-from gpusonde.passes.device.emitter import MAX_VALUE_WORDS, Emitter
-from gpusonde.passes.device.words import to_words, value_type
+from gpusonde.passes.base import Pass
+from gpusonde.passes.device.emitter import MAX_VALUE_WORDS
+from gpusonde.passes.device.words import all_words, value_type
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import UNPRINTABLE, Scalar, ValueType
-from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
 _ASSERTION = "assert:"
-_FORMAT_OPERAND = 4
 
 
 class Print(NamedTuple):
@@ -34,7 +32,7 @@ def find_prints(shader: Shader) -> list[Print]:
     for instruction in module.extended(PRINTF_SET):
         if instruction.index < first_function:
             continue
-        format_id, *operands = instruction.operands[_FORMAT_OPERAND:]
+        format_id, *operands = instruction.arguments
         format_text = module.string(format_id)
         if format_text is None:
             raise instruction.error("is a printf whose format is not a constant string")
@@ -71,29 +69,22 @@ def _argument_type(module: Module, argument: int, known: dict[int, ValueType]) -
 
 
 class PrintfPass(Pass):
-    name = "printf"
-
-    def concerns_module(self) -> bool:
-        return bool(self.shader.module.extended(PRINTF_SET))
-
-    def rewrite(self, emitter: Emitter, report: PassReport) -> None:
-        type_of = self.shader.module.type_of
+    def rewrite(self) -> None:
         for instruction, site, values in find_prints(self.shader):
-            code = Code(emitter.editor)
-            words = [word for value in values for word in to_words(code, value, type_of(value))]
-            emitter.record(code, site, words)
-            emitter.editor.insert_before(instruction, code.words)
+            with self.code.before(instruction):
+                self.emitter.record(site, all_words(map(self.code.value, values)))
 
-    def strip(self, editor: Editor) -> None:
-        """Removes the prints and what they alone needed, so the driver need not know of them."""
-        module = editor.module
-        prints = module.extended(PRINTF_SET)
-        sets = {key for key, name in module.instruction_sets.items() if name == PRINTF_SET}
-        for instruction in [*prints, *(module.declarations[key] for key in sets)]:
-            editor.replace(instruction)
-        editor.forget(sets | {each.operands[1] for each in prints})
-        others = set(module.instruction_sets.values()) - {PRINTF_SET}
-        if not any(name.startswith("NonSemantic.") for name in others):
-            for extension in module.all(Op.Extension):
-                if extension.string(0) == "SPV_KHR_non_semantic_info":
-                    editor.replace(extension)
+
+def strip_prints(editor: Editor) -> None:
+    """Removes the prints and what they alone needed, so the driver need not know of them."""
+    module = editor.module
+    prints = module.extended(PRINTF_SET)
+    sets = {key for key, name in module.instruction_sets.items() if name == PRINTF_SET}
+    for instruction in [*prints, *(module.declarations[key] for key in sets)]:
+        editor.replace(instruction)
+    editor.forget(sets | {each.result for each in prints})
+    others = set(module.instruction_sets.values()) - {PRINTF_SET}
+    if not any(name.startswith("NonSemantic.") for name in others):
+        for extension in module.all(Op.Extension):
+            if extension.string(0) == "SPV_KHR_non_semantic_info":
+                editor.replace(extension)

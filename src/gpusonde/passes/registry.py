@@ -1,33 +1,36 @@
-"""Every pass."""
+"""Every pass, and what asks for it. Each is imported only then, to keep a plain run short."""
 
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+from gpusonde.events.site_kinds import BARRIER, BOUNDS, INF, NAN, TRAP_KINDS, SiteKind
 from gpusonde.passes.base import Pass
-from gpusonde.passes.checks.arithmetic import ArithmeticPass
-from gpusonde.passes.checks.barrier import BarrierPass
-from gpusonde.passes.checks.bounds.check import BoundsPass
-from gpusonde.passes.checks.floats.trap import TrapPass
-from gpusonde.passes.checks.loops import LoopsPass
-from gpusonde.passes.checks.races.check import RacesPass
-from gpusonde.passes.checks.scope import ScopePass
-from gpusonde.passes.checks.uninit.check import UninitPass
-from gpusonde.passes.device.completion import AttendancePass
-from gpusonde.passes.digest.transfers import DigestPass
-from gpusonde.passes.printf import PrintfPass
-from gpusonde.passes.watches.instruction import InstructionWatchPass
-from gpusonde.passes.watches.watch import WatchPass
+from gpusonde.passes.inspection import Inspection
+from gpusonde.passes.printf import PRINTF_SET
+from gpusonde.passes.shader import Shader
 
+_IsAsked = Callable[[Shader, Inspection], object]
+
+
+def _check(kind: SiteKind) -> tuple[str, _IsAsked]:
+    """The pass of the check `races` is `RacesPass`, in `checks.races`."""
+    return f"checks.{kind.name}:{kind.name.title()}Pass", lambda _, asked: kind in asked.traps
+
+
+_FIRST_CHECKS = (BOUNDS, BARRIER)
+_LATER_CHECKS = (e for e in TRAP_KINDS.values() if e not in (NAN, INF, *_FIRST_CHECKS))
 # Where two passes add code at one place, it runs in this order.
-PASSES: list[type[Pass]] = [
-    WatchPass,
-    InstructionWatchPass,
-    TrapPass,
-    PrintfPass,
-    DigestPass,
-    BoundsPass,
-    BarrierPass,
-    RacesPass,
-    UninitPass,
-    ArithmeticPass,
-    LoopsPass,
-    AttendancePass,
-    ScopePass,
-]
+PASSES: dict[str, _IsAsked] = {
+    "watches.watch:WatchPass": lambda _, asked: asked.watches,
+    "watches.instruction:InstructionWatchPass": lambda _, asked: asked.watches,
+    "checks.floats.trap:TrapPass": lambda _, asked: NAN in asked.traps or INF in asked.traps,
+    "printf:PrintfPass": lambda shader, _: shader.module.extended(PRINTF_SET),
+    "digest.transfers:DigestPass": lambda _, asked: asked.digests,
+    **dict(map(_check, (*_FIRST_CHECKS, *_LATER_CHECKS))),
+    "completion:CompletionPass": lambda _, asked: asked.traps or asked.digests,
+}
+
+
+def passes_for(shader: Shader, asked: Inspection) -> list[type[Pass]]:
+    wanted = (name for name, is_asked in PASSES.items() if is_asked(shader, asked))
+    return [resolve_name(f"gpusonde.passes.{name}") for name in wanted]

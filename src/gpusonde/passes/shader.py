@@ -1,18 +1,23 @@
 """A module together with what names it to the user, and the look-ups that passes share."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
 
 from gpusonde.events.site_kinds import PRINTF, SiteKind
 from gpusonde.events.sites import Site, path_ends_with, shader_id
 from gpusonde.passes.device.words import value_type
+from gpusonde.printf.template import PLACEHOLDER
 from gpusonde.printf.types import ValueType
+from gpusonde.spirv.analysis.accesses import Accesses
 from gpusonde.spirv.analysis.blocks import Blocks
+from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.pointers import Path, Pointers
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.source.lines import LineTable, SourceLine
 from gpusonde.spirv.source.names import Names
+from gpusonde.spirv.source.places import place_texts
 from gpusonde.spirv.source.sources import embedded_sources, numbered_lines
 from gpusonde.spirv.source.wgsl_lines import mended_lines
 
@@ -46,11 +51,24 @@ class Shader:
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.module)
+        return Names.of(self.module)
 
     @cached_property
     def blocks(self) -> Blocks:
-        return Blocks(self.module)
+        return Blocks.of(self.module)
+
+    @cached_property
+    def pointers(self) -> Pointers:
+        return Pointers.of(self.module)
+
+    @cached_property
+    def accesses(self) -> Accesses:
+        return Accesses.of(self.module)
+
+    def place_format(self, path: Path, shown: Sequence[int] = ()) -> str:
+        """Returns a format that names the path, with a value for each step that is in `shown`."""
+        texts = place_texts(self.module, path, shown)
+        return PLACEHOLDER.join(each.replace("%", "%%") for each in texts)
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -79,10 +97,7 @@ class Shader:
 
     def entry_files(self) -> list[str]:
         """The file in which each entry point's code begins."""
-        bodies = (
-            self.blocks.function_of(self.module.values[each.function])
-            for each in self.module.entry_points
-        )
+        bodies = (Calls.of(self.module).body(each.function) for each in self.module.entry_points)
         starts = (self.lines.lines_between(body[0].index, body[-1].index)[:1] for body in bodies)
         return list({line.file for lines in starts for line in lines})
 
@@ -93,6 +108,10 @@ class Shader:
             is_leaf = declaration and declaration.opcode != Op.TypeMatrix
             self._leaf_types[type_id] = value_type(self.module, type_id) if is_leaf else None
         return self._leaf_types[type_id]
+
+    def whole_site(self, kind: SiteKind, text: str = "") -> Site:
+        """Returns a site that stands for the shader, and for no instruction of it."""
+        return self.site(kind, self.module.all(Op.Label)[0], text, ())
 
     def site(
         self,

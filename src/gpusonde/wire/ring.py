@@ -13,6 +13,9 @@ SLOT_BYTES = SLOT_WORDS * WORD_BYTES
 PAYLOAD_START = 2
 PAYLOAD_WORDS = SLOT_WORDS - PAYLOAD_START
 
+# A record has x, y and z, then its values, then its launch's marker.
+IDENTITY_WORDS = 3
+
 # The header, from its low bits up: site, stage, "starts a record", slots still to come.
 SITE_BITS = 20
 MAX_SITES = 1 << SITE_BITS
@@ -38,6 +41,7 @@ MIN_SLOTS = 32
 MAX_SLOTS = 1 << 25
 DEFAULT_SLOTS = 1 << 21
 # A trap keeps a few reports for each site, so it cannot flood.
+KEPT_PER_TRAP = 5
 TRAP_SLOTS = 1 << 17
 # The most of their heap that counters take, and that slots take unless the user gave their size.
 COUNTERS_HEAP_DIVISOR = 128

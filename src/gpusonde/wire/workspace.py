@@ -60,7 +60,7 @@ class Workspace(ctypes.Structure):
     _fields_ = (
         ("buffers", LiveBuffers),
         # For each shadow, the invocations that have yet to leave it. It is free at 0.
-        ("tenants", _Word * _LINE_WORDS),
+        ("reference_counts", _Word * _LINE_WORDS),
         ("rulers", Rulers),
     )
 

@@ -15,9 +15,10 @@ from gpusonde.events.origins import Origin
 from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DUMP
 from gpusonde.events.sites import Site
-from gpusonde.passes.device.ring_emitter import IDENTITY_WORDS, RingTarget
+from gpusonde.passes.linking import RingTarget
 from gpusonde.printf.cells import Array
 from gpusonde.wire import ring
+from gpusonde.wire.ring import IDENTITY_WORDS
 
 _MOST_CHUNKS = 12
 

@@ -21,15 +21,15 @@ from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DIGEST
 from gpusonde.events.sites import SiteTable, shader_id
 from gpusonde.passes.device.entry import STAGES
-from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.inspection import Driver
+from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.passes.shader import Shader
 from gpusonde.runtimes.kernel_book import ShaderNames
 from gpusonde.spirv.ir.module import DataGraphError, has_strings, malformed_as_error
 
 if TYPE_CHECKING:
-    from gpusonde.passes.instrument import Instrumented
+    from gpusonde.passes.instrument import Rewritten
 
 ROBUST_IMAGES = {"robustImageAccess", "robustImageAccess2", "pipelineRobustness"}
 ROBUST_BUFFERS = {"robustBufferAccess", "pipelineRobustness"}
@@ -135,29 +135,26 @@ class ShaderService:
             has_non_uniform="ShaderNonUniform" in enabled,
             driver=next((each for each in Driver if each.value in enabled), None),
         )
+        try:
+            original = names.original.id if names.original else ""
+            shader = Shader(code, names.debug_name, frozenset(names.kernels), original)
+            result = instrument_for_ring(shader, target, options.filters, self.table, inspection)
+        except Error as error:
+            self._refuse(code, names.debug_name, process, error)
+            return b""
         with self._lock:
-            known = len(self.table.sites)
-            try:
-                original = names.original.id if names.original else ""
-                shader = Shader(code, names.debug_name, frozenset(names.kernels), original)
-                result = instrument_for_ring(
-                    shader, target, options.filters, self.table, inspection
-                )
-            except Error as error:
-                self._refuse(code, names.debug_name, process, error)
-                return b""
             self.has_instrumented = True
             self.most_digest_targets = max(self.most_digest_targets, result.digest_targets)
             self.enabled[shader.id] = enabled
             self._report_coverage(shader, result, process)
             for notice in self.watches.note(shader, result.watches, process):
                 self._notify(notice)
-            for site in self.table.sites[known:]:
+            for site in result.sites:
                 if site.warning:
                     self._notify(codes.FORMAT_WARNING(warning=site.warning))
             return result.code
 
-    def _report_coverage(self, shader: Shader, result: Instrumented, process: int) -> None:
+    def _report_coverage(self, shader: Shader, result: Rewritten, process: int) -> None:
         for kind, operations in result.tested.items():
             self._post(partial(self._sink.coverage, Tested(kind.name, shader.id, operations)))
         for kind, subject in result.out_of_scope:

@@ -4,101 +4,87 @@ A shader may use all the shared memory that the device has. So the number goes t
 of the shader's own, which holds nothing yet, and which is zero afterwards.
 """
 
-from gpusonde.passes.device.accesses import accesses_of
-from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.entry import Prologue
-from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.flow import functions_under
-from gpusonde.spirv.ir.code import Code
+from gpusonde.passes.device.words import is_ieee
+from gpusonde.spirv.analysis.accesses import Accesses
+from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.ir.builder import Operand
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import MemoryAccess, Op, Scope, StorageClass
+from gpusonde.spirv.ir.values import UInt, Value, Word
 
 _SHARED = StorageClass.Workgroup
 
 
-class Mailbox:
-    def __init__(self, shader: Shader, emitter: Emitter, prologue: Prologue) -> None:
-        editor, module = emitter.editor, shader.module
-        self._editor = editor
-        self._is_explicit = emitter.has_vulkan_model
-        functions = functions_under(module, shader.blocks, prologue.entry.function)
-        for access in accesses_of(shader).all:
-            root = access.path.root
-            if access.path.storage != _SHARED or root.opcode != Op.Variable:
-                continue
-            is_used = shader.blocks.function_of(access.instruction)[0].operands[1] in functions
-            found = _first_number(module, module.pointee(root.operands[0]))
-            if is_used and found:
-                self._variable, (self._type, self._path) = access.path.variable, found
-                return
-        self._variable, self._type, self._path = (
-            editor.variable(_SHARED, editor.uint),
-            editor.uint,
-            [],
-        )
-        if module.version >= (1, 4):
-            prologue.interface.append(self._variable)
+class Broadcast:
+    def __init__(self, prologue: Prologue) -> None:
+        code = self._code = prologue.code
+        self._variable, self._type, self._path = _borrow_scalar(prologue) or _add_scalar(prologue)
+        kind = code.module.types.get(self._type)
+        self._is_float = bool(kind and kind.opcode == Op.TypeFloat)
+        self._wide_type = code.editor.float32() if self._is_float else code.editor.uint
+        integer_conversion = Op.Bitcast if kind and kind.width == 32 else Op.SConvert
+        self._conversion = Op.FConvert if self._is_float else integer_conversion
 
-    def put(self, code: Code, word: int) -> None:
+    def put(self, word: Word) -> None:
         """The word must be under 128."""
-        editor, value = self._editor, word
+        code, value = self._code, self._code.operand(word)
         if self._is_float:
-            value = code.value(Op.ConvertUToF, editor.float32(), value)
-        if self._type != self._wide_type:
-            value = code.value(self._conversion, self._type, value)
-        code.do(
-            Op.Store, self._pointer(code), value, *self._access(MemoryAccess.MakePointerAvailable)
-        )
+            value = code.op(Op.ConvertUToF, self._wide_type, value)
+        access = self._access(MemoryAccess.MakePointerAvailable)
+        code.do(Op.Store, self._pointer(), self._converted(value, self._type), *access)
 
-    def get(self, code: Code) -> int:
+    def get(self) -> UInt:
         access = self._access(MemoryAccess.MakePointerVisible)
-        value = code.value(Op.Load, self._type, self._pointer(code), *access)
-        if self._type != self._wide_type:
-            value = code.value(self._conversion, self._wide_type, value)
-        return code.uint(Op.ConvertFToU, value) if self._is_float else value
+        loaded = self._code.op(Op.Load, self._type, self._pointer(), *access)
+        value = self._converted(loaded, self._wide_type)
+        return value if isinstance(value, UInt) else self._code.uint(Op.ConvertFToU, value)
 
-    @property
-    def _is_float(self) -> bool:
-        declaration = self._editor.module.types.get(self._type)
-        return bool(declaration and declaration.opcode == Op.TypeFloat)
+    def _converted(self, value: Value, type_id: int) -> Value:
+        return value if value.type == type_id else self._code.op(self._conversion, type_id, value)
 
-    @property
-    def _wide_type(self) -> int:
-        return self._editor.float32() if self._is_float else self._editor.uint
-
-    @property
-    def _conversion(self) -> int:
-        if self._is_float:
-            return Op.FConvert
-        return (
-            Op.Bitcast if self._editor.module.types[self._type].operands[1] == 32 else Op.SConvert
-        )
-
-    def _pointer(self, code: Code) -> int:
+    def _pointer(self) -> Operand:
         if not self._path:
             return self._variable
-        pointer_type = self._editor.pointer(_SHARED, self._type)
-        return code.value(
-            Op.AccessChain, pointer_type, self._variable, *map(self._editor.u32, self._path)
-        )
+        code, pointer_type = self._code, self._code.editor.pointer(_SHARED, self._type)
+        return code.op(Op.AccessChain, pointer_type, self._variable, *map(code.word, self._path))
 
-    def _access(self, making: int) -> list[int]:
-        if not self._is_explicit:
+    def _access(self, making: int) -> list[Operand]:
+        if not self._code.module.has_vulkan_memory_model:
             return []
-        return [making | MemoryAccess.NonPrivatePointer, self._editor.u32(Scope.Workgroup)]
+        return [making | MemoryAccess.NonPrivatePointer, self._code.word(Scope.Workgroup)]
+
+
+def _borrow_scalar(prologue: Prologue) -> tuple[int, int, list[int]] | None:
+    """Returns a shared variable of the entry point, the type of a number in it, and its indexes."""
+    module = prologue.code.module
+    calls = Calls.of(module)
+    functions = calls.reached_from(prologue.entry.function)
+    for instruction, _, path in Accesses.of(module).all:
+        is_shared = path.storage == _SHARED and path.root.opcode == Op.Variable
+        is_used = is_shared and calls.function_of(instruction) in functions
+        if is_used and (found := _first_number(module, module.pointee(path.root.result_type))):
+            return path.variable, *found
+    return None
+
+
+def _add_scalar(prologue: Prologue) -> tuple[int, int, list[int]]:
+    editor = prologue.code.editor
+    variable = editor.variable(_SHARED, editor.uint)
+    if editor.module.version >= (1, 4):
+        prologue.interface.append(variable)
+    return variable, editor.uint, []
 
 
 def _first_number(module: Module, type_id: int) -> tuple[int, list[int]] | None:
     """Returns the type of the first integer or ordinary float in a type, and the way to it."""
-    declaration = module.types[type_id]
-    opcode, (_, *operands) = declaration.opcode, declaration.operands
-    if opcode == Op.TypeInt or (opcode == Op.TypeFloat and len(operands) == 1):
+    kind = module.types[type_id]
+    if kind.opcode == Op.TypeInt or (kind.opcode == Op.TypeFloat and is_ieee(kind)):
         return type_id, []
-    if opcode in (Op.TypeArray, Op.TypeVector, Op.TypeMatrix):
-        operands = operands[:1]
-    elif opcode != Op.TypeStruct:
-        return None
-    for index, part in enumerate(operands):
+    parts = kind.member_types if kind.opcode == Op.TypeStruct else []
+    if kind.opcode in (Op.TypeArray, Op.TypeVector, Op.TypeMatrix):
+        parts = [kind.part_type]
+    for index, part in enumerate(parts):
         if found := _first_number(module, part):
             return found[0], [index, *found[1]]
     return None

@@ -5,10 +5,10 @@ Kernels compute such things for the padding of a tile too, and then throw the re
 
 from typing import NamedTuple
 
-from gpusonde.passes.device.accesses import CHAINS, Path, accesses_of
-from gpusonde.passes.device.needs import is_pure
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.flow import Flow
+from gpusonde.spirv.analysis.pointers import CHAINS, Path
+from gpusonde.spirv.analysis.uses import is_pure
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
 
@@ -74,7 +74,7 @@ def _stored_before(
 
 
 def _fixed_local(shader: Shader, pointer: int) -> Path | None:
-    path = accesses_of(shader).path(pointer)
+    path = shader.pointers.path(pointer)
     is_fixed = all(shader.module.known_constant(step.index) is not None for step in path.steps)
     return path if is_fixed and path.storage == StorageClass.Function else None
 

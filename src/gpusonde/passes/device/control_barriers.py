@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from gpusonde.passes.device.entry import STAGES, WORKGROUP_STAGES
-from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.flow import functions_under
+from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope
@@ -43,17 +42,17 @@ def covers(scope: int | None, wanted: int) -> bool:
     return scope != Scope.Invocation
 
 
-def workgroup_barriers(shader: Shader) -> list[Barrier]:
+def workgroup_barriers(module: Module) -> list[Barrier]:
     """A tessellation control shader has barriers too, but no workgroup."""
-    module = shader.module
+    calls = Calls.of(module)
     functions: set[int] = set()
     for entry in module.entry_points if module.all(Op.ControlBarrier) else ():
         if STAGES.get(entry.model) in WORKGROUP_STAGES:
-            functions |= functions_under(module, shader.blocks, entry.function).keys()
+            functions |= calls.reached_from(entry.function)
     barriers = (
         _barrier(module, each)
         for each in module.all(Op.ControlBarrier)
-        if shader.blocks.function_of(each)[0].operands[1] in functions
+        if calls.function_of(each) in functions
     )
     return [each for each in barriers if each.scope in (Scope.Workgroup, Scope.Subgroup)]
 
@@ -62,7 +61,7 @@ def _barrier(module: Module, instruction: Instruction) -> Barrier:
     scope, memory_scope, semantics = (
         module.known_constant(each) or 0 for each in instruction.operands
     )
-    generator, version = divmod(module.words[2], 1 << 16)
+    generator, version = module.generator
     if generator == GLSLANG and version < _GLSLANG_WITH_SEMANTICS and not semantics:
         # Drivers know this form of GLSL's `barrier()`, and give it GLSL's meaning.
         semantics = MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory

@@ -7,28 +7,22 @@ from typing import Any, NamedTuple, TypeVar, cast
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.sites import Site
 from gpusonde.passes.device.entry import Prologue, wrap_entry_points
+from gpusonde.passes.device.memory import Memory
 from gpusonde.passes.filters import Filters
-from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.spirv.ir.builder import Builder, Function
 from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.module import ModuleError
-from gpusonde.spirv.ir.spec import (
-    Decoration,
-    MemoryAccess,
-    MemoryModel,
-    MemorySemantics,
-    Op,
-    Scope,
-    StorageClass,
-)
+from gpusonde.spirv.ir.spec import StorageClass
+from gpusonde.spirv.ir.values import Bool, UInt, Value, Variable, Word
 
 # With its other parameters, a writer stays under SPIR-V's limit of 255.
 MAX_VALUE_WORDS = 250
 
 
 class Report(NamedTuple):
-    condition: int
+    condition: Bool
     site: Site
-    words: Sequence[int]
+    words: Sequence[UInt] = ()
 
 
 class Start(NamedTuple):
@@ -36,46 +30,39 @@ class Start(NamedTuple):
 
     prologue: Prologue
     filters: Filters
-    is_launch_kept: int
-    keeps_traps: int  # the variable that says whether its deferred reports are written
-    workspace: list[int]  # the two words of that memory's address
-    marker: int
-    sheet: list[int]  # where the slots of digests begin in the workspace, and how many there are
+    is_launch_kept: Bool
+    keeps_traps: Variable[Bool]  # whether its deferred reports are written
+    workspace: list[UInt]  # the two words of that memory's address
+    marker: UInt
+    sheet: list[UInt]  # where the slots of digests begin in the workspace, and how many there are
 
 
 # Takes the words that were remembered for a report, and returns those of its site's arguments.
-Expansion = Callable[[Function, list[int]], list[int]]
+Expansion = Callable[[list[UInt]], list[UInt]]
 _Helper = TypeVar("_Helper")
 
 
 class Emitter(ABC):
-    """A subclass knows one kind of buffer: how to reach it, and how records lie in it.
-
-    No code that an emitter adds has a barrier, an acquire or a release. Inside a divergent loop
-    those stop invocations early on lavapipe 22.3, which changes the program's results.
-    """
+    """A subclass knows one kind of buffer: how to reach it, and how records lie in it."""
 
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
+        self.code = Builder(editor)
+        self.memory = Memory(self.code)
         self.has_records = False
         # For a ring's emitter: code that runs before the shader, and after its reports are written.
         self.at_start: list[Callable[[Start], None]] = []
-        self.at_end: list[Callable[[Function], None]] = []
+        self.at_end: list[Callable[[], None]] = []
         self.expansions: dict[SiteKind, Expansion] = {}
         self._helpers: dict[type, Any] = {}
         self._variables: list[int] = []
-        self.has_vulkan_model = (
-            editor.module.all(Op.MemoryModel)[0].operands[1] == MemoryModel.Vulkan
-        )
-        # Under the Vulkan memory model, Device scope would need one more feature.
-        self.device_scope = editor.u32(Scope.QueueFamily if self.has_vulkan_model else Scope.Device)
 
-    def record(self, code: Code, site: Site, words: Sequence[int]) -> None:
+    def record(self, site: Site, words: Sequence[UInt] = ()) -> None:
         """Adds one call, which writes a record if there is room."""
         self._admit_site(site, words)
-        self._call_writer(code, site, words)
+        self._call_writer(site, words)
 
-    def defer(self, code: Code, reports: Sequence[Report]) -> None:
+    def defer(self, *reports: Report) -> None:
         """Adds code with no branch, which remembers those whose condition holds.
 
         Where an invocation ends, its first of each kind is written, and each site that fired is
@@ -85,14 +72,18 @@ class Emitter(ABC):
         raise NotImplementedError
 
     def number(self, site: Site) -> int:
-        """Returns the number of a site that reports in some other way than by records."""
+        """Returns the number, within this shader, of a site that reports other than by records."""
         raise NotImplementedError
 
-    def count(self, code: Function, site: int) -> None:
-        """Counts a report that has no record. `site` is a word."""
+    def number_in_run(self, site: Word) -> UInt:
+        """Takes a site's number within this shader, and returns the one that the host knows."""
         raise NotImplementedError
 
-    def identity(self, code: Code) -> list[int]:
+    def count(self, site: Word) -> None:
+        """Counts a report that has no record. `site` is its number within this shader."""
+        raise NotImplementedError
+
+    def identity(self) -> list[UInt]:
         """Returns the invocation's x, y and z."""
         raise NotImplementedError
 
@@ -102,52 +93,31 @@ class Emitter(ABC):
             self._helpers[kind] = kind(self, *arguments)  # type: ignore[call-arg]
         return cast(_Helper, self._helpers[kind])
 
-    def _admit_site(self, site: Site, words: Sequence[int]) -> None:
+    def variable(self) -> Variable[UInt]:
+        """Returns a new word of which each invocation has its own."""
+        return cast(Variable[UInt], self.variable_of(self.editor.uint))
+
+    def flag(self) -> Variable[Bool]:
+        return cast(Variable[Bool], self.variable_of(self.editor.bool))
+
+    def variable_of(self, pointee: int, storage: int = StorageClass.Private) -> Variable[Value]:
+        self._variables.append(result := self.editor.variable(storage, pointee))
+        return Variable(self.code, result, self.editor.pointer(storage, pointee), pointee)
+
+    def finish(self) -> None:
+        wrap_entry_points(self.code, self._variables, self._write_prologue, self._add_epilogue())
+
+    def _admit_site(self, site: Site, words: Sequence[UInt]) -> None:
         if len(words) > MAX_VALUE_WORDS:
             raise ModuleError(f"{site.location} prints over {MAX_VALUE_WORDS} words of values")
         self.has_records = True
 
     @abstractmethod
-    def _call_writer(self, code: Code, site: Site, words: Sequence[int]) -> None: ...
+    def _call_writer(self, site: Site, words: Sequence[UInt]) -> None: ...
 
     @abstractmethod
     def _write_prologue(self, prologue: Prologue) -> None: ...
 
-    def finish(self) -> None:
-        epilogue = self._add_epilogue()
-        wrap_entry_points(self.editor, self._variables, self._write_prologue, epilogue)
-
-    def _add_epilogue(self) -> int:
-        """Returns a function to call after each entry point, or 0."""
-        return 0
-
-    def variable(self, pointee: int, storage: int = StorageClass.Private) -> int:
-        self._variables.append(self.editor.variable(storage, pointee))
-        return self._variables[-1]
-
-    def array_block(self, element: int, stride: int, kind: int = Decoration.Block) -> int:
-        """The type of a buffer that holds one array, whose writes other agents can see."""
-        editor = self.editor
-        array = editor.distinct_type(Op.TypeRuntimeArray, element)
-        block = editor.distinct_type(Op.TypeStruct, array)
-        editor.decorate(array, Decoration.ArrayStride, stride)
-        editor.decorate(block, kind)
-        editor.decorate_member(block, 0, Decoration.Offset, 0)
-        if not self.has_vulkan_model:
-            editor.decorate_member(block, 0, Decoration.Coherent)
-        return block
-
-    def _load(self, code: Code, pointer: int, value_type: int, alignment: int) -> int:
-        """For what was written before the launch, which a barrier has made visible."""
-        return code.value(Op.Load, value_type, pointer, MemoryAccess.Aligned, alignment)
-
-    def _store(self, code: Code, pointer: int, value: int, alignment: int = 4) -> None:
-        access = [MemoryAccess.Aligned, alignment]
-        if self.has_vulkan_model:
-            available = MemoryAccess.MakePointerAvailable | MemoryAccess.NonPrivatePointer
-            access = [MemoryAccess.Aligned | available, alignment, self.device_scope]
-        code.do(Op.Store, pointer, value, *access)
-
-    def atomic(self, code: Code, opcode: int, pointer: int, *value: int) -> int:
-        relaxed = self.editor.u32(MemorySemantics.Relaxed)
-        return code.uint(opcode, pointer, self.device_scope, relaxed, *value)
+    def _add_epilogue(self) -> Function | None:
+        """Returns a function to call after each entry point."""
+        return None

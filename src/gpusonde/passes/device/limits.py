@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpusonde.printf.types import Scalar, ValueType
-
-WORD = ValueType(Scalar.UINT32)
+from gpusonde.printf.types import ValueType
+from gpusonde.spirv.ir.values import Bool, UInt
 
 
 class Limit(NamedTuple):
-    holds: int  # a condition
+    holds: Bool
     # The message for where it does not.
     format: str
     types: Sequence[ValueType]
-    words: Sequence[int]
+    words: Sequence[UInt]

@@ -16,9 +16,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
 
-from gpusonde.passes.device.accesses import declared_length
 from gpusonde.passes.device.emitter import Emitter
-from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.spirv.analysis.accesses import declared_length
+from gpusonde.spirv.ir.builder import Builder as Code
+from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
 

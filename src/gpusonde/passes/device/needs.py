@@ -8,21 +8,17 @@ nothing else writes, to the places where it has an effect.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
-from gpusonde.passes.device.accesses import Access, Mode, accesses_of
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.flow import Flow
-from gpusonde.spirv.analysis.uses import used_values
-from gpusonde.spirv.ir.code import Code
-from gpusonde.spirv.ir.module import Instruction, Module
-from gpusonde.spirv.ir.spec import GLSL_SET, Glsl, Op, StorageClass
+from gpusonde.spirv.analysis.accesses import Mode
+from gpusonde.spirv.analysis.flow import Flows
+from gpusonde.spirv.analysis.uses import Uses, is_pure, used_values
+from gpusonde.spirv.ir.builder import Builder
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Glsl, Op, StorageClass
+from gpusonde.spirv.ir.values import Bool
 
-# These do nothing but compute their result.
-_PURE = frozenset(
-    [*range(Op.VectorExtractDynamic, Op.Transpose + 1), *range(Op.ConvertFToU, Op.BitCount + 1)]
-)
 # Though the result has the shape of an operand, each of its components depends on all of that.
 _MIXING = (Op.MatrixTimesVector, Op.VectorTimesMatrix)
 _MIXING_GLSL = (Glsl.Cross, Glsl.Normalize, Glsl.FaceForward, Glsl.Reflect, Glsl.Refract)
@@ -37,14 +33,15 @@ class Condition(NamedTuple):
     is_true: bool  # the result is needed where the condition is so
     component: int | None  # of a vector of conditions; None for any
 
-    def holds(self, code: Code) -> int:
-        module, test = code.editor.module, self.condition
-        if module.types[module.type_of(test)].opcode == Op.TypeVector:
-            if self.component is None:
-                test = code.test(Op.Any if self.is_true else Op.All, test)
-            else:
-                test = code.test(Op.CompositeExtract, test, self.component)
-        return test if self.is_true else code.negated(test)
+    def holds(self, code: Builder) -> Bool:
+        test = code.value(self.condition)
+        if isinstance(test, Bool):
+            scalar = test
+        elif self.component is None:
+            scalar = code.test(Op.Any if self.is_true else Op.All, test)
+        else:
+            scalar = code.test(Op.CompositeExtract, test, self.component)
+        return scalar if self.is_true else ~scalar
 
 
 class _Way(NamedTuple):
@@ -56,15 +53,11 @@ class Need(NamedTuple):
     place: Instruction  # code that goes before it may use the operands and the conditions
     ways: Sequence[_Way]
 
-    def narrow(self, code: Code, faults: list[int]) -> int:
+    def narrow(self, code: Builder, faults: Sequence[Bool]) -> Bool:
         """Returns whether a fault is needed. There is one for each component, or one for all."""
         return code.any(
-            [
-                code.all(
-                    [faults[component % len(faults)], *(each.holds(code) for each in conditions)]
-                )
-                for component, conditions in self.ways
-            ]
+            code.all([faults[component % len(faults)], *(each.holds(code) for each in conditions)])
+            for component, conditions in self.ways
         )
 
 
@@ -81,35 +74,11 @@ class Needs:
         self._shader = shader
         self._module = shader.module
         self._blocks = shader.blocks
-        self._flows: dict[Instruction, Flow] = {}
-
-    @cached_property
-    def _users(self) -> dict[int, list[Instruction]]:
-        module, users = self._module, defaultdict(list)
-        for each in module.instructions[module.all(Op.Function)[0].index :]:
-            if not self._blocks.is_debug(each):
-                # What follows a mask, such as an image's level, is not among the used values.
-                is_known = each.opcode in _PURE or each.opcode in (Op.ExtInst, Op.Phi)
-                for value in set(used_values(module, each) if is_known else each.operands):
-                    if not (module.has_result(each) and value == each.operands[1]):
-                        users[value].append(each)
-        return users
-
-    @cached_property
-    def _locals(self) -> dict[int, list[Access]]:
-        """The accesses to each local variable that only loads and stores reach."""
-        accesses, found = accesses_of(self._shader), defaultdict(list)
-        escaped = {path.variable for _, path in accesses.escapes}
-        escaped |= {e.path.variable for e in accesses.all if e.instruction.opcode == Op.CopyMemory}
-        for each in accesses.all:
-            is_local = each.path.storage == StorageClass.Function
-            if is_local and each.path.root.opcode == Op.Variable:
-                found[each.path.variable].append(each)
-        return {variable: each for variable, each in found.items() if variable not in escaped}
+        self._users = Uses.of(shader.module).users
 
     def of(self, operation: Instruction) -> list[Need]:
         ways: defaultdict[Instruction, list[_Way]] = defaultdict(list)
-        for component in range(self._size(operation.operands[1])):
+        for component in range(self._size(operation.result)):
             for place, conditions in self._uses(operation, component):
                 ways[place].append(_Way(component, conditions))
         if len(ways) > _MOST_PLACES:
@@ -122,13 +91,13 @@ class Needs:
     ) -> list[tuple[Instruction, tuple[Condition, ...]]]:
         at_once, label = [(operation, ())], self._blocks.label_of(operation)
         uses: dict[tuple[Instruction, tuple[Condition, ...]], None] = {}
-        type_id, result = operation.operands[:2]
+        type_id, result = operation.result_type, operation.result
         pending = [_Carrier(result, component if self._shader.leaf_type(type_id) else None)]
         for _ in range(_MOST_STEPS):
             if not pending:
                 return list(uses)
             carrier = pending.pop()
-            for user in self._users.get(carrier.value, ()):
+            for user in self._users(carrier.value):
                 if is_pure(self._module, user):
                     pending += self._through(user, carrier)
                 elif carrier.value not in used_values(self._module, user):
@@ -149,7 +118,7 @@ class Needs:
     def _through(self, user: Instruction, carrier: _Carrier) -> Iterator[_Carrier]:
         conditions = carrier.conditions + _condition(user, carrier)
         for component in self._components_in(user, carrier.value, carrier.component):
-            yield _Carrier(user.operands[1], component, conditions)
+            yield _Carrier(user.result, component, conditions)
 
     def _components_in(
         self, user: Instruction, value: int, component: int | None
@@ -187,16 +156,19 @@ class Needs:
         self, store: Instruction, carrier: _Carrier, label: Instruction
     ) -> list[_Carrier] | None:
         """Returns the loads that give what a store has written. None if the store is the use."""
-        if store.opcode != Op.Store or store.operands[0] not in self._locals:
+        variable, loads = store.pointer if store.opcode == Op.Store else 0, []
+        accesses = self._shader.accesses.by_variable.get(variable)
+        if not accesses or accesses[0].path.storage != StorageClass.Function:
             return None
-        accesses, loads = self._locals[store.operands[0]], []
+        if any(each.instruction.opcode == Op.CopyMemory for each in accesses):
+            return None
         for instruction, mode, path in accesses:
             index = self._module.known_constant(path.steps[0].index) if path.steps else None
             is_of_component = index is not None and carrier.component is not None
             if mode is Mode.READ and (not is_of_component or index == carrier.component):
                 component = None if path.steps else carrier.component
-                loads.append(_Carrier(instruction.operands[1], component, carrier.conditions))
-        is_only_store = sum(each.mode.writes for each in accesses) == 1
+                loads.append(_Carrier(instruction.result, component, carrier.conditions))
+        is_only_store = self._shader.accesses.only_store(variable) is store
         # Then no load comes between the operation and the store, in any turn of a loop.
         is_at_once = self._blocks.label_of(store) is label
         if is_only_store and is_at_once and all(self._follows(e.value, store) for e in loads):
@@ -207,7 +179,7 @@ class Needs:
         """Whether anything takes that component of what was loaded."""
         return any(
             not is_pure(self._module, user) or self._components_in(user, load.value, load.component)
-            for user in self._users.get(load.value, ())
+            for user in self._users(load.value)
         )
 
     def _follows(self, value: int, store: Instruction) -> bool:
@@ -215,37 +187,28 @@ class Needs:
         load, label_of = self._module.values[value], self._blocks.label_of
         if label_of(load) is label_of(store):
             return load.index > store.index
-        body = self._blocks.function_of(store)
-        if body[0] not in self._flows:
-            self._flows[body[0]] = Flow(self._module, body)
-        flow, barred = self._flows[body[0]], label_of(store).operands[0]
-        first, own = flow.reachable[0][0].operands[0], label_of(load).operands[0]
+        flow, barred = Flows.of(self._module).around(store), label_of(store).result
+        first, own = flow.reachable[0][0].result, label_of(load).result
         if own not in flow.reached_from(barred, []):
             return False
         return first == barred or own not in flow.reached_from(first, [barred])
 
     def _size(self, value: int) -> int:
-        declaration = self._module.types[self._module.type_of(value)]
-        return declaration.operands[2] if declaration.opcode == Op.TypeVector else 1
+        declaration = self._module.declaration_of(value)
+        return declaration.part_count if declaration.opcode == Op.TypeVector else 1
 
     def _places(self, user: Instruction, value: int) -> list[Instruction]:
         if user.opcode == Op.Phi:
-            pairs = zip(user.operands[2::2], user.operands[3::2], strict=True)
+            pairs = zip(user.inputs[::2], user.inputs[1::2], strict=True)
             blocks = {block for each, block in pairs if each == value}
-            labels = (e for e in self._module.all(Op.Label) if e.operands[0] in blocks)
+            labels = (e for e in self._module.all(Op.Label) if e.result in blocks)
             return [self._blocks.exit_of(each) for each in labels]
         end = self._blocks.exit_of(user)
         return [end if end.index < user.index else user]
 
 
-def is_pure(module: Module, instruction: Instruction) -> bool:
-    if instruction.opcode == Op.ExtInst:
-        return module.instruction_sets[instruction.operands[2]] == GLSL_SET
-    return instruction.opcode in _PURE
-
-
 def _condition(user: Instruction, carrier: _Carrier) -> tuple[Condition, ...]:
-    inputs, value = user.operands[2:], carrier.value
+    inputs, value = user.inputs, carrier.value
     if inputs.count(value) > 1:
         return ()
     if user.opcode == Op.Select and value != inputs[0]:

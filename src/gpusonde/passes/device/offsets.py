@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from gpusonde.passes.device.accesses import CHAINS, index_word
 from gpusonde.passes.device.extents import Extents
+from gpusonde.spirv.analysis.accesses import CHAINS, index_word
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Decoration, Op

@@ -3,35 +3,34 @@
 from gpusonde.events.site_kinds import FIRST_GROUPS
 from gpusonde.passes.device.entry import Prologue
 from gpusonde.passes.filters import ANY, Filters
-from gpusonde.spirv.ir.spec import BuiltIn, Op
+from gpusonde.spirv.ir.spec import BuiltIn
+from gpusonde.spirv.ir.values import Bool, UInt
 
 
-def is_sampled(prologue: Prologue, filters: Filters, sizes: list[int]) -> int:
+def is_sampled(prologue: Prologue, filters: Filters, sizes: list[UInt]) -> Bool:
     """`sizes` are the workgroup's."""
-    code, u32 = prologue.code, prologue.code.editor.u32
-    group = prologue.load(BuiltIn.WorkgroupId)
+    code, group = prologue.code, prologue.load(BuiltIn.WorkgroupId)
     if not (filters.group or filters.only):
         return _is_first_or_last(prologue, group)
-    boxes = [(filters.group, [u32(1)] * 3), (filters.only, sizes)]
     tests = []
-    for box, divisors in boxes:
+    for box, divisors in ((filters.group, [code.word(1)] * 3), (filters.only, sizes)):
         for axis, divisor, ends in zip(group, divisors, box, strict=False):
             if ends != ANY:
-                low, high = (code.uint(Op.UDiv, u32(end), divisor) for end in ends)
-                tests.append(code.test(Op.UGreaterThanEqual, axis, low))
-                tests.append(code.test(Op.ULessThanEqual, axis, high))
+                low, high = (code.word(end) // divisor for end in ends)
+                tests += [axis >= low, axis <= high]
     return code.all(tests)
 
 
-def _is_first_or_last(prologue: Prologue, group: list[int]) -> int:
-    """The last is where a range that is no multiple of the workgroup's size goes wrong."""
-    code, u32 = prologue.code, prologue.code.editor.u32
-    number, is_last = u32(0), []
-    for axis, count in reversed(
-        list(zip(group, prologue.load(BuiltIn.NumWorkgroups), strict=True))
-    ):
+def _is_first_or_last(prologue: Prologue, group: list[UInt]) -> Bool:
+    """Whether the workgroup is among the first of its launch, or is the last.
+
+    The last is sampled because it is only partly used when the data is no multiple of its size.
+    """
+    number, is_last = prologue.code.word(0), []
+    counts = prologue.load(BuiltIn.NumWorkgroups)
+    for axis, count in zip(reversed(group), reversed(counts), strict=True):
         # With vkCmdDispatchBase the ids do not start from 0.
-        place = code.uint(Op.UMod, axis, count)
-        number = code.uint(Op.IAdd, code.uint(Op.IMul, number, count), place)
-        is_last.append(code.test(Op.IEqual, code.by(Op.IAdd, place, 1), count))
-    return code.any([code.test(Op.ULessThan, number, u32(FIRST_GROUPS)), code.all(is_last)])
+        place = axis % count
+        number = number * count + place
+        is_last.append(place + 1 == count)
+    return (number < FIRST_GROUPS) | prologue.code.all(is_last)

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from gpusonde.passes.device.accesses import Access, Mode, Path, accesses_of
 from gpusonde.passes.device.choices import choices_in
 from gpusonde.passes.device.marks import FIRST_ORIGIN
-from gpusonde.passes.device.phrase import storage_of
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import Access, Mode
 from gpusonde.spirv.analysis.flow import Flow
+from gpusonde.spirv.analysis.pointers import Path, Pointers
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op, StorageClass
@@ -36,7 +36,7 @@ class UnsetOrigins:
         # For each value, variable, pointer parameter and function, a bit for each origin in it.
         self.bits: defaultdict[int, int] = defaultdict(int)
         self._flows: defaultdict[int, list[int]] = defaultdict(list)
-        self._accesses = accesses_of(shader)
+        self._accesses = shader.accesses
         own = [each for each in self._accesses.all if each.path.storage in OWN_STORAGE]
         self.followed: defaultdict[Instruction, list[Access]] = defaultdict(list)
         for access in (*own, *shared):
@@ -73,7 +73,9 @@ class UnsetOrigins:
     @property
     def local_variables(self) -> list[int]:
         """Those that are origins."""
-        return [e for e in self.origins if storage_of(self._module, e) == StorageClass.Function]
+        return [
+            e for e in self.origins if Pointers.of(self._module).storage(e) == StorageClass.Function
+        ]
 
     @cached_property
     def partial(self) -> set[int]:
@@ -174,8 +176,8 @@ class UnsetOrigins:
         body = self._shader.blocks.function_of(module.values[call.operands[2]])
         parameters = (each for each in body if each.opcode == Op.FunctionParameter)
         for argument, parameter in zip(call.operands[3:], parameters, strict=False):
-            if storage_of(module, argument) in OWN_STORAGE:
-                yield self._accesses.path(argument), parameter.operands[1]
+            if Pointers.of(module).storage(argument) in OWN_STORAGE:
+                yield self._shader.pointers.path(argument), parameter.operands[1]
             elif _is_data(module, argument):
                 yield argument, parameter.operands[1]
 
@@ -213,7 +215,7 @@ def written_value(instruction: Instruction) -> int:
 
 
 def _is_data(module: Module, value: int) -> bool:
-    return storage_of(module, value) in (None, StorageClass.PhysicalStorageBuffer)
+    return Pointers.of(module).storage(value) in (None, StorageClass.PhysicalStorageBuffer)
 
 
 def _surviving_parts(module: Module, insert: Instruction) -> list[int]:

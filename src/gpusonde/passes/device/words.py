@@ -1,10 +1,14 @@
 """A value's type from the SPIR-V, and the code that turns the value into 32-bit words."""
 
+from collections.abc import Iterable
+
 from gpusonde.printf.types import Scalar, ValueType
-from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.values import Bool, UInt, Value
 
+WORD = ValueType(Scalar.UINT32)
 _COMPOSITES = (Op.TypeVector, Op.TypeMatrix)
 # A 4x4 matrix, or the longest vector of core SPIR-V.
 _MAX_COMPONENTS = 16
@@ -12,60 +16,74 @@ _MAX_COMPONENTS = 16
 
 def value_type(module: Module, type_id: int) -> ValueType | None:
     """Describes a scalar, a vector, or a matrix as its columns end to end. None for the rest."""
-    declaration = module.declarations[type_id]
-    opcode, operands = declaration.opcode, declaration.operands
-    if opcode in _COMPOSITES:
-        part = value_type(module, operands[1])
-        if part is None or not 1 < part.components * operands[2] <= _MAX_COMPONENTS:
+    kind = module.declarations[type_id]
+    if kind.opcode in _COMPOSITES:
+        part = value_type(module, kind.part_type)
+        if part is None or not 1 < part.components * kind.part_count <= _MAX_COMPONENTS:
             return None
-        return ValueType(part.scalar, part.components * operands[2])
-    if opcode == Op.TypeBool:
+        return ValueType(part.scalar, part.components * kind.part_count)
+    if kind.opcode == Op.TypeBool:
         return ValueType(Scalar.BOOL)
-    if opcode == Op.TypeInt:
-        return ValueType(Scalar(f"{'int' if operands[2] else 'uint'}{operands[1]}"))
-    if opcode == Op.TypeFloat:
-        # A third operand names another encoding, such as bfloat16. A float holds each exactly.
-        return ValueType(Scalar.FLOAT32 if len(operands) > 2 else Scalar(f"float{operands[1]}"))
-    if opcode == Op.TypePointer and operands[1] == StorageClass.PhysicalStorageBuffer:
+    if kind.opcode == Op.TypeInt:
+        return ValueType(Scalar(f"{'int' if kind.is_signed else 'uint'}{kind.width}"))
+    if kind.opcode == Op.TypeFloat:
+        # A float holds every value of another encoding, such as bfloat16, exactly.
+        return ValueType(Scalar(f"float{kind.width}") if is_ieee(kind) else Scalar.FLOAT32)
+    if kind.opcode == Op.TypePointer and kind.storage_class == StorageClass.PhysicalStorageBuffer:
         return ValueType(Scalar.POINTER)
     return None
 
 
-def to_words(code: Code, value: int, type_id: int) -> list[int]:
+def is_ieee(float_type: Instruction) -> bool:
+    """Whether its declaration has a width, and names no other encoding."""
+    return len(float_type.inputs) == 1
+
+
+def to_words(value: Value) -> list[UInt]:
     """Returns the words of a value whose type `value_type` describes. It needs no capability."""
-    editor = code.editor
-    if type_id == editor.uint:
+    if isinstance(value, UInt):
         return [value]
-    declaration = editor.module.declarations[type_id]
-    opcode, operands = declaration.opcode, declaration.operands
-    part = editor.module.declarations[operands[1]] if opcode == Op.TypeVector else declaration
-    if part.opcode in (Op.TypeInt, Op.TypeFloat) and part.operands[1] <= 32:
+    if isinstance(value, Bool):
+        return [value.select(1, 0)]
+    code = value.code
+    kind = code.module.declarations[value.type]
+    is_vector = kind.opcode == Op.TypeVector
+    part = code.module.declarations[kind.part_type] if is_vector else kind
+    if part.opcode in (Op.TypeInt, Op.TypeFloat) and part.width <= 32:
         # Widened whole: a shader that only stores small types may not take their vectors apart.
-        return _widened(code, value, part, operands[2] if opcode == Op.TypeVector else 1)
-    if opcode in _COMPOSITES:
-        words = []
-        for index in range(operands[2]):
-            piece = code.value(Op.CompositeExtract, operands[1], value, index)
-            words += to_words(code, piece, operands[1])
-        return words
-    if opcode == Op.TypeBool:
-        return [code.uint(Op.Select, value, editor.u32(1), editor.u32(0))]
-    halves = code.value(Op.Bitcast, editor.uvec(2), value)
-    return [code.uint(Op.CompositeExtract, halves, index) for index in range(2)]
+        return _widened(value, part, kind.part_count if is_vector else 1)
+    if kind.opcode in _COMPOSITES:
+        return all_words(value.part(index, kind.part_type) for index in range(kind.part_count))
+    return code.components(code.op(Op.Bitcast, code.editor.uvec(2), value), 2)
 
 
-def _widened(code: Code, value: int, scalar: Instruction, size: int) -> list[int]:
-    editor, is_small = code.editor, scalar.operands[1] < 32
-    words = editor.uvec(size) if size > 1 else editor.uint
+def all_words(values: Iterable[Value]) -> list[UInt]:
+    return [word for value in values for word in to_words(value)]
+
+
+def _widened(value: Value, scalar: Instruction, size: int) -> list[UInt]:
+    code, editor, is_small = value.code, value.code.editor, scalar.width < 32
     if is_small and scalar.opcode == Op.TypeFloat:
-        floats = (
-            editor.type(Op.TypeVector, editor.float32(), size) if size > 1 else editor.float32()
-        )
-        value = code.value(Op.FConvert, floats, value)
-    if scalar.operands[0] != editor.uint:
-        value = code.value(
-            Op.UConvert if is_small and scalar.opcode == Op.TypeInt else Op.Bitcast, words, value
-        )
-    if size == 1:
-        return [value]
-    return [code.uint(Op.CompositeExtract, value, index) for index in range(size)]
+        value = code.op(Op.FConvert, editor.vector(editor.float32(), size), value)
+    if scalar.result != editor.uint:
+        opcode = Op.UConvert if is_small and scalar.opcode == Op.TypeInt else Op.Bitcast
+        value = code.op(opcode, editor.vector(editor.uint, size), value)
+    return [value] if isinstance(value, UInt) else code.components(value, size)
+
+
+def index_word(index: Value) -> UInt:
+    """Returns an integer as one word. One that does not fit becomes the largest."""
+    if isinstance(index, UInt):
+        return index
+    kind = index.code.module.types[index.type]
+    if kind.width < 32 and kind.is_signed:
+        return index.code.uint(Op.SConvert, index)
+    low, *high = to_words(index)
+    return (high[0] != 0).select(0xFFFFFFFF, low) if high else low
+
+
+def declared_length(code: Builder, container: Instruction) -> UInt:
+    """Returns the length of an array, a vector or a matrix."""
+    if container.opcode == Op.TypeArray:
+        return index_word(code.value(container.length))
+    return code.word(container.part_count)

@@ -4,7 +4,6 @@ Which elements an invocation holds is the driver's secret. Two more matrices of 
 are loaded from the workspace's rulers, have each element's row and column in its place.
 """
 
-from gpusonde.passes.device.accesses import Access, index_word
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.extents import Extents
 from gpusonde.passes.device.offsets import Layouts
@@ -13,6 +12,7 @@ from gpusonde.passes.digest.elements import declared_run, element_of
 from gpusonde.passes.digest.gaps import UncoveredError
 from gpusonde.passes.digest.notes import Notes, Place
 from gpusonde.passes.digest.small_types import is_limited
+from gpusonde.spirv.analysis.accesses import Access, index_word
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.spec import CooperativeMatrixLayout, MemoryAccess, Op, StorageClass
 from gpusonde.wire.ring import WORD_BYTES

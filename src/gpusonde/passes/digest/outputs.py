@@ -8,12 +8,12 @@ the module may only store.
 from collections.abc import Iterator
 from functools import partial
 
-from gpusonde.passes.device.accesses import Access, Mode, accesses_of
 from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.digest.elements import declared_run, element_of
 from gpusonde.passes.digest.notes import Notes, Place
 from gpusonde.passes.digest.small_types import converted, is_limited, wide_type
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import Access, Mode
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.module import EntryPoint, Instruction
 from gpusonde.spirv.ir.spec import BuiltIn, Decoration, ExecutionModel, Op, StorageClass
@@ -34,7 +34,7 @@ class FragmentOutputs:
     def note(self) -> None:
         entries = [e for e in self._module.entry_points if e.model == ExecutionModel.Fragment]
         wanted = {each for entry in entries for each in entry.interface if self._is_wanted(each)}
-        accesses, stores = accesses_of(self._shader), {}
+        accesses, stores = self._shader.accesses, {}
         self.missed += [each for each, path in accesses.escapes if path.variable in wanted]
         copies: dict[int, int] = {}
         covered = [e for e in accesses.all if e.mode is Mode.WRITE and e.path.variable in wanted]
@@ -84,7 +84,7 @@ class FragmentOutputs:
     def _note_at_returns(
         self, entry: EntryPoint, variable: int, copy: int, at: Instruction
     ) -> None:
-        editor, name = self._emitter.editor, self._shader.names.of(variable)
+        editor, name = self._emitter.editor, self._shader.names.name(variable)
         body = self._shader.blocks.function_of(self._module.values[entry.function])
         for ending in (each for each in body if each.opcode == Op.Return):
             code = Code(editor)

@@ -1,7 +1,6 @@
 """Which target an access goes to, and where in it."""
 
 from gpusonde.passes.bindings import Bindings
-from gpusonde.passes.device.accesses import CHAINS, accesses_of
 from gpusonde.passes.device.addresses import address_of, has_known_address
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.live_buffers import BufferSearch
@@ -11,6 +10,7 @@ from gpusonde.passes.device.texels import Texel, texel_indexes
 from gpusonde.passes.digest.gaps import UncoveredError
 from gpusonde.passes.digest.notes import Place
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import CHAINS
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
@@ -61,14 +61,14 @@ class Places:
     def _name(self, variable: int) -> str:
         """A block without a name of its own goes by its one member, or else by its type."""
         module, names = self._module, self._shader.names
-        if name := names.of(variable):
+        if name := names.name(variable):
             return name
         definition = module.values[variable]
         block = module.pointee(definition.operands[0]) if definition.opcode == Op.Variable else 0
         if not block or module.types[block].opcode != Op.TypeStruct:
             return ""
         has_one_member = len(module.types[block].operands) == 2
-        return names.member(block, 0) if has_one_member else names.of(block)
+        return names.member(block, 0) if has_one_member else names.name(block)
 
     def _image_pointer(self, value: int) -> int:
         for _ in range(_MOST_STEPS):
@@ -107,7 +107,7 @@ class Places:
 
     def _source_of(self, address: int) -> str:
         """Names the place that the address was loaded from. Empty if that cannot be told."""
-        accesses = accesses_of(self._shader)
+        accesses = self._shader.accesses
         for _ in range(_MOST_STEPS):
             definition = self._module.values[address]
             if definition.opcode in _MOVE_ADDRESSES:

@@ -8,7 +8,6 @@ from functools import partial
 
 from gpusonde.events.site_kinds import DIGEST
 from gpusonde.passes.base import Pass, PassReport
-from gpusonde.passes.device.accesses import MATRIX_ACCESSES, Access, Mode, accesses_of
 from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.device.offsets import Layout, Layouts
 from gpusonde.passes.device.texels import accessed_texel, pointed_texel
@@ -19,6 +18,7 @@ from gpusonde.passes.digest.notes import Notes, Place
 from gpusonde.passes.digest.outputs import FragmentOutputs
 from gpusonde.passes.digest.places import Places
 from gpusonde.passes.digest.small_types import is_limited
+from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access, Mode
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import (
@@ -86,7 +86,7 @@ class DigestPass(Pass):
 
     def _jobs(self) -> Iterator[_Job]:
         module, with_loads = self.shader.module, self.inspection.dumps_loads
-        for access in accesses_of(self.shader).all:
+        for access in self.shader.accesses.all:
             is_load = not access.mode.writes
             is_wanted = access.mode.writes or (with_loads and access.mode is Mode.READ)
             if is_wanted and access.path.storage in _TARGETS:
@@ -99,7 +99,7 @@ class DigestPass(Pass):
     def _others(self, names: re.Pattern[str], of_tensors: int) -> list[Instruction]:
         return self.shader.module.all(of_tensors) + [
             each
-            for each, path in accesses_of(self.shader).escapes
+            for each, path in self.shader.accesses.escapes
             if path.storage in _BUFFERS
             and (each.opcode not in OPCODES or names.search(opcode_name(each.opcode)))
             and not self._only_prints(each)
@@ -161,7 +161,7 @@ class DigestPass(Pass):
         return self._elements.runs(code, value, layout._replace(type_id=module.type_of(value)))
 
     def _copied(self, code: Code, access: Access) -> int:
-        source = accesses_of(self.shader).path(access.instruction.operands[1])
+        source = self.shader.accesses.path(access.instruction.operands[1])
         if not source.pointee or not access.path.pointee:
             raise UncoveredError(_UNKNOWN)
         if source.storage == StorageClass.PhysicalStorageBuffer:

@@ -25,7 +25,7 @@ class InstructionValues:
         known = values_known_after(module, shader.blocks, instruction)
         for value in sorted(known, key=lambda each: -module.values[each].index):
             if is_showable(module, value) or self._is_variable(value):
-                self._ids.setdefault(shader.names.of(value) or f"_{value}", value)
+                self._ids.setdefault(shader.names.name(value) or f"_{value}", value)
                 self._ids[f"_{value}"] = value
 
     @property

@@ -55,7 +55,9 @@ def unwrapped(shader: Shader, type_id: int) -> Part:
         inner = shader.module.types.get(struct.operands[-1])
         if len(struct.operands) != 2 or not inner or inner.index >= struct.index:
             break
-        if names.member(type_id, 0) not in _WRAPPED and not names.of(type_id).startswith("_Array_"):
+        if names.member(type_id, 0) not in _WRAPPED and not names.name(type_id).startswith(
+            "_Array_"
+        ):
             break
         type_id = struct.operands[1]
         path.append(0)

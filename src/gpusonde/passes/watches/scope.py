@@ -116,7 +116,7 @@ class Scope:
                 in_memory.append(each)
         # Slang calls an entry point's uniform undefined, though it is in memory.
         names = self._shader.names
-        uniforms = {each.name for each in in_memory if names.of(each.root) == _ENTRY_UNIFORMS}
+        uniforms = {each.name for each in in_memory if names.name(each.root) == _ENTRY_UNIFORMS}
         in_values = [
             each
             for each in in_values
@@ -182,11 +182,11 @@ class Scope:
             definition = module.values.get(root)
             if not definition or not self._is_readable(definition):
                 continue
-            if definition.opcode == Op.Variable and names.of(root) in TEMPORARIES:
+            if definition.opcode == Op.Variable and names.name(root) in TEMPORARIES:
                 continue
             is_global = definition.index < body[0].index
             span = (0, 0) if is_global else (indexes[0], indexes[-1])
-            name = names.of(root)
+            name = names.name(root)
             if name == _ENTRY_UNIFORMS and not self._is_in_entry_point():
                 continue
             found.append(Variable(name, *span, root))

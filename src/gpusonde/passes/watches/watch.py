@@ -173,11 +173,11 @@ class _Watcher:
             if each.opcode == Op.Store and each not in line.outputs and self._is_own_store(each):
                 root = chain_of(self._module, each.operands[0])[0]
                 if not names.declared(root):
-                    undeclared.add(names.of(root))
-                elif names.of(root) in undeclared:
+                    undeclared.add(names.name(root))
+                elif names.name(root) in undeclared:
                     # Slang stores again, to a copy that it keeps for a debugger.
                     continue
-                stores[each] = names.of(root)
+                stores[each] = names.name(root)
         return stores
 
     def _unstored(self, line: Line, stores: dict[Instruction, str]) -> Iterator[_Effect]:
@@ -201,7 +201,7 @@ class _Watcher:
         module = self._module
         block = module.instructions[self._shader.blocks.label_of(exit).index : exit.index]
         loaded = (
-            self._shader.names.of(each.operands[2]) for each in block if each.opcode == Op.Load
+            self._shader.names.name(each.operands[2]) for each in block if each.opcode == Op.Load
         )
         return is_showable(module, exit.operands[0]) and LOOP_BOUND not in loaded
 
@@ -211,7 +211,7 @@ class _Watcher:
         storage = storage_of(module, pointer)
         if storage is None or not is_showable(module, value):
             return False
-        name = self._shader.names.of(chain_of(module, pointer)[0])
+        name = self._shader.names.name(chain_of(module, pointer)[0])
         return storage != StorageClass.Function or (bool(name) and name not in TEMPORARIES)
 
     def _record(

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 
+from gpusonde.spirv.analysis.base import Analysis
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op
 
@@ -10,9 +11,9 @@ MERGES = (Op.SelectionMerge, Op.LoopMerge)
 _LINES = (Op.Line, Op.NoLine)
 
 
-class Blocks:
+class Blocks(Analysis):
     def __init__(self, module: Module) -> None:
-        self._module = module
+        super().__init__(module)
         self._starts = [each.index for each in module.all(Op.Function)]
         self._ends = [each.index for each in module.all(Op.FunctionEnd)]
         self._bounds = sorted([*(each.index for each in module.all(Op.Label)), *self._ends])
@@ -21,21 +22,26 @@ class Blocks:
 
     def is_debug(self, instruction: Instruction) -> bool:
         if instruction.opcode == Op.ExtInst:
-            return instruction.operands[2] in self._debug_sets
+            return instruction.instruction_set in self._debug_sets
         return instruction.opcode in _LINES
 
     def function_of(self, instruction: Instruction) -> list[Instruction]:
         number = bisect_right(self._starts, instruction.index) - 1
-        return self._module.instructions[self._starts[number] : self._ends[number]]
+        return self.module.instructions[self._starts[number] : self._ends[number]]
+
+    def start_of_function(self, instruction: Instruction) -> Instruction:
+        return self.module.instructions[
+            self._starts[bisect_right(self._starts, instruction.index) - 1]
+        ]
 
     def label_of(self, instruction: Instruction) -> Instruction:
-        return self._module.instructions[
+        return self.module.instructions[
             self._bounds[bisect_right(self._bounds, instruction.index) - 1]
         ]
 
     def exit_of(self, instruction: Instruction) -> Instruction:
         """Returns its block's merge instruction, or else terminator. New code goes before that."""
-        instructions = self._module.instructions
+        instructions = self.module.instructions
         index = self._bounds[bisect_left(self._bounds, instruction.index + 1)] - 1
         while self.is_debug(instructions[index]):
             index -= 1
@@ -46,7 +52,7 @@ class Blocks:
 
     def after(self, instruction: Instruction) -> Instruction:
         """Returns the first place past `instruction` for new code, after phis and variables."""
-        instructions, last = self._module.instructions, self.exit_of(instruction)
+        instructions, last = self.module.instructions, self.exit_of(instruction)
         place = index = min(instruction.index + 1, last.index)
         while index < last.index and (
             instructions[index].opcode in _BLOCK_HEADS or self.is_debug(instructions[index])

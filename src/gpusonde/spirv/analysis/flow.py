@@ -1,8 +1,9 @@
-"""Which blocks of a function lead to which, and which functions an entry point calls."""
+"""Which blocks of a function lead to which."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from gpusonde.spirv.analysis.base import Analysis
 from gpusonde.spirv.analysis.blocks import Blocks
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op
@@ -18,11 +19,11 @@ class Flow:
         label = 0
         for each in body:
             if each.opcode == Op.Label:
-                label = each.operands[0]
+                label = each.result
             if label:
                 self._blocks.setdefault(label, []).append(each)
                 successors[label] += _targets(module, each)
-        reached = _closure(list(self._blocks)[:1], successors.__getitem__)
+        reached = closure(list(self._blocks)[:1], successors.__getitem__)
         self.reachable = [block for label, block in self._blocks.items() if label in reached]
         self._predecessors: defaultdict[int, list[int]] = defaultdict(list)
         for label in reached:
@@ -35,7 +36,7 @@ class Flow:
 
     def reached_from(self, start: int, stops: Collection[int]) -> set[int]:
         """Returns a block and all that follow it, without entering any of `stops`."""
-        return _closure([start], lambda at: [e for e in self.successors[at] if e not in stops])
+        return closure([start], lambda at: [e for e in self.successors[at] if e not in stops])
 
     def leading_to(
         self, place: Instruction, stops: Callable[[Instruction], bool]
@@ -56,25 +57,21 @@ class Flow:
                 pending += [(each, self._blocks[each]) for each in earlier]
 
 
-def functions_under(module: Module, blocks: Blocks, function: int) -> dict[int, list[Instruction]]:
-    """Returns the code of a function and of all that it may call, by their ids."""
+class Flows(Analysis):
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self._by_function: dict[Instruction, Flow] = {}
 
-    def body(function: int) -> list[Instruction]:
-        return blocks.function_of(module.values[function])
-
-    def callees(function: int) -> list[int]:
-        return [each.operands[2] for each in body(function) if each.opcode == Op.FunctionCall]
-
-    return {each: body(each) for each in _closure([function], callees)}
-
-
-def code_of_callers(module: Module, blocks: Blocks, function: int) -> list[list[Instruction]]:
-    """Returns, for each entry point that calls the function, all the code that it may run."""
-    trees = (functions_under(module, blocks, entry.function) for entry in module.entry_points)
-    return [[each for body in tree.values() for each in body] for tree in trees if function in tree]
+    def around(self, instruction: Instruction) -> Flow:
+        """Returns that of the function which the instruction is in."""
+        blocks = Blocks.of(self.module)
+        function = blocks.start_of_function(instruction)
+        if function not in self._by_function:
+            self._by_function[function] = Flow(self.module, blocks.function_of(function))
+        return self._by_function[function]
 
 
-def _closure(starts: Iterable[int], following: Callable[[int], list[int]]) -> set[int]:
+def closure(starts: Iterable[int], following: Callable[[int], list[int]]) -> set[int]:
     found, pending = set(), list(starts)
     while pending:
         if (each := pending.pop()) not in found:
@@ -90,6 +87,6 @@ def _targets(module: Module, instruction: Instruction) -> list[int]:
     if instruction.opcode == Op.BranchConditional:
         return operands[1:3]
     if instruction.opcode == Op.Switch:
-        is_wide = module.types[module.type_of(operands[0])].operands[1] > 32
+        is_wide = module.declaration_of(instruction.selector).width > 32
         return operands[1 :: 3 if is_wide else 2]
     return []

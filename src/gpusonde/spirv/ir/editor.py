@@ -5,19 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from gpusonde.spirv.ir.module import Instruction, Module, ModuleError, string_words
-from gpusonde.spirv.ir.spec import GLSL_SET, MAX_ID_BOUND, Op
+from gpusonde.spirv.ir.spec import GLSL_SET, MAX_ID_BOUND, Op, OpClass
 
 # What may come before the first type, in the specification's logical layout.
-_PREAMBLE = frozenset(
-    [
-        *(Op.Capability, Op.Extension, Op.ExtInstImport, Op.MemoryModel, Op.EntryPoint),
-        *(Op.ExecutionMode, Op.ExecutionModeId, Op.String, Op.SourceExtension, Op.Source),
-        *(Op.SourceContinued, Op.Name, Op.MemberName, Op.ModuleProcessed, Op.Decorate),
-        *(Op.MemberDecorate, Op.DecorationGroup, Op.GroupDecorate, Op.GroupMemberDecorate),
-        *(Op.DecorateId, Op.DecorateString, Op.MemberDecorateString, Op.MemberDecorateIdEXT),
-        Op.SamplerImageAddressingModeNV,
-    ]
-)
+_PREAMBLE = {
+    *(OpClass.ModeSetting | OpClass.Annotation | OpClass.Debug) - {Op.Line, Op.NoLine},
+    *(Op.Extension, Op.ExtInstImport, Op.SamplerImageAddressingModeNV),
+}
 # The specification forbids a second declaration of these.
 _UNIQUE_TYPES = (Op.TypeVoid, Op.TypeBool, Op.TypeInt, Op.TypeFloat, Op.TypeVector, Op.TypeFunction)
 
@@ -44,11 +38,11 @@ class Editor:
         self._phis: dict[int, list[list[int]]] = {}  # by the index of their block's label
         # For each block that new code has split, the label of its last part.
         self.last_parts: dict[int, int] = {}
+        self._placeholders: dict[int, int] = {}  # by id: where its word is among the new globals
+        self._globals_start = 0
         self._constants: dict[tuple[int, ...], int] = {}
         self._types = {
-            (opcode, *each.operands[1:]): each.operands[0]
-            for opcode in _UNIQUE_TYPES
-            for each in module.all(opcode)
+            (each.opcode, *each.inputs): each.result for each in module.all(*_UNIQUE_TYPES)
         }
 
     @cached_property
@@ -89,6 +83,10 @@ class Editor:
         self._globals += encode(opcode, result, *operands)
         return result
 
+    def vector(self, scalar: int, size: int) -> int:
+        """Returns the type of so many scalars: a vector, or for one the scalar itself."""
+        return self.type(Op.TypeVector, scalar, size) if size > 1 else scalar
+
     def uvec(self, size: int) -> int:
         return self.type(Op.TypeVector, self.uint, size)
 
@@ -108,6 +106,17 @@ class Editor:
 
     def u32(self, value: int) -> int:
         return self.constant(Op.Constant, self.uint, value)
+
+    def placeholder(self) -> int:
+        """Returns a constant word of its own, to be filled in where `place_of` says."""
+        result = self.new_id()
+        self._globals += encode(Op.Constant, self.uint, result, 0)
+        self._placeholders[result] = len(self._globals) - 1
+        return result
+
+    def place_of(self, placeholder: int) -> int:
+        """Returns the index of its word in what `to_bytes` has written."""
+        return self._globals_start + self._placeholders[placeholder]
 
     def f32(self, value: float) -> int:
         return self.constant(
@@ -147,8 +156,8 @@ class Editor:
 
     def forget(self, ids: set[int]) -> None:
         """Removes the names and decorations of ids that no longer exist."""
-        for each in self.module.all(Op.Name) + self.module.all(Op.Decorate):
-            if each.operands[0] in ids:
+        for each in self.module.all(Op.Name, Op.Decorate):
+            if each.target in ids:
                 self.replace(each)
 
     def add_function(self, words: Sequence[int], comes_first: object = False) -> None:
@@ -192,12 +201,16 @@ class Editor:
         first_global = next(each for each in module.instructions if each.opcode not in _PREAMBLE)
         self.insert_before(module.all(Op.MemoryModel)[0], self._imports)
         self.insert_before(first_global, self._annotations)
-        self.insert_before(module.all(Op.Function)[0], self._globals + self._first_functions)
+        first_function, added = module.all(Op.Function)[0], self._globals + self._first_functions
+        self.insert_before(first_function, added)
         output, copied = array("I"), 0
         for index in sorted(self._before):
             instruction = module.instructions[index]
             output += module.words[copied : instruction.offset]
-            output.fromlist([*self._before[index], *self._replaced.get(index, ())])
+            output.fromlist(self._before[index])
+            if instruction is first_function:
+                self._globals_start = len(output) - len(added)
+            output.extend(self._replaced.get(index, ()))
             copied = instruction.end if index in self._replaced else instruction.offset
         output += module.words[copied:]
         output.fromlist(self._functions)

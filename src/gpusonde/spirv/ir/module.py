@@ -5,12 +5,14 @@ import re
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from gpusonde.errors import Error
+from gpusonde.spirv.ir.grammar.operands import NamedOperands
 from gpusonde.spirv.ir.spec import (
     DECLARES_TYPE,
     GLSL_SET,
@@ -19,6 +21,7 @@ from gpusonde.spirv.ir.spec import (
     MAGIC,
     MAX_ID_BOUND,
     OPCODES,
+    MemoryModel,
     Op,
 )
 
@@ -27,6 +30,7 @@ _BEFORE_STRINGS = {
     *(Op.Capability, Op.Extension, Op.ExtInstImport, Op.MemoryModel, Op.EntryPoint),
     *(Op.ExecutionMode, Op.ExecutionModeId, Op.Source, Op.SourceContinued, Op.SourceExtension),
 }
+_UNTYPED_RESULTS = {*DECLARES_TYPE, Op.Label, Op.String, Op.ExtInstImport}
 
 
 class ModuleError(Error):
@@ -61,7 +65,9 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-class Instruction:
+class Instruction(NamedOperands):
+    """Its operands have the names that scripts/spirv_grammar.py lists, as in `load.pointer`."""
+
     __slots__ = ("index", "offset", "opcode", "operands")
 
     def __init__(self, opcode: int, operands: list[int], offset: int, index: int) -> None:
@@ -69,6 +75,19 @@ class Instruction:
         self.operands = operands
         self.offset = offset  # in words, from the start of the module
         self.index = index
+
+    @property
+    def result_type(self) -> int:
+        return self.operands[0]
+
+    @property
+    def result(self) -> int:
+        return self.operands[0 if self.opcode in _UNTYPED_RESULTS else 1]
+
+    @property
+    def inputs(self) -> list[int]:
+        """All that follows the result."""
+        return self.operands[1 if self.opcode in _UNTYPED_RESULTS else 2 :]
 
     @property
     def end(self) -> int:
@@ -130,7 +149,10 @@ class Module:
     def __init__(self, code: bytes) -> None:
         self.words = _read_words(code)
         self.version = (self.words[1] >> 16 & 0xFF, self.words[1] >> 8 & 0xFF)
+        # The number of the tool that made it, and that tool's version.
+        self.generator = divmod(self.words[2], 1 << 16)
         self.bound = self.words[3]
+        self.analyses: dict[type, Any] = {}
         if self.bound > MAX_ID_BOUND:
             raise ModuleError(f"its id bound of {self.bound:,} is over SPIR-V's {MAX_ID_BOUND:,}")
         self.instructions: list[Instruction] = []
@@ -156,7 +178,7 @@ class Module:
     def _has_whole_graphs(self) -> bool:
         graphs = self.all(Op.GraphARM)
         with malformed_as_error():
-            defined = {each.operands[1] for each in graphs}
+            defined = {each.result for each in graphs}
             entered = {each.operands[0] for each in self.all(Op.GraphEntryPointARM)}
         return entered <= defined and len(graphs) == len(self.all(Op.GraphEndARM))
 
@@ -176,17 +198,31 @@ class Module:
             by_opcode[opcode].append(instruction)
             offset = end
 
-    def all(self, opcode: int) -> list[Instruction]:
-        return self._by_opcode.get(opcode, [])
+    def all(self, opcode: int, *others: int) -> list[Instruction]:
+        """Returns the instructions that have any of these opcodes, in the module's order."""
+        if not others:
+            return self._by_opcode.get(opcode, [])
+        found = [each for own in (opcode, *others) for each in self._by_opcode.get(own, ())]
+        return sorted(found, key=lambda each: each.index)
+
+    @property
+    def code(self) -> list[Instruction]:
+        """The instructions of all its functions."""
+        return self.instructions[self.all(Op.Function)[0].index :]
+
+    @property
+    def has_vulkan_memory_model(self) -> bool:
+        _, model = self.all(Op.MemoryModel)[0].operands
+        return model == MemoryModel.Vulkan
 
     @cached_property
     def types(self) -> dict[int, Instruction]:
         """Type declarations by id, in order, with those of unknown opcodes that a value has."""
-        found = {each.operands[0]: each for each in self._with_opcodes(DECLARES_TYPE)}
-        if unknown := self._with_opcodes(self._by_opcode.keys() - OPCODES):
-            used = {each.operands[0] for each in self._with_opcodes(HAS_RESULT_TYPE)}
+        found = {each.result: each for each in self.all(*DECLARES_TYPE)}
+        if unknown := self._by_opcode.keys() - OPCODES:
+            used = {each.result_type for each in self.all(*HAS_RESULT_TYPE)}
             undeclared = used - found.keys()
-            for each in unknown:
+            for each in self.all(*unknown):
                 if each.operands and each.operands[0] in undeclared:
                     found.setdefault(each.operands[0], each)
         return dict(sorted(found.items(), key=lambda item: item[1].index))
@@ -194,8 +230,7 @@ class Module:
     @cached_property
     def declarations(self) -> dict[int, Instruction]:
         """Types, strings and instruction sets, by id."""
-        others = self.all(Op.String) + self.all(Op.ExtInstImport)
-        return self.types | {each.operands[0]: each for each in others}
+        return self.types | {each.result: each for each in self.all(Op.String, Op.ExtInstImport)}
 
     @cached_property
     def values(self) -> dict[int, Instruction]:
@@ -213,11 +248,6 @@ class Module:
             and types[operands[0]].index < each.index
         }
 
-    def _with_opcodes(self, opcodes: Set[int]) -> list[Instruction]:
-        """In the module's order."""
-        found = [each for opcode in self._by_opcode.keys() & opcodes for each in self.all(opcode)]
-        return sorted(found, key=lambda each: each.index)
-
     @cached_property
     def capabilities(self) -> set[int]:
         return {each.operands[0] for each in self.all(Op.Capability)}
@@ -225,18 +255,22 @@ class Module:
     def type_of(self, value: int) -> int:
         return self.values[value].operands[0]
 
+    def declaration_of(self, value: int) -> Instruction:
+        """Returns the declaration of a value's type."""
+        return self.types[self.type_of(value)]
+
     def pointee(self, pointer_type: int) -> int:
         """Returns the type that is pointed to, or 0 for an untyped pointer."""
         declaration = self.declarations[pointer_type]
-        return declaration.operands[2] if declaration.opcode == Op.TypePointer else 0
+        return declaration.pointee if declaration.opcode == Op.TypePointer else 0
 
     def constant(self, value: int) -> int:
-        return self.values[value].operands[2]
+        return self.values[value].inputs[0]
 
     def known_constant(self, value: int) -> int | None:
         """Returns a constant's value, or None if it is unknown until specialised or run."""
         definition = self.values.get(value)
-        return definition.operands[2] if definition and definition.opcode == Op.Constant else None
+        return definition.value if definition and definition.opcode == Op.Constant else None
 
     def has_result(self, instruction: Instruction) -> bool:
         return (
@@ -250,15 +284,17 @@ class Module:
 
     @cached_property
     def instruction_sets(self) -> dict[int, str]:
-        return {each.operands[0]: each.string(1) for each in self.all(Op.ExtInstImport)}
+        return {each.result: each.string(1) for each in self.all(Op.ExtInstImport)}
 
     def is_glsl(self, extended: Instruction) -> bool:
-        return self.instruction_sets[extended.operands[2]] == GLSL_SET
+        return self.instruction_sets[extended.instruction_set] == GLSL_SET
 
     def extended(self, set_name: str) -> list[Instruction]:
         """Every use of the extended instruction sets whose names begin so."""
         sets = {key for key, name in self.instruction_sets.items() if name.startswith(set_name)}
-        return [each for each in self.all(Op.ExtInst) if each.operands[2] in sets] if sets else []
+        return (
+            [each for each in self.all(Op.ExtInst) if each.instruction_set in sets] if sets else []
+        )
 
     @cached_property
     def entry_points(self) -> list[EntryPoint]:
@@ -266,7 +302,7 @@ class Module:
             EntryPoint(
                 each,
                 model=each.operands[0],
-                function=each.operands[1],
+                function=each.function,
                 name=each.string(2),
                 interface=each.operands[each.after_string(2) :],
             )

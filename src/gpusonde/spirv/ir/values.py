@@ -28,6 +28,9 @@ class Value:
     def __bool__(self) -> NoReturn:
         raise TypeError("a device value is not known until the shader runs; use `code.when`")
 
+    def part(self, index: int, part_type: int) -> Value:
+        return self.code.op(Op.CompositeExtract, part_type, self, index)
+
 
 V = TypeVar("V", bound=Value)
 

@@ -11,10 +11,10 @@ _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
 def constants_text(module: Module, values: dict[int, bytes]) -> str:
     """Such as `0 = 64, 1 (scale) = 0.5`. Values that the module does not take are left out."""
-    names, parts = Names(module), {}
+    names, parts = Names.of(module), {}
     for target, decoration, *operands in (each.operands for each in module.all(Op.Decorate)):
         if decoration == Decoration.SpecId and operands[0] in values:
-            number, name = operands[0], names.of(target)
+            number, name = operands[0], names.name(target)
             value = _value_text(module, module.type_of(target), values[number])
             parts[number] = f"{number} ({name}) = {value}" if name else f"{number} = {value}"
     return ", ".join(parts[number] for number in sorted(parts))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from gpusonde.spirv.analysis.base import Analysis
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import DebugInfo, Op, SourceLanguage
 from gpusonde.spirv.source.lines import DEBUG_INFO_SET
@@ -36,9 +37,9 @@ class Frame(NamedTuple):
     call: int = 0  # tells the inlined copies apart; 0 where it was not inlined
 
 
-class Names:
+class Names(Analysis):
     def __init__(self, module: Module) -> None:
-        self._module = module
+        super().__init__(module)
         self._names = {each.operands[0]: each.string(1) for each in module.all(Op.Name)}
         self._members = {
             (each.operands[0], each.operands[1]): each.string(2)
@@ -62,7 +63,7 @@ class Names:
                 self.assignments.append(Assignment(each, operands[0], name, operands[1]))
         self._recover_constructed()
 
-    def of(self, target: int) -> str:
+    def name(self, target: int) -> str:
         return self._names.get(target, "")
 
     def member(self, struct: int, index: int) -> str:
@@ -71,7 +72,7 @@ class Names:
     @cached_property
     def tracked(self) -> set[str]:
         """The variables whose every surviving assignment is in `assignments`, as Slang's are."""
-        languages = [each.operands[0] for each in self._module.all(Op.Source)]
+        languages = [each.operands[0] for each in self.module.all(Op.Source)]
         if SourceLanguage.Slang not in languages:
             return set()
         return {self._debug_name(each.variable) for each in self.assignments}
@@ -123,7 +124,7 @@ class Names:
             return {f".{self._debug_name(each)}": self._debug[each][2] for each in members}
         if kind[0] not in (DebugInfo.TypeVector, DebugInfo.TypeArray, DebugInfo.TypeMatrix):
             return {}
-        size = self._module.known_constant(kind[2]) or 0
+        size = self.module.known_constant(kind[2]) or 0
         if kind[0] == DebugInfo.TypeVector:
             return {f".{each}": kind[1] for each in COMPONENTS[:size]}
         return {f"[{each}]": kind[1] for each in range(size)} if size <= _MOST_ELEMENTS else {}
@@ -133,7 +134,7 @@ class Names:
 
         After inlining that, Slang calls each member undefined, though it has kept the arguments.
         """
-        module, previous = self._module, None
+        module, previous = self.module, None
         arguments: dict[tuple[str, str], int] = {}
         for position, each in enumerate(self.assignments):
             function = self.function_of(each.variable)
@@ -154,7 +155,7 @@ class Names:
         in_constructor = self._is_made_constructor(self.function_of(earlier.variable))
         if not in_constructor and earlier.variable != later.variable:
             return True
-        between = self._module.instructions[earlier.instruction.index : later.instruction.index]
+        between = self.module.instructions[earlier.instruction.index : later.instruction.index]
         if not in_constructor:
             return len(between) > 1
         return any(each.opcode == Op.Label for each in between)
@@ -168,11 +169,11 @@ class Names:
         return struct[0] == DebugInfo.TypeComposite and struct[3:6] == operands[3:6]
 
     def _debug_name(self, entity: int) -> str:
-        return self._module.string(self._debug[entity][1]) or ""
+        return self.module.string(self._debug[entity][1]) or ""
 
     def _debug_path(self, variable: int, indexes: Sequence[int]) -> str:
         path, kind = "", self._debug.get(self._debug[variable][2], [0])
-        for index in map(self._module.known_constant, indexes):
+        for index in map(self.module.known_constant, indexes):
             if index is not None and kind[0] == DebugInfo.TypeComposite and index < len(kind[10:]):
                 member = kind[10 + index]
                 path, kind = (

@@ -41,7 +41,7 @@ class WgslFunctions:
             if (name := re.search(r"\bfn\s+(\w+)", each.heading))
         }
         for start, end in zip(module.all(Op.Function), module.all(Op.FunctionEnd), strict=True):
-            if found := written.get(names.of(start.operands[1])):
+            if found := written.get(names.name(start.operands[1])):
                 blocks = Flow(module, module.instructions[start.index : end.index]).reachable
                 self.returns += self._returns(blocks, *found)
                 self.arguments.update(self._arguments(blocks[0], found[1]))
@@ -50,7 +50,9 @@ class WgslFunctions:
         self, prologue: list[Instruction], function: Definition
     ) -> Iterator[tuple[Instruction, str]]:
         for each in prologue:
-            kind = self._names.of(each.operands[0]) if each.opcode == Op.CompositeConstruct else ""
+            kind = (
+                self._names.name(each.operands[0]) if each.opcode == Op.CompositeConstruct else ""
+            )
             if kind and (name := re.search(rf"(\w+)\s*:\s*{re.escape(kind)}\b", function.heading)):
                 yield each, name[1]
 

@@ -6,9 +6,9 @@ the same binding, which sees all of it as an array of words.
 
 from gpusonde.passes.bindings import Bindings
 from gpusonde.passes.checks.bounds.non_uniform import NonUniformDescriptors
-from gpusonde.passes.device.accesses import Path
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.offsets import Layout, Layouts
+from gpusonde.spirv.analysis.accesses import Path
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Decoration, Op, StorageClass

@@ -14,17 +14,16 @@ from gpusonde.passes.checks.bounds.index_limits import (
 from gpusonde.passes.checks.bounds.non_uniform import NonUniformDescriptors
 from gpusonde.passes.checks.bounds.reports import BoundsReports
 from gpusonde.passes.checks.check import CheckPass
-from gpusonde.passes.device.accesses import (
-    MATRIX_ACCESSES,
-    Access,
-    Path,
-    accesses_of,
-    is_surely_inside,
-)
 from gpusonde.passes.device.addresses import has_known_address
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.guards import Guards
 from gpusonde.passes.device.texels import TEXEL_ACCESSES, accessed_texel
+from gpusonde.spirv.analysis.accesses import (
+    MATRIX_ACCESSES,
+    Access,
+    Path,
+    is_surely_inside,
+)
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import TAKES_POINTER, Glsl, Op, StorageClass
@@ -61,7 +60,7 @@ class BoundsPass(CheckPass):
         self._bindings = Bindings(module)
         self._unmeasured: list[Instruction] = []
         accesses: defaultdict[Instruction, list[Access]] = defaultdict(list)
-        for access in accesses_of(self.shader).all:
+        for access in self.shader.accesses.all:
             accesses[access.instruction].append(access)
         others = [each for opcode in (*TEXEL_ACCESSES, *_OF_VECTORS) for each in module.all(opcode)]
         report.tested[BOUNDS] = 0
@@ -73,7 +72,7 @@ class BoundsPass(CheckPass):
             else:
                 is_tested = self._test_pointers(each, accesses[each])
             report.tested[BOUNDS] += is_tested
-        for instruction, path in accesses_of(self.shader).escapes:
+        for instruction, path in self.shader.accesses.escapes:
             if is_descriptor_argument(instruction, path):
                 report.tested[BOUNDS] += self._images.test_argument(instruction, path)
         self._non_uniform.rewrite_own_queries()
@@ -160,7 +159,7 @@ class BoundsPass(CheckPass):
         return True
 
     def _report_gaps(self, report: PassReport) -> None:
-        module, accesses = self.shader.module, accesses_of(self.shader)
+        module, accesses = self.shader.module, self.shader.accesses
         unsized, clamped, unknown, small = [], [], [], []
         for access in accesses.all:
             path, instruction = access.path, access.instruction

@@ -6,7 +6,6 @@ from gpusonde.passes.bindings import Bindings
 from gpusonde.passes.checks.bounds.index_limits import IndexLimits
 from gpusonde.passes.checks.bounds.non_uniform import NonUniformDescriptors
 from gpusonde.passes.checks.bounds.reports import BoundsReports
-from gpusonde.passes.device.accesses import Access, Mode, Path, accesses_of
 from gpusonde.passes.device.guards import Guards
 from gpusonde.passes.device.limits import Limit
 from gpusonde.passes.device.texels import (
@@ -17,6 +16,7 @@ from gpusonde.passes.device.texels import (
 )
 from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import Access, Mode, Path
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.module import Instruction
@@ -91,7 +91,7 @@ class ImageBounds:
 
     def test_atomic(self, access: Access) -> bool:
         code, atomic, texel_pointer = Code(self._editor), access.instruction, access.path.root
-        path = accesses_of(self._shader).path(texel_pointer.operands[2])
+        path = self._shader.accesses.path(texel_pointer.operands[2])
         limits, indexes, _ = self._limits.of(code, access._replace(path=path))
         self._reports.add(code, atomic, limits, path.pointer)
         safe = self._limits.chain(code, path, indexes, path.pointee)
@@ -148,7 +148,7 @@ class ImageBounds:
         if not self._non_uniform.can_measure_image(through):
             self.unmeasured.append(instruction)
             return []
-        name = self._shader.names.of(self._bindings.root(through)).replace("%", "%%")
+        name = self._shader.names.name(self._bindings.root(through)).replace("%", "%%")
         image = self._non_uniform.for_query(
             code, texel.image, texel.image_type.operands[0], through
         )

@@ -5,16 +5,6 @@ from typing import NamedTuple
 
 from gpusonde.passes.checks.bounds.bound_ranges import BoundRanges
 from gpusonde.passes.checks.bounds.non_uniform import NonUniformDescriptors
-from gpusonde.passes.device.accesses import (
-    MATRIX_ACCESSES,
-    Access,
-    Path,
-    Step,
-    accesses_of,
-    declared_length,
-    index_word,
-    is_surely_inside,
-)
 from gpusonde.passes.device.addresses import address_of, has_known_address, pointer_to
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.extents import Extents
@@ -24,6 +14,15 @@ from gpusonde.passes.device.words import to_words
 from gpusonde.passes.device.workspace import WorkspaceMemory
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.spirv.analysis.accesses import (
+    MATRIX_ACCESSES,
+    Access,
+    Path,
+    Step,
+    declared_length,
+    index_word,
+    is_surely_inside,
+)
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.spec import Decoration, Op, StorageClass
 from gpusonde.wire.workspace import SHADOWS_OFFSET
@@ -55,7 +54,7 @@ class IndexLimits:
         self._shader = shader
         self._module = shader.module
         self._emitter = emitter
-        self._accesses = accesses_of(shader)
+        self._accesses = shader.accesses
         self.extents = Extents(shader.module)
         self._ranges = BoundRanges(emitter, non_uniform)
         self._non_uniform = non_uniform

@@ -18,8 +18,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpusonde.passes.bindings import Bindings
-from gpusonde.passes.device.accesses import CHAINS
 from gpusonde.passes.inspection import Driver, Inspection
+from gpusonde.spirv.analysis.accesses import CHAINS
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.module import Instruction

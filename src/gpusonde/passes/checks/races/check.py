@@ -9,20 +9,19 @@ from gpusonde.passes.base import PassReport
 from gpusonde.passes.checks.check import CheckPass
 from gpusonde.passes.checks.races.fences import Fences
 from gpusonde.passes.checks.races.stamps import MOST_ACCESSES, Stamps
-from gpusonde.passes.device.accesses import (
-    INDEXED_TYPES,
-    MATRIX_ACCESSES,
-    Access,
-    Mode,
-    accesses_of,
-    index_word,
-)
 from gpusonde.passes.device.cells import Cells
 from gpusonde.passes.device.control_barriers import ORDERINGS
 from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.limits import WORD
 from gpusonde.passes.device.shadow import Shadow, gap_at
 from gpusonde.passes.device.words import to_words
+from gpusonde.spirv.analysis.accesses import (
+    INDEXED_TYPES,
+    MATRIX_ACCESSES,
+    Access,
+    Mode,
+    index_word,
+)
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.spec import MemorySemantics, Op
 from gpusonde.wire.ring import TAG_FACTORS, TAG_FOLD
@@ -109,7 +108,7 @@ class RacesPass(CheckPass):
                 if access.mode is Mode.WRITE and not _is_matrix(access):
                     differs = self._stamps.is_other_value(code, cell, value_hash)
                 rival = self._stamps.rival(code, access.mode, number, cell)
-                text = f"{access.mode.verb} {accesses_of(self.shader).text(access.path, shown)}"
+                text = f"{access.mode.verb} {self.shader.accesses.text(access.path, shown)}"
                 reports = self._reports(code, access, text, differs, [rival, *indexes])
                 self._emitter.defer(code, list(reports))
         if _compares(access):

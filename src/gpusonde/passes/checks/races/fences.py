@@ -21,7 +21,6 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from gpusonde.passes.device.accesses import Access, Mode
 from gpusonde.passes.device.control_barriers import (
     ACQUIRES,
     RELEASES,
@@ -30,6 +29,7 @@ from gpusonde.passes.device.control_barriers import (
     workgroup_barriers,
 )
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import Access, Mode
 from gpusonde.spirv.analysis.flow import Flow, functions_under
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction

@@ -24,9 +24,9 @@ from collections.abc import Sequence
 from gpusonde.passes.checks.races.clock import Clock, Field
 from gpusonde.passes.checks.races.fences import Order
 from gpusonde.passes.checks.races.subgroups import Subgroups
-from gpusonde.passes.device.accesses import Mode
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.shadow import INVOCATION_BITS, Shadow
+from gpusonde.spirv.analysis.accesses import Mode
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.spec import Op, Scope
 

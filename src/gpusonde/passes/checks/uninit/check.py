@@ -15,12 +15,12 @@ from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
 from gpusonde.passes.checks.uninit.own_marks import OwnMarks
 from gpusonde.passes.checks.uninit.shared_marks import SharedMarks
 from gpusonde.passes.checks.uninit.unset_uses import UnsetUses
-from gpusonde.passes.device.accesses import Access, Mode, Path, accesses_of
 from gpusonde.passes.device.cells import Cells
 from gpusonde.passes.device.choices import Choice
 from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.device.marks import Marks
 from gpusonde.passes.device.unset_origins import OWN_STORAGE, UnsetOrigins, written_value
+from gpusonde.spirv.analysis.accesses import Access, Mode, Path
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
@@ -43,7 +43,7 @@ class UninitPass(CheckPass):
         if not uses.may_be_unset:
             return
         self._written_unseen: defaultdict[Instruction, list[Path]] = defaultdict(list)
-        for instruction, path in accesses_of(self.shader).escapes:
+        for instruction, path in self.shader.accesses.escapes:
             if path.storage in OWN_STORAGE and instruction.opcode != Op.FunctionCall:
                 self._written_unseen[instruction].append(path)
         self._choices = {

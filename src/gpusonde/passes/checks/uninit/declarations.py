@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from gpusonde.passes.device.accesses import accesses_of
 from gpusonde.passes.device.control_barriers import GLSLANG
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.loops import Loop, loops_of
@@ -53,7 +52,7 @@ class Declarations:
 
     @cached_property
     def _uses(self) -> dict[int, list[Instruction]]:
-        accesses, uses = accesses_of(self._shader), defaultdict(list)
+        accesses, uses = self._shader.accesses, defaultdict(list)
         for instruction, _, path in accesses.all:
             uses[path.variable].append(instruction)
         for instruction, path in accesses.escapes:
@@ -70,11 +69,11 @@ class Declarations:
 
     def _source_declares(self, loop: Loop, variable: int) -> bool:
         """Whether the function has one declaration of the name, which follows the loop's `for`."""
-        shader, name = self._shader, self._shader.names.of(variable)
+        shader, name = self._shader, self._shader.names.name(variable)
         if not self._is_of_glslang or not name:
             return False
         body = shader.blocks.function_of(loop.merge)
-        names = Counter(shader.names.of(e.operands[1]) for e in body if e.opcode == Op.Variable)
+        names = Counter(shader.names.name(e.operands[1]) for e in body if e.opcode == Op.Variable)
         lines = shader.lines.lines_between(body[0].index, body[-1].index)
         start = shader.lines.line_of(loop.merge)
         use = shader.lines.line_of(min(self._uses[variable], key=lambda each: each.index))

@@ -1,17 +1,17 @@
 """Keeps the marks of what is in the invocation's own variables."""
 
 from gpusonde.passes.checks.uninit import tile_marks
-from gpusonde.passes.device.accesses import (
+from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.marks import Marks
+from gpusonde.passes.device.phrase import storage_of
+from gpusonde.passes.device.unset_origins import OWN_STORAGE, UnsetOrigins
+from gpusonde.spirv.analysis.accesses import (
     Path,
     Step,
     declared_length,
     index_word,
     is_surely_inside,
 )
-from gpusonde.passes.device.emitter import Emitter
-from gpusonde.passes.device.marks import Marks
-from gpusonde.passes.device.phrase import storage_of
-from gpusonde.passes.device.unset_origins import OWN_STORAGE, UnsetOrigins
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.spec import Op
 

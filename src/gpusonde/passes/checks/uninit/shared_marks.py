@@ -11,7 +11,6 @@ from typing import NamedTuple
 from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.checks.uninit.partial_marks import as_whole
 from gpusonde.passes.checks.uninit.tile_marks import MOST_LINES, TileMark, lowest_bits, origins_of
-from gpusonde.passes.device.accesses import MATRIX_ACCESSES, Access, index_word
 from gpusonde.passes.device.cells import Cells
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.marks import (
@@ -25,6 +24,7 @@ from gpusonde.passes.device.marks import (
 from gpusonde.passes.device.shadow import Shadow
 from gpusonde.passes.device.unset_origins import UnsetOrigins
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access, index_word
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.spec import Op
 

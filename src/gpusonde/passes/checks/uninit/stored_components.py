@@ -8,7 +8,7 @@ specialisation constants.
 from functools import cached_property
 from typing import NamedTuple
 
-from gpusonde.passes.device.accesses import Path, index_word
+from gpusonde.spirv.analysis.accesses import Path, index_word
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.module import Instruction, Module

@@ -16,12 +16,12 @@ from gpusonde.passes.checks.uninit.stored_components import (
     first_components,
     texel_components,
 )
-from gpusonde.passes.device.accesses import Access, accesses_of
 from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.marks import ORIGINS, UNSURE, joined, when_set
 from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.device.unset_origins import UnsetOrigins, written_value
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import Access
 from gpusonde.spirv.ir.code import Code, Function
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
@@ -55,7 +55,7 @@ class UnsetUses:
                 self.by_instruction[each].append(Use(each.operands[0], "decides a branch"))
         for each in module.all(Op.ImageWrite):
             self._add_image_write(each)
-        for access in accesses_of(shader).all:
+        for access in shader.accesses.all:
             self._add_access(access)
 
     @property
@@ -85,7 +85,7 @@ class UnsetUses:
     def _add_access(self, access: Access) -> None:
         instruction, mode, path = access
         module, uses = self._shader.module, []
-        name = accesses_of(self._shader).text(path)
+        name = self._shader.accesses.text(path)
         for step in path.steps:
             if module.known_constant(step.index) is None:
                 uses.append(Use(step.index, f"is an index of {name}", path.pointer))
@@ -165,7 +165,7 @@ class UnsetUses:
 
     def _name(self, origin: int) -> str:
         definition = self._shader.module.values[origin]
-        if name := self._shader.names.of(origin) or self._optimised_names.get(origin):
+        if name := self._shader.names.name(origin) or self._optimised_names.get(origin):
             return f"`{name}`"
         if definition.opcode == Op.Undef:
             return "a variable that was optimised away"

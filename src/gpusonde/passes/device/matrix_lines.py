@@ -1,0 +1,49 @@
+"""The memory that a cooperative matrix's load or store reaches."""
+
+from typing import NamedTuple
+
+from gpusonde.passes.device.words import index_word
+from gpusonde.spirv.analysis.accesses import Access
+from gpusonde.spirv.analysis.layouts import Layouts
+from gpusonde.spirv.ir.builder import Builder
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import CooperativeMatrixLayout
+from gpusonde.spirv.ir.values import UInt
+
+
+class Lines(NamedTuple):
+    """The rows or columns of a matrix in memory, measured in the elements of the pointer."""
+
+    count: UInt  # type: ignore[assignment]
+    length: UInt
+    stride: UInt
+
+    def reach(self) -> UInt:
+        """Returns the distance from the first element to just past the last."""
+        return (self.count - 1) * self.stride + self.length
+
+
+def matrix_type(module: Module, access: Access) -> Instruction:
+    instruction = access.instruction
+    return module.declaration_of(instruction.object if access.mode.writes else instruction.result)
+
+
+def has_lines(module: Module, access: Access) -> bool:
+    """Whether the access has a layout that `lines_of` knows."""
+    layout = module.known_constant(access.instruction.memory_layout) or 0
+    is_plain = layout <= CooperativeMatrixLayout.ColumnMajorKHR
+    return bool(is_plain and access.instruction.stride and access.path.pointee)
+
+
+def lines_of(code: Builder, access: Access) -> Lines:
+    matrix, size = matrix_type(code.module, access), Layouts.of(code.module).size
+    given = (
+        matrix.rows,
+        matrix.columns,
+        access.instruction.memory_layout,
+        access.instruction.stride,
+    )
+    rows, columns, layout, stride = (index_word(code.value(each)) for each in given)
+    by_columns, element = layout != 0, size(access.path.pointee)
+    line_bytes = by_columns.select(rows, columns) * size(matrix.part_type)
+    return Lines(by_columns.select(columns, rows), (line_bytes + (element - 1)) // element, stride)
