@@ -17,8 +17,9 @@ from gpusonde.passes.checks.races.fences import Order
 from gpusonde.passes.checks.races.subgroups import Subgroups
 from gpusonde.passes.device.emitter import Emitter, Report, Start
 from gpusonde.passes.device.shadow import Shadow
-from gpusonde.spirv.ir.code import Code, Function
-from gpusonde.spirv.ir.spec import Op, Scope
+from gpusonde.spirv.ir.builder import Function
+from gpusonde.spirv.ir.spec import Scope
+from gpusonde.spirv.ir.values import Bool, UInt
 
 _MOST_EPOCH_BITS, _EPOCH_BITS_BESIDE_STEPS = 10, 3
 
@@ -35,8 +36,8 @@ class Field(NamedTuple):
     def mask(self) -> int:
         return (1 << self.end) - (1 << self.shift)
 
-    def of(self, code: Code, stamp: int) -> int:
-        return code.by(Op.ShiftRightLogical, code.by(Op.BitwiseAnd, stamp, self.mask), self.shift)
+    def of(self, stamp: UInt) -> UInt:
+        return (stamp & self.mask) >> self.shift
 
 
 class Clock:
@@ -49,7 +50,7 @@ class Clock:
         planes: range,
     ) -> None:
         """It has the bits of a word from `lowest_bit` up. `planes` are those that hold times."""
-        self._editor = emitter.editor
+        self._code = emitter.code
         self._emitter = emitter
         self._shadow = shadow
         self._subgroups = subgroups
@@ -58,82 +59,72 @@ class Clock:
         epoch_bits = min(epoch_bits, 32 - lowest_bit)
         self.epoch = Field(32 - epoch_bits, epoch_bits)
         self._step = Field(lowest_bit, self.epoch.shift - lowest_bit)
-        self._time = emitter.variable(self._editor.uint)
-        self._has_doubt = emitter.variable(self._editor.bool)
-        self._latest_row = shadow.new_row() if subgroups else 0  # each subgroup's latest time
+        self.time = emitter.variable()
+        # Whether a barrier of this epoch has ordered some accesses, but left the clock alone.
+        self.has_doubt = emitter.flag()
+        self._latest_row = shadow.new_rows(1).start if subgroups else 0  # each subgroup's time
         emitter.at_start.append(self._start)
 
-    def now(self, code: Code) -> int:
-        return code.uint(Op.Load, self._time)
+    def start_of_epoch(self) -> UInt:
+        return self.time.load() & self.epoch.mask
 
-    def start_of_epoch(self, code: Code) -> int:
-        return code.by(Op.BitwiseAnd, self.now(code), self.epoch.mask)
-
-    def has_doubt(self, code: Code) -> int:
-        """Whether a barrier of this epoch has ordered some accesses, but left the clock alone."""
-        return code.test(Op.Load, self._has_doubt)
-
-    def has_stopped(self, code: Code) -> int:
+    def has_stopped(self) -> Bool:
         """Whether the step is at its greatest. Races within a subgroup are then a gap."""
-        step = code.by(Op.BitwiseAnd, self.now(code), self._step.mask)
-        return code.test(Op.IEqual, step, self._editor.u32(self._step.mask))
+        return self.time.load() & self._step.mask == self._step.mask
 
     def advance_at(self, orders: Sequence[Order]) -> None:
-        editor, next_epoch = self._editor, self._add_next_epoch()
+        next_epoch = self._add_next_epoch()
         if self._subgroups:
-            arrival = self._add_arrival(self._subgroups)
+            arrive = self._add_arrival(self._subgroups)
             next_step = self._add_next_step(self._subgroups)
         for order in orders:
-            before, after = Code(editor), Code(editor)
-            if order.scope == Scope.Workgroup:
-                after.call(next_epoch)
-            elif order.scope == Scope.Subgroup:
-                before.call(arrival)
-                after.call(next_step)
-            if order.is_in_doubt:
-                after.do(Op.Store, self._has_doubt, editor.boolean(True))
-            editor.insert_before(order.barrier, before.words)
-            editor.insert_after(order.barrier, after.words)
+            if order.scope == Scope.Subgroup:
+                with self._code.before(order.barrier):
+                    arrive()
+            with self._code.after(order.barrier):
+                if order.scope == Scope.Workgroup:
+                    next_epoch()
+                elif order.scope == Scope.Subgroup:
+                    next_step()
+                if order.is_in_doubt:
+                    self.has_doubt.store(True)
 
-    def _start(self, start: Start) -> None:
-        code = start.prologue.code
-        code.do(Op.Store, self._time, self._editor.u32(1 << self.epoch.shift))
-        code.do(Op.Store, self._has_doubt, self._editor.boolean(False))
+    def _start(self, _: Start) -> None:
+        self.time.store(1 << self.epoch.shift)
+        self.has_doubt.store(False)
 
-    def _add_next_epoch(self) -> int:
-        shadow, u32, first = self._shadow, self._editor.u32, 1 << self.epoch.shift
-        with Function(self._editor) as code:
-            later = code.by(Op.IAdd, self.start_of_epoch(code), first)
-            has_wrapped = code.negated(code.is_set(later))
-            code.do(Op.Store, self._time, code.uint(Op.Select, has_wrapped, u32(first), later))
-            code.do(Op.Store, self._has_doubt, self._editor.boolean(False))
-            with code.when(code.all([has_wrapped, shadow.is_followed(code)])):
-                shadow.clear(code, self._planes)
+    def _add_next_epoch(self) -> Function:
+        shadow, first = self._shadow, 1 << self.epoch.shift
+        with self._code.function() as function:
+            later = self.start_of_epoch() + first
+            has_wrapped = later == 0
+            self.time.store(has_wrapped.select(first, later))
+            self.has_doubt.store(False)
+            with self._code.when(has_wrapped & shadow.is_followed()):
+                shadow.clear(self._planes)
                 if self._subgroups:
-                    shadow.store(code, self._subgroups.own_word(code, self._latest_row), u32(0))
-                shadow.wait(code)
-        return code.id
+                    self._subgroups.own_word(self._latest_row).atomic_store(0)
+                shadow.wait()
+        return function
 
-    def _add_arrival(self, subgroups: Subgroups) -> int:
-        with Function(self._editor) as code, self._shadow.when_followed(code):
-            later = code.by(Op.IAdd, self.now(code), 1 << self._step.shift)
-            later = code.uint(Op.Select, self.has_stopped(code), self.now(code), later)
-            latest = subgroups.own_word(code, self._latest_row)
-            self._emitter.atomic(code, Op.AtomicUMax, latest, later)
-            subgroups.arrive(code)
-        return code.id
+    def _add_arrival(self, subgroups: Subgroups) -> Function:
+        with self._code.function() as function, self._shadow.when_followed():
+            now = self.time.load()
+            later = self.has_stopped().select(now, now + (1 << self._step.shift))
+            subgroups.own_word(self._latest_row).atomic_max(later)
+            subgroups.arrive()
+        return function
 
-    def _add_next_step(self, subgroups: Subgroups) -> int:
+    def _add_next_step(self, subgroups: Subgroups) -> Function:
         shadow, most = self._shadow, (1 << self._step.bits) - 2
         too_many = f"they pass over {most:,} subgroup barriers between two of the workgroup's"
         skipped = "only part of a subgroup passes a subgroup barrier"
-        with Function(self._editor) as code, shadow.when_followed(code):
-            latest = shadow.load(code, subgroups.own_word(code, self._latest_row))
-            code.do(Op.Store, self._time, latest)
-            has_stopped = code.all([self.has_stopped(code), subgroups.is_first_lane(code)])
-            gaps = {too_many: has_stopped, skipped: subgroups.is_lane_missing(code)}
-            reports = [Report(is_gap, shadow.gap(RACES, why), []) for why, is_gap in gaps.items()]
-            self._emitter.defer(code, reports)
+        with self._code.function() as function, shadow.when_followed():
+            self.time.store(subgroups.own_word(self._latest_row).atomic_load())
+            self._emitter.defer(
+                Report(self.has_stopped() & subgroups.is_first_lane(), shadow.gap(RACES, too_many)),
+                Report(subgroups.is_lane_missing(), shadow.gap(RACES, skipped)),
+            )
             # No lane may arrive at the next barrier before all have read these two words.
-            subgroups.wait(code)
-        return code.id
+            subgroups.wait()
+        return function

@@ -28,12 +28,12 @@ from gpusonde.passes.device.control_barriers import (
     covers,
     workgroup_barriers,
 )
-from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import Access, Mode
-from gpusonde.spirv.analysis.flow import Flow, functions_under
+from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.flow import Flows
 from gpusonde.spirv.analysis.uses import used_values
-from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.ir.spec import MemoryModel, MemorySemantics, Op, Scope
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope
 
 _Edges = Mapping[Instruction, list[Instruction]]
 
@@ -52,14 +52,12 @@ class _Side(NamedTuple):
 
 
 class Fences:
-    def __init__(self, shader: Shader, accesses: Sequence[Access]) -> None:
-        module = self._module = shader.module
-        self._shader = shader
+    def __init__(self, module: Module, accesses: Sequence[Access]) -> None:
+        self._module = module
         self._accesses = {each.instruction for each in accesses}
         atomics = (Mode.ATOMIC, Mode.ATOMIC_READ)
         self._atomics = {each.instruction for each in accesses if each.mode in atomics}
-        self._barriers = workgroup_barriers(shader)
-        self._needs_acquire = module.all(Op.MemoryModel)[0].operands[1] == MemoryModel.Vulkan
+        self._barriers = workgroup_barriers(module)
 
     def orders(self) -> list[Order]:
         whole, partial = self._ordering(Scope.Workgroup)
@@ -80,9 +78,8 @@ class Fences:
         fences = self._fences(ACQUIRES, Scope.Subgroup).intersection(module.all(Op.MemoryBarrier))
         if not fences or not self._atomics:
             return False
-        code = module.instructions[module.all(Op.Function)[0].index :]
-        used = {value for each in code for value in used_values(module, each)}
-        atomics = [e for e in self._atomics if module.has_result(e) and e.operands[1] in used]
+        used = {value for each in module.code for value in used_values(module, each)}
+        atomics = [e for e in self._atomics if module.has_result(e) and e.result in used]
         barriers, _ = self._ordering(Scope.Workgroup)
         following = _reached(self._successors, atomics, barriers) & fences
         return not self._accesses.isdisjoint(_reached(self._successors, following, barriers))
@@ -90,7 +87,7 @@ class Fences:
     def _ordering(self, scope: int) -> tuple[set[Instruction], set[Instruction]]:
         """Returns the barriers that order all accesses in a scope, and those that order some."""
         sides = [_Side(True, self._fences(RELEASES, scope))]
-        if self._needs_acquire:
+        if self._module.has_vulkan_memory_model:
             sides.append(_Side(False, self._fences(ACQUIRES, scope)))
         if not all(side.fences for side in sides):
             return set(), set()
@@ -107,7 +104,7 @@ class Fences:
         known = self._module.known_constant
         alone = [
             Barrier(
-                each, Scope.Invocation, known(each.operands[0]) or 0, known(each.operands[1]) or 0
+                each, Scope.Invocation, known(each.memory_scope) or 0, known(each.semantics) or 0
             )
             for each in self._module.all(Op.MemoryBarrier)
         ]
@@ -148,32 +145,29 @@ class Fences:
 
         A function returns to each of its callers. That adds paths, which can only add doubt.
         """
-        module, blocks = self._module, self._shader.blocks
-        events = {*self._accesses, *module.all(Op.ControlBarrier), *module.all(Op.MemoryBarrier)}
-        bodies = {each.operands[1]: blocks.function_of(each) for each in module.all(Op.Function)}
-        eventful = {
-            function
-            for function in bodies
-            if not all(map(events.isdisjoint, functions_under(module, blocks, function).values()))
-        }
-        calls = {each for each in module.all(Op.FunctionCall) if each.operands[2] in eventful}
+        module, graph = self._module, Calls.of(self._module)
+        events = {*self._accesses, *module.all(Op.ControlBarrier, Op.MemoryBarrier)}
+        holders = set(map(graph.function_of, events))
+        functions = (each.result for each in module.all(Op.Function))
+        eventful = {each for each in functions if not holders.isdisjoint(graph.reached_from(each))}
+        calls = {each for each in module.all(Op.FunctionCall) if each.function in eventful}
         edges: defaultdict[Instruction, list[Instruction]] = defaultdict(list)
         for function in eventful:
             # A function's first instruction stands for its start, and its end for any return.
-            start, end = self._ends_of(bodies[function])
-            flow = Flow(module, bodies[function])
-            labels = {block[0].operands[0]: block[0] for block in flow.reachable}
+            start, end = self._ends_of(graph.body(function))
+            flow = Flows.of(module).around(start)
+            labels = {block[0].result: block[0] for block in flow.reachable}
             edges[start] += list(labels.values())[:1]
             for label, *block in flow.reachable:
                 nodes = [label, *(e for e in block if e in events or e in calls), block[-1]]
                 for node, following in pairwise(nodes):
                     if node in calls:
-                        callee_start, callee_end = self._ends_of(bodies[node.operands[2]])
+                        callee_start, callee_end = self._ends_of(graph.body(node.function))
                         edges[node].append(callee_start)
                         edges[callee_end].append(following)
                     else:
                         edges[node].append(following)
-                edges[nodes[-1]] += [labels[each] for each in flow.successors[label.operands[0]]]
+                edges[nodes[-1]] += [labels[each] for each in flow.successors[label.result]]
                 if any(each.opcode in (Op.Return, Op.ReturnValue) for each in block):
                     edges[nodes[-1]].append(end)
         return edges

@@ -25,10 +25,12 @@ from gpusonde.passes.checks.races.clock import Clock, Field
 from gpusonde.passes.checks.races.fences import Order
 from gpusonde.passes.checks.races.subgroups import Subgroups
 from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.memory import SharedWord
 from gpusonde.passes.device.shadow import INVOCATION_BITS, Shadow
 from gpusonde.spirv.analysis.accesses import Mode
-from gpusonde.spirv.ir.code import Code, Function
-from gpusonde.spirv.ir.spec import Op, Scope
+from gpusonde.spirv.ir.builder import Function
+from gpusonde.spirv.ir.spec import Scope
+from gpusonde.spirv.ir.values import Bool, UInt
 
 MOST_ACCESSES = 1 << 12
 _MODE_BITS = 2
@@ -46,8 +48,7 @@ class Stamps:
         self, emitter: Emitter, shadow: Shadow, matrices: range, orders: Sequence[Order]
     ) -> None:
         """`matrices` are the numbers of the accesses of cooperative matrices, which come last."""
-        self._editor = emitter.editor
-        self._emitter = emitter
+        self._code = emitter.code
         self._shadow = shadow
         self._matrices = matrices
         has_subgroups = any(each.scope == Scope.Subgroup for each in orders)
@@ -59,91 +60,76 @@ class Stamps:
         self._planes = shadow.new_planes(5 if has_subgroups else 3)
         self.clock = Clock(emitter, shadow, self._subgroups, self.mode.end, self._planes)
         self.clock.advance_at(orders)
-        self._functions: dict[Mode, int] = {}
+        self._functions: dict[Mode, Function] = {}
+        self._rival_index = emitter.variable()
 
-    def rival(self, code: Code, mode: Mode, number: int, cell: int) -> int:
+    def rival(self, mode: Mode, number: int, cell: UInt) -> UInt:
         """Stamps the cell. Returns the stamp of an access that this one races with, or 0."""
         if mode not in self._functions:
             self._functions[mode] = self._add_stamping(mode)
-        return code.uint(Op.FunctionCall, self._functions[mode], cell, self._editor.u32(number))
+        rival: UInt = self._functions[mode](cell, number)
+        return rival
 
-    def is_of_matrix(self, code: Code, stamp: int) -> int:
-        first = self._editor.u32(self._matrices.start)
-        return code.test(Op.UGreaterThanEqual, self.number.of(code, stamp), first)
+    def is_of_matrix(self, stamp: UInt) -> Bool:
+        return self.number.of(stamp) >= self._matrices.start
 
-    def is_other_value(self, code: Code, cell: int, value_hash: int) -> int:
+    def is_other_value(self, cell: UInt, value_hash: UInt) -> Bool:
         """Notes a write's value. Returns whether another was written in this epoch."""
-        epoch = self.clock.start_of_epoch(code)
-        short_hash = code.by(Op.ShiftRightLogical, value_hash, self.clock.epoch.bits)
-        own = code.uint(Op.BitwiseOr, epoch, short_hash)
-        pointer = self._shadow.in_plane(code, self._planes[0], cell)
-        earlier = self._emitter.atomic(code, Op.AtomicUMax, pointer, own)
-        is_now = code.test(Op.UGreaterThanEqual, earlier, epoch)
-        return code.all([is_now, code.test(Op.INotEqual, earlier, own)])
+        epoch = self.clock.start_of_epoch()
+        own = epoch | value_hash >> self.clock.epoch.bits
+        earlier = self._shadow.in_plane(self._planes[0], cell).atomic_max(own)
+        return (earlier >= epoch) & (earlier != own)
 
-    def local_index(self, code: Function, stamp: int, variable: int) -> int:
-        """Of the invocation that made a stamp. `variable` is any that can hold a word."""
-        who = self._who.of(code, stamp)
+    def local_index(self, stamp: UInt) -> UInt:
+        """Returns that of the invocation which made a stamp."""
+        who = self._who.of(stamp)
         if not self._subgroups:
             return who
-        code.do(Op.Store, variable, who)
-        with self._shadow.when_followed(code):
-            code.do(Op.Store, variable, self._subgroups.local_index(code, who))
-        return code.uint(Op.Load, variable)
+        self._rival_index.store(who)
+        with self._shadow.when_followed():
+            self._rival_index.store(self._subgroups.local_index(who))
+        return self._rival_index.load()
 
-    def _own_who(self, code: Code) -> int:
-        return self._subgroups.slot(code) if self._subgroups else self._shadow.own_index(code)
+    def _own_who(self) -> UInt:
+        return self._subgroups.slot.load() if self._subgroups else self._shadow.own_index()
 
-    def _add_stamping(self, mode: Mode) -> int:
-        editor = self._editor
-        with Function(editor, [editor.uint] * 2, returns=editor.uint) as code:
-            cell, number = code.parameters
-            who = code.by(Op.ShiftLeftLogical, self._own_who(code), self._who.shift)
-            stamp = code.uint(Op.BitwiseOr, who, number)
-            code.result = editor.u32(0)
+    def _add_stamping(self, mode: Mode) -> Function:
+        with self._code.function() as function:
+            cell, number = function.words(2)
+            stamp, rival = self._own_who() << self._who.shift | number, self._code.word(0)
             for place, plane in enumerate(self._planes[1:]):
-                is_within, is_second = divmod(place, 2)
-                time = self.clock.now(code) if is_within else self.clock.start_of_epoch(code)
-                pointer = self._shadow.in_plane(code, plane, cell)
-                timed = code.uint(Op.BitwiseOr, stamp, time)
-                other = self._exchange(code, pointer, timed, mode, bool(is_second))
-                difference = code.uint(Op.BitwiseXor, other, time)
-                conditions = [
-                    code.test(Op.ULessThan, difference, editor.u32(1 << self.mode.end)),
-                    self._is_among(code, other, _CONFLICTS[mode]),
-                    self._is_rival(code, stamp, other, bool(is_within)),
-                ]
-                code.result = code.uint(Op.Select, code.all(conditions), other, code.result)
-        return code.id
+                is_within, is_second = map(bool, divmod(place, 2))
+                time = self.clock.time.load() if is_within else self.clock.start_of_epoch()
+                word = self._shadow.in_plane(plane, cell)
+                other = self._exchange(word, stamp | time, mode, is_second)
+                is_simultaneous = (other ^ time) < (1 << self.mode.end)
+                conflicts = is_simultaneous & self._is_among(other, _CONFLICTS[mode])
+                rival = (conflicts & self._is_rival(stamp, other, is_within)).select(other, rival)
+            function.result = rival
+        return function
 
-    def _exchange(self, code: Code, pointer: int, stamp: int, mode: Mode, is_second: bool) -> int:
+    def _exchange(self, word: SharedWord, stamp: UInt, mode: Mode, is_second: bool) -> UInt:
         """Returns the stamp that the word had, in the form of a first word."""
         rank = _SECOND_RANKS.get(mode, mode) if is_second else mode
         flipped = self._who.mask if is_second else 0
-        own = code.by(Op.BitwiseXor, stamp, rank.value << self.mode.shift | flipped)
-        other = self._emitter.atomic(code, Op.AtomicUMax, pointer, own)
+        other = word.atomic_max(stamp ^ (rank.value << self.mode.shift | flipped))
         if not is_second:
             return other
-        is_swapped = self._is_among(code, other, list(_SECOND_RANKS))
-        both = self._editor.u32(flipped | self.mode.mask)
-        return code.uint(
-            Op.BitwiseXor, other, code.uint(Op.Select, is_swapped, both, self._editor.u32(flipped))
-        )
+        has_other_rank = self._is_among(other, list(_SECOND_RANKS))
+        return other ^ has_other_rank.select(flipped | self.mode.mask, flipped)
 
-    def _is_among(self, code: Code, stamp: int, modes: Sequence[Mode]) -> int:
-        table = self._editor.u32(sum(1 << each.value for each in modes))
-        shifted = code.uint(Op.ShiftRightLogical, table, self.mode.of(code, stamp))
-        return code.is_set(code.by(Op.BitwiseAnd, shifted, 1))
+    def _is_among(self, stamp: UInt, modes: Sequence[Mode]) -> Bool:
+        table = self._code.word(sum(1 << each.value for each in modes))
+        return (table >> self.mode.of(stamp)) & 1 != 0
 
-    def _is_rival(self, code: Code, own: int, other: int, is_within: bool) -> int:
+    def _is_rival(self, own: UInt, other: UInt, is_within: bool) -> Bool:
         """Whether the other stamp may be of another invocation that this pair of words is for."""
-        who = self._who.of(code, other)
+        who = self._who.of(other)
         if self._subgroups and not is_within:
-            return code.negated(self._subgroups.is_in_own(code, who))
-        is_other = code.test(Op.INotEqual, who, self._own_who(code))
+            return ~self._subgroups.is_in_own(who)
+        is_other = who != self._own_who()
         if self._matrices:
-            is_other = code.any([is_other, *(self.is_of_matrix(code, e) for e in (own, other))])
+            is_other = is_other | self.is_of_matrix(own) | self.is_of_matrix(other)
         if not self._subgroups:
             return is_other
-        is_near = self._subgroups.is_in_own(code, who)
-        return code.all([is_other, is_near, code.negated(self.clock.has_stopped(code))])
+        return is_other & self._subgroups.is_in_own(who) & ~self.clock.has_stopped()

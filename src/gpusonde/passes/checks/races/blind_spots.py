@@ -1,0 +1,42 @@
+"""What the check of races does not look at."""
+
+from gpusonde.passes.checks.check import BlindSpots
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.accesses import BUFFERS, Mode
+from gpusonde.spirv.ir.spec import ExecutionModel, Op, Scope, StorageClass
+
+# The stages whose invocations write to outputs that they have in common.
+_SHARING_OUTPUTS = (
+    *(ExecutionModel.TessellationControl, ExecutionModel.TaskNV),
+    *(ExecutionModel.MeshEXT, ExecutionModel.MeshNV),
+)
+
+
+def _writes_shared_outputs(shader: Shader) -> bool:
+    storages = [StorageClass.TaskPayloadWorkgroupEXT]
+    if any(each.model in _SHARING_OUTPUTS for each in shader.module.entry_points):
+        storages.append(StorageClass.Output)
+    return shader.accesses.may_touch(storages, Mode.WRITE, Mode.ATOMIC)
+
+
+def _has_narrow_atomics(shader: Shader) -> bool:
+    return any(
+        shader.module.known_constant(instruction.memory_scope) in (Scope.Subgroup, Scope.Invocation)
+        for instruction, mode, path in shader.accesses.all
+        if mode is Mode.ATOMIC and path.storage == StorageClass.Workgroup
+    )
+
+
+def _must_publish_shared_memory(shader: Shader) -> bool:
+    """Under the Vulkan memory model a write reaches others only if its operands ask for that."""
+    is_explicit = shader.module.has_vulkan_memory_model
+    return is_explicit and shader.accesses.may_touch([StorageClass.Workgroup], Mode.WRITE)
+
+
+BLIND_SPOTS: BlindSpots = {
+    "races on buffers": lambda shader: shader.accesses.may_touch(BUFFERS, Mode.WRITE, Mode.ATOMIC),
+    "races on images": lambda shader: shader.module.all(Op.ImageWrite, Op.ImageTexelPointer),
+    "races on outputs and task payloads": _writes_shared_outputs,
+    "atomics of a narrow scope": _has_narrow_atomics,
+    "availability and visibility": _must_publish_shared_memory,
+}
