@@ -15,7 +15,11 @@ class ProbeBuildHook(BuildHookInterface):  # type: ignore[type-arg]
         root = Path(self.root)
         sys.path[:0] = [str(root), str(root / "src")]
         from probes.build import PACKAGED_PROBES, build_probes, obstacle
+        from probes.codegen.bindings import BINDINGS, write_bindings
 
+        # The command line imports these, even where there are no probes.
+        write_bindings(root)
+        build_data["artifacts"].append(f"/{BINDINGS}")
         if reason := obstacle():
             self.app.display_warning(f"Building without the probes, which run needs: {reason}")
             return

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpusonde.wire import layer, level_zero, openmp, vulkan_events
-from probes.codegen import capabilities, launches, registry, vulkan, wire
+from probes.codegen import bindings, capabilities, launches, registry, vulkan, wire
 
 SOURCES = Path(__file__).parent
 PACKAGED_PROBES = "src/gpusonde/_probes"
@@ -87,4 +87,5 @@ def build_probes(destination: Path) -> None:
 
 
 if __name__ == "__main__":
+    bindings.write_bindings(SOURCES.parent)
     build_probes(SOURCES.parent / PACKAGED_PROBES)

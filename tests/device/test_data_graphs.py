@@ -55,12 +55,10 @@ GRAPH = joined(graph_instructions())
 # No driver here takes a graph, but these make a module of one without looking at it.
 SUPPLY_GRAPH = """
 from pathlib import Path
-from gpusonde.runtimes.vulkan.self_test_api import Vulkan, info, memory
-from gpusonde.runtimes.vulkan.self_test_device import Device
-code = Path("graph.spv").read_bytes()
-source = info("SHADER_MODULE_CREATE_INFO", "INP", 0, len(code), memory(code))
-with Vulkan() as vk, Device(vk, vk.devices()[0]) as device:
-    device.create("ShaderModule", source)
+from gpusonde.client.device import Device
+from gpusonde.client.instance import Instance
+with Instance("graph") as instance, Device(instance, 0) as device:
+    device.shader_module(Path("graph.spv").read_bytes())
 """
 
 

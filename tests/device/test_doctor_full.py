@@ -14,11 +14,11 @@ import pytest
 from running import VALIDATION, cli, faults, require_valid
 
 from gpusonde.cli.commands import doctor
-from gpusonde.cli.conformance import report
-from gpusonde.cli.conformance.bench import Bench
-from gpusonde.cli.conformance.cases import CASES
-from gpusonde.cli.conformance.report import Outcome, run_case, without_paths
-from gpusonde.cli.conformance.shader_builder import ShaderBuilder
+from gpusonde.doctor.conformance import report
+from gpusonde.doctor.conformance.bench import Bench
+from gpusonde.doctor.conformance.cases import CASES
+from gpusonde.doctor.conformance.report import Outcome, run_case, without_paths
+from gpusonde.doctor.shader_builder import ShaderBuilder
 from gpusonde.events import codes
 from gpusonde.runtimes.vulkan.codes import WORK_UNFINISHED
 
@@ -123,7 +123,7 @@ def test_a_run_in_which_nothing_passed_is_no_success():
 def test_a_stuck_driver_is_stopped(monkeypatch):
     use(monkeypatch, faults("slow-pipeline"))
     assert try_case("flood", seconds=2)[0] == Outcome.OUT_OF_TIME
-    monkeypatch.setattr("gpusonde.cli.conformance.bench._SECONDS_FOR_A_RUN", 3)
+    monkeypatch.setattr("gpusonde.doctor.conformance.bench._SECONDS_FOR_A_RUN", 3)
     assert try_case("flood") == (Outcome.FAILED, "it was stopped after 3 s")
 
 
@@ -141,7 +141,7 @@ def twice(printf, shader, text, *values):
 
 
 def with_last_word_wrong(printf, shader, text, *values):
-    printf(shader, text, *values[:-1], shader.editor.u32(7))
+    printf(shader, text, *values[:-1], 7)
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def python(script):
     """Runs a script in a process of its own, since a process can start Vulkan only once."""
     prelude = """
         import gpusonde, wgpu
-        from gpusonde.runtimes.vulkan import self_test
+        from gpusonde.doctor import self_test
 
         def wgpu_device():
             return wgpu.gpu.request_adapter_sync().request_device_sync()

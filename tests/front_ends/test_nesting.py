@@ -12,7 +12,7 @@ from running import GPUSONDE, cli, command
 TAKEN = "was observed by an inner gpusonde run"
 PRELUDE = """
 import os, subprocess, warnings, gpusonde, pytest
-from gpusonde.runtimes.vulkan import self_test
+from gpusonde.doctor import self_test
 SOUND, BUGGY = {sound}, {buggy}
 """
 

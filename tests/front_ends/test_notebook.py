@@ -42,7 +42,7 @@ def test_in_a_kernel_a_trace_is_its_summary():
         watched = result(f"gpusonde.open('{TESTS}/traces/version-1/trace')")
         assert all("own = {1}" in watched[kind] for kind in ("text/plain", "text/html"))
         captured = result("""
-from gpusonde.runtimes.vulkan import self_test
+from gpusonde.doctor import self_test
 with gpusonde.capture() as own:
     self_test.main_on(0)
 own""")

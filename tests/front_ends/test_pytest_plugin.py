@@ -11,7 +11,7 @@ from running import command, execute, faults
 
 PRELUDE = """
 import subprocess, pytest, wgpu
-from gpusonde.runtimes.vulkan import self_test
+from gpusonde.doctor import self_test
 
 def new_device():
     return wgpu.gpu.request_adapter_sync().request_device_sync()

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import click
 
 from gpusonde import api
-from gpusonde.cli.conformance.report import run_conformance
+from gpusonde.client.instance import DeviceFacts
+from gpusonde.doctor import self_test
+from gpusonde.doctor.conformance.report import run_conformance
 from gpusonde.errors import Error
 from gpusonde.report.console import say
 from gpusonde.report.output import STDOUT, Output
 from gpusonde.runtimes.registry import require_probes
-from gpusonde.runtimes.vulkan import self_test
 from gpusonde.runtimes.vulkan.layer import layer_obstacle
 from gpusonde.runtimes.vulkan.names import version_name
-from gpusonde.runtimes.vulkan.self_test_device import DeviceFacts
 from gpusonde.text import one_line
 
 _PROGRAM = [sys.executable, "-m", self_test.__name__]

@@ -11,11 +11,11 @@ from enum import Enum
 from importlib.metadata import version
 from pathlib import Path
 
-from gpusonde.cli.conformance.bench import Bench, CaseFailed, NotOffered, OutOfTime
-from gpusonde.cli.conformance.cases import CASES, Case
+from gpusonde.client.instance import DeviceFacts
+from gpusonde.doctor.conformance.bench import Bench, CaseFailed, NotOffered, OutOfTime
+from gpusonde.doctor.conformance.cases import CASES, Case
 from gpusonde.errors import Error
 from gpusonde.runtimes.vulkan.names import version_name
-from gpusonde.runtimes.vulkan.self_test_device import DeviceFacts
 
 # With the listing of the devices, this stays under two minutes.
 _SECONDS_FOR_ALL_CASES = 100

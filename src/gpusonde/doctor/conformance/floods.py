@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from gpusonde.cli.conformance.bench import Bench, NotOffered, Observation, require
-from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
-from gpusonde.cli.conformance.shader_builder import ShaderBuilder
 from gpusonde.collector.options import SHARING_VARIABLE
+from gpusonde.doctor.conformance.bench import Bench, NotOffered, Observation, require
+from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
+from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.events import codes
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.vulkan.codes import WORK_UNFINISHED
 from gpusonde.runtimes.vulkan.names import sharing_name
-from gpusonde.spirv.ir.spec import Op
 from gpusonde.wire.control import Sharing
 from gpusonde.wire.ring import SLOT_BYTES
 
@@ -26,21 +25,15 @@ _MESSAGE_BYTES = 2 * SLOT_BYTES
 _SMALL_RING_BYTES = 1 << 20
 
 
-def _shader() -> bytes:
-    shader = ShaderBuilder(_KERNEL)
-    u32 = shader.editor.u32
-    counter = shader.local(shader.editor.uint, u32(0))
-    within_launch = shader.uint(Op.IMul, shader.invocation(), u32(_PRINTS))
-    first = shader.uint(Op.IAdd, shader.argument(), within_launch)
-    with shader.count_up(counter, u32(_PRINTS)) as index:
-        serial = shader.uint(Op.IAdd, first, index)
-        products = [shader.uint(Op.IMul, serial, u32(each)) for each in _FACTORS]
-        shader.printf("%u" + " %x" * len(products), serial, *products)
-    return shader.finish()
+def _flooding(shader: ShaderBuilder) -> None:
+    first = shader.argument() + shader.invocation() * _PRINTS
+    with shader.count_up(shader.local(0), _PRINTS) as index:
+        serial = first + index
+        shader.printf("%u" + " %x" * len(_FACTORS), serial, *(serial * each for each in _FACTORS))
 
 
 def _job(is_killed: bool = False) -> Job:
-    code = _shader()
+    code = build_shader(_KERNEL, _flooding)
     submits = [[Launch(code, _GROUPS, first)] for first in range(0, _WRITTEN, _EACH_LAUNCH)]
     return Job(submits, is_killed=is_killed)
 

@@ -4,27 +4,18 @@ import math
 
 import numpy as np
 
-from gpusonde.cli.conformance.bench import Bench, require
-from gpusonde.cli.conformance.job import BUFFER_BINDING, GROUP_SIZE, Job, Launch
-from gpusonde.cli.conformance.shader_builder import ShaderBuilder
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.doctor.conformance.bench import Bench, require
+from gpusonde.doctor.conformance.job import BUFFER_BINDING, GROUP_SIZE, Job, Launch
+from gpusonde.doctor.conformance.traps import doubling
+from gpusonde.doctor.shader_builder import build_shader
 
 _GROUPS, _LAUNCHES = 64, 8
 _STRETCH = _GROUPS * GROUP_SIZE
 
 
-def _doubling() -> bytes:
-    shader = ShaderBuilder("double")
-    element = shader.element(shader.uint(Op.IAdd, shader.argument(), shader.invocation()))
-    float32 = shader.editor.float32()
-    value = shader.value(Op.Load, float32, element)
-    shader.do(Op.Store, element, shader.value(Op.FAdd, float32, value, value))
-    return shader.finish()
-
-
 def summarise_and_dump(bench: Bench) -> str:
     given = np.arange(_LAUNCHES * _STRETCH, dtype=np.float32) - 100
-    expected, shader = 2 * given, _doubling()
+    expected, shader = 2 * given, build_shader("double", doubling)
     launches = [Launch(shader, _GROUPS, at * _STRETCH) for at in range(_LAUNCHES)]
     seen = bench.observe(Job([launches], given.tobytes()), "--dump", f"--launch=1..{_LAUNCHES}")
     require(seen.result.buffer == expected.tobytes(), "the digested shader's results are wrong")

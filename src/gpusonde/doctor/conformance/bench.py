@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpusonde import api
-from gpusonde.cli.conformance import program
-from gpusonde.cli.conformance.job import Job, JobResult
+from gpusonde.client.instance import DeviceFacts
+from gpusonde.doctor.conformance import program
+from gpusonde.doctor.conformance.job import Job, JobResult
 from gpusonde.events.notices import Code, Notice
 from gpusonde.runtimes.vulkan.layer import layer_obstacle
-from gpusonde.runtimes.vulkan.self_test_device import DeviceFacts
 from gpusonde.trace.reader import TraceReader
 
 _SECONDS_FOR_A_RUN = 30
@@ -52,6 +52,11 @@ class Observation:
     def count(self, code: Code) -> int:
         """The sum of the counts in the notices of this code."""
         return sum(each.fields["count"] for each in self.notices if each.code == code)
+
+    def require_clean(self, checks: Sequence[str]) -> None:
+        for check, verdict in self.trace.verdicts(checks).items():
+            reasons = "; ".join(verdict.findings + verdict.gaps)
+            require(verdict.state == "clean", f"the {check} verdict is {verdict.state}: {reasons}")
 
     def log(self, event: str) -> list[str]:
         return [row["text"] for row in self.trace.log.to_pylist() if row["event"] == event]

@@ -7,8 +7,8 @@ A case runs a job with `Bench.observe`, and returns what it proved. Otherwise it
 from collections.abc import Callable
 from functools import partial
 
-from gpusonde.cli.conformance import checks, digests, floods, formats, launches, traps
-from gpusonde.cli.conformance.bench import Bench
+from gpusonde.doctor.conformance import checks, digests, floods, formats, launches, traps
+from gpusonde.doctor.conformance.bench import Bench
 from gpusonde.wire.control import Sharing
 
 Case = Callable[[Bench], str]

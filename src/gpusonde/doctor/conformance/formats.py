@@ -4,11 +4,13 @@ import struct
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from gpusonde.cli.conformance.bench import Bench, NotOffered, require
-from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
-from gpusonde.cli.conformance.shader_builder import ShaderBuilder
+from gpusonde.doctor.conformance.bench import Bench, NotOffered, require
+from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
+from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.spirv.ir.spec import Capability, Op
+from gpusonde.spirv.ir.values import UInt, Value
 
 
 @dataclass(frozen=True)
@@ -60,51 +62,41 @@ DOUBLE = TypeFamily("shaderFloat64", Capability.Float64, [
 
 def _scalar_type(shader: ShaderBuilder, type_code: str) -> int:
     width = 8 * struct.calcsize(type_code)
-    if type_code == "?":
-        return shader.editor.bool
     if type_code in "efd":
         return shader.editor.type(Op.TypeFloat, width)
     return shader.editor.type(Op.TypeInt, width, int(type_code.islower()))
 
 
-def _scalar(shader: ShaderBuilder, type_code: str, value: float, zero: int) -> int:
+def _scalar(shader: ShaderBuilder, type_code: str, value: float, zero: UInt) -> Value:
     """Makes the value from a zero that the driver cannot foresee, so that the device does it."""
-    editor, wanted = shader.editor, _scalar_type(shader, type_code)
     data = struct.pack("<f" if type_code == "e" else f"<{type_code}", value).ljust(4, b"\0")
-    bits = [word for (word,) in struct.iter_unpack("<I", data)]
-    words = [shader.uint(Op.BitwiseXor, editor.u32(word), zero) for word in bits]
-    if len(words) == 2:
-        pair = shader.value(Op.CompositeConstruct, editor.uvec(2), *words)
-        return shader.value(Op.Bitcast, wanted, pair)
+    words: list[UInt] = [zero ^ word for (word,) in struct.iter_unpack("<I", data)]
     if type_code == "?":
-        return shader.test(Op.INotEqual, words[0], editor.u32(0))
+        return words[0] != 0
+    wanted = _scalar_type(shader, type_code)
+    if len(words) == 2:
+        return shader.op(Op.Bitcast, wanted, shader.vector(words))
     if type_code == "e":
-        single = shader.value(Op.Bitcast, editor.float32(), words[0])
-        return shader.value(Op.FConvert, wanted, single)
+        single = shader.op(Op.Bitcast, shader.editor.float32(), words[0])
+        return shader.op(Op.FConvert, wanted, single)
     if type_code in "bhBH":
-        return shader.value(Op.SConvert if type_code.islower() else Op.UConvert, wanted, words[0])
-    return words[0] if type_code == "I" else shader.value(Op.Bitcast, wanted, words[0])
+        return shader.op(Op.SConvert if type_code.islower() else Op.UConvert, wanted, words[0])
+    return words[0] if type_code == "I" else shader.op(Op.Bitcast, wanted, words[0])
 
 
-def _shader(family: TypeFamily) -> bytes:
-    shader = ShaderBuilder("formats")
+def _printing(family: TypeFamily, shader: ShaderBuilder) -> None:
     shader.editor.require_capability(family.capability)
     zero = shader.argument()
     for sample in family.samples:
         parts = [_scalar(shader, sample.type_code, each, zero) for each in sample.components]
-        value = parts[0]
-        if len(parts) > 1:
-            component = _scalar_type(shader, sample.type_code)
-            vector = shader.editor.type(Op.TypeVector, component, len(parts))
-            value = shader.value(Op.CompositeConstruct, vector, *parts)
-        shader.printf(sample.format, value)
-    return shader.finish()
+        shader.printf(sample.format, shader.vector(parts) if len(parts) > 1 else parts[0])
 
 
 def prints(family: TypeFamily, bench: Bench) -> str:
     if family.feature and family.feature not in bench.device.features:
         raise NotOffered(f"the driver lacks {family.feature}")
-    job = Job([[Launch(_shader(family))]], features=[family.feature] if family.feature else [])
+    code = build_shader("formats", partial(_printing, family))
+    job = Job([[Launch(code)]], features=[family.feature] if family.feature else [])
     texts = Counter(bench.observe(job).trace.messages["text"].to_pylist())
     strays = sorted(texts.keys() - {sample.text for sample in family.samples})
     require(not strays, f"wrong text arrived: {strays[:3]}")

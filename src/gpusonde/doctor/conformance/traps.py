@@ -3,9 +3,9 @@
 import math
 from array import array
 
-from gpusonde.cli.conformance.bench import Bench, require
-from gpusonde.cli.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE, Job, Launch
-from gpusonde.cli.conformance.shader_builder import ShaderBuilder
+from gpusonde.doctor.conformance.bench import Bench, require
+from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE, Job, Launch
+from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.spirv.ir.spec import Op
 
 # Each is a launch of one group, which doubles its own stretch of the buffer.
@@ -14,17 +14,16 @@ _VALUES = range(len(_KERNELS) * GROUP_SIZE)
 _NAN_LAUNCH, _NAN_INVOCATIONS = 3, (5, 37)
 
 
-def _shader(kernel: str) -> bytes:
-    shader = ShaderBuilder(kernel)
-    float32 = shader.editor.float32()
-    element = shader.element(shader.uint(Op.IAdd, shader.argument(), shader.invocation()))
-    value = shader.value(Op.Load, float32, element)
-    shader.do(Op.Store, element, shader.value(Op.FMul, float32, value, shader.editor.f32(2)))
-    return shader.finish()
+def doubling(shader: ShaderBuilder) -> None:
+    """Doubles the stretch of the buffer that starts at the launch's argument."""
+    element = shader.element(shader.argument() + shader.invocation())
+    value = element.load()
+    element.store(shader.op(Op.FAdd, value.type, value, value))
 
 
 def _job(values: "array[float]") -> Job:
-    launches = [Launch(_shader(name), 1, at * GROUP_SIZE) for at, name in enumerate(_KERNELS)]
+    shaders = [build_shader(name, doubling) for name in _KERNELS]
+    launches = [Launch(code, 1, at * GROUP_SIZE) for at, code in enumerate(shaders)]
     return Job([launches], values.tobytes())
 
 
@@ -47,9 +46,7 @@ def finds_nan(bench: Bench) -> str:
 
 def calls_clean(bench: Bench) -> str:
     seen = bench.observe(_job(array("f", _VALUES)), "--trap-nan", "--trap-inf")
-    for check, verdict in seen.trace.verdicts(["nan", "inf"]).items():
-        reasons = "; ".join(verdict.findings + verdict.gaps)
-        require(verdict.state == "clean", f"the {check} verdict is {verdict.state}: {reasons}")
+    seen.require_clean(["nan", "inf"])
     doubled = array("f", [2 * each for each in _VALUES])
     require(seen.result.buffer == doubled.tobytes(), "the trapped shaders' results are wrong")
     return f"clean, and all {len(doubled)} results are right"

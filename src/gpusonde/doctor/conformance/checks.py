@@ -7,60 +7,60 @@ from array import array
 from collections.abc import Callable
 from functools import partial
 
-from gpusonde.cli.conformance.bench import Bench, require
-from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
-from gpusonde.cli.conformance.shader_builder import ShaderBuilder
+from gpusonde.doctor.conformance.bench import Bench, require
+from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
+from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.events.site_kinds import CHECK_KINDS
 from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope, StorageClass
+from gpusonde.spirv.ir.values import UInt
 
 _LAST = GROUP_SIZE - 1
 # More launches than there are shadows, so that each is used again.
 _GROUPS, _LAUNCHES = 8, 24
 
 # Takes the shader and the invocation's place in its workgroup, and returns a word to store.
-_Work = Callable[[ShaderBuilder, int], int]
+_Work = Callable[[ShaderBuilder, UInt], UInt]
 
 
 def _shader(kernel: str, work: _Work) -> bytes:
-    shader = ShaderBuilder(kernel)
-    invocation = shader.invocation()
-    word = work(shader, shader.by(Op.UMod, invocation, GROUP_SIZE))
-    element = shader.element(shader.uint(Op.IAdd, shader.argument(), invocation))
-    shader.do(Op.Store, element, shader.value(Op.ConvertUToF, shader.editor.float32(), word))
-    return shader.finish()
+    def body(shader: ShaderBuilder) -> None:
+        invocation = shader.invocation()
+        word = work(shader, invocation % GROUP_SIZE)
+        shader.element(shader.argument() + invocation).store(shader.to_float(word))
+
+    return build_shader(kernel, body)
 
 
-def _mirror(shader: ShaderBuilder, own: int, waits: bool = True, writers: int = GROUP_SIZE) -> int:
+def _mirror(
+    shader: ShaderBuilder, own: UInt, waits: bool = True, writers: int = GROUP_SIZE
+) -> UInt:
     """Each invocation gets the place of the one opposite, through shared memory."""
-    editor, u32 = shader.editor, shader.editor.u32
-    words = editor.type(Op.TypeArray, editor.uint, u32(GROUP_SIZE))
+    editor = shader.editor
+    words = editor.type(Op.TypeArray, editor.uint, editor.u32(GROUP_SIZE))
     shared = editor.variable(StorageClass.Workgroup, words)
-    at = partial(
-        shader.value, Op.AccessChain, editor.pointer(StorageClass.Workgroup, editor.uint), shared
-    )
-    with shader.when(shader.test(Op.ULessThan, own, u32(writers))):
-        shader.do(Op.Store, at(own), own)
+    pointer = editor.pointer(StorageClass.Workgroup, editor.uint)
+    with shader.when(own < writers):
+        shader.do(Op.Store, shader.op(Op.AccessChain, pointer, shared, own), own)
     if waits:
-        semantics = MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory
-        shader.do(Op.ControlBarrier, u32(Scope.Workgroup), u32(Scope.Workgroup), u32(semantics))
-    return shader.uint(Op.Load, at(shader.uint(Op.ISub, u32(_LAST), own)))
+        scope = shader.word(Scope.Workgroup)
+        semantics = shader.word(MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory)
+        shader.do(Op.ControlBarrier, scope, scope, semantics)
+    return shader.uint(Op.Load, shader.op(Op.AccessChain, pointer, shared, _LAST - own))
 
 
-def _read_next(shader: ShaderBuilder, own: int) -> int:
-    element = shader.element(shader.by(Op.IAdd, own, GROUP_SIZE + 1))
-    return shader.uint(Op.ConvertFToU, shader.value(Op.Load, shader.editor.float32(), element))
+def _read_next(shader: ShaderBuilder, own: UInt) -> UInt:
+    return shader.uint(Op.ConvertFToU, shader.element(own + (GROUP_SIZE + 1)).load())
 
 
-def _divide(shader: ShaderBuilder, own: int) -> int:
-    return shader.uint(Op.UDiv, shader.editor.u32(GROUP_SIZE), own)
+def _divide(shader: ShaderBuilder, own: UInt) -> UInt:
+    return shader.word(GROUP_SIZE) // own
 
 
-def _count(shader: ShaderBuilder, own: int) -> int:
-    counter = shader.editor.variable(StorageClass.Private, shader.editor.uint)
-    shader.do(Op.Store, counter, shader.editor.u32(0))
+def _count(shader: ShaderBuilder, own: UInt) -> UInt:
+    counter = shader.local(0)
     with shader.count_up(counter, own):
         pass
-    return shader.uint(Op.Load, counter)
+    return counter.load()
 
 
 # For each check, a shader with its bug, and the invocation at fault, or None if that may vary.
@@ -90,8 +90,6 @@ def calls_clean(bench: Bench) -> str:
     launches = [Launch(shader, _GROUPS, at * stretch) for at in range(_LAUNCHES)]
     expected = array("f", reversed(range(GROUP_SIZE))) * (_GROUPS * _LAUNCHES)
     seen = bench.observe(Job([launches], bytes(len(expected.tobytes()))), "--check", "all")
-    for check, verdict in seen.trace.verdicts(list(CHECK_KINDS)).items():
-        reasons = "; ".join(verdict.findings + verdict.gaps)
-        require(verdict.state == "clean", f"the {check} verdict is {verdict.state}: {reasons}")
+    seen.require_clean(list(CHECK_KINDS))
     require(seen.result.buffer == expected.tobytes(), "the checked shader's results are wrong")
     return f"clean, and all {len(expected):,} results are right"

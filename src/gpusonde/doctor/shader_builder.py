@@ -1,28 +1,30 @@
-"""Builds the cases' compute shaders, so that no compiler is needed."""
+"""Builds the doctor's compute shaders, so that no compiler is needed."""
 
 from array import array
+from collections.abc import Callable
 from functools import cached_property
 
-from gpusonde.cli.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE
+from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.spirv.ir import spec
-from gpusonde.spirv.ir.code import Function
+from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.module import Module, string_words
 from gpusonde.spirv.ir.spec import BuiltIn, Decoration, Op, StorageClass
+from gpusonde.spirv.ir.values import UInt, Value, Variable
 
 _MAIN, _FILE, _VOID, _SIGNATURE, _LABEL, _BOUND = range(1, 7)
 _SPIRV_1_0 = 0x10000
 _DEBUG_PRINTF = 1
 
 
-def _empty_shader(file: str) -> Module:
+def _empty_shader(file: str, group_size: int) -> Module:
     words = [
         *(spec.MAGIC, _SPIRV_1_0, 0, _BOUND, 0),
         *encode(Op.Capability, spec.Capability.Shader),
         *encode(Op.MemoryModel, spec.AddressingModel.Logical, spec.MemoryModel.GLSL450),
         *encode(Op.EntryPoint, spec.ExecutionModel.GLCompute, _MAIN, *string_words("main")),
-        *encode(Op.ExecutionMode, _MAIN, spec.ExecutionMode.LocalSize, GROUP_SIZE, 1, 1),
+        *encode(Op.ExecutionMode, _MAIN, spec.ExecutionMode.LocalSize, group_size, 1, 1),
         *encode(Op.String, _FILE, *string_words(file)),
         *encode(Op.TypeVoid, _VOID),
         *encode(Op.TypeFunction, _SIGNATURE, _VOID),
@@ -35,46 +37,52 @@ def _empty_shader(file: str) -> Module:
     return Module(array("I", words).tobytes())
 
 
-class ShaderBuilder(Function):
-    """A shader's body. Its kernel and its prints are known by the name `file`."""
+def build_shader(
+    file: str, body: Callable[["ShaderBuilder"], None], group_size: int = GROUP_SIZE
+) -> bytes:
+    """Returns a shader of what `body` adds. Its kernel and its prints have the name `file`."""
+    shader = ShaderBuilder(Editor(_empty_shader(file, group_size)))
+    with shader.function() as function:
+        body(shader)
+    with shader.before(shader.module.all(Op.Return)[0]):
+        function()
+    return shader.editor.to_bytes()
 
-    def __init__(self, file: str) -> None:
-        super().__init__(Editor(_empty_shader(file)))
 
-    def invocation(self) -> int:
+class ShaderBuilder(Builder):
+    def invocation(self) -> UInt:
         """Adds a load of the global id's x. Call it once."""
         editor = self.editor
         variable = editor.variable(StorageClass.Input, editor.uvec(3))
         editor.decorate(variable, Decoration.BuiltIn, BuiltIn.GlobalInvocationId)
         entry = editor.module.all(Op.EntryPoint)[0]
         editor.replace(entry, encode(Op.EntryPoint, *entry.operands, variable))
-        return self.uint(Op.CompositeExtract, self.value(Op.Load, editor.uvec(3), variable), 0)
+        return self.uint(Op.CompositeExtract, self.op(Op.Load, editor.uvec(3), variable), 0)
 
-    def argument(self) -> int:
+    def argument(self) -> UInt:
         """Adds a load of the launch's argument. Call it once."""
         editor = self.editor
         variable = self._block(StorageClass.PushConstant, Decoration.Block, editor.uint)
         pointer = editor.pointer(StorageClass.PushConstant, editor.uint)
-        return self.uint(Op.Load, self.value(Op.AccessChain, pointer, variable, editor.u32(0)))
+        return self.uint(Op.Load, self.op(Op.AccessChain, pointer, variable, self.word(0)))
 
-    def element(self, index: int) -> int:
+    def element(self, index: UInt) -> Variable[Value]:
         """Returns a pointer to one float of the job's buffer."""
-        pointer = self.editor.pointer(StorageClass.Uniform, self.editor.float32())
-        return self.value(Op.AccessChain, pointer, self._buffer, self.editor.u32(0), index)
+        float32 = self.editor.float32()
+        pointer = self.editor.pointer(StorageClass.Uniform, float32)
+        chain = self.op(Op.AccessChain, pointer, self._buffer, self.word(0), index)
+        return Variable(self, chain.id, pointer, float32)
 
-    def printf(self, format_text: str, *values: int) -> None:
+    def to_float(self, word: UInt) -> Value:
+        return self.op(Op.ConvertUToF, self.editor.float32(), word)
+
+    def printf(self, format_text: str, *values: Value | int) -> None:
         editor, text = self.editor, self.editor.new_id()
         string = encode(Op.String, text, *string_words(format_text))
         editor.insert_after(editor.module.all(Op.String)[0], string)
         self.do(Op.Line, _FILE, 1, 0)
-        self.value(Op.ExtInst, editor.void, self._printf_set, _DEBUG_PRINTF, text, *values)
-
-    def finish(self) -> bytes:
-        editor = self.editor
-        self.__exit__()
-        call = encode(Op.FunctionCall, editor.void, editor.new_id(), self.id)
-        editor.insert_before(editor.module.all(Op.Return)[0], call)
-        return editor.to_bytes()
+        arguments = map(self.operand, values)
+        self.op(Op.ExtInst, editor.void, self._printf_set, _DEBUG_PRINTF, text, *arguments)
 
     def _block(self, storage: int, decoration: int, member: int) -> int:
         block = self.editor.distinct_type(Op.TypeStruct, member)

@@ -2,10 +2,9 @@
 
 from collections import Counter
 
-from gpusonde.cli.conformance.bench import Bench, NotOffered, require
-from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
-from gpusonde.cli.conformance.shader_builder import ShaderBuilder
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.doctor.conformance.bench import Bench, NotOffered, require
+from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
+from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 
 # The kernels of each submit.
 _SUBMITS = (("odd", "even", "odd"), ("even",), ("odd", "even", "odd", "even"))
@@ -17,9 +16,7 @@ _CLOCK_TOLERANCE = 1.05
 
 
 def _printing_shader(kernel: str) -> bytes:
-    shader = ShaderBuilder(kernel)
-    shader.printf(f"{kernel} %u", shader.argument())
-    return shader.finish()
+    return build_shader(kernel, lambda shader: shader.printf(f"{kernel} %u", shader.argument()))
 
 
 def numbers(bench: Bench) -> str:
@@ -45,27 +42,20 @@ def numbers(bench: Bench) -> str:
     return f"{counts.total()} messages of {len(expected)} launches have their kernel and number"
 
 
-def _looping_shader() -> bytes:
-    shader = ShaderBuilder("loop")
-    editor = shader.editor
-    counter, state = (shader.local(editor.uint, editor.u32(0)) for _ in range(2))
-    invocation = shader.invocation()
-    with shader.count_up(counter, shader.argument()) as index:
+def _looping(shader: ShaderBuilder) -> None:
+    state, invocation = shader.local(0), shader.invocation()
+    with shader.count_up(shader.local(0), shader.argument()) as index:
         # No compiler can shorten this to a formula.
-        mixed = shader.uint(Op.IAdd, shader.uint(Op.Load, state), invocation)
-        shader.do(
-            Op.Store, state, shader.uint(Op.BitwiseXor, shader.uint(Op.IMul, mixed, mixed), index)
-        )
-    result = shader.value(Op.ConvertUToF, editor.float32(), shader.uint(Op.Load, state))
-    shader.do(Op.Store, shader.element(invocation), result)
-    return shader.finish()
+        mixed = state.load() + invocation
+        state.store((mixed * mixed) ^ index)
+    shader.element(invocation).store(shader.to_float(state.load()))
 
 
 def timing(bench: Bench) -> str:
     """A launch takes no longer than the host waited for it, and a long loop outlasts a short."""
     if not bench.device.has_timestamps:
         raise NotOffered("the compute queue has no timestamps")
-    code = _looping_shader()
+    code = build_shader("loop", _looping)
     submits = [[Launch(code, _TIMED_GROUPS, count)] for count in _LOOP_COUNTS]
     seen = bench.observe(Job(submits, bytes(4 * _TIMED_GROUPS * GROUP_SIZE)), "--timing")
     rows = seen.trace.launches.to_pylist()

@@ -1,0 +1,52 @@
+"""The Vulkan program of every case. Its arguments are a device's index, a job and a result file."""
+
+import pickle
+import signal
+import struct
+import sys
+import time
+from pathlib import Path
+
+from gpusonde.client.compute import Binding, CommandBuffer, Pipeline
+from gpusonde.client.device import Buffer, Device
+from gpusonde.client.ffi import VulkanError
+from gpusonde.client.instance import Instance
+from gpusonde.doctor import APPLICATION_NAME
+from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, Job, JobResult
+
+_ARGUMENT = struct.Struct("I")
+# Long enough for the last submit to have begun on most devices.
+_SECONDS_BEFORE_KILL = 0.005
+
+
+def _run(device: Device, job: Job) -> JobResult:
+    buffer, times = Buffer(device, job.buffer), []
+    bindings = [Binding(BUFFER_SET, BUFFER_BINDING, buffer)]
+    shaders = dict.fromkeys(launch.shader for submit in job.submits for launch in submit)
+    pipelines = {code: Pipeline(device, code, bindings, _ARGUMENT.size) for code in shaders}
+    for number, launches in enumerate(job.submits, start=1):
+        commands = CommandBuffer(device)
+        for each in launches:
+            commands.dispatch(pipelines[each.shader], each.groups, _ARGUMENT.pack(each.argument))
+        start = time.monotonic_ns()
+        commands.submit()
+        if job.is_killed and number == len(job.submits):
+            time.sleep(_SECONDS_BEFORE_KILL)
+            signal.raise_signal(signal.SIGKILL)
+        device.wait()
+        times.append(time.monotonic_ns() - start)
+    return JobResult(buffer.read(), times)
+
+
+def main(index: str, job_file: str, result_file: str) -> None:
+    job: Job = pickle.loads(Path(job_file).read_bytes())
+    with Instance(APPLICATION_NAME) as instance, Device(instance, int(index), job.features) as gpu:
+        result = _run(gpu, job)
+    Path(result_file).write_bytes(pickle.dumps(result))
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except VulkanError as error:
+        sys.exit(str(error))
