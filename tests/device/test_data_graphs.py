@@ -57,8 +57,14 @@ SUPPLY_GRAPH = """
 from pathlib import Path
 from gpusonde.client.device import Device
 from gpusonde.client.instance import Instance
+from gpusonde.client.compute import CommandBuffer, Pipeline
+from gpusonde.doctor.shader_builder import build_shader
 with Instance("graph") as instance, Device(instance, 0) as device:
     device.shader_module(Path("graph.spv").read_bytes())
+    commands = CommandBuffer(device)
+    commands.dispatch(Pipeline(device, build_shader("idle", lambda shader: None)), 1)
+    commands.submit()
+    device.wait()
 """
 
 
