@@ -4,8 +4,8 @@ import shlex
 import sys
 
 import pytest
-from building import PROGRAMS
-from running import cli, observe
+from building import PROGRAMS, compute
+from running import cli, observe, run_compute
 from scenes import scene
 
 import gpusonde
@@ -83,3 +83,31 @@ def test_kernels_of_one_name_have_their_own_times_whichever_has_the_suffix():
         "step": (own["step"], other["step~2"]),
         "step~2": (own["step~2"], other["step"]),
     }
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "status"),
+    [
+        ("data[i] = 1;", "data[i] = 2;", 125),
+        ("data[i] = 1;", "if (i == 3) data[i] = 2;", 125),
+        ("data[i] = 1;", "atomicAdd(data[i], 1);", 125),
+        ("data[i] = 1;", "data[i + 8] = 2;", 0),
+        ("data[i] = 1;", "data[i] = 1; data[i + 8] = 2;", 0),
+        ("atomicAdd(data[i], 1);", "atomicAdd(data[i], 2);", 0),
+    ],
+)
+def test_dumps_tell_whether_the_order_may_decide_a_value(one, other, status):
+    x, y = compute(one, size=8), compute(other, size=8)
+    for name, first, second in (("a", x, y), ("b", y, x)):
+        run_compute(second, "--dump", "--launch", "1..", "-o", name, first_shader=first)
+    result = cli("diff", "a", "b")
+    assert "1 launch moved" in result.stdout
+    assert result.status == status, result.stdout
+    assert ("are the same launch by launch" in result.lines[0]) == (status == 0)
+    assert ("changed places leave different values" in result.stdout) == (status == 125)
+
+
+def test_a_later_launch_at_the_same_binding_does_not_hide_a_change_of_order():
+    result = compared("named", ["xyz", "yxz"], options=["--dump", "--launch", "1.."])
+    assert result.state == "incomplete"
+    assert "different values in 8 elements at set 0, binding 0" in result.text

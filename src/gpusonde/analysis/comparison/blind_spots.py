@@ -15,6 +15,7 @@ _NOT_STORED = "copies, fills and the host's writes, where a buffer is bound, and
 _DRAWS = "blending, depth and stencil tests, and vertex outputs that no fragment shows"
 _BARRIERS = "a barrier that is missing between two launches, since digests run them one at a time"
 _ORDER = "whether launches that changed places write the same memory"
+_ORDER_IN_DUMPS = "--dump in both runs tells if they leave different values at one binding"
 FEW_ELEMENTS = (
     "a few wrong elements among many, or small ones beside far larger ones, under a tolerance; "
     "--dump in both runs compares each element"
@@ -26,7 +27,7 @@ def blind_spots(result: Comparison, has_final_values: bool, has_draws: bool) -> 
     if result.admitted and not all(run.plan.dumps for run in result.runs):
         yield FEW_ELEMENTS
     if result.moved:
-        yield _ORDER
+        yield _ORDER if has_final_values else f"{_ORDER}; {_ORDER_IN_DUMPS}"
     yield _RACING_STORES if has_final_values else _LAST_STORE
     if has_draws:
         yield _DRAWS

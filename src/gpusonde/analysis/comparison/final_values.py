@@ -81,7 +81,8 @@ def final_hashes(side: Side) -> Array:
         for channel, stores in channels.items():
             if channel.is_load:
                 continue
-            firsts, own = _element_hashes(stores, sites)
+            firsts, indexes, final = element_ends(stores, sites)
+            own = scrambled(indexes, final.hash)
             places = side.launches.places(stores.rows[firsts])
             target = side.vocabulary.targets((channel.text, channel.type))
             digests = find(places << TARGET_BITS | target, side.digest_keys)
@@ -89,8 +90,8 @@ def final_hashes(side: Side) -> Array:
     return hashes
 
 
-def _element_hashes(stores: Dumped, sites: Sequence[Site]) -> tuple[Array, Array]:
-    """For each element of each launch, one of its rows, and a hash of its index and its end."""
+def element_ends(stores: Dumped, sites: Sequence[Site]) -> tuple[Array, Array, FinalValues]:
+    """For each element of each launch, one of its rows, a hash of its index, and its end."""
     # Each axis adds nothing at index 0, since a build may lack an axis that the other has.
     indexes = np.zeros(len(stores.rows), np.uint64)
     for column in stores.indexes.T:
@@ -98,4 +99,4 @@ def _element_hashes(stores: Dumped, sites: Sequence[Site]) -> tuple[Array, Array
     keys = scrambled(stores.keys, indexes)
     _, firsts, elements = np.unique(keys, return_index=True, return_inverse=True)
     final = final_values(stores.rows, elements, len(firsts), sites)
-    return firsts, scrambled(indexes[firsts], final.hash)
+    return firsts, indexes[firsts], final

@@ -30,6 +30,7 @@ from gpusonde.analysis.comparison.result import (
 )
 from gpusonde.analysis.comparison.side import Side, Vocabulary
 from gpusonde.analysis.comparison.tolerance import Tolerance
+from gpusonde.analysis.comparison.write_order import order_dependent_elements
 from gpusonde.analysis.digest_table import digest_table
 from gpusonde.analysis.excerpts import Excerpt, Excerpts
 from gpusonde.analysis.launches.index import NOWHERE
@@ -38,7 +39,7 @@ from gpusonde.events import codes
 from gpusonde.events.launches import UNKNOWN
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
-from gpusonde.text import counted
+from gpusonde.text import counted, one_line
 from gpusonde.trace.reader import TraceReader
 
 _SHOWN_STRAYS = 5
@@ -76,6 +77,13 @@ def compare(
         result.obstacles.append(
             "prints were not compared, since the runs kept different ones; give both the same "
             "filters, and no --limit"
+        )
+    if has_final_values and result.moved and not result.has_difference:
+        result.obstacles += (
+            f"launches that changed places leave different values in {counted(count, 'element')} "
+            f"at {one_line(target)}; if they bind the same memory there, which gpusonde cannot "
+            "see, the runs differ"
+            for target, count in order_dependent_elements(own, pairs.partners).items()
         )
     result.peaks, result.times = peak_costs(own, other), time_costs(own, other, pairs.partners)
     result.untimed = sum(int((e.launches.rows["duration"] == UNKNOWN).sum()) for e in (own, other))

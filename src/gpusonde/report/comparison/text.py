@@ -69,7 +69,8 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
     elif result.admitted:
         yield f"{both} are the same within the tolerance, in {launches}."
     else:
-        yield f"{both} are the same: {launches} stored the same values in the same places."
+        same = "the same launch by launch" if result.moved else "the same"
+        yield f"{both} are {same}: {launches} stored the same values in the same places."
     if result.moved and not result.has_difference:
         yield f"Only their order changed: {counted(result.moved, 'launch')} moved; see below."
     if result.tolerance:
