@@ -41,6 +41,14 @@ MASKED = ["env", "API_KEY=***", "true", "--token=***", "--max-tokens", "8"]
         ["app", "--config", '{"model": "m", "api_key": "{}", "max_tokens": 8}'],
         ["python", "-c", "login(token='{}'); os.environ['HF_TOKEN'] = '{}'"],
         ["app", "Server=db;Password={};Port=1", "--set", "a=1,secret={},b=2"],
+        ["env", "DBPASS={}", "GHTOKEN={}", "OPENAIKEY={}", "TOKEN_PROD={}", "DB_PASS_PROD={}"],
+        ["env", "AUTH_HEADER={}", "ANTHROPIC_KEY_OLD={}", "SECRET_URL={}", "SLACK_WEBHOOK_URL={}"],
+        ["app", "--pass={}", "--pass", "{}", "--user=me:{}", "-ume:{}"],
+        ["app", "--set", "api_key", "{}", "in", "--set", "db.password", "{}", "out"],
+        ["aws", "configure", "set", "aws_secret_access_key", "{}"],
+        ["app", "--cfg", "{api_key: {}}", "--cfg={n: 8, db: {password: {}, port: 1}}"],
+        ["app", "--args=--token {} -n 8", "--args=--token={}", "--args=--token", "{}"],
+        ["sh", "-c", "app --cfg '{api_key: {}}' '--args=--token {}' --set api_key {} -n 8"],
     ],
 )
 def test_only_the_secret_is_masked(words):
@@ -54,6 +62,7 @@ def test_only_the_secret_is_masked(words):
     [
         ["env", "API_KEY=a hunter2", "app"],
         ["app", "--token", "-Xhunter2"],
+        ["app", "--cfg", "n: 8\napi_key: hunter2", "{token=hunter2}"],
         ["app", "--password", "it's hunter2"],
         ["app", "https://me:p@ss/hunter2@host/x"],
         ["app", "https://me:hunter2@x@host/x"],
@@ -85,12 +94,33 @@ def test_quotes_and_odd_characters_hide_no_secret_from_it(words):
         ["env", "PWD=/work", "TOKENIZERS_PARALLELISM=0", "SSH_AUTH_SOCK=/s", "RENDER_PASS=2"],
         ["ffmpeg", "-pass", "2", "-vf", "colorkey=green,scale=w=2", "-force_key_frames", "1"],
         ["app", "http://host:8080/a@b", "ssh://git@host/x", "auth:8080", "https://h/@me?q=1"],
-        ["docker", "run", "-u", "1000:1000", "image"],
+        ["docker", "run", "-u", "1000:1000", "--user=1:1", "-e", "HF_TOKEN", "image"],
+        ["env", "-u", "API_KEY", "app", "--cert", "key.pem", "in", "--set", "max_tokens", "8"],
+        ["env", "MONKEY=1", "OLDPWD=/a", "TOKEN_URL=https://host/t", "app", "--bypass", "x"],
+        ["app", "--pass", "2", "--pass=2", "--render-pass", "main", "--renderpass", "main"],
+        ["app", "--cfg", "{max_tokens: 8, pass: 2}", "--pass-pipeline=cse", "--key-dim", "64"],
         ["sh", "-c", "N=1  ./app -p \"it's a token of 'thanks'\" \\\n --max-tokens 8 > out"],
     ],
 )
 def test_innocent_words_stay(words):
     assert masked_command(words) == words
+
+
+def test_a_password_may_look_like_an_option():
+    assert masked_command(["app", "--password", "-hunter"]) == ["app", "--password", "***"]
+
+
+@pytest.mark.parametrize(
+    ("program", "said"),
+    [
+        ([f"API_KEY={SECRET}", "./app"], "cannot run API_KEY=***: to set a variable, put env"),
+        ([f"./app --token {SECRET}"], "cannot run ./app --token ***: not found"),
+    ],
+)
+def test_a_command_that_cannot_run_is_masked(program, said):
+    result = cli("run", "--", *program)
+    assert result.is_refusal(said, status=127)
+    assert SECRET not in result.stderr
 
 
 def test_a_script_keeps_what_follows_a_quoted_secret():
@@ -148,7 +178,22 @@ def test_a_trace_for_sharing_has_only_the_programs_name():
     cli("run", "--no-shaders", "-o", "t", "--", "env", "A=1", "/bin/true", "customer.gguf")
     assert saved_command("t") == ["true"]
     assert not TraceReader(Path("t")).manifest.is_command_whole
-    assert program_name(["env", "-u", "HOME", "app"]) == "env"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["-u", "API_KEY", "./app", "x"],
+        ["-i", "A=1", "./app"],
+        ["-iu", "X", "-uY", "--unset=Z", "--chdir", "/customer", "--", "./app"],
+        ["-", "/usr/bin/env", "-C", "customer", "app"],
+        ["-S", "A='a b' ./app x"],
+        ["--split-string=-i ./app x"],
+    ],
+)
+def test_the_programs_name_is_found_behind_the_options_of_env(words):
+    assert program_name(["env", *words]) == "app"
+    assert program_name(["env", "-u", "app"]) == "env"
 
 
 @pytest.fixture

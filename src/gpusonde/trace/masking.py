@@ -9,16 +9,21 @@ import shlex
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from gpusonde.trace.secret_names import is_secret_name, takes_secret
+from gpusonde.trace.secret_names import is_secret, takes_secret
 
 MASK = "***"
 
 _NAME = r"[A-Za-z_][\w.-]{0,99}"
 _OPTION = re.compile(rf"--?{_NAME}")
-# A token may begin with a dash too, but has digits or capitals.
-_SURE_OPTION = re.compile(r"--[a-z][a-z0-9_-]*(=.*)?|-[A-Za-z]|-[a-z_-]+|--", re.DOTALL)
+# A password may begin with a dash too.
+_SURE_OPTION = re.compile(r"--[a-z][a-z0-9_-]*(=.*)?|-[A-Za-z]|--", re.DOTALL)
+# As in --args=--token, which hands an option on to another program.
+_HANDED_ON = re.compile(rf"--?{_NAME}=(?=-)")
+# These name a variable and give it no value, as in `env -u HF_TOKEN ./app`.
+_VARIABLE_OPTION = re.compile(r"-i?u|-e|-x|--unset|--env|--export")
 _SCRIPT_OPTION = re.compile(r"-[a-z]{0,3}c|-S|--command|--split-string|--wrap")
-_USER_OPTIONS = ("-u", "--user", "--proxy-user")
+_USER_OPTIONS = ("-u", "-U", "--user", "--proxy-user", "--username", "--login")
+_JOINED_USER_OPTION = re.compile(rf"(?:{'|'.join(_USER_OPTIONS)})=|-u")
 # Not the numbers of a user and a group.
 _USER_AND_PASSWORD = re.compile(r"([A-Za-z][\w.@+-]*:).+", re.DOTALL)
 
@@ -26,8 +31,8 @@ _USER_AND_PASSWORD = re.compile(r"([A-Za-z][\w.@+-]*:).+", re.DOTALL)
 _WHOLE_WORD_FORMS = (
     # NAME=VALUE and --name=VALUE
     re.compile(rf"[-+]{{0,2}}(?P<name>{_NAME})\+?=(.+)", re.DOTALL),
-    # --env=NAME=VALUE
-    re.compile(rf"--?{_NAME}=(?P<name>{_NAME})=(.+)", re.DOTALL),
+    # --env=NAME=VALUE and --args=--name=VALUE
+    re.compile(rf"--?{_NAME}=-{{0,2}}(?P<name>{_NAME})=(.+)", re.DOTALL),
     # Name: VALUE, as a header. With no space, only what cannot be a host and its port.
     re.compile(rf"(?:--?{_NAME}=)?(?P<name>{_NAME}): +(.+)", re.DOTALL),
     re.compile(rf"(?i)(?:--?{_NAME}=|-H)?(?P<name>(?:proxy-)?authorization|x-[\w-]+): *(.+)"),
@@ -36,9 +41,13 @@ _INNER_FORMS = (
     # "name": "VALUE" in JSON, and name = 'VALUE' in a script.
     re.compile(rf"""(?<![\w.-])(?P<name>{_NAME})["']?\]? ?[:=] ?"((?:\\.|[^"\\])+)(?=")"""),
     re.compile(rf"""(?<![\w.-])(?P<name>{_NAME})["']?\]? ?[:=] ?'([^']+)(?=')"""),
+    # {name: VALUE} in YAML, and a number in JSON.
+    re.compile(
+        rf"""(?<=[{{,\n])\s{{0,40}}["']?(?P<name>{_NAME})["']?: *([^\s,{{}}'"][^,{{}}'"\n]*)"""
+    ),
 )
 # In a URL's query, or in a list of settings.
-_LISTED_SETTING = re.compile(rf"""(?<=[?&#,])(?P<name>{_NAME})=([^\s&,;'"]+)""")
+_LISTED_SETTING = re.compile(rf"""(?<=[?&#,{{])(?P<name>{_NAME})=([^\s&,;'"]+)""")
 # A password may hold a slash or an @, but digits before a slash are a port.
 _URL_PASSWORD = re.compile(r"""(://[^\s/:'"]{0,200}:)(?!\d+[/,?])[^\s'"]{1,2000}(?=@)""")
 # Over HTTP a user with no password is a token.
@@ -50,6 +59,9 @@ _SHELL_WORD = re.compile(rf"(?:{_QUOTED}|[^\s;&|()<>`])+", re.DOTALL)
 _CONTINUED_LINE = "\\\n"
 _DEEPEST_SCRIPT = 8
 
+_ENV_OPTION_WITH_VALUE = re.compile(r"-[iv0]*[uCa]|--unset|--chdir|--argv0")
+_ENV_SPLIT_OPTION = re.compile(r"-[iv0]*S|--split-string=?")
+
 
 def masked_command(command: Sequence[str]) -> list[str]:
     """The command with MASK in place of each secret. Masking it again changes nothing."""
@@ -57,34 +69,59 @@ def masked_command(command: Sequence[str]) -> list[str]:
 
 
 def program_name(command: Sequence[str]) -> str:
-    """The file name of the program. After `env NAME=VALUE ...`, that of the one which it runs."""
+    """The file name of the program. After `env`, that of the one which it runs."""
     words = masked_command(command) or [""]
-    program = words[0]
-    if PurePath(program).name == "env":
-        following = next((word for word in words[1:] if "=" not in word), "-")
-        if not following.startswith("-"):
-            program = following
-    return PurePath(program).name
+    while PurePath(words[0]).name == "env" and (inner := _command_of_env(words[1:])):
+        words = inner
+    return PurePath(words[0]).name
+
+
+def _command_of_env(arguments: Sequence[str]) -> list[str]:
+    """What follows env's own options and variables."""
+    words = list(arguments)
+    while words and (words[0].startswith("-") or "=" in words[0]):
+        word = words.pop(0)
+        if _ENV_OPTION_WITH_VALUE.fullmatch(word):
+            del words[:1]
+        elif option := _ENV_SPLIT_OPTION.match(word):
+            script = word[option.end() :] or (words.pop(0) if words else "")
+            words[:0] = [_QUOTED_PART.sub(_unquoted, e[0]) for e in _SHELL_WORD.finditer(script)]
+    return words
 
 
 def _masked_words(words: Sequence[str], depth: int) -> list[str]:
     return [
-        _masked_word(word, previous, depth)
-        for previous, word in zip(["", *words], words, strict=False)
+        MASK if _is_secret_value(word, previous, earlier) else _masked_word(word, previous, depth)
+        for earlier, previous, word in zip(["", "", *words], ["", *words], words, strict=False)
     ]
 
 
+def _is_secret_value(word: str, previous: str, earlier: str) -> bool:
+    """Whether the two words before it say so, as `--token` and `--set api_key` do."""
+    if not word or _SURE_OPTION.fullmatch(word):
+        return False
+    if option := _HANDED_ON.match(previous):
+        previous = previous[option.end() :]
+    if _OPTION.fullmatch(previous):
+        return takes_secret(previous, word)
+    may_set = earlier == "set" or _OPTION.fullmatch(earlier)
+    if not may_set or _VARIABLE_OPTION.fullmatch(earlier) or takes_secret(earlier, previous):
+        return False
+    # Only the last part counts, since key.pem is a file and db.password is a setting.
+    return bool(re.fullmatch(_NAME, previous)) and is_secret(previous.rpartition(".")[2], word)
+
+
 def _masked_word(word: str, previous: str, depth: int) -> str:
-    is_value = word and _OPTION.fullmatch(previous) and not _SURE_OPTION.fullmatch(word)
-    if is_value and takes_secret(previous):
-        return MASK
+    option = _JOINED_USER_OPTION.match(word)
+    if option and (login := _USER_AND_PASSWORD.fullmatch(word, option.end())):
+        return option[0] + login[1] + MASK
     if previous in _USER_OPTIONS and (login := _USER_AND_PASSWORD.fullmatch(word)):
         return login[1] + MASK
     # In a script, a variable's value ends where the shell ends it.
     is_script = _SCRIPT_OPTION.fullmatch(previous) and " " in word
     if not is_script:
         for form in _WHOLE_WORD_FORMS:
-            if (match := form.fullmatch(word)) and is_secret_name(match["name"]):
+            if (match := form.fullmatch(word)) and is_secret(match["name"], match[2]):
                 return _masked_value(match)
     for form in _INNER_FORMS:
         word = form.sub(_masked_value, word)
@@ -94,7 +131,7 @@ def _masked_word(word: str, previous: str, depth: int) -> str:
 
 
 def _masked_value(match: re.Match[str]) -> str:
-    if not is_secret_name(match["name"]):
+    if not is_secret(match["name"], match[2]):
         return match[0]
     return match.string[match.start() : match.start(2)] + MASK
 
