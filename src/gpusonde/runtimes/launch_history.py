@@ -127,6 +127,17 @@ class LaunchHistory:
             kernels[is_known] = known[places[is_known]]
         return kernels
 
+    def kernels_at(self, launch: int) -> set[int]:
+        """The launch's kernel, or for a draw all that its render pass may run."""
+        place = bisect_right(self._submitted, launch, key=_FIRST) - 1
+        if place < 0 or launch >= self._submitted[place].end:
+            return set()
+        commands, row = self._submitted[place].commands, launch - self._submitted[place].first
+        if render_pass := int(commands.rows["render_pass"][row]):
+            draws = commands.rows[commands.passes[render_pass]]
+            return {*draws["kernel"].tolist(), *commands.objects}
+        return {int(commands.rows["kernel"][row])}
+
     def first_with(self, marker: int, shader: str) -> int:
         """The marker's launch. For a render pass, that is its first draw with the shader."""
         number = marker & ~IN_RENDER_PASS

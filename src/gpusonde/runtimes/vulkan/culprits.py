@@ -76,10 +76,14 @@ class Culprits:
             return [self._history.origin(begun["launch"])[0].kernel]
         rings = (each for device in self._link.counters.values() for each in device)
         last_run = 0 if begun else max((each.running for each in rings), default=0)
+        launched = self._history.launched
+        # The device has yet to come to the launches after the one that it has begun.
+        reached = self._history.kernels_at(begun["launch"]) if begun else launched.keys()
         return [
             number
-            for number, first in self._history.launched.items()
-            if first > last_run
+            for number, first in launched.items()
+            if number in reached
+            and first > last_run
             and self._wanted.keeps_kernel(self._kernels[number])
             and any(first in batch.launches for batch in batches)
         ]
