@@ -2,6 +2,7 @@
 
 import html
 import re
+import shlex
 import sys
 import textwrap
 from pathlib import Path
@@ -155,6 +156,32 @@ def test_a_process_that_only_looks_at_the_device_is_no_gap():
     observe(["sh", "-c", line], "--fail-on", "nan", validate=False)
 
 
+@pytest.mark.parametrize(("count", "said"), [(0, ""), (1, "1 process"), (2, "2 processes")])
+def test_the_scope_counts_the_processes_that_launched_nothing(count, said):
+    line = "; ".join(map(shlex.join, [scene("c"), *[scene("")] * count]))
+    result = observe(["sh", "-c", line], "-q", "--fail-on", "nan", "-o", "trace")
+    scope = f"not looked at: {said} that made a device and launched nothing" if count else ""
+    assert gpusonde.open("trace").verdicts()["nan"].scope == scope
+    assert scope in result.stderr
+
+
+def test_a_capture_counts_an_earlier_device_only_if_it_is_used():
+    script = f"""
+    import subprocess, gpusonde, wgpu
+    with gpusonde.capture(trap_nan=True):
+        device = wgpu.gpu.request_adapter_sync().request_device_sync()
+    for size in (0, 200 << 20, 0):
+        with gpusonde.capture(trap_nan=True) as trace:
+            if size:
+                kept = device.create_buffer(size=size, usage="STORAGE")
+            subprocess.run({scene("c")})
+        print(repr(trace.verdicts()["nan"].scope))
+    """
+    result = execute(sys.executable, "-c", textwrap.dedent(script))
+    used = "'not looked at: 1 process that used a device and launched nothing'"
+    assert result.lines == ["''", used, "''"], result.stderr
+
+
 def run_suite(text, *options):
     programs = {
         "works": command("compute", shader=compute(BUFFER_RACE, size=64), name="works"),
@@ -200,3 +227,45 @@ def test_a_suites_kernel_pattern_may_be_for_another_test(second, status, options
     result = run_suite(suite, *options)
     assert (result.status, "2 passed" in result.lines[-1]) == (status, True), result.stdout
     assert ("--kernel typo names no kernel" in result.stdout) == bool(status)
+
+
+FILTERED_SUITE = """
+pytestmark = pytest.mark.gpusonde(fail_on="nan,drop")
+def test_cpu_first(): pass
+def test_works(): subprocess.run({works})
+def test_cpu_after(): pass
+def test_other(): subprocess.run(OTHER)
+@pytest.mark.gpusonde(fail_on="nan")
+def test_demanding(): subprocess.run(OTHER)
+"""
+
+
+def run_filtered_suite(lines, *options):
+    Path("pytest.ini").write_text("\n ".join(["[pytest]\ngpusonde_options =", *lines]))
+    return run_suite(FILTERED_SUITE.replace("OTHER", str(scene("c"))), *options)
+
+
+def test_a_marker_for_many_tests_lets_those_outside_the_filter_pass():
+    result = run_filtered_suite(["kernel=work*"])
+    assert "1 failed, 4 passed in" in result.lines[-1], result.stdout
+    assert re.search(r"test_demanding _+\n.*incomplete: no launch passes", result.stdout)
+    assert "no launch passed gpusonde_options, so nothing was checked for nan" in result.stdout
+    assert re.search(r"no GPU work was seen, .* \(tests: 2\)", result.stdout)
+    assert "in every test" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "said"),
+    [
+        (["kernel=work*"], (), ""),
+        (["kernel=work*"], ("-n", "2"), ""),
+        (["kernel=typo"], (), "in every test, no launch passes --kernel typo"),
+        (["kernel=typo"], ("-n", "2"), "in every test, no launch passes --kernel typo"),
+        (["launch=9"], (), "in every test, no launch passes --launch 9"),
+        (["kernel=work*", "kernel=typo"], (), "--kernel typo names no kernel"),
+    ],
+)
+def test_the_session_fails_if_no_launch_passes_the_filter(lines, options, said):
+    result = run_filtered_suite(lines, "-k", "not demanding", *options)
+    assert (result.status, "4 passed" in result.lines[-1]) == (bool(said), True), result.stdout
+    assert said in result.stdout

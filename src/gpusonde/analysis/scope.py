@@ -14,7 +14,7 @@ from gpusonde.events.site_kinds import (
     TRAP_KINDS,
     UNINIT,
 )
-from gpusonde.text import one_line
+from gpusonde.text import counted, one_line
 
 _MEMORY = {
     RACES.name: "shared memory",
@@ -26,7 +26,7 @@ _MEMORY = {
 class Scope:
     # The user's filters, and the limits of the check itself.
     within: str = ""
-    # What the run's shaders hold and the check does not look at.
+    # What the run's shaders hold and the check does not look at, and processes that ran none.
     outside: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
@@ -51,7 +51,8 @@ def scope_of(record: RunRecord, check: str) -> Scope:
         return Scope("allocations, since the trace lacks resources")
     if check not in FINDING_KINDS:
         return Scope()
-    return Scope(_within(record.coverage.plan or Plan(), check), _outside(record, check))
+    outside = (*_outside(record, check), *_idle_processes(record))
+    return Scope(_within(record.coverage.plan or Plan(), check), outside)
 
 
 def _within(plan: Plan, check: str) -> str:
@@ -70,3 +71,15 @@ def _within(plan: Plan, check: str) -> str:
 def _outside(record: RunRecord, check: str) -> tuple[str, ...]:
     entries = record.coverage.out_of_scope
     return tuple(sorted({one_line(each.subject) for each in entries if each.check == check}))
+
+
+def _idle_processes(record: RunRecord) -> tuple[str, ...]:
+    """Each may have fallen back to the CPU. If no process launched, a gap says so instead."""
+    uses, plan = record.coverage.uses, record.coverage.plan or Plan()
+    launched = {use.process for use in uses if use.has_launched}
+    idle = {use.process for use in uses if use.runs_shaders} - launched
+    if not launched or not idle:
+        return ()
+    # A capture also counts a device from before it, if that was used during it.
+    verb = "used" if plan.is_capture else "made"
+    return (f"{counted(len(idle), 'process')} that {verb} a device and launched nothing",)

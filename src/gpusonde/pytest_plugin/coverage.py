@@ -4,17 +4,24 @@ from dataclasses import replace
 
 from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.verdicts import verdicts
+from gpusonde.events import codes
 from gpusonde.events.checks import Checks
 from gpusonde.events.notices import Missed
 from gpusonde.report.verdicts import incomplete_lines, scope_lines
 
 
+def has_kept_launch(record: RunRecord) -> bool:
+    """Whether any launch passed the suite's `kernel`, `launch` and `frame`."""
+    keeps_none = any(each.code == codes.NO_LAUNCH_KEPT for each in record.notices)
+    return record.coverage.has_launched and not keeps_none
+
+
 def checks_that_apply(record: RunRecord, checks: Checks, own: Checks) -> Checks:
-    """A marker for many tests asks nothing of one that does no GPU work. The test's `own` do."""
+    """A marker for many tests asks nothing of one that has no launch to check. Its `own` do."""
     missed = {each for notice in record.notices for each in notice.code.misses}
     uses = record.coverage.uses
     may_have_launched = missed - {Missed.SHADER_WORK} or not all(e.runs_shaders for e in uses)
-    if record.coverage.has_launched or may_have_launched:
+    if has_kept_launch(record) or may_have_launched:
         return checks
     if not uses:
         return replace(own, allow_incomplete=checks.allow_incomplete)
@@ -25,5 +32,7 @@ def coverage_lines(record: RunRecord, marked: Checks, applied: Checks) -> list[s
     judgements = verdicts(record, Checks(frozenset(applied.of_shaders))).values()
     lines = [*scope_lines(judgements), *incomplete_lines(judgements)]
     if skipped := [name for name in marked.names if name not in applied.names]:
-        lines.append(f"no GPU work was seen, so nothing was checked for {', '.join(skipped)}")
+        has_launched = record.coverage.has_launched
+        reason = "no launch passed gpusonde_options" if has_launched else "no GPU work was seen"
+        lines.append(f"{reason}, so nothing was checked for {', '.join(skipped)}")
     return lines

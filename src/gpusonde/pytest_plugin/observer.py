@@ -18,7 +18,7 @@ from gpusonde.events import codes
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.notices import Notice
 from gpusonde.pytest_plugin import NAME, is_observed
-from gpusonde.pytest_plugin.coverage import checks_that_apply, coverage_lines
+from gpusonde.pytest_plugin.coverage import checks_that_apply, coverage_lines, has_kept_launch
 from gpusonde.pytest_plugin.live_trace import LiveTrace
 from gpusonde.pytest_plugin.settings import (
     capture_options,
@@ -31,14 +31,28 @@ from gpusonde.pytest_plugin.shown import shown_messages
 from gpusonde.pytest_plugin.unmatched import UNMATCHED_KEY
 from gpusonde.pytest_plugin.verdict import failures
 
-# A trap, a watch, a replacement or a kernel's name may be there for another test.
-_OF_OTHER_TESTS = (codes.NOTHING_TO_INSPECT, codes.REPLACEMENT_UNMATCHED, codes.KERNEL_UNMATCHED)
+# A trap, a watch, a replacement or a filter may be there for another test.
+_OF_OTHER_TESTS = (
+    codes.NOTHING_TO_INSPECT,
+    codes.REPLACEMENT_UNMATCHED,
+    codes.KERNEL_UNMATCHED,
+    codes.NO_LAUNCH_KEPT,
+)
 
 
 def _note_unmatched(config: pytest.Config, field: str, notices: list[Notice]) -> None:
     """`field` is that of the notices which names the option."""
     texts = {each.fields.get(field, each.text): each.text for each in notices}
     config.stash[UNMATCHED_KEY].own[field] = texts
+
+
+def _note_filter(config: pytest.Config, trace: Trace) -> None:
+    """One launch that passes the filter, in any test, settles it for the session."""
+    reader, unmatched = trace._reader, config.stash[UNMATCHED_KEY].own
+    if not reader.journal.coverage.has_launched or unmatched.get("filter") == {}:
+        return
+    notice = next((each for each in reader.notices if each.code == codes.NO_LAUNCH_KEPT), None)
+    unmatched["filter"] = {"all": f"in every test, {notice.text}"} if notice else {}
 
 
 class Observer:
@@ -130,6 +144,8 @@ class Observer:
                 gc.collect()
         finally:
             self._end()
+            if self._options.keys() & {"kernel", "launch", "frame"}:
+                _note_filter(item.config, self.trace.whole)
         found = self._judge(item, self.trace.whole, checks) if checks else []
         failed = self._failed_replacements(self.trace.whole)
         found += [each.text for each in failed if each.code not in _OF_OTHER_TESTS]
@@ -139,12 +155,15 @@ class Observer:
     def _judge(self, item: pytest.Item, trace: Trace, marked: Checks) -> list[str]:
         run = SavedRun(trace._reader)
         record, notices = run.record, run.record.notices
-        if marked.of_shaders and record.coverage.has_launched and "kernel" in self._options:
+        if marked.of_shaders and has_kept_launch(record) and "kernel" in self._options:
             # Each capture names those that have matched no launch since the session began.
             unmatched = [each for each in notices if each.code == codes.KERNEL_UNMATCHED]
             _note_unmatched(item.config, "glob", unmatched)
         record.notices = [each for each in notices if each.code != codes.KERNEL_UNMATCHED]
         applied = checks_that_apply(record, marked, own_checks(item))
+        if not (applied.of_shaders and record.coverage.has_launched):
+            # Nothing was asked of the launches that the filter left out.
+            record.notices = [each for each in record.notices if each.code != codes.NO_LAUNCH_KEPT]
         item.user_properties += [(NAME, each) for each in coverage_lines(record, marked, applied)]
         return failures(run, applied, self._fixture_rows)
 

@@ -1,4 +1,4 @@
-"""Fails the session for a replacement or a kernel's name that matched nothing in any test."""
+"""Fails the session for a replacement or a filter that matched nothing in any test."""
 
 from collections import defaultdict
 from typing import Any
