@@ -1,45 +1,56 @@
-"""What it takes to add a pass."""
+"""What it takes to add a check, and that rewriting depends on its arguments alone."""
 
+from array import array
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 from building import compute
-from gpusonde.spirv.ir.code import Code
 from running import require_valid
 
-from gpusonde.events.site_kinds import NAN, SiteKind
+from gpusonde.events import site_kinds
+from gpusonde.events.site_kinds import NAN, TRAP_KINDS
 from gpusonde.events.sites import SiteTable
-from gpusonde.passes import instrument, registry
-from gpusonde.passes.base import Pass
+from gpusonde.passes import checks, registry
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.linking import RingTarget
+from gpusonde.passes.instrument import instrument_for_ring, rewrite
+from gpusonde.passes.linking import Patch, RingTarget, link
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.ir.spec import Op
 
-DIVISION = SiteKind("division", finding="a shader divided", is_trap=True)
-
-
-class DivisionPass(Pass):
-    name = "division"
-
-    def concerns_module(self):
-        return DIVISION in self.inspection.traps
-
-    def rewrite(self, emitter, report):
-        divisions = self.shader.module.all(Op.UDiv)
-        for each in divisions:
-            code = Code(emitter.editor)
-            emitter.record(code, self.shader.site(DIVISION, each, "divided", ()), [])
-            emitter.editor.insert_before(each, code.words)
-        report.tested[DIVISION] = len(divisions)
+EVERYTHING = Inspection(traps=tuple(TRAP_KINDS.values()), digests=True)
+BUSY = """
+tile[i] = sqrt(float(data[i] / i)); barrier();
+for (uint k = 0; k < data[0]; k++) data[k] = uint(tile[k]);
+debugPrintfEXT("%u", i);
+"""
 
 
-def test_a_new_check_is_one_class_one_line_and_one_kind(monkeypatch):
-    monkeypatch.setattr(registry, "PASSES", [*registry.PASSES, DivisionPass])
-    shader = Shader(compute("data[0] /= i; float r = sqrt(float(i));").read_bytes())
-    for traps in [(NAN,), (DIVISION,), (NAN, DIVISION)]:
-        sites = SiteTable()
-        made = instrument.instrument_for_ring(
-            shader, RingTarget(0, 0, 32), Filters(), sites, Inspection(traps=traps)
-        )
-        require_valid(made.code)
-        assert made.tested == dict.fromkeys(traps, 1)
-        assert tuple(site.kind for site in sites.sites) == traps
+def busy_shader():
+    return Shader(compute(BUSY, size=4, declarations="shared float tile[4];").read_bytes())
+
+
+def test_rewriting_gives_the_same_whatever_runs_beside_it():
+    alone = rewrite(busy_shader(), Filters(), EVERYTHING)
+    shaders = [busy_shader() for _ in range(4)]
+    with ThreadPoolExecutor(len(shaders)) as pool:
+        together = list(pool.map(lambda each: rewrite(each, Filters(), EVERYTHING), shaders))
+    assert alone.code
+    assert together == [alone] * len(shaders)
+
+
+def test_linking_changes_only_the_words_of_the_patches():
+    made = rewrite(busy_shader(), Filters(), EVERYTHING)
+    target = RingTarget(0x1_0000_1000, 0x2_0000_2000, 64, 0x3_0000_3000)
+    code = link(made.code, made.patches, target, first_site=77)
+    require_valid(code)
+    before, after = array("I", made.code), array("I", code)
+    patched = {patch: [after[at] for at in places] for patch, places in made.patches.items()}
+    assert patched == {
+        Patch.COUNTERS_ADDRESS: [0x1000, 1],
+        Patch.SLOTS_ADDRESS: [0x2000, 2],
+        Patch.LAUNCH_COUNTERS_ADDRESS: [0x3000, 3],
+        Patch.SLOTS: [64],
+        Patch.FIRST_SITE: [77],
+    }
+    changed = {at for at, word in enumerate(after) if word != before[at]}
+    assert changed == {at for places in made.patches.values() for at in places}
