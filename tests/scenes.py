@@ -5,6 +5,16 @@ from running import command, observe
 
 import gpusonde
 
+SHAPES = [
+    "c(ab)c(a)",
+    "c[ab][b]c",
+    "csccec<saesbe)c",
+    "c/(a)/cc",
+    "c{a)/~b)c",
+    "{a)//~b)/c",
+    "c{a)~b)c",
+    "(ia)s(b)ce",
+]
 _SOURCE = """#version 460
 #extension GL_EXT_debug_printf : require
 layout(push_constant) uniform Constants {{ uint place; }};

@@ -7,15 +7,11 @@ import pytest
 from building import compile_source
 from checking import texts, written
 from device_needs import has_addresses_before_vulkan_1_2
+from instrumenting import instrument
 from running import command, device_name, execute, observe
 
 from gpusonde.events.site_kinds import BOUNDS
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Capability, Decoration, Op
 
@@ -155,9 +151,8 @@ def test_an_element_that_is_passed_to_a_function(index, expected):
 
 def instrumented(code, has_non_uniform=True):
     inspection = Inspection(traps=(BOUNDS,), has_non_uniform=has_non_uniform)
-    target = RingTarget(1 << 40, 1 << 41, 1 << 10)
-    shader = Shader(code.read_bytes())
-    return Module(instrument_for_ring(shader, target, Filters(), SiteTable(), inspection).code)
+    made, _ = instrument(code, inspection)
+    return Module(made.code)
 
 
 def decorated(module):

@@ -16,16 +16,12 @@ from digesting import (
     kernel,
     traced,
 )
+from instrumenting import instrument
 from running import cli, command, execute, observe, require_valid, run_compute
 from scenes import rows, scene_shader, traced_scene
 
 import gpusonde
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
 
 FAST_MATH = """OpCapability Shader
 OpCapability FloatControls2
@@ -187,9 +183,8 @@ def test_a_shader_that_sets_its_own_fast_math_stays_valid():
     Path("fast.txt").write_text(text.replace("OpExecutionMode ", mode, 1))
     if execute("spirv-as", "--target-env", "vulkan1.2", "fast.txt", "-o", "fast.spv").status:
         pytest.skip("this spirv-as lacks SPV_KHR_float_controls2")
-    shader, inspection = Shader(Path("fast.spv").read_bytes()), Inspection(digests=True)
-    target = RingTarget(1 << 40, 1 << 41, 1 << 10)
-    require_valid(instrument_for_ring(shader, target, Filters(), SiteTable(), inspection).code)
+    made, _ = instrument(Path("fast.spv"), Inspection(digests=True))
+    require_valid(made.code)
 
 
 def test_a_launch_that_stores_nothing_has_no_digest():

@@ -6,14 +6,10 @@ import numpy as np
 import pytest
 from building import compile_source
 from digesting import assert_matches_the_buffer, dumped, kernel
+from instrumenting import instrument
 from running import execute, require_valid
 
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
 
 HEAD = """#version 460
 #extension GL_EXT_shader_explicit_arithmetic_types : require
@@ -35,11 +31,10 @@ def without_arithmetic(path):
 
 def digested_types(path):
     """The types of the targets, once the module with digests and dumps has proved valid."""
-    sites, target = SiteTable(), RingTarget(1 << 40, 1 << 41, 1 << 10)
     inspection = Inspection(digests=True, dumps=True, dumps_loads=True)
-    result = instrument_for_ring(Shader(path.read_bytes()), target, Filters(), sites, inspection)
+    result, sites = instrument(path, inspection)
     require_valid(result.code)
-    return {site.target.type for site in sites.sites if site.target and not site.is_load}
+    return {site.target.type for site in sites if site.target and not site.is_load}
 
 
 @pytest.mark.parametrize(

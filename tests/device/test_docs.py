@@ -1,6 +1,5 @@
 """Runs what the docs show, a page at a time, in a folder where ./app and ./blur are the example."""
 
-import os
 import re
 import shutil
 import sys
@@ -8,23 +7,11 @@ from pathlib import Path
 
 import pytest
 from boards import LOG
-from building import TESTS, compile_source
+from building import compile_source
+from doc_blocks import PAGES, ROOT, blocks, succeeds
 from running import cli, execute, run_compute
 
-ROOT = TESTS.parent
-PAGES = {each.name: each for each in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 SAVED_AS = {"c": "app.c", "ini": "pytest.ini"}
-ENVIRONMENT = {
-    "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-    "WGPU_BACKEND_TYPE": "Vulkan",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-}
-
-
-def blocks(page):
-    return re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", PAGES[page].read_text())
 
 
 def prepare(page):
@@ -40,12 +27,6 @@ def prepare(page):
     if page == "standalone.md":
         cli("instrument", "blur.spv", "-o", "bound.spv")
         run_compute("bound.spv", records="dump.bin")
-
-
-def succeeds(*command):
-    result = execute(*command, env=ENVIRONMENT, input=b"")
-    assert result.status == 0, (command, result.stdout, result.stderr)
-    return result.lines + result.stderr.splitlines()
 
 
 def steady(line):
@@ -72,20 +53,3 @@ def test_the_commands_and_code_work_and_print_what_is_shown(page):
             for step in re.split(r"(?m)^\$ ", text.replace("\\\n", ""))[1:]:
                 command, *shown = step.splitlines()
                 assert set(map(steady, shown)) <= set(map(steady, succeeds("bash", "-c", command)))
-
-
-def test_the_command_reference_is_current():
-    written = execute(sys.executable, ROOT / "scripts" / "command_reference.py").stdout
-    assert written == PAGES["commands.md"].read_text(), "run make docs"
-
-
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    for page in PAGES.values():
-        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-            target = page.parent / file if file else page
-            assert target.exists(), (page, file)
-            if anchor:
-                headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
-                assert anchor in [re.sub(r"[^\w -]", "", e).replace(" ", "-") for e in headings]
-    listed = re.findall(r"(?m)^\| \[.*\]\(docs/(.*)\)", PAGES["README.md"].read_text())
-    assert {*listed, "README.md"} == PAGES.keys()

@@ -5,28 +5,18 @@ import sys
 import time
 from pathlib import Path
 
-import iree.compiler
 import numpy as np
 import pytest
 from building import TESTS
+from iree_models import CPU, compiled
 from running import cli, execute, faults, observe
 
 import gpusonde
 
 EXAMPLE = TESTS.parent / "examples" / "iree"
 RUN_MODULE = Path(sys.executable).with_name("iree-run-module")
-CPU = [
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=generic",
-]
 VULKAN = ["--iree-hal-target-device=vulkan"]
 INPUTS = ["--input=1x16xi8=3", "--input=16x8xi8=20", "--input=8x4xi8=2"]
-
-
-def compiled(source, target):
-    Path("model.vmfb").write_bytes(iree.compiler.compile_str(source, extra_args=target))
-    return "model.vmfb"
 
 
 def on_vulkan(source, *inputs):

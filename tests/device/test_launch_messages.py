@@ -3,10 +3,9 @@
 import re
 
 import pytest
-from building import compile_source, compute, shader
+from building import compute, shader
 from running import cli, command, observe, run_compute
-from scenes import rows, scene, scene_shader, traced_scene
-from test_launches import SHAPES
+from scenes import SHAPES, rows, scene, scene_shader, traced_scene
 
 import gpusonde
 
@@ -84,27 +83,6 @@ def test_a_load_names_its_set_and_binding():
             f"{verb} other[1] = nan (set 7, binding 3) in the compute stage of k, launch {launch}"
         )
         assert rows(gpusonde.open(verb).messages, "set", "binding")[-1] == (7, 3)
-
-
-def test_an_image_names_its_set_and_binding():
-    from gpusonde.events.site_kinds import NAN
-    from gpusonde.events.sites import SiteTable
-    from gpusonde.passes.device.ring_emitter import RingTarget
-    from gpusonde.passes.filters import Filters
-    from gpusonde.passes.inspection import Inspection
-    from gpusonde.passes.instrument import instrument_for_ring
-    from gpusonde.passes.shader import Shader
-
-    source = """#version 460
-    layout(set = 2, binding = 5) uniform texture2D pictures[4];
-    layout(set = 1, binding = 1) uniform sampler how;
-    layout(binding = 6, rgba32f) uniform image2D target;
-    void main() { imageStore(target, ivec2(0), texture(sampler2D(pictures[1], how), vec2(0))); }"""
-    code = compile_source("image.comp", source).read_bytes()
-    for outputs_only, binding in ((False, (2, 5)), (True, (0, 6))):
-        table, inspection = SiteTable(), Inspection((), (NAN,), outputs_only)
-        instrument_for_ring(Shader(code), RingTarget(1, 1, 32), Filters(), table, inspection)
-        assert [site.binding for site in table.sites] == [binding]
 
 
 def test_numbers_and_their_filters_leave_the_drivers_code_the_same():

@@ -8,24 +8,13 @@ from pathlib import Path
 import pytest
 from building import compile_source, compute, shader
 from running import VALIDATION, cli, command, execute, faults, observe, run_compute
-from scenes import rows, scene, scene_shader, traced_scene
+from scenes import SHAPES, rows, scene, scene_shader, traced_scene
 from vulkan_object import get_vulkan_object
 
 import gpusonde
 from gpusonde.events.sites import shader_id
 from gpusonde.runtimes.vulkan.names import launch_command
 from gpusonde.trace.reader import TraceReader
-
-SHAPES = [
-    "c(ab)c(a)",
-    "c[ab][b]c",
-    "csccec<saesbe)c",
-    "c/(a)/cc",
-    "c{a)/~b)c",
-    "{a)//~b)/c",
-    "c{a)~b)c",
-    "(ia)s(b)ce",
-]
 
 
 def launches_of(*arguments, **settings):

@@ -1,12 +1,12 @@
 """--replace: another shader runs in place of the program's, or the run says why not."""
 
 import re
-import struct
 import sys
 from pathlib import Path
 
 import pytest
 from building import PROGRAMS, SHADERS, TESTS, compile_source, compute, shader
+from replacing import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 from running import GPUSONDE, cli, command, execute, faults, observe, run_compute
 
 import gpusonde
@@ -14,14 +14,8 @@ from gpusonde.collector.shaders.replacement import load_replacement
 from gpusonde.events.sites import shader_id
 from gpusonde.spirv.ir.module import Module
 
-HEAD = """#version 460
-layout(local_size_x = 4) in;
-layout(binding = 0) buffer Data { uint data[]; };
-"""
-DOUBLES = HEAD + "void main() { uint i = gl_GlobalInvocationID.x;\ndata[i] = 2 * i;\n}\n"
 PRINTS = DOUBLES.replace("2 * i;", '2 * i; debugPrintfEXT("i=%u", i);')
 PRINTED = [f"new.comp:5 [{i},0,0] i={i}" for i in range(4)]
-ORIGINAL, REPLACED = (1, 2, 3, 4), (0, 2, 4, 6)
 SUPPLIES = [
     {},
     {"supply": "inline", "with": "library"},
@@ -37,15 +31,6 @@ def code():
 
 def id_of(path):
     return shader_id(Path(path).read_bytes())
-
-
-def option(name, text, file="new.comp"):
-    Path(file).write_text(text)
-    return f"--replace={name}={file}"
-
-
-def words(path="out"):
-    return struct.unpack_from("4I", Path(path).read_bytes())
 
 
 def decompiled(program, *choice, env=None):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from building import compile_source, compute
+from replacing import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 from running import execute, run_compute
-from test_replace import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 
 import gpusonde
 from gpusonde.collector.shaders.replacement import load_replacement

@@ -9,17 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from building import compute, shader
-from running import Result, command, execute, run_compute, started
+from building import compute
+from running import Result, command, run_compute, started
 
 from gpusonde.collector.options import parse_ring_size
 from gpusonde.collector.rings import reader as ring_reader
 from gpusonde.collector.rings.reader import RingReader, tags
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
 from gpusonde.wire import ring
 
 CAPACITY = 32
@@ -160,36 +155,6 @@ def test_no_garbage_makes_the_reader_leave_the_ring():
             assert (records.starts + records.slots * ring.PAYLOAD_WORDS <= len(records.words)).all()
             delivered += records.slots.sum()
         assert delivered + writer.reader.lost_slots == writer.reader.consumed <= CAPACITY
-
-
-def disassembled(path):
-    filters = Filters(limit=5)
-    code = instrument_for_ring(
-        Shader(path.read_bytes()), RingTarget(0, 0, 32), filters, SiteTable()
-    ).code
-    return execute("spirv-dis", "-", input=code).stdout
-
-
-def test_a_shader_uses_relaxed_atomics_and_no_barrier_and_only_reads_the_tail():
-    text = disassembled(shader("stage.frag"))
-    atomics = re.findall(r"= (OpAtomic\w+) \S+ (\S+) \S+ (\S+)", text)
-    assert {re.fullmatch(r"%uint_(\d+)(_\d+)?", each)[1] for _, _, each in atomics} == {"0"}
-    assert not re.search("Barrier|EarlyFragmentTests|OpCapability Int64", text)
-    tail = ring.Counters.tail.offset // ring.WORD_BYTES
-    at_tail = re.findall(rf"(%\d+) = OpAccessChain .* %uint_{tail}(?:_\d+)?$", text, re.MULTILINE)
-    assert [opcode for opcode, pointer, _ in atomics if pointer in at_tail] == ["OpAtomicLoad"]
-
-
-def test_each_memory_model_gets_its_own_kind_of_store():
-    body = 'debugPrintfEXT("%u", i);'
-    pragma = "#extension GL_KHR_memory_scope_semantics : require\n#pragma use_vulkan_memory_model"
-    classic, vulkan = (disassembled(compute(body, declarations=each)) for each in ("", pragma))
-    assert ("Coherent" in classic, "MakePointerAvailable" in classic) == (True, False)
-    assert ("Coherent" in vulkan, "MakePointerAvailable|NonPrivatePointer" in vulkan) == (
-        False,
-        True,
-    )
-    assert set(re.findall(r"OpAtomic\w+ \S+ \S+ %uint_(\d+)", vulkan)) == {"5"}
 
 
 def dropped(result):

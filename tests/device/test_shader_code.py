@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from building import TESTS, compile_source, compute, shader
+from building import compile_source, compute, shader
 from running import cli, command, execute, require_valid, run_compute
 
 import gpusonde
@@ -174,9 +174,3 @@ def test_a_module_that_was_changed_or_lost_is_damage():
     shutil.rmtree("trace/shaders")
     assert cli("shaders", "trace", "--spv", "a.spv").is_refusal("damaged", "cannot be read")
     assert cli("shaders", "trace").status == 0
-
-
-def test_a_trace_of_the_first_release_has_no_modules():
-    old = TESTS / "traces" / "version-1" / "trace"
-    listed = cli("shaders", old, "--no-source").lines[0][:8]
-    assert cli("shaders", old, "--shader", listed, "--decompile").is_refusal("earlier release")

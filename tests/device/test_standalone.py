@@ -9,15 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from building import SHADERS, compute, shader
-from running import VALIDATION, cli, command, execute, require_valid
+from building import SHADERS, compute
+from instrumenting import instrument
+from running import VALIDATION, cli, command, execute
 
 import gpusonde
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, Module
 
 BODY = """debugPrintfEXT("i=%u x=%f", i, i * 0.5);
@@ -27,7 +23,6 @@ if (i > 1) {
 }
 debugPrintfEXT("i=%u x=%f", i + 10, 0.0);"""
 OLD_OPTIMIZER = "/usr/bin/spirv-opt"
-STAGES = sorted(each.name for each in SHADERS.glob("stage.*"))
 
 
 def dump(code, name="dump", size=4096, **settings):
@@ -45,25 +40,6 @@ def records(words):
         found.append(words[start : start + words[start]].tolist())
         start += words[start]
     return sorted(found)
-
-
-@pytest.mark.parametrize("name", [*STAGES, "calls.comp"])
-@pytest.mark.parametrize("debug", ["-g", "-gVS"])
-def test_every_stage_is_valid_after_each_pass(name, debug):
-    # glslang 12 writes debug info for these stages that is not valid.
-    is_classic = name.split(".")[1] in ("vert", "frag", "comp")
-    code = shader(name, debug if is_classic else "-g").read_bytes()
-    filters, target = Filters(((1, 2),), ((0, 0),), 5), RingTarget(1 << 40, 1 << 41, 32)
-    require_valid(instrument_for_ring(Shader(code), target, filters, SiteTable()).code)
-    require_valid(gpusonde.instrument(code))
-    stripped = gpusonde.instrument(code, strip=True)
-    require_valid(stripped)
-    assert b"NonSemantic.DebugPrintf" not in stripped
-
-
-def test_the_oldest_version_and_mixed_stages_are_valid():
-    execute("spirv-as", "--target-env", "vulkan1.0", SHADERS / "shared.spvasm", "-o", "both.spv")
-    require_valid(gpusonde.instrument(Path("both.spv").read_bytes()), "vulkan1.0")
 
 
 @pytest.mark.parametrize("debug", ["--quiet", "-g", "-gVS"])
@@ -225,7 +201,7 @@ def test_mutated_modules_give_a_result_or_an_error(debug):
         code = mutated(original, chance)
         try:
             assert len(gpusonde.instrument(code)) < 20 * len(original)
-            instrument_for_ring(Shader(code), RingTarget(0, 0, 32), Filters(), SiteTable())
+            instrument(code)
         except gpusonde.Error:
             refused += 1
     assert 100 < refused < 1400

@@ -7,15 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from building import TESTS, compile_source, compute, shader
-from running import cli, command, execute, observe, require_valid, run_compute
-
-from gpusonde.events.site_kinds import INF, NAN
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
-from gpusonde.passes.inspection import Inspection, Watch
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
+from running import cli, command, execute, observe, run_compute
 
 EXAMPLES = TESTS.parent / "examples"
 # From the buffer, so that no compiler can fold them.
@@ -143,32 +135,6 @@ def test_a_nan_made_across_a_subgroup():
     code = compute(body, size=2, declarations=extension)
     result = run_compute(code, "--no-prefix", "--trap-nan", "--only", "0")
     assert result.lines == ["subgroupAdd(inf) = nan"]
-
-
-def test_image_reads_and_writes_are_tested():
-    source = """#version 450
-        layout(binding = 0, rgba32f) uniform image2D picture;
-        layout(binding = 1) uniform sampler2D other;
-        void main() { imageStore(picture, ivec2(1), texture(other, vec2(0)) + imageLoad(picture, ivec2(0))); }"""  # noqa: E501
-    code, formats = compile_source("a.comp", source).read_bytes(), []
-    for outputs_only in (False, True):
-        sites, inspection = SiteTable(), Inspection((), (NAN,), outputs_only)
-        made = instrument_for_ring(Shader(code), RingTarget(0, 0, 32), Filters(), sites, inspection)
-        require_valid(made.code)
-        formats += [site.format[:14] for site in sites.sites]
-    assert formats == ["loaded from an"] * 2 + ["(%_) + (%_) = ", "stored to an i"]
-
-
-@pytest.mark.parametrize("name", ["bare", "small_storage", "untyped"])
-def test_modules_that_real_compilers_make(name):
-    """Each is the smallest form of a module that a pass once made invalid, or could not read."""
-    source = TESTS / "shaders" / f"{name}.spvasm"
-    if execute("spirv-as", "--target-env", "vulkan1.1", source, "-o", "a.spv").status:
-        pytest.skip("this Vulkan stack lacks VK_KHR_shader_untyped_pointers")
-    original = Shader(Path("a.spv").read_bytes())
-    inspection = Inspection((Watch(original.id, 1),), (NAN, INF))
-    made = instrument_for_ring(original, RingTarget(0, 0, 32), Filters(), SiteTable(), inspection)
-    require_valid(made.code, "vulkan1.1")
 
 
 MIXED = """precise float x = float(i) * 0.37;

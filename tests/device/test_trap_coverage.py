@@ -4,68 +4,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from building import SHADERS, compile_source, compute, shader
-from running import command, execute, observe, require_valid, run_compute
+from building import SHADERS, compute, shader
+from checking import MATRICES
+from running import command, execute, observe, run_compute
+from trapping import (
+    BUFFER,
+    COLOUR,
+    kernel,
+    matrix_kernel,
+    reports,
+    stage,
+)
 
 import gpusonde
-from gpusonde.events.site_kinds import INF, NAN
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
-from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.instrument import Untested, instrument_for_ring
-from gpusonde.passes.shader import Shader
-from gpusonde.spirv.ir.editor import Editor, encode
-from gpusonde.spirv.ir.module import Module, string_words
-from gpusonde.spirv.ir.spec import Op
 
 BOTH = ("--fail-on", "nan,inf")
-MATRICES = {"with": "matrix", "memory_model": 1}
-MATRIX_EXTENSIONS = "KHR_cooperative_matrix KHR_memory_scope_semantics"
-MATRIX_TYPES = """
-#define A coopmat<float16_t, gl_ScopeSubgroup, 8, 8, gl_MatrixUseA>
-#define B coopmat<float16_t, gl_ScopeSubgroup, 8, 8, gl_MatrixUseB>
-#define C coopmat<float16_t, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>
-#define F coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>
-#define ROWS gl_CooperativeMatrixLayoutRowMajor
-"""
-BUFFER = "layout(binding = 0) buffer Data { float v[]; };"
-
-
-def stage(name, body, extensions="", declarations=""):
-    """A shader whose main is `body`, from line 1."""
-    required = "".join(f"#extension GL_{each} : require\n" for each in extensions.split())
-    source = f"#version 460\n{required}{declarations}\nvoid main() {{\n#line 1\n{body}\n}}"
-    try:
-        return compile_source(f"a.{name}", source, "-g", "--target-env", "vulkan1.3")
-    except AssertionError as error:
-        if "extension not supported" in str(error):
-            pytest.skip(f"this glslang lacks one of {extensions}")
-        raise
-
-
-def kernel(body, extensions="", declarations=BUFFER, size=1):
-    extensions += " EXT_shader_explicit_arithmetic_types"
-    return stage("comp", body, extensions, f"layout(local_size_x = {size}) in;\n{declarations}")
-
-
-def matrix_kernel(body, declarations=""):
-    return kernel(body, MATRIX_EXTENSIONS, MATRIX_TYPES + BUFFER + declarations, size=8)
-
-
-def reports(code, values, *options, status=1, **settings):
-    """The distinct messages of a kernel whose buffer begins with `values`."""
-    np.float32(values).tofile("input")
-    result = run_compute(
-        code, "--no-prefix", *options, status=status, **{"in": "input"}, **settings
-    )
-    return list(dict.fromkeys(result.lines))
-
-
-def instrumented(code, outputs_only=False):
-    sites, inspection = SiteTable(), Inspection((), (NAN, INF), outputs_only)
-    made = instrument_for_ring(Shader(code), RingTarget(0, 0, 32), Filters(), sites, inspection)
-    return made, [site.format for site in sites.sites if site.kind == NAN]
 
 
 def one_among(filler, place, value, size=64):
@@ -115,12 +68,6 @@ def test_an_infinity_in_one_element_does_not_excuse_another():
     assert reports(matrix_kernel(body), [3e38], *BOTH, **MATRICES) == [
         "[... 3e+38 ...] + [... 3e+38 ...] = [... inf ...]"
     ]
-
-
-@pytest.mark.parametrize(("element", "count"), [("float", 0), ("uint", 1)])
-def test_a_matrix_from_shared_memory_is_an_origin_only_if_it_changes_type(element, count):
-    code = matrix_kernel("F m; coopMatLoad(m, tile, 0, 8, ROWS);", f"shared {element} tile[64];")
-    assert instrumented(code.read_bytes())[0].tested[NAN] == count
 
 
 def test_a_long_loop_over_matrices_gives_the_same_results():
@@ -192,7 +139,6 @@ def test_values_that_stay_inside_the_shader_are_not_origins():
     assert reports(code, [np.nan], *BOTH) == ["loaded v[0] = nan"]
 
 
-COLOUR = "layout(location = 0) out vec4 colour;"
 TRIANGLE = "gl_Position = vec4(gl_VertexIndex == 1 ? 3 : -1, gl_VertexIndex == 2 ? 3 : -1, 0, 1);"
 
 
@@ -268,88 +214,3 @@ def test_a_ray_payload():
     program = command("rays", address=1, **{"with": "rays"}, **stages)
     result = observe(program, "--fail-on", "nan", "--no-prefix", "--only", "1,2", status=1)
     assert result.lines == ["stored light = nan", "loaded light = nan"]
-
-
-@pytest.mark.parametrize(
-    ("extensions", "declarations", "body", "expected"),
-    [
-        (
-            "ARB_sparse_texture2",
-            "layout(binding = 1) uniform sampler2D picture;",
-            "vec4 texel; sparseTexelFetchARB(picture, ivec2(0), 0, texel);",
-            "loaded from an image",
-        ),
-        ("", "", "int exponent; v[1] = frexp(v[0], exponent);", "frexp("),
-        ("", "", "float whole; v[1] = modf(v[0], whole);", "modf("),
-        (
-            "EXT_ray_query",
-            "",
-            "rayQueryEXT query; v[0] = rayQueryGetRayTMinEXT(query);",
-            "OpRayQueryGetRayTMinKHR gave",
-        ),
-        (
-            "NV_cooperative_matrix KHR_memory_scope_semantics",
-            "",
-            "fcoopmatNV<32, gl_ScopeSubgroup, 8, 8> m; coopMatLoadNV(m, v, 0, 8, false);"
-            "coopMatStoreNV(coopMatMulAddNV(m, m, m), v, 0, 8, false);",
-            "coopMatMulAdd(",
-        ),
-        (
-            f"{MATRIX_EXTENSIONS} NV_cooperative_matrix2",
-            MATRIX_TYPES,
-            "F m; tensorLayoutNV<2> shape = createTensorLayoutNV(2);"
-            "coopMatLoadTensorNV(m, v, 0, shape); coopMatStoreTensorNV(m, v, 0, shape);",
-            "loaded v",
-        ),
-        (
-            "NV_cooperative_vector",
-            "",
-            "coopvecNV<float, 5> x; coopVecLoadNV(x, v, 0); coopVecStoreNV(exp(x), v, 0);",
-            "exp([... ",
-        ),
-    ],
-    ids=["sparse", "frexp", "modf", "ray_query", "nv_matrix", "nv_tensor", "nv_vector"],
-)
-def test_instructions_that_are_only_compiled_here(extensions, declarations, body, expected):
-    code = kernel(body, extensions, declarations + BUFFER).read_bytes()
-    for outputs_only in (True, False):
-        made, formats = instrumented(code, outputs_only)
-        assert made.untested == []
-        require_valid(made.code or code)
-    assert any(each.startswith(expected) for each in formats), formats
-
-
-@pytest.mark.parametrize("name", sorted(path.name for path in SHADERS.glob("stage.*")))
-def test_ordinary_shaders_have_nothing_untested(name):
-    for outputs_only in (False, True):
-        made, _ = instrumented(shader(name).read_bytes(), outputs_only)
-        assert made.untested == []
-        require_valid(made.code)
-
-
-@pytest.mark.parametrize("outputs_only", [False, True])
-def test_unknown_opcodes_and_instruction_sets_are_untested(outputs_only):
-    editor = Editor(Module(kernel("v[1] = v[0];").read_bytes()))
-    module, vendor_set = editor.module, editor.new_id()
-    load = module.all(Op.Load)[0]
-    float_type, value = load.operands[:2]
-    imported = encode(Op.ExtInstImport, vendor_set, *string_words("Vendor.set"))
-    editor.insert_before(module.all(Op.MemoryModel)[0], imported)
-    editor.insert_after(load, encode(65000, float_type, editor.new_id(), value))
-    editor.insert_after(load, encode(65000))
-    editor.insert_after(load, encode(Op.ExtInst, float_type, editor.new_id(), vendor_set, 7, value))
-    made, _ = instrumented(editor.to_bytes(), outputs_only)
-    assert made.untested == [
-        Untested((NAN, INF), "opcode 65000", 2, "a.comp:1"),
-        Untested((NAN, INF), "Vendor.set 7", 1, "a.comp:1"),
-    ]
-    assert len(Module(made.code).all(65000)) == 2
-
-
-def test_an_array_whose_length_is_not_yet_known_is_untested():
-    declarations = """layout(constant_id = 0) const int N = 4;
-        layout(location = 0) in float many[N];
-        float first(float values[N]) { return values[0]; }"""
-    code = stage("frag", "colour = vec4(first(many));", "", declarations + COLOUR)
-    made, _ = instrumented(code.read_bytes())
-    assert made.untested == [Untested((NAN, INF), "OpLoad", 1, "a.frag:1")]

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from building import compile_source, compute, shader
+from checking import MATRICES
 from running import GPUSONDE, cli, command, faults, observe, run_compute
-from test_trap_coverage import MATRICES, kernel
+from trapping import kernel
 
 import gpusonde
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from checking import MATRICES
 from running import require_valid, run_compute
-from test_trap_coverage import BUFFER, MATRICES, instrumented, kernel, matrix_kernel, reports, stage
+from trapping import BUFFER, instrumented, kernel, matrix_kernel, reports, stage
 
 BOTH = ("--fail-on", "nan,inf")
 DECLARATIONS = f"""{BUFFER}

@@ -4,17 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
-from building import SHADERS, compute, shader
-from running import cli, command, execute, observe, require_valid, run_compute
+from building import compute
+from running import cli, command, observe, run_compute
 from scenes import scene
 
 import gpusonde
-from gpusonde.events.sites import SiteTable, shader_id
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
-from gpusonde.passes.inspection import Fit, Inspection, Watch
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
+from gpusonde.events.sites import shader_id
 from gpusonde.pytest_plugin.settings import capture_options
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
@@ -135,27 +130,3 @@ def test_without_the_decompiler_the_trap_beside_the_watch_still_works():
     options = ("--watch", f"{bare()[1]}.glsl:20", "--fail-on", "nan")
     result = run_compute(bare()[0], *options, status=1, env={"PATH": "/nowhere"})
     assert "apt install spirv-cross" in result.notices[0]
-
-
-@pytest.mark.parametrize("name", ["particles.comp", "calls.comp", "stage.frag", "small_storage"])
-def test_every_instruction_can_be_watched_with_every_value_that_it_offers(name):
-    if "." in name:
-        made = execute("spirv-opt", "-O", shader(name, "-g0"), "-o", "code.spv")
-    else:
-        source = SHADERS / f"{name}.spvasm"
-        made = execute("spirv-as", "--target-env", "vulkan1.1", source, "-o", "code.spv")
-    assert made.status == 0, made.stderr
-    original = Shader(Path("code.spv").read_bytes())
-
-    def instrumented(watches):
-        target = RingTarget(1 << 20, 2 << 20, 1024)
-        return instrument_for_ring(original, target, Filters(), SiteTable(), Inspection(watches))
-
-    ordinals = range(len(original.module.instructions))
-    asking = instrumented(tuple(Watch(original.id, 0, ("unknown",), n) for n in ordinals)).watches
-    offered = {w.instruction: o.choices for w, o in asking.items() if o.fit is Fit.NO_VARIABLE}
-    assert len(offered) >= 3
-    watches = [Watch(original.id, 0, each, n) for n, all_ in offered.items() for each in ((), all_)]
-    result = instrumented(tuple(watches))
-    assert {outcome.fit for outcome in result.watches.values()} == {Fit.WATCHED}
-    require_valid(result.code)

@@ -5,14 +5,10 @@ from pathlib import Path
 
 import pytest
 from building import PROGRAMS
+from instrumenting import instrument
 from running import execute, observe
 
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection, parse_watch
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
@@ -70,9 +66,9 @@ def watched(program, file, places, when):
     modules = list(Path("trace").rglob("*.spv"))
     assert modules
     for each in modules:
-        shader, target = Shader(each.read_bytes()), RingTarget(0, 0, 32)
-        if code := instrument_for_ring(shader, target, Filters(), SiteTable(), inspection).code:
-            assert is_valid(code) or not is_valid(shader.code)
+        made, _ = instrument(each, inspection)
+        if made.code:
+            assert is_valid(made.code) or not is_valid(each.read_bytes())
     return result
 
 

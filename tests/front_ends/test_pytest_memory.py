@@ -1,8 +1,8 @@
 """A memory check of a test never passes what it cannot tell from a fault."""
 
 from building import library
-from test_iree import CPU, compiled
-from test_pytest_plugin import reports, run_pytest
+from iree_models import CPU, compiled
+from pytest_runs import reports, run_pytest
 
 
 def test_a_block_that_only_looks_like_a_pools_is_no_pass():

@@ -2,23 +2,13 @@
 
 import re
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
 from building import TESTS, compute
+from pytest_runs import reports, run_pytest
 from running import command, execute, faults
 
-PRELUDE = """
-import subprocess, pytest, wgpu
-from gpusonde.runtimes.vulkan import self_test
-
-def new_device():
-    return wgpu.gpu.request_adapter_sync().request_device_sync()
-
-def allocate(device, mebibytes):
-    return device.create_buffer(size=mebibytes << 20, usage="STORAGE")
-"""
 SUITE = """
 kept = []
 
@@ -72,17 +62,6 @@ def test_plain_failure():
     self_test.main_on(0)
     assert 1 == 2
 """
-
-
-def run_pytest(text, *options):
-    Path("test_it.py").write_text(PRELUDE + textwrap.dedent(text))
-    arguments = ("-rN", "-p", "no:cacheprovider", "--strict-markers", *options)
-    return execute(sys.executable, "-m", "pytest", *arguments, env={"WGPU_BACKEND_TYPE": "Vulkan"})
-
-
-def reports(result):
-    parts = re.split(r"(?m)^_+ (?:ERROR at setup of )?(?:\w+\.)?(test_\w+) _+$", result.stdout)
-    return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
 @pytest.mark.parametrize("options", [(), ("-n", "2")])
@@ -145,7 +124,7 @@ def test_no_verdict_depends_on_the_tests_before_it():
     second = command("compute", shader=compute('debugPrintfEXT("%f", sqrt(float(data[0]) - 1));'))
     suite = f"""
         import gpusonde, iree.compiler, numpy as np
-        from test_iree import CPU
+        from iree_models import CPU
         kept = []
         @pytest.fixture(scope="module")
         def double():

@@ -219,31 +219,3 @@ def test_a_trace_repeats_what_its_run_lost():
     code = compute('debugPrintfEXT("%u", i);', size=64)
     live = run_compute(code, "-o", "trace", "--ring-size", "1K", x=500)
     assert cli("messages", "trace").notices == [f"trace: {each}" for each in live.notices] != []
-
-
-@pytest.mark.parametrize("view", ["messages", "log", "memory"])
-def test_a_trace_of_version_1_opens(view):
-    folder = TESTS / "traces" / "version-1"
-    rows = map(json.loads, cli(view, folder / "trace", "--format", "jsonl").lines)
-    expected = list(map(json.loads, (folder / f"{view}.jsonl").read_text().splitlines()))
-    assert [{key: row[key] for key in expected[0]} for row in rows] == expected
-
-
-@pytest.mark.parametrize(
-    "view", ["messages", "log", "memory", "kernels --each", "kernels --digests", "kernels --dump"]
-)
-def test_a_trace_of_version_1_with_all_its_later_tables_opens(view):
-    folder = TESTS / "traces" / "version-1-all-tables"
-    rows = map(json.loads, cli(*view.split(), folder / "trace", "--format", "jsonl").lines)
-    stored = folder / f"{view.split('--')[-1]}.jsonl"
-    expected = list(map(json.loads, stored.read_text().splitlines()))
-    assert [{key: row[key] for key in expected[0]} for row in rows] == expected
-
-
-def test_that_trace_keeps_its_verdicts_its_module_and_its_times():
-    trace = gpusonde.open(TESTS / "traces" / "version-1-all-tables" / "trace")
-    states = {name: verdict.state for name, verdict in trace.verdicts().items()}
-    assert (states["nan"], states["bounds"], states["leak"]) == ("found", "clean", "found")
-    assert "sqrt(" in trace.decompile("root")
-    assert all(trace.launches["duration"].to_pylist())
-    assert trace.stores(2, 0).tolist()[1:3] == [0, 1]

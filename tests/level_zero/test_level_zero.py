@@ -11,7 +11,7 @@ import pytest
 from building import PROGRAMS, compute, offloading
 from running import cli, command, execute, started
 from stacks import NEW, OLD
-from test_timeline import timeline
+from timelines import timeline
 
 import gpusonde
 from gpusonde.runtimes.runtime import PROBES

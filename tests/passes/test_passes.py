@@ -1,16 +1,13 @@
 """What it takes to add a pass."""
 
 from building import compute
+from instrumenting import instrument
 from running import require_valid
 
 from gpusonde.events.site_kinds import NAN, SiteKind
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes import instrument, registry
+from gpusonde.passes import registry
 from gpusonde.passes.base import Pass
-from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.spec import Op
 
@@ -34,12 +31,9 @@ class DivisionPass(Pass):
 
 def test_a_new_check_is_one_class_one_line_and_one_kind(monkeypatch):
     monkeypatch.setattr(registry, "PASSES", [*registry.PASSES, DivisionPass])
-    shader = Shader(compute("data[0] /= i; float r = sqrt(float(i));").read_bytes())
+    code = compute("data[0] /= i; float r = sqrt(float(i));")
     for traps in [(NAN,), (DIVISION,), (NAN, DIVISION)]:
-        sites = SiteTable()
-        made = instrument.instrument_for_ring(
-            shader, RingTarget(0, 0, 32), Filters(), sites, Inspection(traps=traps)
-        )
+        made, sites = instrument(code, Inspection(traps=traps))
         require_valid(made.code)
         assert made.tested == dict.fromkeys(traps, 1)
-        assert tuple(site.kind for site in sites.sites) == traps
+        assert tuple(site.kind for site in sites) == traps

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from boards import EXAMPLE, LIBRARY, firmware, with_main
 from building import CLANG
+from doc_blocks import blocks, succeeds
 from running import GPUSONDE, cli, execute, started, wait_for
-from test_docs import blocks, succeeds
 
 import gpusonde
 
@@ -131,7 +131,7 @@ def test_the_model_gives_the_same_under_qemu_renode_and_springbok():
 
 
 def test_the_commands_in_the_docs():
-    """Those for Renode are marked `shell`, so that tests/test_docs.py leaves them out."""
+    """Those for Renode are marked `shell`, so that tests/device/test_docs.py leaves them out."""
     Path("examples").symlink_to(EXAMPLE.parent)
     shown = blocks("firmware.md")
     Path("app.c").write_text(dict(shown)["c"])

@@ -1,6 +1,5 @@
 """A firmware's frames on their way to the host: live, saved, and damaged."""
 
-import json
 import os
 import pty
 import random
@@ -12,33 +11,16 @@ from pathlib import Path
 
 import pytest
 from boards import EXAMPLE, firmware, qemu, uart_output, with_main
-from building import TESTS
+from firmware_signals import ALL_SIGNALS, LINES, ROWS, Collected, all_signals
 from running import GPUSONDE, cli, execute, started, wait_for
 
 import gpusonde
-from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import EventSelection
 from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
 from gpusonde.runtimes.firmware.image import Image
 
-STORED = TESTS / "traces" / "firmware-1"
-ALL_SIGNALS = """gpusonde_port_write("boot\\n", 5);
-GPUSONDE_PRINTF("x=%d y=%f %s", -3, 0.5f, "go");
-GPUSONDE_ALLOCATED(GPUSONDE_DEVICE_LOCAL, 0x1000, 300);
-GPUSONDE_ALLOCATED(GPUSONDE_HOST_LOCAL, 0x1000, 20);
-GPUSONDE_LOG(GPUSONDE_KERNEL, 1, "conv %u", 7u);
-GPUSONDE_LOG(GPUSONDE_SYNC, 4, "waited");
-GPUSONDE_FREED(GPUSONDE_HOST_LOCAL, 0x1000);
-gpusonde_port_write("caf\\xc3\\xa9\\n", 6);
-GPUSONDE_PRINTF("done");"""
-LINES = ["boot", "app.c:2 x=-3 y=0.500000 go", "café", "app.c:9 done"]
-ROWS = [("HOST_LOCAL", 20, 20, 20, 0), ("DEVICE_LOCAL", 300, 300, 0, 300)]
 COUNT = 3000
 HELLO_BYTES, FRAME_BYTES, EXIT_BYTES = 22, 14, 22
-
-
-def all_signals(more=""):
-    return firmware(with_main(ALL_SIGNALS + more))
 
 
 def counting(text="%d %x"):
@@ -54,18 +36,6 @@ def run(elf, *options, described_by=None):
 
 def imported(elf, capture, *options):
     return cli("import", "-", "--elf", elf, *options, input=capture)
-
-
-class Collected(Sink):
-    def __init__(self):
-        self.lines, self.text, self.said = [], b"", []
-
-    def interleaved(self, batch, output):
-        self.lines += b"".join(batch.lines(prefix=False)).splitlines()
-        self.text += b"".join(text for _, text in output)
-
-    def notice(self, notice):
-        self.said.append(notice.text)
 
 
 def decoded(image, capture, cuts=()):
@@ -281,13 +251,3 @@ def test_what_cannot_be_read_is_refused():
 def test_a_stripped_file_still_decodes():
     execute("riscv64-unknown-elf-strip", all_signals(), "-o", "stripped.elf")
     assert imported("stripped.elf", uart_output(all_signals())).lines == LINES
-
-
-def test_a_stored_capture_of_version_1_opens_whole():
-    result = cli("import", STORED / "capture.bin", "--elf", STORED / "app.elf", "-o", "trace")
-    assert (result.lines, result.rows, result.notices) == (LINES, ROWS, [])
-    log = [json.loads(line) for line in cli("log", "trace", "--format", "jsonl").lines]
-    assert [(row["type"], row["level"], row["text"]) for row in log if row["event"] == "log"] == [
-        ("Kernel", 1, "conv 7"),
-        ("Sync", 4, "waited"),
-    ]

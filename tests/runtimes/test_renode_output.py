@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from boards import firmware, uart_output, with_main
+from firmware_signals import LINES, ROWS, Collected, all_signals
 from running import cli
-from test_firmware_streams import LINES, ROWS, Collected, all_signals
 
 from gpusonde.events.log_filter import EVERYTHING
 from gpusonde.runtimes.context import EventSelection

@@ -1,0 +1,105 @@
+"""Each check names the parts of a shader that it does not look at."""
+
+import pytest
+from building import compute, shader
+from instrumenting import instrument
+
+from gpusonde.events.site_kinds import CHECK_KINDS
+from gpusonde.passes.inspection import Inspection
+
+IMAGE = "layout(binding = 1, r32ui) uniform uimage2D picture;"
+SIGNED = "int a = int(dispatch), b = int(submit);"
+TINT, NAGA = 23 << 16, 28
+
+
+def outside(code, check, generator=None):
+    words = bytearray(code.read_bytes())
+    if generator:
+        words[8:12] = generator.to_bytes(4, "little")
+    asked = Inspection(traps=(CHECK_KINDS[check],))
+    made, _ = instrument(bytes(words), asked)
+    return [subject for _, subject in made.out_of_scope]
+
+
+@pytest.mark.parametrize(
+    ("check", "subject", "body", "twin", "declarations"),
+    [
+        ("races", "on buffers", "data[0] = 1;", "s = data[0];", "shared uint s;"),
+        ("races", "on buffers", "atomicAdd(data[0], 1);", "atomicAdd(s, 1);", "shared uint s;"),
+        ("races", "on images", "imageStore(picture, ivec2(0), uvec4(i));", "", IMAGE),
+        ("uninit", "buffers that", "data[0] = data[1];", "data[0] = dispatch;", ""),
+        ("uninit", "images that", "data[0] = imageLoad(picture, ivec2(0)).x;", "", IMAGE),
+        (
+            "bounds",
+            "uniform",
+            "data[0] = u;",
+            "data[0] = 1;",
+            "layout(binding=1) uniform U { uint u; };",
+        ),
+        (
+            "bounds",
+            "stray|alignment",
+            "Far(address).far = 1;",
+            "",
+            "layout(buffer_reference) buffer Far { uint far; };",
+        ),
+        ("arithmetic", "INT_MIN", SIGNED + "data[0] = a / b;", SIGNED + "data[0] = a / 2;", ""),
+        ("arithmetic", "negative", SIGNED + "data[0] = a % 3;", "data[0] = i % 3;", ""),
+        (
+            "arithmetic",
+            "bit fields",
+            SIGNED + "data[0] = bitfieldExtract(i, a, 4);",
+            "data[0] = bitfieldExtract(i, 28, 4);",
+            "",
+        ),
+        ("arithmetic", "pow", "data[0] = uint(pow(i, i));", "data[0] = uint(exp(i));", ""),
+        (
+            "barrier",
+            "subgroup",
+            "subgroupBarrier();",
+            "barrier();",
+            "#extension GL_KHR_shader_subgroup_basic : require",
+        ),
+    ],
+)
+def test_each_blind_spot_is_named_only_where_a_shader_has_it(
+    check, subject, body, twin, declarations
+):
+    named = outside(compute(body, declarations=declarations), check)
+    assert all(word in each for word, each in zip(subject.split("|"), named, strict=True))
+    assert outside(compute(twin, declarations=declarations), check) == []
+
+
+def test_an_old_storage_buffer_is_not_taken_for_a_uniform_one():
+    code = compute("data[0] = data[1];", "--target-env", "vulkan1.0")
+    assert (outside(code, "bounds"), outside(code, "races")) == ([], ["races on buffers"])
+
+
+def test_what_the_memory_model_adds_is_named():
+    declared = "#extension GL_KHR_memory_scope_semantics : require\nshared uint s;"
+    for scope, named in (("Subgroup", ["atomics of a narrow scope"]), ("Workgroup", [])):
+        code = compute(f"atomicAdd(s, 1, gl_Scope{scope}, 0, 0);", declarations=declared)
+        assert outside(code, "races") == named
+    explicit = compute("s = 1;", declarations=f"#pragma use_vulkan_memory_model\n{declared}")
+    assert outside(explicit, "races") == ["availability and visibility"]
+
+
+def test_what_uninit_cannot_see_of_outputs_and_loops_is_named():
+    assert "outputs that are never written" in outside(shader("stage.vert"), "uninit")
+    assert "copies of whole objects" not in outside(shader("stage.vert"), "uninit")
+    body = "for (uint n = 0; n < i; n++) data[n] = n;"
+    assert outside(compute(body, "-g0"), "uninit") == ["declarations in loops, without debug info"]
+    assert outside(compute(body), "uninit") == []
+
+
+def test_the_outputs_of_a_patch_are_named():
+    assert outside(shader("stage.tesc"), "races") == ["races on outputs and task payloads"]
+    assert outside(shader("stage.vert"), "races") == []
+
+
+@pytest.mark.parametrize("generator", [TINT, NAGA])
+def test_a_clamp_is_a_blind_spot_if_a_webgpu_compiler_wrote_it(generator):
+    code = compute("data[min(i, 3u)] = 7 / i;")
+    assert outside(code, "bounds", generator) == ["indexes that Dawn or naga has clamped"]
+    assert outside(code, "arithmetic", generator) == ["operations that Dawn or naga has guarded"]
+    assert outside(code, "bounds") == outside(compute("data[i] = 1;"), "bounds", generator) == []
