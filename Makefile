@@ -10,21 +10,19 @@ PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] src/gpusond
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
 SWIFTSHADER := /usr/lib/chromium/vk_swiftshader_icd.json
-# The tests whose outcome depends on the driver.
-DRIVER_TESTS := $(patsubst %,tests/test_%.py,check_* digest* faults hangs kernels launch_* launches \
-	log memory passes paths printf resources ring stages trap* unshown_sites verdicts watch watch_exits)
-# These use no Vulkan driver, so one run of them is enough.
-DRIVERLESS_TESTS := $(wildcard $(patsubst %,tests/test_%.py,firmware_* formatting fuzz_findings offload \
-	pairing renode_output text_logs))
-# These use a driver only to get results to show, and none skips on the system's.
-FRONT_END_TESTS := $(wildcard $(patsubst %,tests/test_%.py,api bad_conditions command_line notebook page_* \
-	pytest_plugin released timeline traces))
 
-.PHONY: ready demo test test-newer test-drivers test-compilers test-swiftshader test-level-zero test-renode test-install real dist docs lint format bench soak fuzz demo-packages test-packages
+.PHONY: ready demo quick snapshots test test-newer test-drivers test-compilers test-swiftshader test-level-zero test-renode test-install real dist docs lint format bench soak fuzz demo-packages test-packages
 
 demo: $(LAYER) build/blur/blur build/blur/blur.spv build/blur/softmax.spv
 	scripts/with-driver $(BIN)/gpusonde run --trap-nan --trap-inf --only 200 -- build/blur/blur build/blur/softmax.spv
 	scripts/with-driver $(BIN)/gpusonde run --only 0..3 -- build/blur/blur build/blur/blur.spv
+
+quick: ready
+	$(BIN)/pytest -n auto --dist worksteal --no-driver tests/unit tests/passes $(PYTEST_FLAGS)
+
+# Rewrites tests/passes/snapshots from what the passes make.
+snapshots: ready
+	$(BIN)/pytest --no-driver --update-snapshots tests/passes
 
 test: ready
 	scripts/with-driver $(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
@@ -32,7 +30,7 @@ test: ready
 # The newer lavapipe has every feature that the tests use, so there a skip is a failure.
 test-newer: ready
 	scripts/with-newer-vulkan $(BIN)/pytest -n auto --dist worksteal --no-skips \
-		$(addprefix --ignore=,$(DRIVERLESS_TESTS) $(FRONT_END_TESTS)) $(PYTEST_FLAGS)
+		-m 'unit or passes or device or newer_vulkan' $(PYTEST_FLAGS)
 
 test-drivers: test-compilers test-swiftshader test-level-zero
 
@@ -47,10 +45,9 @@ test-compilers: ready
 	scripts/with-shim-driver radv /bin/true
 	scripts/with-driver $(BIN)/pytest -n auto --dist worksteal --no-skips tests/drivers $(PYTEST_FLAGS)
 
-# The sanitizers test the probe and not the driver, and are slow.
 test-swiftshader: ready
 	VK_DRIVER_FILES=$(SWIFTSHADER) $(BIN)/pytest -n auto --dist worksteal --device SwiftShader \
-		-k 'not sanitizers' $(DRIVER_TESTS) $(PYTEST_FLAGS)
+		-m '(unit or passes or device) and not driver_independent' $(PYTEST_FLAGS)
 
 # The first run puts Renode, 974 MB, in build/renode.
 test-renode: ready

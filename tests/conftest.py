@@ -1,8 +1,11 @@
+import os
 import signal
 
 import pytest
 
-pytest.register_assert_rewrite("running", "pages")
+FOLDERS = ("unit", "passes", "device", "front_ends", "runtimes")
+
+pytest.register_assert_rewrite("running", "pages", "doc_blocks", "timelines")
 # A shell starts a background job with these ignored, which every program here would inherit.
 for number in (signal.SIGINT, signal.SIGQUIT):
     signal.signal(number, signal.default_int_handler)
@@ -11,6 +14,14 @@ for number in (signal.SIGINT, signal.SIGQUIT):
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
     parser.addoption("--device", default="", help="stop unless the device's name has this in it")
+    parser.addoption("--no-driver", action="store_true", help="hide every Vulkan driver")
+    parser.addoption("--update-snapshots", action="store_true", help="write them, not compare")
+
+
+def pytest_configure(config):
+    if config.getoption("--no-driver"):
+        # Loaders before 1.3.207 know only the second name.
+        os.environ["VK_DRIVER_FILES"] = os.environ["VK_ICD_FILENAMES"] = "/no/driver.json"
 
 
 def pytest_sessionstart(session):
@@ -30,10 +41,18 @@ def pytest_runtest_makereport(item):
     return report
 
 
-def pytest_report_header():
+def pytest_report_header(config):
     from running import device_name
 
-    return f"Vulkan device: {device_name()}"
+    if not config.getoption("--no-driver"):
+        return f"Vulkan device: {device_name()}"
+    return "Vulkan drivers are hidden"
+
+
+def pytest_itemcollected(item):
+    """Marks a test with its folder, so that -m can combine folders and markers."""
+    if item.path.parent.name in FOLDERS:
+        item.add_marker(item.path.parent.name)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +81,9 @@ def own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def able_device(request, own_folder):
-    from device_needs import unmet_need
+    import device_needs
 
-    if need := unmet_need(request.node.nodeid):
-        pytest.skip(f"needs a device that {need.replace('_', ' ')}")
+    for marker in request.node.iter_markers("needs"):
+        (need,) = marker.args
+        if not getattr(device_needs, need)():
+            pytest.skip(f"needs a device that {need.replace('_', ' ')}")

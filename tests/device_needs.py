@@ -1,5 +1,6 @@
-"""Tests that need more than Vulkan promises. Each need is asked of the device, and skips if unmet.
+"""What a test may need beyond Vulkan's promises. Each function asks the device.
 
+`pytest.mark.needs("imports_the_ring")` skips a test or a parameter where that function says no.
 Extensions, optional stages and optional types are not listed: the test programs check for those.
 """
 
@@ -59,37 +60,3 @@ def makes_a_nan_of_a_negative_logarithm():
 @cache
 def packs_a_large_half_as_infinity():
     return math.isinf(_computed("unpackHalf2x16(packHalf2x16(vec2(x))).x", 70000))
-
-
-# Each pattern is searched for in a test's id.
-NEEDS = {
-    binds_eight_descriptor_sets: ["test_a_load_names_its_set_and_binding"],
-    has_addresses_before_vulkan_1_2: [
-        r"test_a_path_prints\[api=[01]",
-        "test_one_frame_of_a_real_program",
-    ],
-    imports_the_ring: [
-        "test_a_child_that_calls_exit_at_once",
-        "test_a_ring_full_of_garbage",
-        r"test_an_early_end_loses_nothing\[.*-dict",
-        r"test_each_way_of_sharing_delivers.*(importing host memory|a copying thread1)",
-        r"test_each_way_of_waiting_shows_what_has_finished\[.*-0\]",
-        "test_rings_have_no_name",
-        "test_the_default_ring_holds_two_million",
-        "test_the_difference_is_signed",
-        "test_without_a_check_silence_has_its_true_reason",
-    ],
-    makes_a_nan_of_a_negative_logarithm: [
-        "test_a_frame_full_of_nans",
-        r"test_trap.*log\(-one\)",
-    ],
-    packs_a_large_half_as_infinity: [r"test_trap.*packHalf2x16\(\(70000"],
-}
-
-
-def unmet_need(test_id):
-    """The name of a need that this test has and the device does not meet, or None."""
-    for is_met, patterns in NEEDS.items():
-        if any(re.search(pattern, test_id) for pattern in patterns) and not is_met():
-            return is_met.__name__
-    return None

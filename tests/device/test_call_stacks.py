@@ -20,6 +20,8 @@ from gpusonde.events.origins import Address
 from gpusonde.symbols.library import symbolise
 from gpusonde.trace.journal import Journal
 
+pytestmark = pytest.mark.driver_independent
+
 
 @pytest.mark.parametrize("library", ["CDLL", "PyDLL"])
 def test_python_lines_with_and_without_the_gil(library):

@@ -28,6 +28,7 @@ def test_an_early_return_names_the_barrier_and_one_that_missed_it():
 def test_ways_to_miss_a_barrier(body, optimise):
     settings = {"size": 64, "declarations": SHARED, "optimise": optimise}
     result = checked("barrier", body, dispatches=20, **settings)
+    assert texts(result)
     assert all("did not reach this barrier" in each for each in texts(result))
     assert "incomplete" not in result.stderr
 

@@ -44,7 +44,9 @@ def test_both_lines_and_both_invocations_are_named_whichever_ran_first(writer, r
     ],
 )
 def test_races(body, optimise):
-    assert all(each.startswith("race with") for each in texts(raced(body, optimise=optimise)))
+    found = texts(raced(body, optimise=optimise))
+    assert found
+    assert all(each.startswith("race with") for each in found)
 
 
 @pytest.mark.parametrize("optimise", [False, True])

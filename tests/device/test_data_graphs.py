@@ -13,6 +13,8 @@ from gpusonde.spirv.ir.editor import encode
 from gpusonde.spirv.ir.module import DataGraphError, Module, ModuleError, string_words
 from gpusonde.spirv.ir.spec import Capability, Decoration, Op, StorageClass
 
+pytestmark = pytest.mark.driver_independent
+
 
 def graph_instructions():
     """A graph that hands its input on as its output."""

@@ -15,6 +15,8 @@ from running import GPUSONDE, cli, command, execute, faults, observe
 
 import gpusonde
 
+pytestmark = pytest.mark.driver_independent
+
 SMOOTH = "v[i + 64 * (dispatch + 1)] = v[i + 64 * dispatch] * 1.5 + 1;"
 
 

@@ -10,6 +10,8 @@ from scenes import scene
 
 import gpusonde
 
+pytestmark = pytest.mark.driver_independent
+
 
 def program(*arguments):
     return [sys.executable, str(PROGRAMS / "wgpu_order.py"), *arguments]

@@ -12,6 +12,8 @@ from running import cli, command, observe
 
 import gpusonde
 
+pytestmark = pytest.mark.driver_independent
+
 WORDS = "uint v[];"
 PRINTING = EXTENSIONS + "#extension GL_EXT_debug_printf : require\n"
 DUMP = ("--dump", "--launch", "1")

@@ -11,6 +11,8 @@ from building import compile_source
 from doc_blocks import PAGES, ROOT, blocks, succeeds
 from running import cli, execute, run_compute
 
+pytestmark = pytest.mark.driver_independent
+
 SAVED_AS = {"c": "app.c", "ini": "pytest.ini"}
 
 

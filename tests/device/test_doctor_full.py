@@ -22,6 +22,8 @@ from gpusonde.cli.conformance.shader_builder import ShaderBuilder
 from gpusonde.events import codes
 from gpusonde.runtimes.vulkan.codes import WORK_UNFINISHED
 
+pytestmark = pytest.mark.driver_independent
+
 
 @cache
 def device():

@@ -26,9 +26,9 @@ COUNTED = [str(n) for n in range(500)]
 @pytest.mark.parametrize(
     ("ending", "status", "environment"),
     [
-        ("abort", 134, dict),
-        ("kill", 137, dict),
-        ("_exit", 5, dict),
+        pytest.param("abort", 134, dict, marks=pytest.mark.needs("imports_the_ring")),
+        pytest.param("kill", 137, dict, marks=pytest.mark.needs("imports_the_ring")),
+        pytest.param("_exit", 5, dict, marks=pytest.mark.needs("imports_the_ring")),
         ("kill", 137, lambda: faults("refuse-import", "dma-buf")),
         ("exit", 6, lambda: {"GPUSONDE_SHARING": "copy"}),
     ],
@@ -115,6 +115,7 @@ def test_only_the_users_own_processes_are_served(monkeypatch):
     assert outcomes == ["served", "refused"]
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_rings_have_no_name_by_which_to_open_them():
     with started("run", "--", *command("compute", shader=compute(PRINT_THEN_FLAG), pause=1)) as run:
         process = run.stderr.readline().split()[1]
@@ -136,6 +137,7 @@ def sanitizer_cases():
     }
 
 
+@pytest.mark.driver_independent
 @pytest.mark.parametrize("sharing", ["import", "copy"])
 @pytest.mark.parametrize(
     "case", ["threads", "vulkan-1.0", "inline", "object", "library", "memory", "copies"]

@@ -13,6 +13,8 @@ from running import cli, execute, faults, observe
 
 import gpusonde
 
+pytestmark = pytest.mark.driver_independent
+
 EXAMPLE = TESTS.parent / "examples" / "iree"
 RUN_MODULE = Path(sys.executable).with_name("iree-run-module")
 VULKAN = ["--iree-hal-target-device=vulkan"]

@@ -197,7 +197,8 @@ def test_a_terminal_gets_short_names_and_whole_numbers(options):
     lines = on_terminal(70, "kernels", "trace", *options)
     assert max(map(cell_len, lines)) == 70
     assert "dispatch<push_" in lines[1]
-    assert all("123.4 us" in line for line in on_terminal(20, "kernels", "trace", *options)[1:])
+    narrow = on_terminal(20, "kernels", "trace", *options)[1:]
+    assert ["123.4 us" in line for line in narrow] == [True, True]
 
 
 def test_the_summaries_fit_a_terminal():

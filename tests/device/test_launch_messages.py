@@ -71,6 +71,7 @@ def test_a_finding_names_its_kernel_launch_and_label_live_and_saved():
     assert cli("messages", "trace", "--no-prefix").lines == ["0 / 0 = nan"]
 
 
+@pytest.mark.needs("binds_eight_descriptor_sets")
 def test_a_load_names_its_set_and_binding():
     block = "layout(set = 7, binding = 3) buffer Other { float other[]; };"
     # The first launch stores a NaN, and the second loads it.
@@ -160,6 +161,7 @@ def test_a_trace_keeps_what_has_no_number(option):
     assert filtered(f"{option} --kernel b.vert") == (["b 2"], 1)
 
 
+@pytest.mark.needs("has_addresses_before_vulkan_1_2")
 def test_one_frame_of_a_real_program():
     cube = ["xvfb-run", "-a", "vkcube", "--c", "6"]
     narrowed = ["--trap-nan", "--frame", "4", "--timing", "-o", "trace"]

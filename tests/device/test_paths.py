@@ -13,6 +13,8 @@ import gpusonde
 from probes import build as probes
 
 EXPECTED = ["i=0", "i=1", "i=2", "i=3"]
+IMPORTING = pytest.mark.needs("imports_the_ring")
+BEFORE_1_2 = pytest.mark.needs("has_addresses_before_vulkan_1_2")
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 
 
@@ -37,9 +39,12 @@ def ran(path="out"):
         "every_set=1",
         "with=descriptor_buffer address=1",
         "own_validation=1",
-        *(f"api={minor}" for minor in range(5)),
-        *(f"api={minor} features=none" for minor in (0, 1, 3)),
-        *(f"api={minor} features=features2" for minor in (1, 2)),
+        *(pytest.param(f"api={minor}", marks=BEFORE_1_2) for minor in (0, 1)),
+        *(pytest.param(f"api={minor} features=none", marks=BEFORE_1_2) for minor in (0, 1)),
+        pytest.param("api=1 features=features2", marks=BEFORE_1_2),
+        *(f"api={minor}" for minor in (2, 3, 4)),
+        "api=3 features=none",
+        "api=2 features=features2",
         "api=2 features=pointer",
         "api=2 features=own-off",
         "api=3 features=own-on",
@@ -85,14 +90,16 @@ def test_a_second_queue_family_shares_the_ring(code):
 @pytest.mark.parametrize(
     ("environment", "way"),
     [
-        (dict, "importing host memory"),
+        pytest.param(dict, "importing host memory", marks=IMPORTING),
         (lambda: {"GPUSONDE_SHARING": "copy"}, "a copying thread"),
         (lambda: {"GPUSONDE_SHARING": "dma-buf", **faults("dma-buf")}, "exporting a dma-buf"),
         (lambda: faults("refuse-import", "dma-buf"), "exporting a dma-buf"),
-        (lambda: faults("refuse-import"), "a copying thread"),
+        pytest.param(lambda: faults("refuse-import"), "a copying thread", marks=IMPORTING),
         (lambda: faults("refuse-import", "dma-buf", "shifted-export"), "a copying thread"),
         (lambda: faults("refuse-import", "dma-buf", "intel"), "a copying thread"),
-        (lambda: faults("discrete", "dma-buf"), "importing host memory"),
+        pytest.param(
+            lambda: faults("discrete", "dma-buf"), "importing host memory", marks=IMPORTING
+        ),
         (lambda: faults("discrete", "dma-buf", "amd-coherent"), "exporting a dma-buf"),
     ],
 )

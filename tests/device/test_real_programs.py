@@ -12,6 +12,8 @@ from running import cli, execute, faults, observe
 import gpusonde
 from gpusonde.symbols.demangle import demangle
 
+pytestmark = pytest.mark.driver_independent
+
 SLANG_PROGRAM = [sys.executable, PROGRAMS / "slang_print.py"]
 
 

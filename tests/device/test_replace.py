@@ -14,6 +14,8 @@ from gpusonde.collector.shaders.replacement import load_replacement
 from gpusonde.events.sites import shader_id
 from gpusonde.spirv.ir.module import Module
 
+pytestmark = pytest.mark.driver_independent
+
 PRINTS = DOUBLES.replace("2 * i;", '2 * i; debugPrintfEXT("i=%u", i);')
 PRINTED = [f"new.comp:5 [{i},0,0] i={i}" for i in range(4)]
 SUPPLIES = [

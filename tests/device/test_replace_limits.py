@@ -13,6 +13,8 @@ import gpusonde
 from gpusonde.collector.shaders.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
 
+pytestmark = pytest.mark.driver_independent
+
 SIZED = "layout(constant_id = 0) const uint N = 4;"
 
 

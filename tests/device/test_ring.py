@@ -168,7 +168,7 @@ TWO_SITES = 'debugPrintfEXT("a %u", i);\ndebugPrintfEXT("b %u %v4u", i, uvec4(i)
 def test_a_refusal_leaves_no_hole_and_the_advised_size_holds_everything():
     code, total = compute(TWO_SITES, size=64), 64 * 1000
     result = run_compute(code, "--no-prefix", "--ring-size", "4K", x=1000)
-    assert len(set(result.lines)) == len(result.lines)
+    assert len(set(result.lines)) == len(result.lines) > 0
     for line, letter in ((1, "a"), (2, "b")):
         assert sum(each[0] == letter for each in result.lines) + dropped(result)[line] == total
     assert all(len(set(re.findall(r"\d+", each))) == 1 for each in result.lines)
@@ -185,6 +185,7 @@ def test_a_submit_waits_for_the_reader_so_only_work_in_flight_can_drop(sharing):
     assert (len(result.lines), result.notices) == (2 * 64 * 5 * 60, [])
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_the_default_ring_holds_two_million_with_nobody_reading():
     code = compute('debugPrintfEXT("%u %f", i, 1.0);', size=64)
     with paused(code, "--summary", x=2_000_000 // 64) as (run, _):
@@ -223,6 +224,7 @@ def finish(run):
     return Result(run.returncode, stdout, stderr)
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_the_difference_is_signed_so_a_tail_ahead_of_the_credit_is_room():
     with paused(compute('debugPrintfEXT("here");'), "--no-prefix") as (run, process):
         with changed_ring(process) as memory:
@@ -231,6 +233,7 @@ def test_the_difference_is_signed_so_a_tail_ahead_of_the_credit_is_room():
     assert (result.lines, result.notices) == (["here"], [])
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_a_ring_full_of_garbage_gives_a_notice():
     with paused(compute(TWO_SITES, size=64), "--ring-size", "64K", submits=3) as (run, process):
         with changed_ring(process) as memory:

@@ -12,6 +12,8 @@ import pytest
 from building import compute
 from running import GPUSONDE, cli, command, execute, started
 
+pytestmark = pytest.mark.driver_independent
+
 
 def flood(groups=100, **settings):
     return command(

@@ -16,6 +16,8 @@ from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.source.decompiling import decompile
 
+pytestmark = pytest.mark.driver_independent
+
 ROOT_OF_NEGATIVE = "float secret = data[1]; data[0] = floatBitsToUint(sqrt(secret - 1));"
 
 

@@ -16,6 +16,8 @@ from running import VALIDATION, cli, command, execute
 import gpusonde
 from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, Module
 
+pytestmark = pytest.mark.driver_independent
+
 BODY = """debugPrintfEXT("i=%u x=%f", i, i * 0.5);
 if (i > 1) {
     debugPrintfEXT("%d %u %v2f", i == 2, uint8_t(i), f16vec2(i, 2));

@@ -23,7 +23,11 @@ def trapped(body, *options, **settings):
     [
         ("float r = sqrt(-one) * 2 + 1;", ["sqrt(-1) = nan"]),
         ("float r = exp(-inf - uintBitsToFloat(data[1] + 0xff800000u));", ["-inf - -inf = nan"]),
-        ("float a = zero / zero, b = log(-one), c = a * b;", ["0 / 0 = nan"]),
+        pytest.param(
+            "float a = zero / zero, b = log(-one), c = a * b;",
+            ["0 / 0 = nan"],
+            marks=pytest.mark.needs("makes_a_nan_of_a_negative_logarithm"),
+        ),
         ("float r = max(inf * zero, 1);", ["inf * 0 = nan"]),
         ("float16_t r = float16_t(zero) / float16_t(zero);", ["0 / 0 = nan"]),
         ("double r = sqrt(double(-one));", ["sqrt(-1) = nan"]),
@@ -103,6 +107,7 @@ def test_without_debug_info_the_shader_and_instruction_are_named():
     assert re.fullmatch(r"shader-[0-9a-f]{8}#\d+ \[1,0,0\] sqrt\(-1\) = nan", first)
 
 
+@pytest.mark.needs("makes_a_nan_of_a_negative_logarithm")
 def test_a_frame_full_of_nans_is_a_short_report():
     source = (
         "#version 450\nlayout(location = 0) out vec4 c;\nvoid main() { c = log(-gl_FragCoord); }"

@@ -94,7 +94,11 @@ def test_float_atomics():
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("v[1] = packHalf2x16(vec2(v[0], 1));", "packHalf2x16((70000, 1)) = (inf, 1)"),
+        pytest.param(
+            "v[1] = packHalf2x16(vec2(v[0], 1));",
+            "packHalf2x16((70000, 1)) = (inf, 1)",
+            marks=pytest.mark.needs("packs_a_large_half_as_infinity"),
+        ),
         ("v[1] = subgroupExclusiveMin(v[0]);", "subgroupMin(70000) = inf"),
     ],
 )

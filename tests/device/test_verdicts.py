@@ -186,13 +186,20 @@ def test_a_cut_trace_has_no_leak_but_its_peak_is_real():
 
 
 @pytest.mark.parametrize(
-    ("wait", "status"), [("poll", 0), ("any", 0), ("timeline", 0), ("timeline_early", 125)]
+    ("wait", "status"),
+    [
+        pytest.param("poll", 0, marks=pytest.mark.needs("imports_the_ring")),
+        pytest.param("any", 0, marks=pytest.mark.needs("imports_the_ring")),
+        pytest.param("timeline", 0, marks=pytest.mark.needs("imports_the_ring")),
+        ("timeline_early", 125),
+    ],
 )
 def test_each_way_of_waiting_shows_what_has_finished(wait, status):
     result = run_compute(compute(SOUND), "--fail-on", "nan", wait=wait, status=status)
     assert ("no NaN in" in result.stderr) == (status == 0)
 
 
+@pytest.mark.needs("imports_the_ring")
 @pytest.mark.parametrize(
     ("fault", "settings", "status", "phrase"),
     [
@@ -215,6 +222,7 @@ def test_a_lost_device_draws_a_notice_with_everything_else_off():
         assert ["VK_ERROR_DEVICE_LOST" in each for each in result.notices] == [True]
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_a_child_that_calls_exit_at_once_is_told_from_one_that_is_killed():
     line = shlex.join(sound(wait="poll")) + "; sleep 1"
     result = cli("run", "--fail-on", "nan", "--", "sh", "-c", line)

@@ -18,6 +18,8 @@ from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.spec import Op
 
+pytestmark = pytest.mark.driver_independent
+
 MARK = 123456
 OPERATORS = {
     "<": operator.lt,

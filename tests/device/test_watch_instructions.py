@@ -14,6 +14,8 @@ from gpusonde.pytest_plugin.settings import capture_options
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 
+pytestmark = pytest.mark.driver_independent
+
 BODY = "float x = i + data[9]; data[i] = floatBitsToUint(sqrt(2 - x * 1.5));"
 
 

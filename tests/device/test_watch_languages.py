@@ -13,6 +13,8 @@ from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 
+pytestmark = pytest.mark.driver_independent
+
 WGSL = """struct Uniforms { t: f32, gain: f32, tint: vec4f }
 struct Varyings { @builtin(position) pos: vec4f, @location(0) shade: f32 }
 @group(0) @binding(0) var<uniform> u: Uniforms;

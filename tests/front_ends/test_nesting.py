@@ -9,6 +9,8 @@ import pytest
 from building import compute
 from running import GPUSONDE, cli, command
 
+pytestmark = pytest.mark.newer_vulkan
+
 TAKEN = "was observed by an inner gpusonde run"
 PRELUDE = """
 import os, subprocess, warnings, gpusonde, pytest

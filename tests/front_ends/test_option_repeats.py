@@ -5,6 +5,8 @@ from building import compute
 from running import cli, observe, run_compute
 from scenes import scene
 
+pytestmark = pytest.mark.newer_vulkan
+
 
 @pytest.mark.parametrize(
     "line",

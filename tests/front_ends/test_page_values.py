@@ -304,4 +304,5 @@ def test_in_a_narrow_window_the_readout_and_the_log_are_in_view(show):
     expect(page.locator(".picture .readout")).to_have_text("[70,9,0] = NaN")
     for each in (".picture .readout", ".map .main-svg", ".timeline .readout"):
         assert fits_the_window(page.locator(each).first), each
-    assert all(map(fits_the_window, page.locator(".log td:last-child").all()[:30]))
+    cells = page.locator(".log td:last-child").all()[:30]
+    assert cells and all(map(fits_the_window, cells))

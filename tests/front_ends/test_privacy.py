@@ -17,6 +17,8 @@ from gpusonde.cli.files import new_file
 from gpusonde.trace.masking import masked_command, program_name
 from gpusonde.trace.reader import TraceReader
 
+pytestmark = pytest.mark.newer_vulkan
+
 SECRET = "hunter2"
 WITH_SECRETS = ["env", f"API_KEY={SECRET}", "true", f"--token={SECRET}", "--max-tokens", "8"]
 MASKED = ["env", "API_KEY=***", "true", "--token=***", "--max-tokens", "8"]
@@ -120,6 +122,7 @@ def test_the_program_gets_the_secret_and_the_trace_does_not():
     program = ["env", f"API_KEY={SECRET}", "sh", "-c", 'printenv API_KEY; "$0" >&2']
     program += command("memory")
     assert cli("run", "-o", "t", "--", *program).lines == [SECRET]
+    assert files_of("t")
     assert not any(SECRET.encode() in path.read_bytes() for path in files_of("t"))
     assert not TraceReader(Path("t")).manifest.is_command_whole
     require_masked_views("t")

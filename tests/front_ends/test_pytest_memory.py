@@ -1,8 +1,11 @@
 """A memory check of a test never passes what it cannot tell from a fault."""
 
+import pytest
 from building import library
 from iree_models import CPU, compiled
 from pytest_runs import reports, run_pytest
+
+pytestmark = pytest.mark.newer_vulkan
 
 
 def test_a_block_that_only_looks_like_a_pools_is_no_pass():

@@ -36,7 +36,8 @@ def test_that_trace_keeps_its_verdicts_its_module_and_its_times():
     states = {name: verdict.state for name, verdict in trace.verdicts().items()}
     assert (states["nan"], states["bounds"], states["leak"]) == ("found", "clean", "found")
     assert "sqrt(" in trace.decompile("root")
-    assert all(trace.launches["duration"].to_pylist())
+    durations = trace.launches["duration"].to_pylist()
+    assert durations and all(durations)
     assert trace.stores(2, 0).tolist()[1:3] == [0, 1]
 
 
