@@ -22,7 +22,7 @@ quick: ready
 
 # Rewrites tests/passes/snapshots from what the passes make.
 snapshots: ready
-	$(BIN)/pytest --no-driver --update-snapshots tests/passes
+	$(BIN)/pytest --no-driver --update-snapshots tests/passes/test_snapshots.py
 
 test: ready
 	scripts/with-driver $(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
