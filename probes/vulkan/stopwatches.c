@@ -96,12 +96,15 @@ void stopwatches_deinit(Device *device) {
     }
 }
 
-/* Returns how many queries lie in a row from the stopwatch at `index`, and moves past them. */
+/* Returns how many queries lie in a row from the stopwatch at `index`, and moves past them. One
+ * with several views is a run of its own. */
 static uint32_t next_run(const Recording *recording, uint32_t *index) {
     const Stopwatch *all = recording->stopwatches.items, *first = &all[*index];
     uint32_t count = 0;
     for (; *index < recording->stopwatches.count; ++*index) {
         if (all[*index].pool != first->pool || all[*index].query != first->query + count)
+            break;
+        if (count && (first->views > 1 || all[*index].views > 1))
             break;
         count += 2 * all[*index].views;
     }
@@ -116,15 +119,49 @@ void stopwatches_reset(const Recording *recording, VkCommandBuffer commands) {
     }
 }
 
+/* Returns where the copy ends. */
+static VkDeviceSize copy_queries(const Device *device, VkCommandBuffer commands, VkQueryPool pool,
+                                 uint32_t query, uint32_t count, VkBuffer target,
+                                 VkDeviceSize offset, VkQueryResultFlags flag) {
+    VkDeviceSize stride = sizeof(uint64_t) * (flag == VK_QUERY_RESULT_WAIT_BIT ? 1 : 2);
+    device->dispatch.driver.CmdCopyQueryPoolResults(commands, pool, query, count, target, offset,
+                                                    stride, VK_QUERY_RESULT_64_BIT | flag);
+    return offset + count * stride;
+}
+
 VkDeviceSize stopwatches_copy(const Recording *recording, VkCommandBuffer commands, VkBuffer target,
                               VkDeviceSize offset) {
+    const Device *device = recording->device;
     for (uint32_t index = 0; index < recording->stopwatches.count;) {
         Stopwatch first = recording->stopwatches.items[index];
         uint32_t count = next_run(recording, &index);
-        recording->device->dispatch.driver.CmdCopyQueryPoolResults(
-            commands, first.pool, first.query, count, target, offset, sizeof(uint64_t),
-            VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
-        offset += count * sizeof(uint64_t);
+        if (first.views == 1) {
+            offset = copy_queries(device, commands, first.pool, first.query, count, target, offset,
+                                  VK_QUERY_RESULT_WAIT_BIT);
+            continue;
+        }
+        /* The validation layer takes only the first view's query for written, and reports a wait
+         * for any other. One command writes them all, so the wait for the first serves. */
+        for (uint32_t query = first.query; query < first.query + count; query += first.views)
+            offset = copy_queries(device, commands, first.pool, query, 1, target, offset,
+                                  VK_QUERY_RESULT_WAIT_BIT);
+        for (uint32_t query = first.query; query < first.query + count; query += first.views)
+            offset = copy_queries(device, commands, first.pool, query + 1, first.views - 1, target,
+                                  offset, VK_QUERY_RESULT_WITH_AVAILABILITY_BIT);
     }
     return offset;
+}
+
+uint32_t stopwatch_values(uint32_t views) {
+    return 2 + 4 * (views - 1);
+}
+
+uint64_t stopwatch_ticks(const uint64_t *values, uint32_t views, uint64_t mask) {
+    /* With multiview, either each view has its own pair or all but the first are zero. */
+    uint64_t ticks = (values[1] - values[0]) & mask;
+    const uint64_t *start = values + 2, *end = start + 2 * (views - 1);
+    for (uint32_t view = 1; view < views; view++, start += 2, end += 2)
+        if (start[1] && end[1])
+            ticks += (end[0] - start[0]) & mask;
+    return ticks;
 }

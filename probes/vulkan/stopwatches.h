@@ -19,3 +19,8 @@ void stopwatches_deinit(Device *device);
 void stopwatches_reset(const Recording *recording, VkCommandBuffer commands);
 VkDeviceSize stopwatches_copy(const Recording *recording, VkCommandBuffer commands, VkBuffer target,
                               VkDeviceSize offset);
+
+/* A stopwatch's values are the first view's start and end, then the other views' starts, then
+ * their ends. Each of those others is followed by whether it was available. */
+uint32_t stopwatch_values(uint32_t views);
+uint64_t stopwatch_ticks(const uint64_t *values, uint32_t views, uint64_t mask);

@@ -8,7 +8,7 @@ void time_sheet_begin(TimeSheet *sheet, Device *device, uint32_t family, Recordi
     for (uint32_t index = 0; index < count; index++)
         for (uint32_t each = 0; recordings[index] && each < recordings[index]->stopwatches.count;
              each++)
-            values += 2 * recordings[index]->stopwatches.items[each].views;
+            values += stopwatch_values(recordings[index]->stopwatches.items[each].views);
     sheet->is_awaited =
         values && readback_reserve(&sheet->readback, device, values * sizeof(uint64_t));
     sheet->valid_bits = stopwatch_bits(device, family);
@@ -84,14 +84,11 @@ void time_sheet_report(TimeSheet *sheet, Device *device) {
     }
     for (uint32_t index = 0; index < sheet->launches.count; index++) {
         TimedLaunch each = sheet->launches.items[index];
-        /* With multiview, either each view has its own pair or all but the first are zero. */
-        uint64_t ticks = 0;
-        for (uint32_t view = 0; view < each.views; view++)
-            ticks += (values[each.views + view] - values[view]) & mask;
+        uint64_t ticks = stopwatch_ticks(values, each.views, mask);
         uint64_t start = sheet->host_time + ((values[0] - sheet->device_time) & mask) * period;
         end = start + ticks * period;
         emit_launch_time(id, each.launch, start, ticks * period);
-        values += 2 * each.views;
+        values += stopwatch_values(each.views);
     }
     clock->last_end = end;
     emit_batch_timed(id, sheet->first_launch);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from building import compile_source, compute, shader
-from running import VALIDATION, cli, command, execute, faults, observe, run_compute
+from running import cli, command, execute, faults, observe, run_compute
 from scenes import SHAPES, rows, scene, scene_shader, traced_scene
 from vulkan_object import get_vulkan_object
 
@@ -138,17 +138,12 @@ def test_pipelines_of_one_shader_stay_apart():
     assert trace.launches["kernel"].to_pylist() == ["a.vert", "a.vert~2", "a.vert"]
 
 
-@pytest.mark.parametrize("steps", ["(ab)", "[ab]", "<saesbe)"])
-def test_multiview_draws_are_timed(steps):
-    env = {"VK_INSTANCE_LAYERS": VALIDATION}
-    program = scene(steps, views=2, submits=2)
-    result = cli("run", "--timing", "-o", "trace", "--", *program, env=env)
-    trace = gpusonde.open("trace")
+@pytest.mark.parametrize("views", [2, 3])
+@pytest.mark.parametrize("steps", ["(ab)", "[ab]", "<saesbe)", "cc(ab)cc"])
+def test_multiview_draws_are_timed(steps, views):
+    _, trace = traced_scene(steps, "--timing", views=views, submits=2)
+    assert len(trace.launches) == 2 * sum(letter in "abc" for letter in steps)
     assert all(0 < each < 60e9 for each in trace.launches["duration"].to_pylist())
-    assert len(trace.launches) == 4
-    # A timestamp writes a query for each view, of which the validation layer counts only the first.
-    new_errors = result.validation_errors - execute(*program, env=env).validation_errors
-    assert all("Query" in each for each in new_errors)
 
 
 def test_times_lie_within_the_programs_own_and_on_the_hosts_clock():
