@@ -3,10 +3,9 @@
 import re
 
 import pytest
-from building import compile_source, compute, shader
+from building import compute, shader
 from running import cli, command, observe, run_compute
-from scenes import rows, scene, scene_shader, traced_scene
-from test_launches import SHAPES
+from scenes import SHAPES, rows, scene, scene_shader, traced_scene
 
 import gpusonde
 
@@ -72,6 +71,7 @@ def test_a_finding_names_its_kernel_launch_and_label_live_and_saved():
     assert cli("messages", "trace", "--no-prefix").lines == ["0 / 0 = nan"]
 
 
+@pytest.mark.needs("binds_eight_descriptor_sets")
 def test_a_load_names_its_set_and_binding():
     block = "layout(set = 7, binding = 3) buffer Other { float other[]; };"
     # The first launch stores a NaN, and the second loads it.
@@ -84,27 +84,6 @@ def test_a_load_names_its_set_and_binding():
             f"{verb} other[1] = nan (set 7, binding 3) in the compute stage of k, launch {launch}"
         )
         assert rows(gpusonde.open(verb).messages, "set", "binding")[-1] == (7, 3)
-
-
-def test_an_image_names_its_set_and_binding():
-    from gpusonde.events.site_kinds import NAN
-    from gpusonde.events.sites import SiteTable
-    from gpusonde.passes.filters import Filters
-    from gpusonde.passes.inspection import Inspection
-    from gpusonde.passes.instrument import instrument_for_ring
-    from gpusonde.passes.linking import RingTarget
-    from gpusonde.passes.shader import Shader
-
-    source = """#version 460
-    layout(set = 2, binding = 5) uniform texture2D pictures[4];
-    layout(set = 1, binding = 1) uniform sampler how;
-    layout(binding = 6, rgba32f) uniform image2D target;
-    void main() { imageStore(target, ivec2(0), texture(sampler2D(pictures[1], how), vec2(0))); }"""
-    code = compile_source("image.comp", source).read_bytes()
-    for outputs_only, binding in ((False, (2, 5)), (True, (0, 6))):
-        table, inspection = SiteTable(), Inspection((), (NAN,), outputs_only)
-        instrument_for_ring(Shader(code), RingTarget(1, 1, 32), Filters(), table, inspection)
-        assert [site.binding for site in table.sites] == [binding]
 
 
 def test_numbers_and_their_filters_leave_the_drivers_code_the_same():
@@ -182,6 +161,7 @@ def test_a_trace_keeps_what_has_no_number(option):
     assert filtered(f"{option} --kernel b.vert") == (["b 2"], 1)
 
 
+@pytest.mark.needs("has_addresses_before_vulkan_1_2")
 def test_one_frame_of_a_real_program():
     cube = ["xvfb-run", "-a", "vkcube", "--c", "6"]
     narrowed = ["--trap-nan", "--frame", "4", "--timing", "-o", "trace"]

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 from building import compile_source, compute
+from replacing import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 from running import execute, run_compute
-from test_replace import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 
 import gpusonde
 from gpusonde.collector.shaders.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
+
+pytestmark = pytest.mark.driver_independent
 
 SIZED = "layout(constant_id = 0) const uint N = 4;"
 

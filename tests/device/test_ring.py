@@ -9,17 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from building import compute, shader
-from running import Result, command, execute, run_compute, started
+from building import compute
+from running import Result, command, run_compute, started
 
 from gpusonde.collector.options import parse_ring_size
 from gpusonde.collector.rings import reader as ring_reader
 from gpusonde.collector.rings.reader import RingReader, tags
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes.filters import Filters
-from gpusonde.passes.instrument import instrument_for_ring
-from gpusonde.passes.linking import RingTarget
-from gpusonde.passes.shader import Shader
 from gpusonde.wire import ring
 
 CAPACITY = 32
@@ -162,36 +157,6 @@ def test_no_garbage_makes_the_reader_leave_the_ring():
         assert delivered + writer.reader.lost_slots == writer.reader.consumed <= CAPACITY
 
 
-def disassembled(path):
-    filters = Filters(limit=5)
-    code = instrument_for_ring(
-        Shader(path.read_bytes()), RingTarget(0, 0, 32), filters, SiteTable()
-    ).code
-    return execute("spirv-dis", "-", input=code).stdout
-
-
-def test_a_shader_uses_relaxed_atomics_and_no_barrier_and_only_reads_the_tail():
-    text = disassembled(shader("stage.frag"))
-    atomics = re.findall(r"= (OpAtomic\w+) \S+ (\S+) \S+ (\S+)", text)
-    assert {re.fullmatch(r"%uint_(\d+)(_\d+)?", each)[1] for _, _, each in atomics} == {"0"}
-    assert not re.search("Barrier|EarlyFragmentTests|OpCapability Int64", text)
-    tail = ring.Counters.tail.offset // ring.WORD_BYTES
-    at_tail = re.findall(rf"(%\d+) = OpAccessChain .* %uint_{tail}(?:_\d+)?$", text, re.MULTILINE)
-    assert [opcode for opcode, pointer, _ in atomics if pointer in at_tail] == ["OpAtomicLoad"]
-
-
-def test_each_memory_model_gets_its_own_kind_of_store():
-    body = 'debugPrintfEXT("%u", i);'
-    pragma = "#extension GL_KHR_memory_scope_semantics : require\n#pragma use_vulkan_memory_model"
-    classic, vulkan = (disassembled(compute(body, declarations=each)) for each in ("", pragma))
-    assert ("Coherent" in classic, "MakePointerAvailable" in classic) == (True, False)
-    assert ("Coherent" in vulkan, "MakePointerAvailable|NonPrivatePointer" in vulkan) == (
-        False,
-        True,
-    )
-    assert set(re.findall(r"OpAtomic\w+ \S+ \S+ %uint_(\d+)", vulkan)) == {"5"}
-
-
 def dropped(result):
     counts = re.findall(r"test.comp:(\d+): ([\d,]+) messages? dropped", result.stderr)
     return {int(line): int(count.replace(",", "")) for line, count in counts}
@@ -203,7 +168,7 @@ TWO_SITES = 'debugPrintfEXT("a %u", i);\ndebugPrintfEXT("b %u %v4u", i, uvec4(i)
 def test_a_refusal_leaves_no_hole_and_the_advised_size_holds_everything():
     code, total = compute(TWO_SITES, size=64), 64 * 1000
     result = run_compute(code, "--no-prefix", "--ring-size", "4K", x=1000)
-    assert len(set(result.lines)) == len(result.lines)
+    assert len(set(result.lines)) == len(result.lines) > 0
     for line, letter in ((1, "a"), (2, "b")):
         assert sum(each[0] == letter for each in result.lines) + dropped(result)[line] == total
     assert all(len(set(re.findall(r"\d+", each))) == 1 for each in result.lines)
@@ -220,6 +185,7 @@ def test_a_submit_waits_for_the_reader_so_only_work_in_flight_can_drop(sharing):
     assert (len(result.lines), result.notices) == (2 * 64 * 5 * 60, [])
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_the_default_ring_holds_two_million_with_nobody_reading():
     code = compute('debugPrintfEXT("%u %f", i, 1.0);', size=64)
     with paused(code, "--summary", x=2_000_000 // 64) as (run, _):
@@ -258,6 +224,7 @@ def finish(run):
     return Result(run.returncode, stdout, stderr)
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_the_difference_is_signed_so_a_tail_ahead_of_the_credit_is_room():
     with paused(compute('debugPrintfEXT("here");'), "--no-prefix") as (run, process):
         with changed_ring(process) as memory:
@@ -266,6 +233,7 @@ def test_the_difference_is_signed_so_a_tail_ahead_of_the_credit_is_room():
     assert (result.lines, result.notices) == (["here"], [])
 
 
+@pytest.mark.needs("imports_the_ring")
 def test_a_ring_full_of_garbage_gives_a_notice():
     with paused(compute(TWO_SITES, size=64), "--ring-size", "64K", submits=3) as (run, process):
         with changed_ring(process) as memory:

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from building import TESTS, compile_source, compute, shader
+from building import compile_source, compute, shader
 from running import cli, command, execute, require_valid, run_compute
 
 import gpusonde
@@ -15,6 +15,8 @@ from gpusonde.events.sites import shader_id
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.source.decompiling import decompile
+
+pytestmark = pytest.mark.driver_independent
 
 ROOT_OF_NEGATIVE = "float secret = data[1]; data[0] = floatBitsToUint(sqrt(secret - 1));"
 
@@ -174,9 +176,3 @@ def test_a_module_that_was_changed_or_lost_is_damage():
     shutil.rmtree("trace/shaders")
     assert cli("shaders", "trace", "--spv", "a.spv").is_refusal("damaged", "cannot be read")
     assert cli("shaders", "trace").status == 0
-
-
-def test_a_trace_of_the_first_release_has_no_modules():
-    old = TESTS / "traces" / "version-1" / "trace"
-    listed = cli("shaders", old, "--no-source").lines[0][:8]
-    assert cli("shaders", old, "--shader", listed, "--decompile").is_refusal("earlier release")

@@ -3,17 +3,13 @@
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from building import compute
 from running import require_valid
 
-from gpusonde.events import site_kinds
-from gpusonde.events.site_kinds import NAN, TRAP_KINDS
-from gpusonde.events.sites import SiteTable
-from gpusonde.passes import checks, registry
+from gpusonde.events.site_kinds import TRAP_KINDS
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.instrument import instrument_for_ring, rewrite
+from gpusonde.passes.instrument import rewrite
 from gpusonde.passes.linking import Patch, RingTarget, link
 from gpusonde.passes.shader import Shader
 
