@@ -5,8 +5,9 @@ DEMO_PACKAGES := gcc libc6-dev python3-venv libvulkan-dev mesa-vulkan-drivers gl
 TEST_PACKAGES := g++ spirv-tools spirv-cross vulkan-validationlayers vulkan-tools xvfb xauth mesa-utils libgl1-mesa-dri \
 	clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev openmpi-bin \
 	lld-22 gcc-riscv64-unknown-elf qemu-system-misc chromium firefox-esr fonts-dejavu-core git procps
-C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c probes/*/*.[ch] tests/programs/*.[ch] tests/programs/*.cpp examples/*/*.c)
-PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] src/gpusonde/wire/*.py)
+C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c probes/*/*.[ch] probes/*/*/*.[ch] tests/programs/*.[ch] tests/programs/*.cpp examples/*/*.c)
+PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] probes/*/*/*.[ch] \
+	src/gpusonde/wire/*.py src/gpusonde/client/*.py)
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
 SWIFTSHADER := /usr/lib/chromium/vk_swiftshader_icd.json
@@ -68,7 +69,7 @@ dist: .venv/.tools
 	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair -w dist build/dist/*.whl
 	mv build/dist/*.tar.gz dist
 
-lint: .venv/.tools node_modules/.tools
+lint: .venv/.tools node_modules/.tools $(LAYER)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

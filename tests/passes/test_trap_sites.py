@@ -17,7 +17,7 @@ from trapping import (
 
 from gpusonde.events.site_kinds import INF, NAN
 from gpusonde.passes.inspection import Inspection
-from gpusonde.passes.instrument import Untested
+from gpusonde.passes.base import Untested
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.module import Module, string_words
 from gpusonde.spirv.ir.spec import Op

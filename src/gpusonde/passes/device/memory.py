@@ -133,7 +133,7 @@ class Region:
 
 
 class Fields:
-    """The words of a structure of `wire`, by name. It begins so many bytes and words into a region."""
+    """The words of a structure of `wire`, by name, so many bytes and words into a region."""
 
     def __init__(self, region: Region, structure: Any, offset: int = 0, words: Word = 0) -> None:
         self._region = region

@@ -41,6 +41,6 @@ class Calls(Analysis):
         return [each for own in sorted(self.reached_from(function)) for each in self.body(own)]
 
     def code_of_callers(self, function: int) -> list[list[Instruction]]:
-        """Returns, for each entry point that may call the function, all the code that it may run."""
+        """Returns all the code of each entry point that may call the function."""
         entries = (each.function for each in self.module.entry_points)
         return [self.code_under(each) for each in entries if function in self.reached_from(each)]

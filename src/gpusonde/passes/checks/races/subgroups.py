@@ -30,7 +30,7 @@ class Subgroups:
         self._code = emitter.code
         self._emitter = emitter
         self._shadow = shadow
-        # The second has each slot's local index, and the third each subgroup's arrivals at barriers.
+        # The second has each slot's local index, and the third a subgroup's arrivals at barriers.
         self._survey_row, self._index_row, self._arrival_row = shadow.new_rows(3)
         self.slot, self._width, self._subgroup, self._members, self._expected_arrivals = (
             emitter.variable() for _ in range(5)
