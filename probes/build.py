@@ -73,7 +73,7 @@ def compile_probes(destination: Path, flags: Sequence[str] = ()) -> None:
 
 
 def _compile(probe: str, library: Path, flags: Sequence[str]) -> None:
-    sources = [*SOURCES.glob("common/*.c"), *SOURCES.glob(f"{probe}/*.c")]
+    sources = [*SOURCES.glob("common/*.c"), *SOURCES.glob(f"{probe}/**/*.c")]
     sources += GENERATED.glob(f"{probe}_*.c")
     command = [*_compiler(), *_FLAGS]
     command += [*shlex.split(os.environ.get("CFLAGS", "")), *flags]

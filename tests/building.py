@@ -126,7 +126,7 @@ def sanitized_probes():
     folder = BUILT / "sanitized-probes"
     generated_headers()
     with locked("sanitized-probes"):
-        sources = [*probes.SOURCES.glob("*/*.[ch]"), *probes.GENERATED.glob("*.[ch]")]
+        sources = [*probes.SOURCES.rglob("*.[ch]"), *probes.GENERATED.glob("*.[ch]")]
         if is_stale(folder / LIBRARY, sources):
             probes.compile_probes(folder, SANITIZERS)
     return folder

@@ -23,7 +23,7 @@ _SPIRV_VERSIONS |= {"1.4": "1_2", "1.5": "1_2", "1.6": "1_3"}
 
 
 def capabilities_source() -> Iterator[str]:
-    yield '#include "vulkan/capabilities.h"\nconst Enabler enablers[] = {'
+    yield '#include "vulkan/layer/capabilities.h"\nconst Enabler enablers[] = {'
     for item in get_vulkan_object().spirv:
         for way in item.enable:
             yield from (f'{{"{item.name}", {fields}}},' for fields in _enablers(way))

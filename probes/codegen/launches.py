@@ -61,7 +61,7 @@ def launch_commands() -> list[Any]:
 
 
 def launches_source() -> Iterator[str]:
-    yield '#include "vulkan/launches.h"'
+    yield '#include "vulkan/commands/launches.h"'
     for number, command in enumerate(launch_commands()):
         parameters = ", ".join(each.cDeclaration.strip() for each in command.params)
         arguments = ", ".join(each.name for each in command.params)

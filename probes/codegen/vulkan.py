@@ -47,7 +47,7 @@ def commands_header() -> Iterator[str]:
 
 def tables_source() -> Iterator[str]:
     registry = get_vulkan_object()
-    yield '#include "vulkan/attachments.h"\n#include "vulkan/chain.h"'
+    yield '#include "vulkan/shaders/attachments.h"\n#include "vulkan/core/chain.h"'
     yield "const CommandName command_names[] = {"
     for command in sorted(_commands(), key=lambda each: str(each.name)):
         level = "LEVEL_DEVICE" if command.device else "LEVEL_INSTANCE"
@@ -84,7 +84,7 @@ def results_source() -> Iterator[str]:
         for each in _commands()
         if each.returnType == "VkResult" and _has_own_slot(each) and each.name not in _LIFECYCLE
     ]
-    yield '#include "vulkan/results.h"'
+    yield '#include "vulkan/core/results.h"'
     for command in fallible:
         parameters = ", ".join(each.cDeclaration.strip() for each in command.params)
         arguments = [each.name for each in command.params]

@@ -15,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vulkan/loader.h"
+#include "vulkan/core/loader.h"
 #include "vulkan_commands.h"
 
 #define TYPE(name) VK_STRUCTURE_TYPE_##name

@@ -1,0 +1,35 @@
+/* For the generated hooks on every command that launches shaders. */
+#pragma once
+
+#include "vulkan/commands/recordings.h"
+
+/* Which event stands for it in the log. */
+typedef enum {
+    LOGGED_DISPATCH,
+    LOGGED_DISPATCH_INDIRECT,
+    LOGGED_DRAW,
+    LOGGED_DRAW_INDEXED,
+    LOGGED_DRAW_MULTI,
+    LOGGED_DRAW_MESH,
+    LOGGED_DRAW_INDIRECT,
+    LOGGED_TRACE_RAYS,
+    LOGGED_TRACE_RAYS_INDIRECT,
+    LOGGED_OTHER_LAUNCH,
+} LoggedAs;
+
+typedef struct {
+    uint32_t command; /* its place in the list of launch commands */
+    Point point;
+    LoggedAs logged_as;
+    bool has_size;
+    uint64_t x, y, z;
+    VkBuffer buffer; /* of an indirect command, with at most `count` draws */
+    uint32_t count;
+} Launch;
+
+/* Returns what `launch_end` takes. */
+const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, const void *caller);
+void launch_end(const Recording *timed);
+
+/* The sum of a multi-draw's counts, the first of which is at `counts`. */
+uint64_t launch_total(uint32_t draws, const uint32_t *counts, uint32_t stride);

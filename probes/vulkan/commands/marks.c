@@ -1,0 +1,93 @@
+#include "vulkan/commands/marks.h"
+
+#include "vulkan/ring/message_ring.h"
+#include "vulkan/ring/workspace.h"
+
+#define WORD(name) (offsetof(Counters, launch) + offsetof(LaunchWords, name))
+
+static void order(const Device *device, VkCommandBuffer commands, VkBuffer buffer,
+                  VkPipelineStageFlags earlier, VkPipelineStageFlags later, VkAccessFlags used) {
+    VkBufferMemoryBarrier barrier = {VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                                     .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+                                     .dstAccessMask = used,
+                                     .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                     .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                     .buffer = buffer,
+                                     .offset = offsetof(Counters, launch),
+                                     .size = sizeof(LaunchWords)};
+    device->dispatch.driver.CmdPipelineBarrier(commands, earlier, later, 0, 0, NULL, 1, &barrier, 0,
+                                               NULL);
+}
+
+static void write_words(const Device *device, VkCommandBuffer commands, size_t offset,
+                        const void *words, size_t size) {
+    const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    const VkPipelineStageFlags transfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
+    const MessageRing *oldest = device->printing.ring;
+    while (oldest->older)
+        oldest = oldest->older;
+    VkBuffer buffer = oldest->counters_buffer;
+    order(device, commands, buffer, all, transfer, VK_ACCESS_TRANSFER_WRITE_BIT);
+    device->dispatch.driver.CmdUpdateBuffer(commands, buffer, offset, size, words);
+    /* The host reads them too, to tell which launch had begun when a device hangs. */
+    order(device, commands, buffer, transfer, all | VK_PIPELINE_STAGE_HOST_BIT,
+          VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_HOST_READ_BIT);
+}
+
+bool marks_are_on(const Device *device, uint32_t family) {
+    return settings.numbers && message_ring_of(device) && device_runs_shaders_on(device, family);
+}
+
+static void mark(const Recording *recording, size_t offset, uint32_t value) {
+    const Contents *now = &recording->now;
+    if (marks_are_on(recording->device, recording->family) && !now->in_pass && !now->is_suspended)
+        write_words(recording->device, (VkCommandBuffer)(uintptr_t)recording->handle, offset,
+                    &value, sizeof value);
+}
+
+void mark_launch(const Recording *recording, uint32_t ordinal) {
+    mark(recording, WORD(ordinal), ordinal);
+}
+
+void mark_offset(const Recording *recording, uint32_t offset) {
+    mark(recording, WORD(offset), offset);
+}
+
+/* A draw is known on the device by the first launch of its render pass. */
+static uint64_t start_of_pass(const Recording *recording, uint64_t first, uint64_t launch) {
+    for (uint32_t index = 0; index < recording->passes.count; index++) {
+        PassSpan span = recording->passes.items[index];
+        if (first + span.first <= launch && launch < first + span.end)
+            return first + span.first;
+    }
+    return launch;
+}
+
+static bool overlaps(uint64_t first, uint32_t count, uint32_t lowest, uint32_t highest) {
+    return lowest < first + count && (first <= highest || highest == LAST_NUMBER);
+}
+
+void mark_base(const Device *device, VkCommandBuffer commands, const Recording *recording,
+               uint64_t first, uint32_t count, uint32_t frame, uint32_t digest_slots) {
+    LaunchWords words = {.sheet_start = workspace_sheet_offset() / WORD_BYTES,
+                         .sheet_slots = digest_slots};
+    bool is_kept = overlaps(frame, 1, settings.first_frame, settings.last_frame) &&
+                   overlaps(first, count, settings.first_launch, settings.last_launch);
+    if (recording && !recording->now.is_unnumbered && first + count < IN_RENDER_PASS) {
+        words.base = first;
+        words.mask = UINT32_MAX;
+        words.first_kept = start_of_pass(recording, first, settings.first_launch);
+        words.not_span = ~(uint32_t)(settings.last_launch - words.first_kept);
+        /* Until the first mark, the number is that of no launch. */
+        words.ordinal = -words.base;
+    }
+    if (!is_kept) {
+        words.first_kept = NONE_KEPT;
+        words.not_span = UINT32_MAX;
+    }
+    write_words(device, commands, WORD(base), &words, sizeof words);
+}
+
+void mark_end(const Device *device, VkCommandBuffer commands) {
+    write_words(device, commands, WORD(base), &(LaunchWords){0}, sizeof(LaunchWords));
+}

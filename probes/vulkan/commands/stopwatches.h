@@ -1,0 +1,21 @@
+/* Timestamps around each launch, in query pools of the layer's own. */
+#pragma once
+
+#include "vulkan/commands/recordings.h"
+
+/* 0 if launches on that queue family are not timed. */
+uint32_t stopwatch_bits(const Device *device, uint32_t family);
+
+/* False if this launch goes untimed. Otherwise call `stopwatch_stop` after it. */
+bool stopwatch_start(Recording *recording);
+void stopwatch_stop(const Recording *recording);
+
+void stopwatches_absorb(Recording *outer, const Recording *inner);
+void stopwatches_release(Recording *recording);
+void stopwatches_deinit(Device *device);
+
+/* In the layer's own command buffers, before and after the recording. The copy puts 64-bit values
+ * at `offset`, in the order of the stopwatches, and returns where they end. */
+void stopwatches_reset(const Recording *recording, VkCommandBuffer commands);
+VkDeviceSize stopwatches_copy(const Recording *recording, VkCommandBuffer commands, VkBuffer target,
+                              VkDeviceSize offset);

@@ -1,0 +1,215 @@
+/* Gives launches their numbers as they are submitted, and reports what each batch depends on.
+ *
+ * A batch is reported before the driver gets it, since another thread may see it finish before the
+ * call returns. */
+#include "common/arena.h"
+#include "vulkan/commands/brackets.h"
+#include "vulkan/core/chain.h"
+
+/* A signal that waits only for these says nothing of shaders. */
+#define TRANSFER_STAGES                                                                            \
+    (VK_PIPELINE_STAGE_2_TOP_OF_PIPE_BIT | VK_PIPELINE_STAGE_2_ALL_TRANSFER_BIT |                  \
+     VK_PIPELINE_STAGE_2_COPY_BIT | VK_PIPELINE_STAGE_2_BLIT_BIT |                                 \
+     VK_PIPELINE_STAGE_2_RESOLVE_BIT | VK_PIPELINE_STAGE_2_CLEAR_BIT)
+
+static _Atomic uint64_t launches, submits;
+static _Atomic uint32_t presents;
+
+static void start_again_in_child(void) {
+    launches = submits = presents = 0;
+}
+
+__attribute__((constructor)) static void watch_for_fork(void) {
+    pthread_atfork(NULL, NULL, start_again_in_child);
+}
+
+/* One call that submits. */
+typedef struct {
+    Device *device;
+    uint32_t id;
+    VkQueue queue;
+    VkFence fence;
+    uint32_t batch_count;
+    uint64_t number;
+    Arena arena;
+    LIST(Brackets *) brackets;
+} Submit;
+
+static Submit submit_begin(VkQueue queue, uint32_t batch_count, VkFence fence) {
+    Device *device = device_of(queue);
+    Submit submit = {device,      device->dispatch.device_id, queue, fence,
+                     batch_count, .number = ++submits};
+    brackets_collect(device);
+    /* With no batch, the fence stands for all earlier work. */
+    if (!batch_count)
+        emit_batch(submit.id, HANDLE(queue), 0, HANDLE(fence), submit.number, 0, 0, false);
+    return submit;
+}
+
+static VkResult submit_end(Submit *submit, VkResult result) {
+    for (uint32_t index = 0; index < submit->brackets.count; index++)
+        brackets_submitted(submit->device, submit->queue, submit->brackets.items[index], result);
+    if (submit->arena.has_failed)
+        connection_report(PROBLEM_OUT_OF_MEMORY, submit->id, 0);
+    free(submit->brackets.items);
+    arena_deinit(&submit->arena);
+    return result;
+}
+
+/* `recordings` has those of the batch's command buffers. Returns what `brackets_make` sets, or NULL
+ * if nothing is to be added. */
+static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording **recordings,
+                                     uint32_t count, bool can_add) {
+    uint64_t total = 0;
+    for (uint32_t index = 0; index < count; index++)
+        if (recordings[index] && recording_bears_on_launches(recordings[index])) {
+            total += recordings[index]->now.count;
+            emit_batch_runs(submit->id, HANDLE(submit->queue), recordings[index]->now.serial);
+        }
+    Batch batch = {recordings, count, (launches += total) - total + 1, presents + 1};
+    VkCommandBuffer *added = NULL;
+    if (total && can_add)
+        added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);
+    Brackets *brackets = added ? brackets_make(submit->device, &batch, added) : NULL;
+    if (brackets && !LIST_ADD(submit->brackets, brackets))
+        brackets = NULL;
+    emit_batch(submit->id, HANDLE(submit->queue), total,
+               place + 1 == submit->batch_count ? HANDLE(submit->fence) : 0, submit->number,
+               batch.first_launch, batch.frame, brackets_are_timed(brackets));
+    return brackets ? added : NULL;
+}
+
+static void report_semaphores(const Submit *submit, const VkSubmitInfo *batch) {
+    const VkTimelineSemaphoreSubmitInfo none = {0};
+    const VkTimelineSemaphoreSubmitInfo *values =
+        chain_find(batch->pNext, VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
+    values = values ? values : &none;
+    for (uint32_t index = 0; index < batch->waitSemaphoreCount; index++) {
+        bool has_value = values->pWaitSemaphoreValues && index < values->waitSemaphoreValueCount;
+        emit_batch_awaits(submit->id, HANDLE(submit->queue), HANDLE(batch->pWaitSemaphores[index]),
+                          has_value ? values->pWaitSemaphoreValues[index] : 0);
+    }
+    for (uint32_t index = 0; index < batch->signalSemaphoreCount; index++) {
+        bool has_value =
+            values->pSignalSemaphoreValues && index < values->signalSemaphoreValueCount;
+        emit_batch_signals(submit->id, HANDLE(submit->queue),
+                           HANDLE(batch->pSignalSemaphores[index]),
+                           has_value ? values->pSignalSemaphoreValues[index] : 0);
+    }
+}
+
+static void report_semaphores2(const Submit *submit, const VkSubmitInfo2 *batch) {
+    const VkSemaphoreSubmitInfo *waits = batch->pWaitSemaphoreInfos;
+    const VkSemaphoreSubmitInfo *signals = batch->pSignalSemaphoreInfos;
+    for (uint32_t index = 0; index < batch->waitSemaphoreInfoCount; index++)
+        emit_batch_awaits(submit->id, HANDLE(submit->queue), HANDLE(waits[index].semaphore),
+                          waits[index].value);
+    for (uint32_t index = 0; index < batch->signalSemaphoreInfoCount; index++)
+        if (signals[index].stageMask & ~TRANSFER_STAGES)
+            emit_batch_signals(submit->id, HANDLE(submit->queue), HANDLE(signals[index].semaphore),
+                               signals[index].value);
+}
+
+/* A device group's structure has a mask for each command buffer. Sets `*group` to a copy of it with
+ * room for `most`, if the batch has one. False if it has, and that cannot be copied. */
+static bool copy_device_masks(Submit *submit, const void **chain, uint32_t most,
+                              VkDeviceGroupSubmitInfo **group) {
+    VkStructureType type = VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO, unknown;
+    if (!chain_find(*chain, type))
+        return true;
+    uint32_t *masks = arena_allocate(&submit->arena, most * sizeof *masks);
+    if (!masks || !(*group = chain_edit(&submit->arena, chain, type, &unknown)))
+        return false;
+    /* The layer adds nothing on a group of several devices. */
+    for (uint32_t index = 0; index < most; index++)
+        masks[index] = 1;
+    (*group)->pCommandBufferDeviceMasks = masks;
+    return true;
+}
+
+/* `copy` is NULL if the batch is to stay as it is. */
+static void prepare(Submit *submit, uint32_t place, const VkSubmitInfo *batch, VkSubmitInfo *copy) {
+    uint32_t count = batch->commandBufferCount;
+    Recording *recordings[count + 1];
+    for (uint32_t index = 0; index < count; index++)
+        recordings[index] = recording_of(batch->pCommandBuffers[index]);
+    report_semaphores(submit, batch);
+    const void *chain = batch->pNext;
+    VkDeviceGroupSubmitInfo *group = NULL;
+    bool can_add = copy && copy_device_masks(submit, &chain, 2 * count + 1, &group);
+    VkCommandBuffer *all =
+        can_add ? arena_allocate(&submit->arena, (2 * count + 1) * sizeof *all) : NULL;
+    VkCommandBuffer *added = number_batch(submit, place, recordings, count, all);
+    if (!added)
+        return;
+    copy->pCommandBuffers = all;
+    copy->commandBufferCount = 0;
+    for (uint32_t index = 0; index <= count; index++) {
+        if (added[index])
+            all[copy->commandBufferCount++] = added[index];
+        if (index < count)
+            all[copy->commandBufferCount++] = batch->pCommandBuffers[index];
+    }
+    copy->pNext = chain;
+    if (group)
+        group->commandBufferCount = copy->commandBufferCount;
+}
+
+static void prepare2(Submit *submit, uint32_t place, const VkSubmitInfo2 *batch,
+                     VkSubmitInfo2 *copy) {
+    uint32_t count = batch->commandBufferInfoCount;
+    Recording *recordings[count + 1];
+    for (uint32_t index = 0; index < count; index++)
+        recordings[index] = recording_of(batch->pCommandBufferInfos[index].commandBuffer);
+    report_semaphores2(submit, batch);
+    VkCommandBufferSubmitInfo *all =
+        copy ? arena_allocate(&submit->arena, (2 * count + 1) * sizeof *all) : NULL;
+    VkCommandBuffer *added = number_batch(submit, place, recordings, count, all);
+    if (!added)
+        return;
+    copy->pCommandBufferInfos = all;
+    copy->commandBufferInfoCount = 0;
+    for (uint32_t index = 0; index <= count; index++) {
+        if (added[index])
+            all[copy->commandBufferInfoCount++] = (VkCommandBufferSubmitInfo){
+                VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = added[index]};
+        if (index < count)
+            all[copy->commandBufferInfoCount++] = batch->pCommandBufferInfos[index];
+    }
+}
+
+static void *copy_batches(Submit *submit, const void *batches, size_t size) {
+    bool may_change = settings.numbers || settings.timing;
+    return may_change ? arena_copy(&submit->arena, batches, submit->batch_count * size) : NULL;
+}
+
+static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *batches, VkFence fence) {
+    Submit call = submit_begin(queue, count, fence);
+    VkSubmitInfo *copies = copy_batches(&call, batches, sizeof *batches);
+    for (uint32_t place = 0; place < count; place++)
+        prepare(&call, place, &batches[place], copies ? &copies[place] : NULL);
+    const Commands *next = &call.device->dispatch.below_launches;
+    return submit_end(&call, next->QueueSubmit(queue, count, copies ? copies : batches, fence));
+}
+
+static VkResult submit2(VkQueue queue, uint32_t count, const VkSubmitInfo2 *batches,
+                        VkFence fence) {
+    Submit call = submit_begin(queue, count, fence);
+    VkSubmitInfo2 *copies = copy_batches(&call, batches, sizeof *batches);
+    for (uint32_t place = 0; place < count; place++)
+        prepare2(&call, place, &batches[place], copies ? &copies[place] : NULL);
+    const Commands *next = &call.device->dispatch.below_launches;
+    return submit_end(&call, next->QueueSubmit2(queue, count, copies ? copies : batches, fence));
+}
+
+static VkResult present(VkQueue queue, const VkPresentInfoKHR *info) {
+    presents++;
+    return dispatch_of(queue)->below_launches.QueuePresentKHR(queue, info);
+}
+
+const Hook submit_hooks[] = {
+    HOOK(QueueSubmit, submit, &settings.launches),
+    HOOK(QueueSubmit2, submit2, &settings.launches),
+    HOOK(QueuePresentKHR, present, &settings.launches),
+    {0},
+};

@@ -1,9 +1,0 @@
-/* Names the drivers whose faults a pass works around. */
-#pragma once
-
-#include "vulkan/device.h"
-
-/* Sends the name as one more capability of the device, if it is such a driver. */
-void known_drivers_report(const Device *device);
-
-bool known_drivers_is_swiftshader(const Device *device);

@@ -1,0 +1,83 @@
+#include "vulkan/layer/capabilities.h"
+
+#include "vulkan/core/chain.h"
+
+static VkSubgroupFeatureFlags subgroup_operations(const Device *device) {
+    VkPhysicalDeviceSubgroupProperties subgroups = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+    VkPhysicalDeviceProperties2 query = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &subgroups};
+    if (device->instance->has_queries2 && device->api_version >= VK_API_VERSION_1_1)
+        device->instance->dispatch.driver.GetPhysicalDeviceProperties2(device->physical, &query);
+    return subgroups.supportedOperations;
+}
+
+static bool has_feature(const VkDeviceCreateInfo *info, const Enabler *enabler) {
+    const VkPhysicalDeviceFeatures2 *outer =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
+    const void *basic = outer ? &outer->features : info->pEnabledFeatures;
+    const char *features = enabler->is_basic ? basic : chain_find(info->pNext, enabler->structure);
+    return features && *(const VkBool32 *)(features + enabler->offset);
+}
+
+static void send_limit(const Device *device, const char *name, int64_t value) {
+    connection_send(MESSAGE_LIMIT, &(DeviceLimit){device->dispatch.device_id, value},
+                    sizeof(DeviceLimit), name, strlen(name));
+}
+
+#define SEND_LIMIT(device, limits, name) send_limit(device, #name, (limits).name)
+
+/* These are the limits that spirv/demands.py names. */
+static void report_limits(const Device *device, Extensions extensions) {
+    const Commands *driver = &device->instance->dispatch.driver;
+    VkPhysicalDeviceProperties properties;
+    driver->GetPhysicalDeviceProperties(device->physical, &properties);
+    SEND_LIMIT(device, properties.limits, maxComputeSharedMemorySize);
+    SEND_LIMIT(device, properties.limits, maxGeometryShaderInvocations);
+    SEND_LIMIT(device, properties.limits, maxGeometryOutputVertices);
+    SEND_LIMIT(device, properties.limits, maxGeometryTotalOutputComponents);
+    SEND_LIMIT(device, properties.limits, maxClipDistances);
+    SEND_LIMIT(device, properties.limits, maxCullDistances);
+    SEND_LIMIT(device, properties.limits, maxCombinedClipAndCullDistances);
+    SEND_LIMIT(device, properties.limits, minTexelOffset);
+    SEND_LIMIT(device, properties.limits, maxTexelOffset);
+    SEND_LIMIT(device, properties.limits, minTexelGatherOffset);
+    SEND_LIMIT(device, properties.limits, maxTexelGatherOffset);
+    if (!device->instance->has_queries2 || !extensions_contain(extensions, "VK_EXT_mesh_shader"))
+        return;
+    VkPhysicalDeviceMeshShaderPropertiesEXT mesh = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MESH_SHADER_PROPERTIES_EXT};
+    VkPhysicalDeviceProperties2 query = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &mesh};
+    driver->GetPhysicalDeviceProperties2(device->physical, &query);
+    SEND_LIMIT(device, mesh, maxTaskSharedMemorySize);
+    SEND_LIMIT(device, mesh, maxTaskPayloadAndSharedMemorySize);
+    SEND_LIMIT(device, mesh, maxMeshSharedMemorySize);
+    SEND_LIMIT(device, mesh, maxMeshPayloadAndSharedMemorySize);
+    SEND_LIMIT(device, mesh, maxMeshOutputVertices);
+    SEND_LIMIT(device, mesh, maxMeshOutputPrimitives);
+    SEND_LIMIT(device, mesh, maxMeshOutputMemorySize);
+    SEND_LIMIT(device, mesh, maxMeshPayloadAndOutputMemorySize);
+}
+
+void capabilities_report(const Device *device, const VkDeviceCreateInfo *info) {
+    Extensions extensions = {info->ppEnabledExtensionNames, info->enabledExtensionCount};
+    if (settings.replaces)
+        report_limits(device, extensions);
+    VkSubgroupFeatureFlags operations = subgroup_operations(device);
+    for (const Enabler *each = enablers; each->name; each++) {
+        bool is_enabled;
+        if (each->version)
+            is_enabled =
+                each->version == VK_API_VERSION_1_0 || device->api_version >= each->version;
+        else if (each->extension)
+            is_enabled = extensions_contain(extensions, each->extension);
+        else if (each->subgroup_operation)
+            is_enabled = operations & each->subgroup_operation;
+        else
+            is_enabled = has_feature(info, each);
+        if (is_enabled)
+            connection_send(MESSAGE_CAPABILITY, &(DeviceKey){device->dispatch.device_id},
+                            sizeof(DeviceKey), each->name, strlen(each->name));
+    }
+}

@@ -1,0 +1,195 @@
+#include "vulkan/layer/devices.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "vulkan/commands/brackets.h"
+#include "vulkan/commands/command_buffers.h"
+#include "vulkan/commands/stopwatches.h"
+#include "vulkan/core/loader.h"
+#include "vulkan/events/memory.h"
+#include "vulkan/layer/capabilities.h"
+#include "vulkan/layer/features.h"
+#include "vulkan/layer/known_drivers.h"
+#include "vulkan/layer/tiers.h"
+#include "vulkan/ring/message_ring.h"
+#include "vulkan/ring/workspace.h"
+#include "vulkan/shaders/kernels.h"
+#include "vulkan/shaders/modules.h"
+
+static bool learn(Device *device, const VkDeviceCreateInfo *info) {
+    const Commands *driver = &device->instance->dispatch.driver;
+    VkPhysicalDeviceProperties properties;
+    driver->GetPhysicalDeviceProperties(device->physical, &properties);
+    driver->GetPhysicalDeviceMemoryProperties(device->physical, &device->memory);
+    device->vendor = properties.vendorID;
+    device->type = properties.deviceType;
+    uint32_t asked = device->instance->api_version, *count = &device->supported_count;
+    device->api_version = asked < properties.apiVersion ? asked : properties.apiVersion;
+    driver->EnumerateDeviceExtensionProperties(device->physical, NULL, count, NULL);
+    device->supported = calloc(*count + 1, sizeof *device->supported);
+    device->families = calloc(info->queueCreateInfoCount + 1, sizeof *device->families);
+    uint32_t families = 0;
+    driver->GetPhysicalDeviceQueueFamilyProperties(device->physical, &families, NULL);
+    device->family_properties = calloc(families + 1, sizeof *device->family_properties);
+    if (!device->supported || !device->families || !device->family_properties)
+        return false;
+    driver->GetPhysicalDeviceQueueFamilyProperties(device->physical, &families,
+                                                   device->family_properties);
+    device->work.timestamp_period = properties.limits.timestampPeriod;
+    driver->EnumerateDeviceExtensionProperties(device->physical, NULL, count, device->supported);
+    for (uint32_t index = 0; index < info->queueCreateInfoCount; index++) {
+        uint32_t family = info->pQueueCreateInfos[index].queueFamilyIndex, place = 0;
+        while (place < device->family_count && device->families[place] != family)
+            place++;
+        device->families[place] = family;
+        device->family_count += place == device->family_count;
+        device->queue_count += info->pQueueCreateInfos[index].queueCount;
+    }
+    return true;
+}
+
+static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bool for_printing,
+                             const VkAllocationCallbacks *allocator, VkDevice *handle) {
+    LoaderCreateInfo *links =
+        loader_find_links(asked->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
+    LoaderLink *link = links->link;
+    VkInstance instance = device->instance->handle;
+    /* Before the chain is copied, so that a copy has the next layer's link too. */
+    links->link = link->next;
+    Arena arena = {0};
+    VkDeviceCreateInfo info = *asked;
+    if (for_printing)
+        features_enable(device, &arena, &info);
+    if (device->printing.obstacle.problem) {
+        info = *asked;
+        device->work.can_calibrate = false;
+    }
+    PFN_vkCreateDevice create =
+        (PFN_vkCreateDevice)link->get_instance_proc(instance, "vkCreateDevice");
+    VkResult result = create(device->physical, &info, allocator, handle);
+    links->link = link;
+    if (result == VK_SUCCESS) {
+        Extensions enabled = {info.ppEnabledExtensionNames, info.enabledExtensionCount};
+        CommandSource source = {instance, link->get_instance_proc, device->handle = *handle,
+                                device->get_proc = link->get_device_proc, enabled};
+        device->printing.saves_pipelines =
+            extensions_contain(enabled, VK_KHR_PIPELINE_BINARY_EXTENSION_NAME);
+        if (settings.replaces || settings.lists_buffers)
+            capabilities_report(device, &info);
+        if (settings.lists_buffers)
+            known_drivers_report(device);
+        Dispatch *dispatch = &device->dispatch;
+        for (uint32_t index = asked->enabledExtensionCount;
+             index < enabled.count && dispatch->added_count < MAX_ADDED_EXTENSIONS; index++)
+            dispatch->added[dispatch->added_count++] = enabled.names[index];
+        if (!tiers_init(&device->dispatch, *handle, &source)) {
+            device->dispatch.driver.DestroyDevice(*handle, allocator);
+            result = VK_ERROR_OUT_OF_HOST_MEMORY;
+        }
+    }
+    arena_deinit(&arena);
+    return result;
+}
+
+static void announce(Device *device, const VkDeviceCreateInfo *info, uint64_t duration) {
+    const Commands *driver = &device->instance->dispatch.driver;
+    uint32_t id = device->dispatch.device_id;
+    VkPhysicalDeviceMaintenance3Properties sizes = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+    VkPhysicalDeviceProperties2 query = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &sizes};
+    VkPhysicalDeviceMaintenance4Properties buffers = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES};
+    if (device->api_version >= VK_API_VERSION_1_3 || device_supports(device, "VK_KHR_maintenance4"))
+        sizes.pNext = &buffers;
+    const VkPhysicalDeviceProperties *properties = &query.properties;
+    if (device->instance->has_queries2 && (device->api_version >= VK_API_VERSION_1_1 ||
+                                           device_supports(device, "VK_KHR_maintenance3")))
+        driver->GetPhysicalDeviceProperties2(device->physical, &query);
+    else
+        driver->GetPhysicalDeviceProperties(device->physical, &query.properties);
+    connection_send(MESSAGE_DEVICE, &(DeviceKey){id}, sizeof(DeviceKey), properties->deviceName,
+                    strlen(properties->deviceName));
+    emit_device(id, properties->apiVersion, sizes.maxMemoryAllocationSize, buffers.maxBufferSize,
+                properties->limits.maxMemoryAllocationCount, duration, properties->deviceName);
+    for (uint32_t index = 0; index < info->enabledExtensionCount; index++)
+        emit_device_extension(id, info->ppEnabledExtensionNames[index]);
+    memory_report_heaps(device, settings.budgets);
+    if (settings.messages && !device->printing.obstacle.problem)
+        emit_features(id);
+}
+
+static void work_init(Work *work) {
+    Table *tables[] = {&work->pools, &work->recordings, &work->multiviews, &work->pipelines,
+                       &work->shader_objects};
+    for (size_t index = 0; index < sizeof tables / sizeof *tables; index++)
+        table_init(tables[index]);
+    work->lock = work->recipe_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static void work_deinit(Device *device) {
+    brackets_deinit(device);
+    command_buffers_deinit(device);
+    stopwatches_deinit(device);
+    kernels_deinit(device);
+    table_deinit(&device->work.multiviews, free);
+}
+
+static void release(Device *device) {
+    pthread_mutex_destroy(&device->printing.lock);
+    free(device->supported);
+    free(device->families);
+    free(device->family_properties);
+    free(device);
+}
+
+VkResult device_create(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                       const VkAllocationCallbacks *allocator, VkDevice *handle) {
+    static _Atomic uint32_t created;
+    uint64_t start = event_clock();
+    Device *device = calloc(1, sizeof *device);
+    if (!device)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    device->dispatch.device_id = created++ % UINT16_MAX + 1;
+    device->instance = instance_of(physical);
+    device->physical = physical;
+    device->process = getpid();
+    pthread_mutex_init(&device->printing.lock, NULL);
+    work_init(&device->work);
+    workspace_init(device);
+    bool for_printing = connection_open(RUNTIME_VULKAN) && settings.messages;
+    VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (learn(device, info)) {
+        result = create_below(device, info, for_printing, allocator, handle);
+        if (result != VK_SUCCESS && for_printing && !device->printing.obstacle.problem) {
+            device->printing.obstacle = (Notice){PROBLEM_FEATURES_REFUSED, .detail = result};
+            result = create_below(device, info, false, allocator, handle);
+        }
+    }
+    if (result == VK_SUCCESS) {
+        announce(device, info, event_clock() - start);
+    } else {
+        emit_failed(0, result, "vkCreateDevice");
+        connection_report(PROBLEM_DEVICE_FAILED, 0, result);
+        release(device);
+    }
+    return result;
+}
+
+void device_destroy(VkDevice handle, const VkAllocationCallbacks *allocator) {
+    Device *device = handle ? device_of(handle) : NULL;
+    if (!device)
+        return;
+    uint64_t start = event_clock();
+    /* First, because the next device may get the same key as soon as this one is gone. */
+    dispatch_deinit(&device->dispatch);
+    work_deinit(device);
+    modules_deinit(device);
+    message_ring_destroy(device);
+    workspace_destroy(device);
+    device->dispatch.driver.DestroyDevice(handle, allocator);
+    emit_idle(device->dispatch.device_id, 0);
+    emit_device_destroyed(device->dispatch.device_id, event_clock() - start);
+    release(device);
+}

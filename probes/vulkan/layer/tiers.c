@@ -1,0 +1,70 @@
+#include "vulkan/layer/tiers.h"
+
+#include <stdlib.h>
+
+/* Each ends with an empty hook. */
+extern const Hook result_hooks[];
+extern const Hook memory_hooks[], object_hooks[], work_hooks[], transfer_hooks[], queue_hooks[],
+    wait_hooks[], resource_hooks[], sparse_hooks[];
+extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[];
+extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
+    pacing_hooks[], workspace_hooks[], attachment_hooks[];
+
+static const Hook *const results[] = {result_hooks, NULL};
+static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
+                                     transfer_hooks, queue_hooks,  wait_hooks,
+                                     resource_hooks, sparse_hooks, NULL};
+static const Hook *const launches[] = {recording_hooks, render_pass_hooks, launch_hooks,
+                                       submit_hooks, NULL};
+static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
+                                       shader_object_hooks, pacing_hooks, workspace_hooks,
+                                       attachment_hooks,    NULL};
+
+static void add_tier(Commands *above, const Commands *below, const Hook *const *tier) {
+    *above = *below;
+    for (; *tier; tier++)
+        for (const Hook *hook = *tier; hook->function; hook++)
+            if (*hook->wanted && below->slots[hook->slot])
+                above->slots[hook->slot] = hook->function;
+}
+
+bool tiers_init(Dispatch *dispatch, const void *handle, const CommandSource *source) {
+    if (!dispatch_init(dispatch, handle, source))
+        return false;
+    add_tier(&dispatch->below_launches, &dispatch->driver, printing);
+    add_tier(&dispatch->below_events, &dispatch->below_launches, launches);
+    add_tier(&dispatch->below_results, &dispatch->below_events, events);
+    return true;
+}
+
+static PFN_vkVoidFunction find_hook(const Hook *const *tier, size_t slot) {
+    for (; *tier; tier++)
+        for (const Hook *hook = *tier; hook->function; hook++)
+            if (hook->slot == slot && *hook->wanted)
+                return hook->function;
+    return NULL;
+}
+
+static int compare_names(const void *name, const void *command) {
+    return strcmp(name, ((const CommandName *)command)->name);
+}
+
+PFN_vkVoidFunction tiers_intercept(const Dispatch *dispatch, const char *name,
+                                   PFN_vkVoidFunction next) {
+    const CommandName *command =
+        bsearch(name, command_names, command_name_count, sizeof *command, compare_names);
+    if (!next || !command)
+        return next;
+    Extensions added = {dispatch->added, dispatch->added_count};
+    if (command->only_extension && extensions_contain(added, command->only_extension))
+        return NULL;
+    /* An instance also hands out the commands of devices that do not exist yet. */
+    bool is_own = dispatch->device_id || command->level == LEVEL_INSTANCE;
+    if (is_own && !dispatch->driver.slots[command->slot])
+        return next;
+    PFN_vkVoidFunction hook = find_hook(results, command->slot);
+    hook = hook ? hook : find_hook(events, command->slot);
+    hook = hook ? hook : find_hook(launches, command->slot);
+    hook = hook ? hook : find_hook(printing, command->slot);
+    return hook ? hook : next;
+}

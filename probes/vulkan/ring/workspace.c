@@ -1,0 +1,193 @@
+#include "vulkan/ring/workspace.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/list.h"
+#include "common/ring.h"
+#include "vulkan/ring/shared_block.h"
+
+typedef struct WorkspaceMemory {
+    SharedBlock block;
+    /* Reading a device's memory back is slow, so the list by address is kept here too. */
+    LIST(AddressRange) by_address;
+    LIST(uint32_t) free_places;
+    uint32_t places;
+} WorkspaceMemory;
+
+typedef struct {
+    uint64_t handle;
+    VkDeviceSize size;
+    VkDeviceAddress address; /* 0 until it is listed */
+    uint32_t place;
+} Buffer;
+
+void workspace_init(Device *device) {
+    table_init(&device->checking.buffers);
+    table_init(&device->checking.render_passes);
+    pthread_mutex_init(&device->checking.lock, NULL);
+}
+
+VkDeviceSize workspace_sheet_offset(void) {
+    return SHADOWS_OFFSET + (settings.follows_workgroups ? SHADOWS_BYTES : 0);
+}
+
+static void fill_rulers(Rulers *rulers) {
+    for (uint32_t place = 0; place < RULER_LENGTH; place++) {
+        rulers->of_8_bits[place] = place;
+        rulers->of_16_bits[place] = place | RULER_EXPONENT >> 16;
+        rulers->of_32_bits[place] = place | RULER_EXPONENT;
+    }
+}
+
+static WorkspaceMemory *create(Device *device) {
+    size_t sheet_size = settings.digests ? MOST_DIGEST_SLOTS * sizeof(DigestSlot) : 0;
+    size_t size = ring_whole_units(workspace_sheet_offset() + sheet_size);
+    WorkspaceMemory *memory = calloc(1, sizeof *memory);
+    VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (memory && (result = shared_block_init_private(&memory->block, device, NEAR_DEVICE, size)))
+        result = shared_block_init_private(&memory->block, device, NEAR_HOST, size);
+    if (result != VK_SUCCESS) {
+        connection_report(PROBLEM_NO_WORKSPACE, device->dispatch.device_id, result);
+        free(memory);
+        return NULL;
+    }
+    /* A workgroup clears its shadow itself. */
+    memset(memory->block.on_device, 0, sizeof(Workspace));
+    fill_rulers(&((Workspace *)memory->block.on_device)->rulers);
+    return memory;
+}
+
+/* Takes the lock, which the caller releases. */
+static WorkspaceMemory *lock_memory(Device *device) {
+    Checking *checking = &device->checking;
+    pthread_mutex_lock(&checking->lock);
+    if (!checking->has_tried && (settings.lists_buffers || settings.follows_workgroups)) {
+        checking->has_tried = true;
+        checking->memory = create(device);
+    }
+    return checking->memory;
+}
+
+VkDeviceAddress workspace_address(Device *device) {
+    const WorkspaceMemory *memory = lock_memory(device);
+    pthread_mutex_unlock(&device->checking.lock);
+    return memory ? memory->block.address : 0;
+}
+
+VkBuffer workspace_buffer(Device *device) {
+    const WorkspaceMemory *memory = lock_memory(device);
+    pthread_mutex_unlock(&device->checking.lock);
+    return memory ? memory->block.buffer : VK_NULL_HANDLE;
+}
+
+VkDeviceSize workspace_bytes_in(const Device *device, uint32_t heap) {
+    const WorkspaceMemory *memory = device->checking.memory;
+    return memory && memory->block.type.heapIndex == heap ? memory->block.size : 0;
+}
+
+void workspace_destroy(Device *device) {
+    WorkspaceMemory *memory = device->checking.memory;
+    table_deinit(&device->checking.buffers, free);
+    table_deinit(&device->checking.render_passes, free);
+    if (!memory || device->process != getpid())
+        return;
+    shared_block_deinit(&memory->block, device);
+    free(memory->by_address.items);
+    free(memory->free_places.items);
+    free(memory);
+}
+
+static LiveBuffers *live_buffers(const WorkspaceMemory *memory) {
+    return &((Workspace *)memory->block.on_device)->buffers;
+}
+
+static void publish_from(const WorkspaceMemory *memory, uint32_t first) {
+    LiveBuffers *live = live_buffers(memory);
+    memcpy(&live->by_address[first], &memory->by_address.items[first],
+           (memory->by_address.count - first) * sizeof(AddressRange));
+    live->by_address_count = memory->by_address.count;
+    live->in_place_count = memory->places;
+}
+
+static bool list(WorkspaceMemory *memory, Buffer *buffer, VkDeviceAddress address) {
+    AddressRange range = {address, address + buffer->size};
+    bool is_full = !memory->free_places.count && memory->places == MOST_BUFFERS;
+    if (is_full || !LIST_ADD(memory->by_address, range))
+        return false;
+    if (memory->free_places.count)
+        buffer->place = memory->free_places.items[--memory->free_places.count];
+    else
+        buffer->place = memory->places++;
+    AddressRange *ranges = memory->by_address.items;
+    uint32_t index = memory->by_address.count - 1;
+    for (; index && ranges[index - 1].start > address; index--)
+        ranges[index] = ranges[index - 1];
+    ranges[index] = live_buffers(memory)->in_place[buffer->place] = range;
+    buffer->address = address;
+    publish_from(memory, index);
+    return true;
+}
+
+static void unlist(WorkspaceMemory *memory, const Buffer *buffer) {
+    AddressRange *ranges = memory->by_address.items;
+    uint32_t index = --memory->by_address.count;
+    while (ranges[index].start != buffer->address ||
+           ranges[index].end != buffer->address + buffer->size)
+        index--;
+    memmove(&ranges[index], &ranges[index + 1],
+            (memory->by_address.count - index) * sizeof *ranges);
+    live_buffers(memory)->in_place[buffer->place] = (AddressRange){0};
+    /* Without memory for this, the place only stays unused. */
+    (void)LIST_ADD(memory->free_places, buffer->place);
+    publish_from(memory, index);
+}
+
+static VkResult create_buffer(VkDevice handle, const VkBufferCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkBuffer *made) {
+    Device *device = device_of(handle);
+    VkResult result = device->dispatch.driver.CreateBuffer(handle, info, allocator, made);
+    Buffer *buffer = result == VK_SUCCESS ? malloc(sizeof *buffer) : NULL;
+    if (buffer) {
+        *buffer = (Buffer){HANDLE(*made), .size = info->size};
+        if (!table_add(&device->checking.buffers, buffer))
+            free(buffer);
+    }
+    return result;
+}
+
+/* A program can know a buffer's address only by asking for it. */
+static VkDeviceAddress get_address(VkDevice handle, const VkBufferDeviceAddressInfo *info) {
+    Device *device = device_of(handle);
+    VkDeviceAddress address = device->dispatch.driver.GetBufferDeviceAddress(handle, info);
+    if (device->printing.obstacle.problem)
+        return address;
+    WorkspaceMemory *memory = lock_memory(device);
+    Buffer *buffer = table_find(&device->checking.buffers, HANDLE(info->buffer));
+    if (memory && address && !(buffer && (buffer->address || list(memory, buffer, address)))) {
+        if (!live_buffers(memory)->is_incomplete)
+            connection_report(PROBLEM_TOO_MANY_BUFFERS, device->dispatch.device_id, MOST_BUFFERS);
+        live_buffers(memory)->is_incomplete = true;
+    }
+    pthread_mutex_unlock(&device->checking.lock);
+    return address;
+}
+
+static void destroy_buffer(VkDevice handle, VkBuffer destroyed,
+                           const VkAllocationCallbacks *allocator) {
+    Device *device = device_of(handle);
+    Buffer *buffer = table_remove(&device->checking.buffers, HANDLE(destroyed));
+    if (buffer && buffer->address) {
+        unlist(lock_memory(device), buffer);
+        pthread_mutex_unlock(&device->checking.lock);
+    }
+    free(buffer);
+    device->dispatch.driver.DestroyBuffer(handle, destroyed, allocator);
+}
+
+const Hook workspace_hooks[] = {
+    HOOK(CreateBuffer, create_buffer, &settings.lists_buffers),
+    HOOK(GetBufferDeviceAddress, get_address, &settings.lists_buffers),
+    HOOK(DestroyBuffer, destroy_buffer, &settings.lists_buffers),
+    {0},
+};

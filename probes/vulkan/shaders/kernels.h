@@ -1,0 +1,44 @@
+/* Tells the collector what each pipeline and shader object is made of, so that it can name it.
+ *
+ * Under --kernel only those with a fitting name are instrumented. A pipeline may get its name after
+ * it is made, and then an instrumented twin is bound in its place. */
+#pragma once
+
+#include "vulkan/shaders/shaders.h"
+
+typedef struct Kernel {
+    uint64_t handle;
+    uint32_t id;
+    Device *device;
+    _Atomic uint32_t renames;
+    _Atomic bool is_wanted, was_bound;
+    /* It runs as the program supplied it, unless it has a twin and is wanted. */
+    bool is_plain;
+    bool has_libraries;
+    _Atomic VkPipeline twin;
+    struct Recipe *recipe; /* for making the twin, if that has been put off */
+} Kernel;
+
+/* All of these take a kernel that is NULL because memory ran out. */
+Kernel *kernel_create(Device *device);
+void kernel_add_stage(const Kernel *kernel, uint64_t shader, VkShaderStageFlagBits stage,
+                      const char *entry, const VkSpecializationInfo *constants);
+void kernel_add_library(Kernel *kernel, VkPipeline library);
+/* After its last part. Returns whether --kernel keeps it, by the names that it has so far. */
+bool kernel_declare(Kernel *kernel);
+/* Takes the kernel over. With no handle, its creation has failed. */
+void kernel_made(Kernel *kernel, VkObjectType type, uint64_t handle);
+
+/* Puts off the making of its twin. False if `info` has more in it than can be kept. */
+bool kernel_keep_recipe(Kernel *kernel, const VkComputePipelineCreateInfo *info,
+                        const Shader *shader);
+
+/* Says what this thread has the driver compile until `kernels_compiled`. Any may be NULL. */
+void kernels_compiling(const Device *device, Kernel *const *kernels, uint32_t count);
+void kernels_compiled(const Device *device);
+void kernels_rename(Device *device, const VkDebugUtilsObjectNameInfoEXT *info);
+void kernels_forget(Device *device, VkObjectType type, uint64_t handle);
+void kernels_deinit(Device *device);
+
+/* The pipeline to bind in place of the program's. */
+VkPipeline kernel_choose_pipeline(Device *device, VkPipeline pipeline);

@@ -1,0 +1,14 @@
+/* What it takes to make a compute pipeline again, should --kernel want it by a later name. */
+#pragma once
+
+#include "vulkan/shaders/shaders.h"
+
+typedef struct Recipe Recipe;
+
+/* NULL if `info` has more in it than can be kept. */
+Recipe *recipe_create(Device *device, const VkComputePipelineCreateInfo *info,
+                      const Shader *shader);
+/* Sets `twin` to the instrumented pipeline, if one can be made. `kernel` is its kernel's id. False
+ * if the program has destroyed the layout. */
+bool recipe_make_twin(Recipe *recipe, Device *device, uint32_t kernel, _Atomic VkPipeline *twin);
+void recipe_destroy(Recipe *recipe, Device *device);

@@ -1,0 +1,178 @@
+/* Shader objects. The program gets instrumented ones, and each keeps its plain twin, whose binary
+ * is the one to save: the instrumented binary would hold the ring's address. The same goes for the
+ * substitutes of --replace. */
+#include <search.h>
+#include <stdlib.h>
+
+#include "common/arena.h"
+#include "vulkan/shaders/kernels.h"
+#include "vulkan/shaders/substitutes.h"
+
+typedef struct {
+    uint64_t handle;
+    VkShaderEXT plain;
+} Twin;
+
+/* Gives the shader that is to run, for `swap_code`. Returns whether that is a substitute. */
+static bool choose_shader(Device *device, Arena *arena, VkShaderCreateInfoEXT *info,
+                          Shader *shader) {
+    bool is_spirv = info->codeType == VK_SHADER_CODE_TYPE_SPIRV_EXT;
+    shader_init(shader, is_spirv ? info->pCode : NULL, info->codeSize);
+    if (!is_spirv && settings.replaces)
+        connection_report(PROBLEM_NO_CODE_TO_REPLACE, device->dispatch.device_id, 0);
+    VkPipelineShaderStageCreateInfo stage = {.stage = info->stage,
+                                             .pName = info->pName,
+                                             .pSpecializationInfo = info->pSpecializationInfo};
+    const Substitute *substitute = substitutes_ask(device, arena, 1, &stage, shader, PROBLEM_NONE);
+    if (!substitute)
+        return false;
+    shader_deinit(shader);
+    *shader = substitute->shader;
+    info->pCode = substitute->plain;
+    info->codeSize = substitute->plain_size;
+    return true;
+}
+
+/* Takes the shader over. */
+static bool swap_code(Device *device, Arena *arena, VkShaderCreateInfoEXT *info, Shader shader,
+                      Kernel *kernel) {
+    bool is_spirv = info->codeType == VK_SHADER_CODE_TYPE_SPIRV_EXT;
+    kernel_add_stage(kernel, shader.key, info->stage, is_spirv ? info->pName : NULL,
+                     info->pSpecializationInfo);
+    /* It may get a fitting name later, when it could no longer be swapped. */
+    bool is_wanted = kernel_declare(kernel) || device->instance->can_name_objects;
+    if (is_wanted && !is_spirv && settings.messages)
+        connection_report(PROBLEM_SHADER_BINARY, device->dispatch.device_id, 0);
+    InstrumentedCode instrumented = {0};
+    if (is_wanted && shader.may_change && shader_stage_can_print(device, info->stage)) {
+        pthread_mutex_lock(&device->printing.lock);
+        instrumented = shader_instrument(&shader, device);
+        pthread_mutex_unlock(&device->printing.lock);
+    }
+    shader_deinit(&shader);
+    void *code =
+        instrumented.answer ? arena_copy(arena, instrumented.code, instrumented.size) : NULL;
+    free(instrumented.answer);
+    if (code) {
+        info->pCode = code;
+        info->codeSize = instrumented.size;
+    }
+    return code;
+}
+
+static bool remember(Device *device, VkShaderEXT instrumented, VkShaderEXT plain) {
+    Twin *twin = malloc(sizeof *twin);
+    if (!twin)
+        return false;
+    *twin = (Twin){HANDLE(instrumented), plain};
+    pthread_mutex_lock(&device->printing.lock);
+    Twin **node = tsearch(twin, &device->printing.shader_objects, compare_handles);
+    bool added = node && *node == twin;
+    pthread_mutex_unlock(&device->printing.lock);
+    if (!added)
+        free(twin);
+    return added;
+}
+
+static VkShaderEXT find_plain(Device *device, VkShaderEXT instrumented, bool forget) {
+    uint64_t handle = HANDLE(instrumented);
+    pthread_mutex_lock(&device->printing.lock);
+    Twin **node = tfind(&handle, &device->printing.shader_objects, compare_handles);
+    Twin *twin = node ? *node : NULL;
+    VkShaderEXT plain = twin ? twin->plain : VK_NULL_HANDLE;
+    if (twin && forget) {
+        tdelete(twin, &device->printing.shader_objects, compare_handles);
+        free(twin);
+    }
+    pthread_mutex_unlock(&device->printing.lock);
+    return plain;
+}
+
+/* Linked shaders only work with those of the same call, so the whole call is made again. */
+static VkResult replace_all(Device *device, uint32_t count, const VkShaderCreateInfoEXT *infos,
+                            const VkAllocationCallbacks *allocator, VkShaderEXT *shaders,
+                            VkShaderEXT *instrumented) {
+    const Commands *driver = &device->dispatch.driver;
+    memset(instrumented, 0, count * sizeof *instrumented);
+    VkResult result =
+        driver->CreateShadersEXT(device->handle, count, infos, allocator, instrumented);
+    for (uint32_t index = 0; index < count && result == VK_SUCCESS; index++)
+        if (!remember(device, instrumented[index], shaders[index]))
+            result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    for (uint32_t index = 0; index < count; index++) {
+        if (result == VK_SUCCESS) {
+            shaders[index] = instrumented[index];
+        } else if (instrumented[index]) {
+            find_plain(device, instrumented[index], true);
+            driver->DestroyShaderEXT(device->handle, instrumented[index], allocator);
+        }
+    }
+    return result;
+}
+
+static VkResult create_shaders(VkDevice handle, uint32_t count, const VkShaderCreateInfoEXT *infos,
+                               const VkAllocationCallbacks *allocator, VkShaderEXT *shaders) {
+    Device *device = device_of(handle);
+    VkResult result =
+        device->dispatch.driver.CreateShadersEXT(handle, count, infos, allocator, shaders);
+    if (result != VK_SUCCESS)
+        return result;
+    Arena arena = {0};
+    VkShaderCreateInfoEXT *copies = arena_copy(&arena, infos, count * sizeof *infos);
+    VkShaderCreateInfoEXT *plain = arena_copy(&arena, infos, count * sizeof *infos);
+    VkShaderEXT *instrumented = arena_allocate(&arena, count * sizeof *shaders);
+    Kernel **kernels = arena_allocate(&arena, count * sizeof *kernels);
+    bool swapped = false, has_substitute = false;
+    for (uint32_t index = 0; !arena.has_failed && index < count; index++) {
+        kernels[index] = kernel_create(device);
+        Shader shader;
+        has_substitute |= choose_shader(device, &arena, &plain[index], &shader);
+        copies[index] = plain[index];
+        swapped |= swap_code(device, &arena, &copies[index], shader, kernels[index]);
+    }
+    uint32_t id = device->dispatch.device_id;
+    if (swapped) {
+        kernels_compiling(device, kernels, count);
+        result = replace_all(device, count, copies, allocator, shaders, instrumented);
+        kernels_compiled(device);
+    }
+    if (result != VK_SUCCESS)
+        connection_report(PROBLEM_DRIVER_REFUSED_SHADER, id, result);
+    if (has_substitute && (!swapped || result != VK_SUCCESS)) {
+        result = replace_all(device, count, plain, allocator, shaders, instrumented);
+        if (result != VK_SUCCESS)
+            connection_report(PROBLEM_REPLACEMENT_FAILED, id, result);
+    }
+    for (uint32_t index = 0; kernels && index < count; index++)
+        kernel_made(kernels[index], VK_OBJECT_TYPE_SHADER_EXT, HANDLE(shaders[index]));
+    if (arena.has_failed)
+        connection_report(PROBLEM_OUT_OF_MEMORY, id, 0);
+    if (arena.has_failed && settings.replaces)
+        connection_report(PROBLEM_REPLACEMENT_FAILED, id, VK_ERROR_OUT_OF_HOST_MEMORY);
+    arena_deinit(&arena);
+    return VK_SUCCESS;
+}
+
+static void destroy_shader(VkDevice handle, VkShaderEXT shader,
+                           const VkAllocationCallbacks *allocator) {
+    Device *device = device_of(handle);
+    kernels_forget(device, VK_OBJECT_TYPE_SHADER_EXT, HANDLE(shader));
+    VkShaderEXT plain = find_plain(device, shader, true);
+    if (plain)
+        device->dispatch.driver.DestroyShaderEXT(handle, plain, allocator);
+    device->dispatch.driver.DestroyShaderEXT(handle, shader, allocator);
+}
+
+static VkResult get_binary(VkDevice handle, VkShaderEXT shader, size_t *size, void *data) {
+    Device *device = device_of(handle);
+    VkShaderEXT plain = find_plain(device, shader, false);
+    return device->dispatch.driver.GetShaderBinaryDataEXT(handle, plain ? plain : shader, size,
+                                                          data);
+}
+
+const Hook shader_object_hooks[] = {
+    HOOK(CreateShadersEXT, create_shaders, &settings.launches),
+    HOOK(DestroyShaderEXT, destroy_shader, &settings.launches),
+    HOOK(GetShaderBinaryDataEXT, get_binary, &settings.launches),
+    {0},
+};
