@@ -43,7 +43,7 @@ from gpusonde.runtimes.firmware.image import Image
 from gpusonde.runtimes.firmware.text_log import TextLogDecoder
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.kernel_names import KernelNames
-from gpusonde.runtimes.launch_history import LaunchHistory
+from gpusonde.runtimes.launches.history import LaunchHistory
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.spirv.ir.module import Module, malformed_as_error
 from gpusonde.spirv.tools.compiling import GlslFile

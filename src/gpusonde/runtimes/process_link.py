@@ -11,7 +11,7 @@ from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.wire.ring import Counters
 
 if TYPE_CHECKING:
-    from gpusonde.runtimes.launch_history import LaunchHistory
+    from gpusonde.runtimes.launches.history import LaunchHistory
 
 
 @dataclass

@@ -11,6 +11,7 @@ from gpusonde.events.messages import Messages
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
+from gpusonde.runtimes.launches.shader_users import Fit
 from gpusonde.runtimes.process_link import ProcessLink
 
 
@@ -80,16 +81,13 @@ class Attribution:
         history = self._link.history
         if not (site.kind.finding and self._filter.kernels and history):
             return False
-        reporters = set(history.users_of(site.shader)) - self._link.kernels.plain
-        return not all(self._filter.keeps_kernel(self._kernels[each]) for each in reporters)
+        reporters = history.users.candidates(site.shader) - self._link.kernels.plain
+        return history.users.kept(reporters) != reporters
 
     def _is_wanted(self, shader: str, kernel: int) -> bool:
         """A pipeline that might still have been given a wanted name was instrumented too."""
         history = self._link.history
-        candidates = [kernel] if kernel else list(history.users_of(shader) if history else ())
-        return not candidates or any(
-            self._filter.keeps_kernel(self._kernels[each]) for each in candidates
-        )
+        return not history or history.users.fit(history.users.candidates(shader, kernel)) != Fit.NO
 
     def _learn_sites(self, batch: Messages) -> None:
         if new := batch.sites[len(self._site_shaders) :]:

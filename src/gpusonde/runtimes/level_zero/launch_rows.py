@@ -1,15 +1,19 @@
 """Rows of the launches table, each held back until its stopwatch has been read."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from gpusonde.events.launches import UNKNOWN, new_launches
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sink import Sink
+from gpusonde.printf.cells import Array
+from gpusonde.runtimes.launches.held import HeldLaunches
 from gpusonde.runtimes.level_zero.kernels import Size
 from gpusonde.runtimes.level_zero.names import COMMANDS
 
-_MOST_AWAITING = 1 << 16
 # How far the device's clock may be from the host's, where they were compared a moment before.
 _CLOCK_SLACK_NANOSECONDS = 1_000_000
 
@@ -43,8 +47,7 @@ class Clock(NamedTuple):
         return self.time + (since if since <= before else -before)
 
 
-@dataclass
-class Launch:
+class Launch(NamedTuple):
     command: Command
     number: int
     device: int
@@ -52,40 +55,34 @@ class Launch:
     submit: int
     submitted: int
     clock: Clock | None
-    start: int = UNKNOWN
-    duration: int = UNKNOWN
 
 
 class LaunchRows:
     def __init__(self, process: int, is_timed: bool) -> None:
         self._process = process
         self._is_timed = is_timed
-        self._ready: list[Launch] = []
-        self._awaiting: dict[int, Launch] = {}  # by stopwatch
-        self._sent_untimed = 0
-
-    @property
-    def untimed(self) -> int:
-        return self._sent_untimed + len(self._awaiting)
+        self.start_again()
 
     def start_again(self) -> None:
-        self._awaiting.clear()
-        self._sent_untimed = 0
+        self.held = HeldLaunches()
+        self._running: dict[int, Launch] = {}  # by stopwatch
+        # What `send` has yet to pass on. A time is a launch's number, start and duration.
+        self._new: list[Launch] = []
+        self._times: list[tuple[int, int, int]] = []
+        self._ended: list[int] = []
 
     def add(self, launch: Launch) -> None:
+        self._new.append(launch)
         stopwatch = launch.command.stopwatch
-        if not stopwatch:
-            self._release(launch)
-            return
-        if stopwatch in self._awaiting:
-            self._release(self._awaiting.pop(stopwatch))
-        self._awaiting[stopwatch] = launch
-        if len(self._awaiting) > _MOST_AWAITING:
-            for oldest in list(self._awaiting)[: _MOST_AWAITING // 2]:
-                self._release(self._awaiting.pop(oldest))
+        if earlier := self._running.pop(stopwatch, None):
+            self._ended.append(earlier.number)
+        if stopwatch:
+            self._running[stopwatch] = launch
+        else:
+            self._ended.append(launch.number)
 
     def time(self, stopwatch: int, start: int, end: int) -> None:
-        launch = self._awaiting.get(stopwatch)
+        launch = self._running.get(stopwatch)
         if launch is None:
             return
         if clock := launch.clock:
@@ -93,27 +90,27 @@ class LaunchRows:
             if started < launch.submitted - _CLOCK_SLACK_NANOSECONDS:
                 # The event still has the timestamps of its last use.
                 return
-            launch.start, launch.duration = started, clock.nanoseconds(start, end)
-        self._release(self._awaiting.pop(stopwatch))
-
-    def release_all(self) -> None:
-        for launch in self._awaiting.values():
-            self._release(launch)
-        self._awaiting.clear()
-
-    def _release(self, launch: Launch) -> None:
-        if self._is_timed and launch.duration == UNKNOWN:
-            self._sent_untimed += 1
-        self._ready.append(launch)
+            self._times.append((launch.number, started, clock.nanoseconds(start, end)))
+        self._ended.append(self._running.pop(stopwatch).number)
 
     def send(self, sink: Sink) -> None:
-        launches, self._ready = self._ready, []
-        if not launches:
-            return
+        if new := self._new:
+            self.held.hold(new[0].number, new[-1].number, partial(self._rows, new))
+            if self._is_timed:
+                self.held.await_times(np.array([each.number for each in new], np.uint64))
+        if self._times:
+            self.held.set_times(*np.array(self._times, np.uint64).T)
+        self.held.release(np.array(self._ended, np.uint64), sink)
+        self._new, self._times, self._ended = [], [], []
+        if len(overdue := self.held.release_overdue(sink)):
+            last = int(overdue[-1])
+            self._running = {key: each for key, each in self._running.items() if each.number > last}
+
+    def _rows(self, launches: Sequence[Launch]) -> Array:
         rows = new_launches(len(launches))
         rows["process"] = self._process
         rows["launch"] = [each.number for each in launches]
-        for name in ("device", "queue", "submit", "submitted", "start", "duration"):
+        for name in ("device", "queue", "submit", "submitted"):
             rows[name] = [getattr(each, name) for each in launches]
         commands = [each.command for each in launches]
         rows["kernel"] = [each.kernel.number for each in commands]
@@ -121,4 +118,4 @@ class LaunchRows:
         rows["stack"] = [each.stack for each in commands]
         sizes = [each.groups or (UNKNOWN, 0, 0) for each in commands]
         rows["x"], rows["y"], rows["z"] = zip(*sizes, strict=True)
-        sink.launches(rows)
+        return rows

@@ -3,23 +3,27 @@
 Each queue is taken to run in order. An immediate list is a queue.
 """
 
-from collections import deque
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
+from gpusonde.runtimes.launches.unfinished import MOST_NAMED_KERNELS, forget_middle
 from gpusonde.wire.level_zero import Awaited
 
-# A program may never wait in a way that can be seen.
 _MOST_PENDING = 1 << 14
 _MOST_SIGNALS = 1 << 16
-_MOST_KERNELS = 20
 
 
 @dataclass
 class Queue:
     number: int  # from 0, in the order of first use
     # The number and the kernel of each launch, the oldest first.
-    pending: deque[tuple[int, str]] = field(default_factory=lambda: deque(maxlen=_MOST_PENDING))
+    pending: list[tuple[int, str]] = field(default_factory=list)
+
+    def add(self, launch: int, kernel: str) -> None:
+        self.pending.append((launch, kernel))
+        forget_middle(self.pending, _MOST_PENDING)
 
 
 class Queues:
@@ -54,8 +58,7 @@ class Queues:
                 queue.pending.clear()
         elif handle in self._signals:
             queue, last_launch = self._signals.pop(handle)
-            while queue.pending and queue.pending[0][0] <= last_launch:
-                queue.pending.popleft()
+            del queue.pending[: bisect_right(queue.pending, last_launch, key=itemgetter(0))]
 
     def pending(self, handle: int) -> list[tuple[int, str]]:
         return list(self._queues[handle].pending) if handle in self._queues else []
@@ -72,5 +75,5 @@ class Queues:
 
 def describe(launches: list[tuple[int, str]]) -> dict[str, Any]:
     """The fields of a notice about these."""
-    kernels = list(dict.fromkeys(name for _, name in launches))[:_MOST_KERNELS]
+    kernels = list(dict.fromkeys(name for _, name in launches))[:MOST_NAMED_KERNELS]
     return {"kernels": kernels, "first": launches[0][0] if launches else 0, "count": len(launches)}

@@ -13,6 +13,7 @@ from gpusonde.events.notices import Notice
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.devices import Devices
+from gpusonde.runtimes.launches.unfinished import POLL_GAP, SECOND, patience
 from gpusonde.runtimes.level_zero import codes
 from gpusonde.runtimes.level_zero.kernels import Kernels
 from gpusonde.runtimes.level_zero.launch_rows import Clock, Command, Launch, LaunchRows
@@ -21,12 +22,6 @@ from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
 from gpusonde.wire.level_zero import Awaited, LaunchCommand
 
-_SECOND = 1_000_000_000
-_PATIENCE = 5 * _SECOND
-# After this many reports a program is taken to be slow, and each next one takes twice as long.
-_PROMPT_REPORTS = 3
-# A wait that ran out, and is made again within this time, is one wait.
-_RETRY_NANOSECONDS = _SECOND // 2
 _NOT_READY = 1
 _INDIRECT = (LaunchCommand.KERNEL_INDIRECT, LaunchCommand.MULTIPLE_KERNELS_INDIRECT)
 
@@ -122,13 +117,13 @@ class Work:
 
     def slow_calls(self) -> Iterator[Notice]:
         now = time.monotonic_ns()
-        patience = _PATIENCE << max(self._reports + 1 - _PROMPT_REPORTS, 0)
+        longest = patience(self._reports)
         for call in self._calls.values():
-            is_open = not call.ran_out_at or now - call.ran_out_at < _SECOND
-            if is_open and not call.is_reported and now - call.head.time > patience:
+            is_open = not call.ran_out_at or now - call.ran_out_at < SECOND
+            if is_open and not call.is_reported and now - call.head.time > longest:
                 call.is_reported = True
                 self._reports += 1
-                seconds = (now - call.head.time) // _SECOND
+                seconds = (now - call.head.time) // SECOND
                 yield codes.STILL_WAITING(seconds=seconds, **self._describe(call))
 
     def finish(self, sink: Sink) -> None:
@@ -136,14 +131,14 @@ class Work:
         for call in self._calls.values():
             self._commit(call)
         self._calls.clear()
-        self._rows.release_all()
         self._rows.send(sink)
+        self._rows.held.release_all(sink)
 
     def gaps(self) -> Iterator[Notice]:
         yield from self._gaps_at_end
         yield from self._open_calls()
-        if self._rows.untimed:
-            yield codes.TIMES_MISSING(process=self._process, count=self._rows.untimed)
+        if untimed := self._rows.held.untimed:
+            yield codes.TIMES_MISSING(process=self._process, count=untimed)
 
     def start_again(self) -> None:
         self._rows.start_again()
@@ -206,7 +201,7 @@ class Work:
 
     def _wait(self, head: _Head, awaited: int, handle: int) -> None:
         call = self._calls.get(head.thread)
-        if call and call.handle == handle and head.time - call.ran_out_at < _RETRY_NANOSECONDS:
+        if call and call.handle == handle and head.time - call.ran_out_at < POLL_GAP:
             call.ran_out_at = 0
         else:
             self._calls[head.thread] = _Call(head, handle, Awaited(awaited))
@@ -238,7 +233,7 @@ class Work:
     def _run(self, call: _Call, command: Command) -> None:
         self._launch_count += 1
         queue = self._queues.use(call.handle)
-        queue.pending.append((self._launch_count, command.kernel.name))
+        queue.add(self._launch_count, command.kernel.name)
         key = call.head.device
         if not self._context.selection.launches or key not in self._devices:
             return

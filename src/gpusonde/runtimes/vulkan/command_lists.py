@@ -7,7 +7,7 @@ import numpy as np
 from gpusonde.events.launches import UNKNOWN
 from gpusonde.events.messages import rows_by_value
 from gpusonde.printf.cells import Array
-from gpusonde.runtimes.launch_history import RECORDED, CommandList
+from gpusonde.runtimes.launches.history import RECORDED, CommandList
 from gpusonde.runtimes.records import Group
 
 

@@ -8,19 +8,14 @@ from typing import Any
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel, origin_text
 from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.launch_history import LaunchHistory
+from gpusonde.runtimes.launches.history import LaunchHistory
+from gpusonde.runtimes.launches.unfinished import MOST_NAMED_KERNELS, SECOND, patience
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.vulkan import codes
 from gpusonde.runtimes.vulkan.codes import Activity
 from gpusonde.runtimes.vulkan.progress import Batch, Progress
 from gpusonde.wire.ring import IN_RENDER_PASS
-
-_SECOND = 1_000_000_000
-_PATIENCE = 5 * _SECOND
-# After this many reports a program is taken to be slow, and each next one takes twice as long.
-_PROMPT_REPORTS = 3
-_MOST_KERNELS = 20
 
 
 @dataclass
@@ -95,7 +90,7 @@ class Culprits:
         return {
             "process": self._link.process,
             "submits": [batches[0].submit, batches[-1].submit],
-            "kernels": [self._kernels[number].name for number in numbers][:_MOST_KERNELS],
+            "kernels": [self._kernels[number].name for number in numbers][:MOST_NAMED_KERNELS],
             "kernel_count": len(numbers),
             "is_numbered": self._is_numbered,
             **self._begun(batches),
@@ -135,7 +130,7 @@ class Culprits:
     def newly_compiling(self) -> Iterator[str]:
         """Each kernel that has held the driver up for a while, once."""
         now = time.monotonic_ns()
-        slow = (each.kernels[0] for each in self._compiling.values() if now - each.since > _SECOND)
+        slow = (each.kernels[0] for each in self._compiling.values() if now - each.since > SECOND)
         found = [each.name for each in map(self._link.kernels.find, slow) if each]
         # Some drivers compile at the first launch. One that was not started at two looks is such.
         begun = self._begun(self._progress.unfinished())
@@ -149,13 +144,13 @@ class Culprits:
 
     def slow_work(self) -> Iterator[Notice]:
         now = time.monotonic_ns()
-        patience = _PATIENCE << max(self._reports + 1 - _PROMPT_REPORTS, 0)
+        longest = patience(self._reports)
         for call in self._compiling.values():
-            is_due = now - call.since > patience and not call.is_reported
+            is_due = now - call.since > longest and not call.is_reported
             if is_due and (found := self._link.kernels.find(call.kernels[0])):
                 call.is_reported = True
                 self._reports += 1
-                seconds = (now - call.since) // _SECOND
+                seconds = (now - call.since) // SECOND
                 yield codes.STILL_COMPILING(
                     process=self._link.process, kernel=found.name, seconds=seconds
                 )
@@ -175,12 +170,12 @@ class Culprits:
         # Of one wait, more is said only once the device has stuck at something else.
         is_first = fields["submits"] != self._reported.get("submits")
         since = awaited.time if is_first else self._seen_since
-        if fields != self._reported and now - since > patience:
+        if fields != self._reported and now - since > longest:
             self._reported = fields
             self._reports += 1
-            yield codes.STILL_WAITING(seconds=(now - awaited.time) // _SECOND, **fields)
+            yield codes.STILL_WAITING(seconds=(now - awaited.time) // SECOND, **fields)
 
 
 def _is_awaited(batch: Batch, now: int) -> bool:
     """A wait that has only just begun may be for work that ended long ago."""
-    return batch.awaited_since + _SECOND < now < batch.awaited_until
+    return batch.awaited_since + SECOND < now < batch.awaited_until

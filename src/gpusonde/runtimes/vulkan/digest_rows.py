@@ -12,7 +12,7 @@ from gpusonde.events.site_kinds import DIGEST
 from gpusonde.events.targets import Element
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.launch_history import LaunchHistory
+from gpusonde.runtimes.launches.history import LaunchHistory
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.vulkan import codes
 from gpusonde.wire.digests import SLOT_SIZE, SUM_WORDS, DigestSlot

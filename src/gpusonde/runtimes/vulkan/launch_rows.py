@@ -1,18 +1,21 @@
 """Submitted command buffers as rows of the launches table, each once its time is known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
 from gpusonde.events.launches import new_launches
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
-from gpusonde.runtimes.launch_history import Submitted
+from gpusonde.runtimes.launches.held import HeldLaunches
+from gpusonde.runtimes.launches.history import Submitted
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.vulkan.names import launch_command
 
 _BATCH_ROWS = 1 << 13
-_TIME = np.dtype([("launch", np.uint64), ("start", np.int64), ("duration", np.int64)])
 
 
 def _in_batches(submitted: Sequence[Submitted]) -> Iterator[Sequence[Submitted]]:
@@ -33,45 +36,33 @@ class LaunchRows:
     def __init__(self, process: int, clock_offset: int) -> None:
         self._process = process
         self._clock_offset = clock_offset
+        self._held = HeldLaunches()
         self._ready: list[Submitted] = []
-        # By the first launch of their batch.
-        self._untimed: dict[int, Sequence[Submitted]] = {}
-        self._times = np.zeros(0, _TIME)
+        self._to_hold: list[Submitted] = []
+        self._ends: dict[int, int] = {}  # of the batches that are held, by their first launch
 
     def add(self, batch: Sequence[Submitted], will_be_timed: bool) -> None:
         if will_be_timed:
-            self._untimed[batch[0].first] = batch
+            self._to_hold += batch
+            self._ends[batch[0].first] = batch[-1].end
         else:
             self._ready += batch
 
-    def note_times(self, times: Group | None, timed_batches: Group | None) -> None:
-        if times:
-            new = np.zeros(len(times), _TIME)
-            new["launch"], new["duration"] = times["launch"], times["duration"]
-            new["start"] = times["start"].astype(np.int64) + self._clock_offset
-            merged = np.concatenate([self._times, new])
-            self._times = merged[np.argsort(merged["launch"], kind="stable")]
-        for first in timed_batches["first"].tolist() if timed_batches else ():
-            self._ready += self._untimed.pop(first, ())
+    def send(self, groups: Mapping[str, Group], sink: Sink) -> None:
+        for part in _in_batches(self._ready):
+            sink.launches(self._rows(part))
+        for part in _in_batches(sorted(self._to_hold, key=attrgetter("first"))):
+            self._held.hold(part[0].first, part[-1].end - 1, partial(self._rows, part))
+        self._ready, self._to_hold = [], []
+        if times := groups.get("launch_time"):
+            starts = times["start"].astype(np.int64) + self._clock_offset
+            self._held.set_times(times["launch"], starts, times["duration"])
+        if timed := groups.get("batch_timed"):
+            spans = (range(each, self._ends.pop(each, each)) for each in timed["first"].tolist())
+            self._held.release(np.fromiter(chain.from_iterable(spans), np.uint64), sink)
 
-    def stop_waiting(self) -> None:
-        for batch in self._untimed.values():
-            self._ready += batch
-        self._untimed.clear()
-
-    def send(self, sink: Sink) -> None:
-        is_used = np.zeros(len(self._times), bool)
-        for submitted in _in_batches(self._ready):
-            rows = self._rows(submitted)
-            if len(self._times):
-                places = np.searchsorted(self._times["launch"], rows["launch"])
-                times = self._times.take(places, mode="clip")
-                is_timed = times["launch"] == rows["launch"]
-                for name in ("start", "duration"):
-                    rows[name][is_timed] = times[name][is_timed]
-                is_used[places[is_timed]] = True
-            sink.launches(rows)
-        self._ready, self._times = [], self._times[~is_used]
+    def finish(self, sink: Sink) -> None:
+        self._held.release_all(sink)
 
     def _rows(self, submitted: Sequence[Submitted]) -> Array:
         recorded = np.concatenate([each.commands.rows for each in submitted])

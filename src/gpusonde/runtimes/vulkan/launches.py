@@ -10,7 +10,7 @@ from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.devices import Devices
-from gpusonde.runtimes.launch_history import CommandList, LaunchHistory, Submitted
+from gpusonde.runtimes.launches.history import CommandList, LaunchHistory, Submitted
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.records import Group, in_order
 from gpusonde.runtimes.stacks import Stacks
@@ -78,12 +78,10 @@ class Launches:
         if self._link.last_launch > last_launch:
             sink.coverage(Use(COMPONENT, self._link.process, runs_shaders=True, has_launched=True))
         if has_table:
-            self._rows.note_times(groups.get("launch_time"), groups.get("batch_timed"))
-            self._rows.send(sink)
+            self._rows.send(groups, sink)
 
     def finish(self, sink: Sink) -> None:
-        self._rows.stop_waiting()
-        self._rows.send(sink)
+        self._rows.finish(sink)
 
     def _labels_of(self, group: Group) -> Array:
         labels = self._labels.at(group)

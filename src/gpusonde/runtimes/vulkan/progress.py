@@ -4,17 +4,14 @@ A queue finishes its batches in order. A batch that has finished shows that thos
 for have too, on whatever queue. This works row by row, since a submit takes a driver far longer.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from gpusonde.runtimes.launches.unfinished import POLL_GAP, forget_middle
 from gpusonde.runtimes.records import Group, in_order
 
-# A program may never wait in a way that can be seen. Then the oldest batches are kept, where a
-# hang would be, and the newest, which it may yet wait for.
 _MOST_PENDING = 4096
-# A program that polls is taken to go on waiting for this long after each poll.
-_POLL_GAP_NANOSECONDS = 500_000_000
 _FOR_EVER = 1 << 64
 # A semaphore and a value, which means nothing for a binary one.
 _Point = tuple[int, int]
@@ -45,7 +42,7 @@ _Test = Callable[[Batch], bool]
 
 class _DeviceProgress:
     def __init__(self) -> None:
-        self.pending: defaultdict[int, deque[Batch]] = defaultdict(deque)
+        self.pending: defaultdict[int, list[Batch]] = defaultdict(list)
         self.upcoming: defaultdict[int, Batch] = defaultdict(Batch)
         self.timelines: set[int] = set()
 
@@ -56,11 +53,10 @@ class _DeviceProgress:
     def add(self, batch: Batch) -> None:
         batches = self.pending[batch.queue]
         batches.append(batch)
-        if len(batches) > _MOST_PENDING:
-            middle = _MOST_PENDING // 2
-            forgotten = batches[middle]
-            del batches[middle]
-            batches[middle - 1].later_fences |= {forgotten.fence, *forgotten.later_fences}
+        if forgotten := forget_middle(batches, _MOST_PENDING):
+            before = next(e for e in reversed(batches) if e.number < forgotten[0].number)
+            for each in forgotten:
+                before.later_fences |= {each.fence, *each.later_fences}
 
     def finish(self, is_done: _Test) -> None:
         tests = [is_done]
@@ -69,7 +65,7 @@ class _DeviceProgress:
             for batches in self.pending.values():
                 last = max((each.number for each in batches if test(each)), default=0)
                 while batches and batches[0].number <= last:
-                    batch = batches.popleft()
+                    batch = batches.pop(0)
                     tests += [self.signaller(point, batch.number) for point in batch.awaits]
 
     def signaller(self, point: _Point, before: int) -> _Test:
@@ -84,7 +80,7 @@ class _DeviceProgress:
         others = [each for queue, each in self.pending.items() if queue != batch.queue and each]
         if not others:
             return []
-        earlier = list(self.pending[batch.queue])[-1:]
+        earlier = self.pending[batch.queue][-1:]
         for point in batch.awaits:
             earlier += filter(self.signaller(point, batch.number), self.batches())
         for each in earlier:
@@ -165,7 +161,7 @@ class Progress:
         if batch:
             if self._time > batch.awaited_until:
                 batch.awaited_since = self._time
-            until = self._time + timeout + _POLL_GAP_NANOSECONDS
+            until = self._time + timeout + POLL_GAP
             batch.awaited_until = max(batch.awaited_until, until)
 
     def _awaiting_fence(self, device: _DeviceProgress, fence: int, timeout: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from gpusonde.printf.cells import Array
-from gpusonde.runtimes.launch_history import CommandList
+from gpusonde.runtimes.launches.history import CommandList
 from gpusonde.runtimes.records import Group
 
 # Some programs never end their labels.

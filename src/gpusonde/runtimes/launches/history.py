@@ -1,8 +1,7 @@
 """One process's recent launches, kept for as long as a message from one may still be read."""
 
 from bisect import bisect_right, insort
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -13,6 +12,8 @@ from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.message_origins import run_starts
 from gpusonde.events.origins import Kernel, Origin
 from gpusonde.printf.cells import Array
+from gpusonde.runtimes.launches.shader_users import ShaderUsers
+from gpusonde.runtimes.launches.unfinished import forget_middle
 from gpusonde.wire.ring import IN_RENDER_PASS
 
 # A launch in a command buffer. `render_pass` is 1 + the place there of its pass's first, or 0.
@@ -29,7 +30,6 @@ RECORDED = np.dtype(
     ]
 )
 _FIRST = attrgetter("first")
-# Bounds the memory for a program that never waits in a way that can be seen.
 _MOST_SUBMITTED = 1 << 18
 
 
@@ -74,25 +74,20 @@ class Submitted:
 
 class LaunchHistory:
     def __init__(self, kernels: Mapping[int, Kernel], wanted: LaunchFilter) -> None:
-        self._filter = wanted
+        self.users = ShaderUsers(kernels, wanted)  # only those that have been launched
         # By kernel, since the process began: the first launch of its first command buffer.
         self.launched: dict[int, int] = {}
-        self._kernels = kernels
         self._submitted: list[Submitted] = []
-        self._users: defaultdict[str, set[int]] = defaultdict(set)
         self._doubts: list[range] = []
 
     def add(self, submitted: Submitted) -> None:
         # Two threads may report their submits in either order.
         insort(self._submitted, submitted, key=_FIRST)
-        if len(self._submitted) > _MOST_SUBMITTED:
-            # The oldest are where a hang would be, and the newest where messages come from.
-            del self._submitted[_MOST_SUBMITTED // 4 : _MOST_SUBMITTED // 2]
+        forget_middle(self._submitted, _MOST_SUBMITTED)
         for number in (*submitted.commands.kernels, *submitted.commands.objects):
             if number not in self.launched:
                 self.launched[number] = submitted.first
-                for shader in self._kernels[number].shaders:
-                    self._users[shader].add(number)
+                self.users.add(number)
 
     def doubt(self, markers: range) -> None:
         """The device may give these markers to the wrong launches."""
@@ -108,10 +103,6 @@ class LaunchHistory:
     def between(self, first: int, end: int) -> list[Submitted]:
         start, stop = (bisect_right(self._submitted, n - 1, key=_FIRST) for n in (first, end))
         return self._submitted[start:stop]
-
-    def users_of(self, shader: str) -> Iterable[int]:
-        """The kernels with this shader that have been launched."""
-        return self._users.get(shader, ())
 
     def kernels_of(self, launches: Array) -> Array:
         """0 for a launch that is not known."""
@@ -132,17 +123,16 @@ class LaunchHistory:
         place = bisect_right(self._submitted, number, key=_FIRST) - 1
         if not marker & IN_RENDER_PASS or place < 0:
             return number
-        users = self._users.get(shader, set())
+        users = self.users.candidates(shader)
         # They share one digest, which must not be filed under a draw that --kernel leaves out.
-        wanted = {each for each in users if self._filter.keeps_kernel(self._kernels[each])}
-        draws, _ = _draws_with(self._submitted[place], number, wanted)
+        draws, _ = _draws_with(self._submitted[place], number, self.users.kept(users))
         if not len(draws):
             draws, _ = _draws_with(self._submitted[place], number, users)
         return self._submitted[place].first + int(draws[0]) if len(draws) else number
 
     def origin(self, marker: int, shader: str = "") -> Origin:
         """What a marker stands for. `shader` is the one that reported it."""
-        users = self._users.get(shader, set())
+        users = self.users.candidates(shader)
         unnumbered = Origin(kernel=min(users) if len(users) == 1 else 0)
         number = marker & ~IN_RENDER_PASS
         place = bisect_right(self._submitted, number, key=_FIRST) - 1
