@@ -1,15 +1,13 @@
 """What to tell the user at the end: what was lost, what was found, and why nothing printed."""
 
-from __future__ import annotations
-
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from gpusonde.collector.options import Options, round_up_slots
 from gpusonde.collector.shaders.service import ROBUST_BUFFERS, ROBUST_IMAGES
+from gpusonde.collector.state import CollectorState
 from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
 from gpusonde.events.notices import Notice
@@ -30,11 +28,8 @@ from gpusonde.events.sites import Site
 from gpusonde.runtimes.registry import RUNTIMES
 from gpusonde.wire import ring
 
-if TYPE_CHECKING:
-    from gpusonde.collector.loop import Collector
 
-
-def closing_notices(collector: Collector) -> Iterator[Notice]:
+def closing_notices(collector: CollectorState) -> Iterator[Notice]:
     tally, options, sites = collector.tally, collector.options, collector.context.sites.sites
     yield from collector.shaders.replacer.unmatched()
     if tally.has_creation_failure and not tally.devices:
@@ -66,7 +61,7 @@ def closing_notices(collector: Collector) -> Iterator[Notice]:
         yield reason
 
 
-def _no_launch_kept(collector: Collector) -> Notice:
+def _no_launch_kept(collector: CollectorState) -> Notice:
     options, tally = collector.options, collector.tally
     kernels = list(collector.context.kernels.by_number.values())
     return codes.NO_LAUNCH_KEPT(
@@ -77,7 +72,7 @@ def _no_launch_kept(collector: Collector) -> Notice:
     )
 
 
-def _unmatched_globs(collector: Collector) -> Iterator[Notice]:
+def _unmatched_globs(collector: CollectorState) -> Iterator[Notice]:
     by_number = collector.context.kernels.by_number
     launched = [by_number[number] for number in collector.tally.launched_kernels]
     for glob in collector.options.launch_filter.unmatched(launched):
@@ -224,7 +219,7 @@ def _site_findings(tally: Tally, sites: Sequence[Site], number: int, count: int)
     )
 
 
-def _why_silent(collector: Collector) -> Notice | None:
+def _why_silent(collector: CollectorState) -> Notice | None:
     tally, options, shaders = collector.tally, collector.options, collector.shaders
     if not tally.devices:
         for runtime in RUNTIMES.values():

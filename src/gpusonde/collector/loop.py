@@ -1,29 +1,21 @@
 """The collecting loop. It alone reads rings and calls the sink; other threads post work to it."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty
 
 from gpusonde.collector.closing import closing_notices
 from gpusonde.collector.control import Connection, Request, Server
 from gpusonde.collector.departures import has_ended
-from gpusonde.collector.nesting import FROM_INNER_RUNS, OuterRuns
+from gpusonde.collector.nesting import FROM_INNER_RUNS
 from gpusonde.collector.options import Options
-from gpusonde.collector.rings.schedule import Rings
 from gpusonde.collector.session import Session
-from gpusonde.collector.shaders.service import ShaderService
-from gpusonde.collector.signals import STOPPING
-from gpusonde.collector.tally import Tally
+from gpusonde.collector.state import CollectorState
 from gpusonde.events import codes
-from gpusonde.events.coverage import CoverageEntry
-from gpusonde.events.launch_filter import glob_without_shader
-from gpusonde.events.notices import Missed, Notice
-from gpusonde.events.sink import Broadcast, Sink
-from gpusonde.runtimes.context import RunContext
+from gpusonde.events.sink import Sink
 from gpusonde.wire.control import Message, OuterRunState, ProcessKey
 
 # Longer than the loop ever sleeps, and well inside the time after which a probe gives up.
@@ -31,48 +23,15 @@ _PULSE_SECONDS = 0.7
 _DEPARTURE_SECONDS = 0.5
 
 
-class _WithoutRepeats(Broadcast):
-    def __init__(self, sink: Sink) -> None:
-        super().__init__(sink)
-        self.start_again()
-
-    def start_again(self) -> None:
-        self._seen: set[object] = set()
-        self.missed_shader_work = False
-
-    def coverage(self, entry: CoverageEntry) -> None:
-        if entry not in self._seen:
-            self._seen.add(entry)
-            super().coverage(entry)
-
-    def notice(self, notice: Notice) -> None:
-        if notice.key not in self._seen:
-            self._seen.add(notice.key)
-            if Missed.SHADER_WORK in notice.code.misses and not notice.checks:
-                self.missed_shader_work = True
-            super().notice(notice)
-
-
-class Collector:
+class Collector(CollectorState):
     def __init__(self, options: Options, sink: Sink, environment: Mapping[str, str]) -> None:
-        """`environment` is the program's, which may explain why a runtime was not seen."""
-        self.options = options
-        self.sink = _WithoutRepeats(sink)
-        self.environment = environment
-        # The program, or the process that captures itself. Its end is the caller's to report.
-        self.program = 0
-        self.outer_runs = OuterRuns(environment, os.environ)
+        super().__init__(options, sink, environment)
         # Between captures nothing is recorded, and only some processes are worth taking.
         self.is_recording = True
         self.is_needed_later: Callable[[int], bool] = lambda _process: False
-        self.tally = Tally()
-        self.context = RunContext(options.full_selection, options.launch_filter)
-        self.rings = Rings(self.sink, self.tally)
-        self.shaders = ShaderService(options, self.context.sites, self.sink, self.post)
         self.sessions: set[Session] = set()
         # Their connections have ended. A program that closes our socket still writes to rings.
         self._departing: list[Session] = []
-        self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._turn = 0
         self._looked_at = time.monotonic()
 
@@ -86,7 +45,12 @@ class Collector:
                 for request in connection.requests():
                     connection.reply(self._answer_inner_run(request))
             elif self._takes(connection.process):
-                Session(self, connection).serve()
+                session = Session(self, connection)
+                self.post(partial(self.sessions.add, session))
+                try:
+                    session.serve()
+                finally:
+                    self.post(partial(self._close_session, session))
 
     def _takes(self, process: int) -> bool:
         is_needed = self.is_recording or self.is_needed_later(process)
@@ -108,16 +72,6 @@ class Collector:
             if turn == self._turn:
                 self.rings.pulse()
             turn = self._turn
-
-    def post(self, task: Callable[[], object]) -> None:
-        self._tasks.put(task)
-
-    def wake(self) -> None:
-        self.post(self.rings.hurry)
-
-    def notify(self, notice: Notice) -> None:
-        """Any thread may call this."""
-        self.post(partial(self.sink.notice, notice))
 
     def _refused(self, connection: Connection) -> None:
         self.notify(codes.PROCESS_OF_OTHER_USER(user=connection.user))
@@ -142,7 +96,7 @@ class Collector:
         while not self._tasks.empty():
             self._tasks.get()()
 
-    def close_session(self, session: Session) -> None:
+    def _close_session(self, session: Session) -> None:
         self.sessions.discard(session)
         self._departing.append(session)
 
@@ -163,19 +117,6 @@ class Collector:
         for session in [*self._departing, *self.sessions]:
             session.end(is_running=not has_ended(session.process))
         self._departing, self.sessions = [], set()
-
-    def report_death_in_compiler(self, process: int, code: int | None) -> None:
-        """`code` is as `subprocess` gives it, or None if the process vanished."""
-        kernels = self.tally.compiling.pop(process, [])
-        if kernels and code != 0 and (code is None or -code not in STOPPING):
-            shaders = dict.fromkeys(shader for each in kernels for shader in each.shaders)
-            self.sink.notice(
-                codes.DIED_IN_COMPILER(
-                    process=process,
-                    kernels=list(dict.fromkeys(each.name for each in kernels)),
-                    option=" ".join(f"--kernel '{glob_without_shader(e)}'" for e in shaders),
-                )
-            )
 
     def start_again(self) -> None:
         """What came before belongs to another capture, or to none."""

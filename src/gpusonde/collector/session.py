@@ -15,6 +15,7 @@ from gpusonde.collector.control import Connection, Request
 from gpusonde.collector.departures import ProcessHandle
 from gpusonde.collector.rings.files import RingFiles
 from gpusonde.collector.shaders.process_shaders import ProcessShaders
+from gpusonde.collector.state import CollectorState
 from gpusonde.errors import Error
 from gpusonde.events import codes
 from gpusonde.events.coverage import Use
@@ -29,7 +30,6 @@ from gpusonde.wire import control
 from gpusonde.wire.control import Message, Problem, RuntimeId
 
 if TYPE_CHECKING:
-    from gpusonde.collector.loop import Collector
     from gpusonde.collector.rings.event_ring import EventRing
     from gpusonde.collector.rings.reader import RingReader
 
@@ -37,7 +37,7 @@ _SHORT_RUN_SECONDS = 2
 
 
 class Session:
-    def __init__(self, collector: Collector, connection: Connection) -> None:
+    def __init__(self, collector: CollectorState, connection: Connection) -> None:
         self.process = connection.process
         self.connection = connection
         self._collector = collector
@@ -77,19 +77,16 @@ class Session:
         return bool(self._device_names)
 
     def serve(self) -> None:
-        collector = self._collector
-        collector.post(partial(collector.sessions.add, self))
         try:
             for request in self.connection.requests():
                 self._handlers[request.kind](request)
         except Exception as error:
             # Closing the socket makes the probe step aside, whatever it was waiting for.
             cause = str(error) if isinstance(error, Error) else repr(error)
-            collector.notify(codes.PROCESS_UNOBSERVED(process=self.process, cause=cause))
+            self._collector.notify(codes.PROCESS_UNOBSERVED(process=self.process, cause=cause))
         finally:
             self.connection.close()
             self._link.kernels.close()
-            collector.post(partial(collector.close_session, self))
 
     def tick(self) -> None:
         # A short run has no need of its events, but a hang must be noticed.

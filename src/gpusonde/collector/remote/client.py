@@ -35,9 +35,6 @@ class Claim(Enum):
     OWN_PROCESS = auto()
     ALL = auto()
 
-    def covers(self, is_own_process: bool) -> bool:
-        return self is Claim.ALL or (self is Claim.OWN_PROCESS and is_own_process)
-
 
 class _Worker:
     def __init__(self, job: RunJob | Options, **process_options: Any) -> None:
@@ -105,7 +102,7 @@ class RemoteCollector:
         return self._call(_resident().has_probes)
 
     def claim(self, claim: Claim) -> None:
-        self._call(_resident().claim, claim)
+        self._call(_resident().claim, own=claim is not Claim.NONE, others=claim is Claim.ALL)
 
     def begin(self, trace: TraceRequest, late_starts: list[str]) -> None:
         self._call(_resident().begin, trace, dict(os.environ), late_starts)

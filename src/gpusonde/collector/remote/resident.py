@@ -10,7 +10,6 @@ from gpusonde.collector.control import Server
 from gpusonde.collector.loop import Collector
 from gpusonde.collector.observing import Observation, TraceRequest
 from gpusonde.collector.options import Options
-from gpusonde.collector.remote.client import Claim
 from gpusonde.collector.remote.window import Window
 from gpusonde.events import codes
 from gpusonde.events.accounting import Ledger
@@ -40,10 +39,10 @@ class Resident:
     def has_probes(self) -> bool:
         return bool(self.collector.tally.probes)
 
-    def claim(self, claim: Claim) -> None:
+    def claim(self, own: bool, others: bool) -> None:
         """Says which new processes to keep from an outer run while no capture is open."""
-        own = self.collector.program
-        self.collector.is_needed_later = lambda process: claim.covers(process == own)
+        program = self.collector.program
+        self.collector.is_needed_later = lambda process: own if process == program else others
 
     def begin(
         self, trace: TraceRequest, environment: dict[str, str], late_starts: list[str]
