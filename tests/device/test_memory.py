@@ -8,7 +8,7 @@ from building import PROGRAMS, compute
 from running import cli, command, execute, faults, observe, run_compute, started
 
 import gpusonde
-from gpusonde.analysis.memory.capture import kept_by_libraries
+from gpusonde.analysis.memory.leaks import kept_by_libraries
 from gpusonde.events.accounting import Ledger
 from gpusonde.events.last_values import LastValueMap
 from gpusonde.events.memory import MEMORY_ROW, MemoryEvent

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusonde.analysis.memory.call_sites import CallSites
-from gpusonde.analysis.memory.capture import captured_live, kept_by_libraries
+from gpusonde.analysis.memory.capture import captured_live
 from gpusonde.analysis.memory.census import Census, MemoryFilter
 from gpusonde.analysis.memory.chapters import THE_END
 from gpusonde.analysis.memory.holders import (
@@ -18,6 +18,7 @@ from gpusonde.analysis.memory.holders import (
     holdings,
     resource_holdings,
 )
+from gpusonde.analysis.memory.leaks import kept_by_libraries, leaks_among
 from gpusonde.analysis.memory_gaps import LEAK_OR_POOL
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.analysis.verdicts import Judgement, verdicts
@@ -76,11 +77,10 @@ def _remedy(judgements: Sequence[Judgement]) -> str:
 def _leaks(run: SavedRun, judgement: Judgement, own_positions: Array) -> Iterator[str]:
     devices = pa.array([each.fields["device"] for each in judgement.findings], pa.uint32())
     is_own = pc.field("device").isin(devices) & pc.field("position").isin(own_positions)
-    is_leak = is_own & pc.field("leaked")
     census = Census(run.survey, [THE_END], [], MemoryFilter())
-    resources, blocks = census.resources.filter(is_leak), census.blocks.filter(is_leak)
+    blocks, resources, imports = leaks_among(census, is_own)
     leaks = [resource_holdings(resources), holdings(blocks, kind=ALLOCATION, bound=None)]
-    leaks.append(holdings(census.imports.filter(is_own), kind=IMPORT))
+    leaks.append(holdings(imports, kind=IMPORT))
     found = holders(pa.concat_tables(leaks), run.journal, _SHOWN_LEAKS)
     sites = CallSites(run.journal, [each.stack for each in found.largest])
     for holder in found.largest:

@@ -4,22 +4,16 @@ A capture has only the blocks that were allocated while it was open. But a devic
 totals counts them from its creation, so there the capture's share is their change.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from gpusonde.analysis.memory.call_sites import is_from_pool, is_internal
 from gpusonde.analysis.record import Live, Peak
 from gpusonde.events.accounting import Account
 from gpusonde.events.live_rows import is_event, live_rows, undestroyed
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.origins import Detail, Device, Locality
 from gpusonde.printf.cells import Array
-from gpusonde.trace.journal import Journal
-
-_SMALLEST_POOL = 1 << 20
 
 
 def captured_peaks(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
@@ -45,9 +39,9 @@ def peak_bounds(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
 
 def captured_live(rows: Array, accounts: Sequence[Account], is_own: Array) -> list[Live]:
     """What is still live of what was made in the rows that `is_own` marks."""
-    leaked = rows[leaked_rows(rows, is_own)]
-    is_creation = is_event(rows, MemoryEvent.CREATE, MemoryEvent.IMPORT)
-    resources = undestroyed(live_rows(rows[is_own | ~is_creation]))
+    is_making = is_event(rows, MemoryEvent.ALLOCATE, MemoryEvent.CREATE, MemoryEvent.IMPORT)
+    rest = live_rows(rows[is_own | ~is_making])
+    leaked, resources = rest[is_event(rest, MemoryEvent.ALLOCATE)], undestroyed(rest)
     live = []
     for account in accounts:
         device = account.device
@@ -58,40 +52,6 @@ def captured_live(rows: Array, accounts: Sequence[Account], is_own: Array) -> li
             own = resources.get(device.number, (0, ""))
             live.append(Live(device, int(sizes.sum()), len(sizes), *own))
     return live
-
-
-def leaked_rows(rows: Array, is_own: Array) -> Array:
-    """Marks those of the marked rows that allocate a block which is never freed."""
-    freed = rows["block"][rows["event"] == MemoryEvent.FREE]
-    is_allocation = rows["event"] == MemoryEvent.ALLOCATE
-    is_leaked: Array = is_own & is_allocation & ~np.isin(rows["block"], freed)
-    return is_leaked
-
-
-class Kept(NamedTuple):
-    """Marks on the rows that make what a library may be keeping for later."""
-
-    surely: Array
-    perhaps: Array  # blocks that a pool may be keeping, but that may as well have leaked
-
-
-def kept_by_libraries(rows: Array, journal: Journal, process: int) -> Kept:
-    """Nothing is kept past the end of its device or of its process."""
-    closed = rows["device"][is_event(rows, MemoryEvent.CLOSE)]
-    is_open = (rows["process"] == process) & ~np.isin(rows["device"], closed)
-    stacks = np.unique(rows["stack"]).tolist()
-    is_pooled = np.isin(rows["stack"], [e for e in stacks if is_from_pool(journal, e)])
-    is_own_work = np.isin(rows["stack"], [e for e in stacks if is_internal(journal, e)])
-    largest: Counter[int] = Counter()
-    for block, size in rows[is_event(rows, MemoryEvent.BIND)][["block", "size"]].tolist():
-        largest[block] = max(largest[block], size)
-    taken = np.array([largest[block] for block in rows["block"].tolist()], np.uint64)
-    # A block that one resource filled was that resource's own.
-    is_spare = leaked_rows(rows, is_open) & (taken < rows["size"])
-    is_shared = (taken > 0) & (2 * taken < rows["size"]) & (rows["size"] >= _SMALLEST_POOL)
-    # A known pool's block that never held a resource may be a reserve, or a leaked allocation.
-    surely = is_spare & is_pooled & (taken > 0) | is_open & is_own_work
-    return Kept(surely, is_spare & (is_shared | is_pooled) & ~surely)
 
 
 def _readings(

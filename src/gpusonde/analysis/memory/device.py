@@ -19,6 +19,7 @@ from gpusonde.analysis.memory.holders import (
     holdings,
     resource_holdings,
 )
+from gpusonde.analysis.memory.leaks import leaks_among
 from gpusonde.analysis.memory.lives import covered_bytes
 from gpusonde.analysis.memory.moments import Moment
 from gpusonde.analysis.memory.survey import Survey
@@ -136,14 +137,14 @@ class DeviceMemory:
         return Contents(self._holders(own), self._slack(blocks, position))
 
     def leaks(self) -> Contents:
-        """A resource is among them whether or not its block was freed."""
-        imports = holdings(self._passing(live_at(self._imports, THE_END)), kind=IMPORT)
+        leaks = leaks_among(self._census, pc.field("device") == self.device.number)
+        blocks = leaks.blocks.sort_by("block")
+        imports = holdings(self._passing(leaks.imports), kind=IMPORT)
         if not self.device.has_resources:
-            blocks = holdings(self._passing(self._blocks_at(THE_END, None)), kind=ALLOCATION)
-            return Contents(self._holders(blocks, imports), Holders([], 0, 0))
-        leaked = self._passing(self._resources.filter(pc.field("leaked"))).sort_by("resource")
-        held = self._holders(resource_holdings(leaked), imports)
-        return Contents(held, self._slack(self._blocks_at(THE_END, None), THE_END))
+            held = self._holders(holdings(self._passing(blocks), kind=ALLOCATION), imports)
+            return Contents(held, Holders([], 0, 0))
+        resources = resource_holdings(self._passing(leaks.resources).sort_by("resource"))
+        return Contents(self._holders(resources, imports), self._slack(blocks, THE_END))
 
     def apart(self, position: int | None = None) -> Holders:
         """What no counted block explains: at that moment, or where there was most of it."""
