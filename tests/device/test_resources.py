@@ -15,7 +15,7 @@ from building import PROGRAMS, TESTS, compute, with_allocator
 from running import VALIDATION, cli, command, execute, faults, observe, run_compute
 
 import gpusonde
-from gpusonde.analysis.memory import chapters
+from gpusonde.analysis.memory import segments
 from gpusonde.cli.main import gpusonde as root_command
 from gpusonde.runtimes.vulkan.sparse import Range, rebind
 from gpusonde.trace.reader import TraceReader
@@ -247,6 +247,6 @@ def test_no_answer_depends_on_where_the_reading_is_cut(program, monkeypatch, cap
 
     whole, rows = answers(), np.concatenate(list(TraceReader(Path("trace")).memory()))
     monkeypatch.setattr(TraceReader, "memory", lambda _: iter(np.split(rows, len(rows))))
-    monkeypatch.setattr(chapters, "CHAPTER_ROWS", 1)
-    assert len(list(chapters.chapters(TraceReader(Path("trace"))))) > 3
+    monkeypatch.setattr(segments, "SEGMENT_ROWS", 1)
+    assert len(list(segments.segments(TraceReader(Path("trace"))))) > 3
     assert answers() == whole and "Leaked" in whole[2]

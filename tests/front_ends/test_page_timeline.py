@@ -23,7 +23,7 @@ from running import cli, command, observe
 from written_launches import launches, write_trace
 
 import gpusonde
-from gpusonde.analysis.memory.chapters import CHAPTER_ROWS
+from gpusonde.analysis.memory.segments import SEGMENT_ROWS
 from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
 from gpusonde.events.sink import Sink
 from gpusonde.text import readable_size
@@ -262,8 +262,8 @@ def test_a_sparse_resource_has_the_bytes_that_were_bound_at_each_moment(show):
     steps = [(ALLOCATE, 1, 0, 900), (create, 0, 1, 9000), (bind, 1, 1, 100), (bind, 1, 1, 300)]
     steps += [(unbind, 1, 1, 300), (bind, 1, 1, 500)]
     rows = np.array([(n * SECOND, *step[:3], step[3] * MIB) for n, step in enumerate(steps)]).T
-    # So many events that the undone binding is in an earlier chapter than the resource's end.
-    between = churn(4 * SECOND + 1000, CHAPTER_ROWS, 2)
+    # So many events that the undone binding is in an earlier segment than the resource's end.
+    between = churn(4 * SECOND + 1000, SEGMENT_ROWS, 2)
     memory_trace(*np.hstack([rows[:, :-1], between, rows[:, -1:]]))
     page = show()
     for moment, size in ((2.5, 100), (3.5, 400), (4.9, 100), (5, 600)):

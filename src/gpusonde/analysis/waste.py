@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusonde.analysis.memory.chapters import chapters
 from gpusonde.analysis.memory.lives import BLOCKS, Lives
+from gpusonde.analysis.memory.segments import segments
 from gpusonde.analysis.work import group_sums, rows_to_count, stack_place
 from gpusonde.events.origins import Limit
 from gpusonde.trace.reader import TraceReader
@@ -86,8 +86,8 @@ def _freed_blocks(tables: list[pa.Table]) -> pa.Table:
 
 def _repeated_allocations(trace: TraceReader) -> list[RepeatedAllocation]:
     groups = _freed_blocks([])
-    for chapter in chapters(trace):
-        blocks = Lives(chapter, BLOCKS)
+    for segment in segments(trace):
+        blocks = Lives(segment, BLOCKS)
         blocks = blocks.only(~blocks.is_endless)
         columns = [blocks[name] for name in ("device", "stack", "size")]
         columns += [np.ones(len(blocks), np.int64), blocks["time_ns"], blocks.end_times()]

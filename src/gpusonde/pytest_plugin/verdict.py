@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from gpusonde.analysis.memory.call_sites import CallSites
 from gpusonde.analysis.memory.capture import captured_live
 from gpusonde.analysis.memory.census import Census, MemoryFilter
-from gpusonde.analysis.memory.chapters import THE_END
 from gpusonde.analysis.memory.holders import (
     ALLOCATION,
     IMPORT,
@@ -19,6 +18,7 @@ from gpusonde.analysis.memory.holders import (
     resource_holdings,
 )
 from gpusonde.analysis.memory.leaks import kept_by_libraries, leaks_among
+from gpusonde.analysis.memory.segments import THE_END
 from gpusonde.analysis.memory_gaps import LEAK_OR_POOL
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.analysis.verdicts import Judgement, verdicts

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from gpusonde.analysis.memory.chapters import Chapter, in_order_of_making
 from gpusonde.analysis.memory.lives import BLOCKS, Lives, covered_bytes
+from gpusonde.analysis.memory.segments import Segment, in_order_of_making
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.events.live_rows import is_event, resource_label
 from gpusonde.events.memory import MemoryEvent
@@ -57,7 +57,7 @@ def _labels(blocks: Lives, found: Array, block: Array) -> pa.ListArray:
 
 
 def block_table(blocks: Lives, survey: Survey) -> pa.Table:
-    """`bound` and `resources` are whole only if the chapter has its history."""
+    """`bound` and `resources` are whole only if the segment has its history."""
     journal, rows = survey.journal, blocks.rows
     found, block = blocks.rows_of(MemoryEvent.BIND)
     bound = covered_bytes(block, rows["offset"][found], rows["size"][found], blocks["size"])
@@ -77,7 +77,7 @@ def block_table(blocks: Lives, survey: Survey) -> pa.Table:
 
 
 def all_blocks(survey: Survey) -> Iterator[pa.Table]:
-    def table_of(chapter: Chapter) -> pa.Table:
-        return block_table(Lives(chapter, BLOCKS), survey)
+    def table_of(segment: Segment) -> pa.Table:
+        return block_table(Lives(segment, BLOCKS), survey)
 
     return in_order_of_making(survey.reader, table_of, with_history=True)

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusonde.analysis.memory.blocks import binding_labels, block_table
-from gpusonde.analysis.memory.chapters import Chapter, chapters
 from gpusonde.analysis.memory.holders import (
     ALLOCATION,
     HOLDING_SCHEMA,
@@ -20,6 +19,7 @@ from gpusonde.analysis.memory.holders import (
 )
 from gpusonde.analysis.memory.lives import BLOCKS, IMPORTS, RESOURCES, Lives
 from gpusonde.analysis.memory.resources import resource_table
+from gpusonde.analysis.memory.segments import Segment, segments
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.analysis.work import group_sums
 from gpusonde.events.live_rows import is_event, is_undone
@@ -82,15 +82,15 @@ class Census:
         self.bindings: dict[int, Array] = {}  # BIND rows, with labels for names
         self.within_frame = self.ever_bound = HOLDING_SCHEMA.empty_table()
         parts = []
-        for chapter in chapters(survey.reader, self._has_history):
-            parts.append(self._read(chapter))
-            for position in filter(chapter.span.__contains__, moments):
-                self.bindings[position] = _bindings_at(chapter, position, self._has_history)
+        for segment in segments(survey.reader, self._has_history):
+            parts.append(self._read(segment))
+            for position in filter(segment.span.__contains__, moments):
+                self.bindings[position] = _bindings_at(segment, position, self._has_history)
         self.blocks, self.resources, self.imports = map(pa.concat_tables, zip(*parts, strict=True))
 
-    def _read(self, chapter: Chapter) -> tuple[pa.Table, pa.Table, pa.Table]:
+    def _read(self, segment: Segment) -> tuple[pa.Table, pa.Table, pa.Table]:
         survey = self._survey
-        blocks, resources, imports = (Lives(chapter, e) for e in (BLOCKS, RESOURCES, IMPORTS))
+        blocks, resources, imports = (Lives(segment, e) for e in (BLOCKS, RESOURCES, IMPORTS))
         brief = self._passing(block_table(blocks.only(survey.is_within_frame(blocks)), survey))
         self.within_frame = _summed(self.within_frame, holdings(brief, kind=ALLOCATION, bound=None))
         brief = resource_table(resources.only(survey.is_within_frame(resources)), survey)
@@ -114,7 +114,7 @@ class Census:
         return self._filter.apply(self._with_true_labels(table), self._survey.journal)
 
     def _with_true_labels(self, table: pa.Table) -> pa.Table:
-        """Without history, a block's labels are only those that its last chapter had."""
+        """Without history, a block's labels are only those that its last segment had."""
         if self._has_history or "resources" not in table.column_names:
             return table
         empty = pa.array([[]] * len(table), table["resources"].type)
@@ -131,8 +131,8 @@ def _summed(earlier: pa.Table, more: pa.Table) -> pa.Table:
     return holdings(group_sums([earlier, more], KEYS, SUMS))
 
 
-def _bindings_at(chapter: Chapter, position: int, has_history: bool) -> Array:
-    rows = chapter.rows[: np.searchsorted(chapter.rows["position"], position, "right")]
+def _bindings_at(segment: Segment, position: int, has_history: bool) -> Array:
+    rows = segment.rows[: np.searchsorted(segment.rows["position"], position, "right")]
     has_ended = np.isin(rows["resource"], rows["resource"][is_event(rows, MemoryEvent.DESTROY)])
     if not has_history:
         # A capture is not told of the end of a resource that is older than it.
@@ -140,5 +140,5 @@ def _bindings_at(chapter: Chapter, position: int, has_history: bool) -> Array:
             rows["resource"], rows["resource"][is_event(rows, MemoryEvent.CREATE)]
         )
     bindings: Array = rows[is_event(rows, MemoryEvent.BIND) & ~has_ended & ~is_undone(rows)]
-    bindings["name"] = binding_labels(chapter.rows, bindings)
+    bindings["name"] = binding_labels(segment.rows, bindings)
     return bindings

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from gpusonde.analysis.launches.index import NOWHERE, find
 from gpusonde.analysis.memory.census import Census, MemoryFilter, live_at
-from gpusonde.analysis.memory.chapters import THE_END
 from gpusonde.analysis.memory.growth import Growth, growth, samples_of
 from gpusonde.analysis.memory.holders import (
     ALLOCATION,
@@ -22,7 +21,8 @@ from gpusonde.analysis.memory.holders import (
 from gpusonde.analysis.memory.leaks import leaks_among
 from gpusonde.analysis.memory.lives import covered_bytes
 from gpusonde.analysis.memory.moments import Moment
-from gpusonde.analysis.memory.survey import Survey
+from gpusonde.analysis.memory.segments import THE_END
+from gpusonde.analysis.memory.survey import DeviceLocality, Survey
 from gpusonde.events.accounting import Account
 from gpusonde.events.memory import STRUCTURE, SWAPCHAIN
 from gpusonde.events.origins import Locality
@@ -65,16 +65,16 @@ def peaks_of(survey: Survey, account: Account) -> list[Peak]:
     """Of each locality that was used."""
     peaks = []
     for locality, totals in account.rows.items():
-        summit = survey.summits.get((account.device.number, locality.is_local))
-        if totals.peak and summit:
-            peaks.append(Peak(locality, totals.peak, Moment(summit.position, summit.time_ns)))
+        mark = survey.peaks.get(DeviceLocality(account.device.number, locality.is_local))
+        if totals.peak and mark:
+            peaks.append(Peak(locality, totals.peak, Moment(mark.position, mark.time_ns)))
     return peaks
 
 
 def take_census(survey: Survey, kept: MemoryFilter, more: tuple[int, ...] = ()) -> Census:
     """With all that `DeviceMemory` asks of it, and these further positions."""
-    summits = (*survey.summits.values(), *survey.most_apart.values())
-    moments = {THE_END, *more, *(each.position for each in summits)}
+    marks = (*survey.peaks.values(), *survey.most_apart.values())
+    moments = {THE_END, *more, *(each.position for each in marks)}
     processes = {each.device.process for each in survey.accounts}
     series = (each for process in processes for each in samples_of(survey, process))
     samples = {position for each in series for position in each.positions}

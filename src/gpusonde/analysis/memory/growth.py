@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpusonde.analysis.memory.chapters import NEVER
 from gpusonde.analysis.memory.holders import Holder, entry_numbers, holder_of
+from gpusonde.analysis.memory.segments import NEVER
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.printf.cells import Array

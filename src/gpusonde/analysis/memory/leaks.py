@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gpusonde.analysis.memory.call_sites import is_from_pool, is_internal
 from gpusonde.analysis.memory.census import Census, live_at
-from gpusonde.analysis.memory.chapters import THE_END
+from gpusonde.analysis.memory.segments import THE_END
 from gpusonde.events.live_rows import is_event, live_rows
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.printf.cells import Array

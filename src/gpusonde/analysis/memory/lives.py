@@ -1,4 +1,4 @@
-"""Pairs the making of each block or resource in a chapter with its end."""
+"""Pairs the making of each block or resource in a segment with its end."""
 
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.launches.index import NOWHERE, find
-from gpusonde.analysis.memory.chapters import NEVER, Chapter
+from gpusonde.analysis.memory.segments import NEVER, Segment
 from gpusonde.events.live_rows import is_event
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.origins import Place
@@ -22,19 +22,19 @@ RESOURCES = "resource", MemoryEvent.CREATE, MemoryEvent.DESTROY
 
 
 class Lives:
-    """Those that end in the chapter, and in the last one also those that never do.
+    """Those that end in the segment, and in the last one also those that never do.
 
     So over a trace each comes once. Indexing by a column's name gives that of their first rows.
     """
 
-    def __init__(self, chapter: Chapter, kind: tuple[str, MemoryEvent, MemoryEvent]) -> None:
-        self.rows = chapter.rows
+    def __init__(self, segment: Segment, kind: tuple[str, MemoryEvent, MemoryEvent]) -> None:
+        self.rows = segment.rows
         self._key, birth, death = kind
         self._births = np.flatnonzero(is_event(self.rows, birth))
         self._deaths = np.full(len(self._births), NOWHERE)
         rows, own = self.rows_of(death)
         self._deaths[own] = rows
-        if not chapter.is_last:
+        if not segment.is_last:
             has_ended = self._deaths != NOWHERE
             self._births, self._deaths = self._births[has_ended], self._deaths[has_ended]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.memory.call_sites import own_places
-from gpusonde.analysis.memory.chapters import Chapter, in_order_of_making
 from gpusonde.analysis.memory.lives import RESOURCES, Lives
+from gpusonde.analysis.memory.segments import Segment, in_order_of_making
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.events.memory import SWAPCHAIN, MemoryEvent
 from gpusonde.events.origins import LOCALITIES, Shape
@@ -90,7 +90,7 @@ def resource_table(resources: Lives, survey: Survey) -> pa.Table:
 
 
 def all_resources(survey: Survey) -> Iterator[pa.Table]:
-    def table_of(chapter: Chapter) -> pa.Table:
-        return resource_table(Lives(chapter, RESOURCES), survey)
+    def table_of(segment: Segment) -> pa.Table:
+        return resource_table(Lives(segment, RESOURCES), survey)
 
     return in_order_of_making(survey.reader, table_of, with_history=False)

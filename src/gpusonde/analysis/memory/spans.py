@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusonde.analysis.launches.index import NOWHERE, find
-from gpusonde.analysis.memory.chapters import NEVER, Chapter, chapters
 from gpusonde.analysis.memory.holders import ALLOCATION
 from gpusonde.analysis.memory.lives import BLOCKS, RESOURCES, Lives
+from gpusonde.analysis.memory.segments import NEVER, Segment, segments
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.events.live_rows import is_event
 from gpusonde.events.memory import STRUCTURE, SWAPCHAIN, MemoryEvent
@@ -51,15 +51,15 @@ class _Stretches(NamedTuple):
 
 def life_spans(survey: Survey, most: int) -> Spans:
     """A resource counts with the bytes bound to it, so a sparse one has a row for each size."""
-    summits = np.sort(np.array([each.position for each in survey.summits.values()], np.int64))
+    peaks = np.sort(np.array([each.position for each in survey.peaks.values()], np.int64))
     kept, total, sizes = _SCHEMA.empty_table(), 0, _ResourceSizes()
-    for chapter in chapters(survey.reader):
-        parts, blocks = [kept], Lives(chapter, BLOCKS)
+    for segment in segments(survey.reader):
+        parts, blocks = [kept], Lives(segment, BLOCKS)
         whole = np.arange(len(blocks)), blocks["size"], blocks["position"], blocks.ends
-        for lives, own in ((blocks, _Stretches(*whole, blocks["time_ns"])), sizes.read(chapter)):
+        for lives, own in ((blocks, _Stretches(*whole, blocks["time_ns"])), sizes.read(segment)):
             total += len(own.owners)
             is_notable = own.ends == NEVER
-            is_notable |= summits.searchsorted(own.starts) < summits.searchsorted(own.ends)
+            is_notable |= peaks.searchsorted(own.starts) < peaks.searchsorted(own.ends)
             if len(kept) == most:
                 is_wanted = is_notable | (own.sizes > kept["size"][-1].as_py())
                 own, is_notable = own.select(is_wanted), is_notable[is_wanted]
@@ -89,18 +89,18 @@ def _table(lives: Lives, own: _Stretches, kinds: Array, is_notable: Array) -> pa
 
 class _ResourceSizes:
     def __init__(self) -> None:
-        # A chapter does not carry over bindings that were undone, so it lacks when that was. These
+        # A segment does not carry over bindings that were undone, so it lacks when that was. These
         # are the live resources, sorted, and the position and the time of each one's last change.
         self._serials = np.zeros(0, np.uint64)
         self._positions = self._times = np.zeros(0, np.int64)
 
-    def read(self, chapter: Chapter) -> tuple[Lives, _Stretches]:
-        """The stretches that end in the chapter, and in the last one also those that never do."""
-        lives = Lives(chapter._replace(span=range(chapter.span.start, NEVER)), RESOURCES)
+    def read(self, segment: Segment) -> tuple[Lives, _Stretches]:
+        """The stretches that end in the segment, and in the last one also those that never do."""
+        lives = Lives(segment._replace(span=range(segment.span.start, NEVER)), RESOURCES)
         own = _changes_of_size(lives)
         serials = lives["resource"][own.owners]
         places = find(serials, self._serials)
-        is_carried = (places != NOWHERE) & (own.starts < chapter.span.start)
+        is_carried = (places != NOWHERE) & (own.starts < segment.span.start)
         own.starts[is_carried] = self._positions[places[is_carried]]
         own.times[is_carried] = self._times[places[is_carried]]
 
@@ -111,7 +111,7 @@ class _ResourceSizes:
 
         # One that is still unbound at its end is listed, since it may be a leak.
         is_wanted = (own.sizes > 0) | (own.ends == lives.ends[own.owners])
-        is_wanted &= (own.ends >= chapter.span.start) & (chapter.is_last | (own.ends != NEVER))
+        is_wanted &= (own.ends >= segment.span.start) & (segment.is_last | (own.ends != NEVER))
         return lives, own.select(is_wanted)
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from gpusonde.analysis.memory.chapters import Chapter, chapters
 from gpusonde.analysis.memory.lives import RESOURCES, Lives
+from gpusonde.analysis.memory.segments import Segment, segments
 from gpusonde.events.accounting import Account, Ledger, in_use
 from gpusonde.events.live_rows import is_event, live_rows
 from gpusonde.events.memory import MEMORY_ROW, STRUCTURE, SWAPCHAIN, TOTALS, MemoryEvent
@@ -20,7 +20,12 @@ _KEPT_FAILURES = 10_000
 _MARK = np.dtype([("position", np.int64), ("time_ns", np.int64)])
 
 
-class Summit(NamedTuple):
+class DeviceLocality(NamedTuple):
+    device: int
+    is_local: bool
+
+
+class HighWaterMark(NamedTuple):
     """The event at which a locality's blocks were most, and of such events their fullest."""
 
     size: int
@@ -45,23 +50,26 @@ def _until_destroyed(changes: Array, resources: Lives) -> Array:
 
 
 def _keep_highest(
-    summits: dict[_Key, Summit], key: _Key, chapter: Chapter, changes: Array, bound_changes: Array
+    peaks: dict[_Key, HighWaterMark],
+    key: _Key,
+    segment: Segment,
+    changes: Array,
+    bound_changes: Array,
 ) -> None:
-    own = chapter.own
+    own = segment.own
     level, bound = (np.cumsum(each)[-len(own) :] for each in (changes, bound_changes))
     at = int(np.where(level == level.max(), bound, -1).argmax())
-    summit = Summit(*map(int, (level[at], bound[at], own[at]["position"], own[at]["time_ns"])))
-    if key not in summits or summit[:2] > summits[key][:2]:
-        summits[key] = summit
+    peak = HighWaterMark(*map(int, (level[at], bound[at], own[at]["position"], own[at]["time_ns"])))
+    if key not in peaks or peak[:2] > peaks[key][:2]:
+        peaks[key] = peak
 
 
 class Survey:
     def __init__(self, reader: TraceReader) -> None:
         self.reader, self.journal = reader, reader.journal
-        # By device, and whether the memory is local to it.
-        self.summits: dict[tuple[int, bool], Summit] = {}
+        self.peaks: dict[DeviceLocality, HighWaterMark] = {}
         # By device: where it had most in imports, swapchains and acceleration structures.
-        self.most_apart: dict[int, Summit] = {}
+        self.most_apart: dict[int, HighWaterMark] = {}
         self.failures = np.zeros(0, MEMORY_ROW)  # the first of them
         self.failure_counts: Counter[int] = Counter()
         self.imports = np.zeros(0, np.uint64)
@@ -73,18 +81,18 @@ class Survey:
         ledger, readings = Ledger(Sink()), []
         for device in self.journal.devices:
             ledger.device(device)
-        for chapter in chapters(reader):
-            own = chapter.own
+        for segment in segments(reader):
+            own = segment.own
             self.events += len(own)
             ledger.memory(own)
-            self._note_summits(chapter)
+            self._note_peaks(segment)
             self._note_rare_events(own)
             self._note_times(own)
             if plan and plan.is_capture:
                 readings.append(own[is_event(own, *TOTALS)])
         # What was live at the end, and for a capture each reading of a device's totals.
-        self.rest = np.concatenate([live_rows(chapter.rows), *readings])
-        if len(chapter.rows):
+        self.rest = np.concatenate([live_rows(segment.rows), *readings])
+        if len(segment.rows):
             self.accounts = in_use(ledger.accounts.values())
 
     def _note_times(self, rows: Array) -> None:
@@ -104,18 +112,20 @@ class Survey:
                 own = marks[marks["process"] == process]
                 self._marks[process, event].append(own[["position", "time_ns"]].astype(_MARK))
 
-    def _note_summits(self, chapter: Chapter) -> None:
-        """The rows that a chapter carries over add up to the levels at which it begins."""
-        rows, resources = chapter.rows, Lives(chapter, RESOURCES)
-        pools = rows["device"].astype(np.int64) * 2 + rows["local"]
+    def _note_peaks(self, segment: Segment) -> None:
+        """The rows that a segment carries over add up to the levels at which it begins."""
+        rows, resources = segment.rows, Lives(segment, RESOURCES)
         blocks = _signed(rows, MemoryEvent.ALLOCATE, MemoryEvent.FREE)
         held = _signed(rows, MemoryEvent.BIND, MemoryEvent.UNBIND)
-        for pool in np.unique(pools[blocks != 0]).tolist():
-            is_own = pools == pool
-            bound = _until_destroyed(held * is_own, resources)
-            _keep_highest(
-                self.summits, (pool // 2, bool(pool % 2)), chapter, blocks * is_own, bound
-            )
+        for device in np.unique(rows["device"][blocks != 0]).tolist():
+            for key in (
+                DeviceLocality(device, is_local=False),
+                DeviceLocality(device, is_local=True),
+            ):
+                is_own = (rows["device"] == device) & (rows["local"] == key.is_local)
+                if blocks[is_own].any():
+                    bound = _until_destroyed(held * is_own, resources)
+                    _keep_highest(self.peaks, key, segment, blocks * is_own, bound)
         is_apart = is_event(rows, MemoryEvent.CREATE)
         is_apart[is_apart] = np.isin(rows["name"][is_apart], _APART_KINDS)
         apart = _signed(rows, MemoryEvent.IMPORT, MemoryEvent.RELEASE)
@@ -123,7 +133,7 @@ class Survey:
         for device in np.unique(rows["device"][apart != 0]).tolist():
             is_own = rows["device"] == device
             changes, bound = (_until_destroyed(e * is_own, resources) for e in (apart, held))
-            _keep_highest(self.most_apart, device, chapter, changes, bound)
+            _keep_highest(self.most_apart, device, segment, changes, bound)
 
     def marks(self, process: int, event: MemoryEvent) -> Array:
         """The `position` and `time_ns` of each of the process's frames, or of its submits."""
@@ -135,9 +145,9 @@ class Survey:
     def is_at_peak(self, lives: Lives, local: Array) -> Array:
         """Each locality of each device has its own."""
         marks = np.zeros(len(lives), bool)
-        for (device, is_local), summit in self.summits.items():
+        for (device, is_local), peak in self.peaks.items():
             is_own = (lives["device"] == device) & (local == is_local)
-            marks |= is_own & lives.is_live_at_any([summit.position])
+            marks |= is_own & lives.is_live_at_any([peak.position])
         return marks
 
     def is_within_frame(self, lives: Lives) -> Array:

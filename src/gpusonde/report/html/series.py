@@ -138,9 +138,9 @@ class RunSeries:
         has_one_device = len(self._accounts) == 1
         return {
             "name": level.name if has_one_device else f"device {level.device.number}, {level.name}",
-            "summits": [
-                summit.time_ns - self.start_ns
-                for (device, _), summit in self._overview.survey.summits.items()
+            "peakTimes": [
+                peak.time_ns - self.start_ns
+                for (device, _), peak in self._overview.survey.peaks.items()
                 if device == level.device.number
             ],
             "isReadings": level.device.detail is Detail.TOTALS,

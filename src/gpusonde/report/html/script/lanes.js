@@ -124,13 +124,13 @@ export function launchLane(launches, { kernels, launches: table }, state) {
 
 /**
  * A heap's live bytes. What is live at its last change stays so to the end.
- * @param {PackedTimeline["levels"][number]} level Its summits are when the device's blocks were
+ * @param {PackedTimeline["levels"][number]} level Its peak times are when the device's blocks were
  *   most, and of those moments their fullest.
  * @param {Record<"time" | "live" | "below" | "above", Float64Array>} changes Until its next row, the
  *   level goes so far below and above `live`, in changes that the page lacks.
  * @returns {Lane & {peak: {time: number, bytes: number}}}
  */
-export function memoryLane({ name, summits }, { time, live, below, above }) {
+export function memoryLane({ name, peakTimes }, { time, live, below, above }) {
   const least = live.map((bytes, row) => bytes - below[row]);
   const greatest = live.map((bytes, row) => bytes + above[row]);
   const isThinned = least.some((bytes, row) => bytes < greatest[row]);
@@ -150,7 +150,7 @@ export function memoryLane({ name, summits }, { time, live, below, above }) {
   };
   const top = highest([...live.keys()], live);
   const peak = {
-    time: summits.find((e) => liveAt(e)[0] === live[top]) ?? time[top],
+    time: peakTimes.find((e) => liveAt(e)[0] === live[top]) ?? time[top],
     bytes: live[top],
   };
   const power = Math.floor(Math.log2(peak.bytes) / 10);

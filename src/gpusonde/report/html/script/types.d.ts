@@ -45,7 +45,7 @@ interface PackedTimeline {
   kernels: string[];
   launches: PackedTable;
   frames: PackedTable;
-  levels: { name: string; summits: number[]; isReadings: boolean; changes: PackedTable }[];
+  levels: { name: string; peakTimes: number[]; isReadings: boolean; changes: PackedTable }[];
 }
 
 /** Brings one element to life, and gives the function that draws it from the state. */
