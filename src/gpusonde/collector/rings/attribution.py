@@ -11,6 +11,7 @@ from gpusonde.events.messages import Messages
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
+from gpusonde.runtimes.launches.shader_users import Fit
 from gpusonde.runtimes.process_link import ProcessLink
 
 
@@ -26,6 +27,7 @@ class Attribution:
         self._link = link
         self._kernels = kernels
         self._filter = options.launch_filter
+        self._shows_launches = options.shows_launches
         self._read_events = read_events
         self._is_for_prints = bool(
             options.selection.launches or options.numbers_launches or options.launch_filter
@@ -55,14 +57,13 @@ class Attribution:
         ids = list(self._shaders)
         shaders = [ids[key >> 32] for key in distinct.tolist()]
         found = list(map(history.origin, distinct.astype(np.uint32).tolist(), shaders))
-        rows = np.array([tuple(origin) for origin, _ in found], ORIGIN_ROW)
+        rows = np.array([tuple(origin) for origin in found], ORIGIN_ROW)
         if is_dump:
             rows["launch"] = list(
                 map(history.first_with, distinct.astype(np.uint32).tolist(), shaders)
             )
-        dispatches = np.array([dispatch for _, dispatch in found], np.uint32)
-        origins = Origins(rows, choice, self._kernels, self._filter.needs_numbers)
-        batch = replace(batch, dispatch=dispatches.take(choice), origins=origins)
+        origins = Origins(rows, choice, self._kernels, self._shows_launches)
+        batch = replace(batch, origins=origins)
         if not self._filter.kernels:
             return batch
         kept = np.array(list(map(self._is_wanted, shaders, rows["kernel"].tolist())))
@@ -80,16 +81,13 @@ class Attribution:
         history = self._link.history
         if not (site.kind.finding and self._filter.kernels and history):
             return False
-        reporters = set(history.users_of(site.shader)) - self._link.kernels.plain
-        return not all(self._filter.keeps_kernel(self._kernels[each]) for each in reporters)
+        reporters = history.users.candidates(site.shader) - self._link.kernels.plain
+        return history.users.kept(reporters) != reporters
 
     def _is_wanted(self, shader: str, kernel: int) -> bool:
         """A pipeline that might still have been given a wanted name was instrumented too."""
         history = self._link.history
-        candidates = [kernel] if kernel else list(history.users_of(shader) if history else ())
-        return not candidates or any(
-            self._filter.keeps_kernel(self._kernels[each]) for each in candidates
-        )
+        return not history or history.users.fit(history.users.candidates(shader, kernel)) != Fit.NO
 
     def _learn_sites(self, batch: Messages) -> None:
         if new := batch.sites[len(self._site_shaders) :]:

@@ -7,7 +7,7 @@ import numpy as np
 from gpusonde.events.launches import UNKNOWN
 from gpusonde.events.messages import rows_by_value
 from gpusonde.printf.cells import Array
-from gpusonde.runtimes.launch_history import RECORDED, CommandList
+from gpusonde.runtimes.launches.history import RECORDED, CommandList
 from gpusonde.runtimes.records import Group
 
 
@@ -29,7 +29,7 @@ class CommandLists:
     def record(self, group: Group, kernels: Array, labels: Array, stacks: Array | int) -> None:
         rows = np.zeros(len(group), RECORDED)
         rows["kernel"], rows["label"], rows["stack"] = kernels, labels, stacks
-        for name in ("command", "x", "y", "z", "render_pass", "dispatch"):
+        for name in ("command", "x", "y", "z", "render_pass"):
             rows[name] = group[name].astype(RECORDED[name])
         ordinals = group["ordinal"]
         for serial, own in rows_by_value(group["recording"]):
