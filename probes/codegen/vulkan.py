@@ -8,7 +8,7 @@ from vulkan_object import get_vulkan_object
 
 from gpusonde.wire import layer
 
-_NAMED_ENUMS = ("VkResult", "VkFormat", "VkObjectType", "VkStructureType")
+_NAMED_ENUMS = ("VkResult", "VkFormat", "VkObjectType")
 _USAGES = {
     "VkBufferUsageFlagBits2": "VK_BUFFER_USAGE_2_",
     "VkImageUsageFlagBits": "VK_IMAGE_USAGE_",
