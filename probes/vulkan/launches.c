@@ -14,13 +14,13 @@ uint64_t launch_total(uint32_t draws, const uint32_t *counts, uint32_t stride) {
 #define WHO id, caller, recording->handle, bound.handle, bound.is_shader_object
 
 static void log_launch(const Recording *recording, const Launch *launch, Bound bound,
-                       uint64_t caller, uint32_t dispatch) {
+                       uint64_t caller) {
     uint32_t id = recording->device->dispatch.device_id;
     switch (launch->logged_as) {
     case LOGGED_DISPATCH:
-        return emit_dispatch(WHO, launch->x, launch->y, launch->z, dispatch);
+        return emit_dispatch(WHO, launch->x, launch->y, launch->z);
     case LOGGED_DISPATCH_INDIRECT:
-        return emit_dispatch_indirect(WHO, HANDLE(launch->buffer), dispatch);
+        return emit_dispatch_indirect(WHO, HANDLE(launch->buffer));
     case LOGGED_DRAW:
         return emit_draw(WHO, launch->x, launch->y);
     case LOGGED_DRAW_INDEXED:
@@ -36,7 +36,7 @@ static void log_launch(const Recording *recording, const Launch *launch, Bound b
     case LOGGED_TRACE_RAYS_INDIRECT:
         return emit_trace_rays_indirect(WHO);
     case LOGGED_OTHER_LAUNCH:
-        return emit_other_launch(WHO, launch->command, dispatch);
+        return emit_other_launch(WHO, launch->command);
     }
 }
 
@@ -50,7 +50,6 @@ static void report_new_objects(Recording *recording) {
 }
 
 const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, const void *caller) {
-    static _Atomic uint32_t last_dispatch;
     Recording *recording = recording_of(commands);
     if (!recording)
         return NULL;
@@ -58,11 +57,8 @@ const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, co
     Bound bound = now->bound[launch->point];
     if (launch->point != POINT_COMPUTE && launch->point != POINT_RAYS)
         report_new_objects(recording);
-    uint32_t dispatch = 0;
-    if (settings.dispatch_ids && launch->point == POINT_COMPUTE)
-        dispatch = ++last_dispatch;
     uint64_t address = stack_caller(caller, emit_library);
-    log_launch(recording, launch, bound, address, dispatch);
+    log_launch(recording, launch, bound, address);
 
     Stack stack;
     stack.frames[0] = address;
@@ -71,8 +67,8 @@ const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, co
         stack_capture(&stack, emit_library);
     emit_launch(recording->device->dispatch.device_id, recording->handle, bound.handle,
                 bound.is_shader_object, now->serial, now->count, now->pass, launch->command,
-                launch->has_size ? launch->x : UINT64_MAX, launch->y, launch->z, dispatch,
-                stack.frames, stack.size);
+                launch->has_size ? launch->x : UINT64_MAX, launch->y, launch->z, stack.frames,
+                stack.size);
 
     mark_launch(recording, now->count);
     bool is_timed = stopwatch_start(recording);

@@ -16,8 +16,6 @@ from gpusonde.events.sink import Sink
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
 
-# The last is compared first. The sort is stable, so an invocation keeps its own order.
-_KEYS = ("x", "y", "z", "stage", "dispatch", "process")
 _TYPES = dict.fromkeys((*ROW_COLUMNS, "words", "origin"), "u4") | {"stage": "u1", "starts": "i8"}
 _BATCH_ROWS = 1 << 15
 
@@ -74,7 +72,7 @@ class Spool:
                 everything = Messages(
                     self._sites, **columns, has_ids=self._has_ids, origins=origins
                 )
-                order = np.lexsort([getattr(everything, name) for name in _KEYS])
+                order = _order(everything)
                 for start in range(0, len(order), _BATCH_ROWS):
                     yield everything.select(order[start : start + _BATCH_ROWS])
         finally:
@@ -90,8 +88,19 @@ class Spool:
         return np.asarray(np.memmap(file, _TYPES[name], "r"))
 
 
+def _order(batch: Messages) -> Array:
+    launches = batch.dispatch
+    # Only a launch that the lines show may order them, or two runs could differ for no seen reason.
+    if batch.origins and batch.origins.is_shown_for_prints:
+        rows = batch.origins.rows
+        numbers = np.where(rows["launch"], rows["launch"], rows["render_pass"])
+        launches = numbers.astype(np.uint32).take(batch.origins.choice)
+    # The last is compared first. The sort is stable, so an invocation keeps its own order.
+    return np.lexsort([batch.x, batch.y, batch.z, batch.stage, launches, batch.process])
+
+
 def sort_messages(batches: Iterable[Messages]) -> Iterator[Messages]:
-    """The messages in order of process, dispatch, stage and invocation."""
+    """The messages in order of process, launch, stage and invocation."""
     spool = Spool()
     for batch in batches:
         spool.add(batch)

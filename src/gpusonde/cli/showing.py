@@ -166,12 +166,12 @@ class MessageView:
     def _batches(self, source: Source) -> Iterator[Messages]:
         query = MessageQuery(self.sites, self.only or (), self.text, source.sieve)
         batches = query.apply(source.batches, source.sites)
+        if source.shows_origins:
+            batches = map(_with_origins_shown, batches)
         if self.sort and not self.summary:
             batches = sort_messages(batches)
         for batch in batches:
             self._shown += len(batch)
-            if batch.origins and source.shows_origins:
-                batch = replace(batch, origins=replace(batch.origins, is_shown_for_prints=True))
             yield batch
 
     def _tables(self, sources: Sequence[Source]) -> Iterator[Any]:
@@ -180,3 +180,8 @@ class MessageView:
             unshown = source._replace(batches=source.unshown)
             for batch in chain(self._batches(source), self._batches(unshown)):
                 yield self._ranks.add(message_table(batch, labels), source.rank)
+
+
+def _with_origins_shown(batch: Messages) -> Messages:
+    origins = batch.origins and replace(batch.origins, is_shown_for_prints=True)
+    return replace(batch, origins=origins)

@@ -74,10 +74,15 @@ class Options:
         return not (self.replacements or self.selection.timing or self.has_other_purpose)
 
     @property
+    def shows_launches(self) -> bool:
+        """Whether a print's line ends with its launch, as a finding's always does."""
+        return self.launch_filter.needs_numbers or self.dispatch_ids
+
+    @property
     def numbers_launches(self) -> bool:
         """Whether shaders learn which launch they are, at the price of a barrier before each."""
         is_checked = self.inspection.traps or self.inspection.digests or self.checks_shaders
-        is_needed = is_checked or self.launch_filter.needs_numbers or self.dispatch_ids
+        is_needed = is_checked or self.shows_launches
         return self.messages and bool(is_needed)
 
     @property
@@ -140,6 +145,7 @@ class Options:
             is_capture=is_capture,
             timing=self.selection.timing,
             numbers_launches=self.numbers_launches,
+            dispatch_ids=self.dispatch_ids,
             loop_limit=self.inspection.loop_limit if LOOPS in self.inspection.traps else 0,
             digests=digests,
             dumps=self.inspection.dumps,
@@ -176,7 +182,6 @@ class Options:
             digests=self.inspection.digests,
             follows_workgroups=any(kind.follows_workgroups for kind in self.inspection.traps),
             sync=self.sync and self.messages,
-            dispatch_ids=self.dispatch_ids and self.messages,
             timing=self.selection.timing,
             stacks=self.selection.memory_detail,
             callers="library" in wanted,

@@ -18,6 +18,7 @@ class Plan:
     timing: bool = False
     # Whether shaders' messages say which launch made them.
     numbers_launches: bool = False
+    dispatch_ids: bool = False
     loop_limit: int = 0
     digests: bool = False
     dumps: bool = False

@@ -23,7 +23,7 @@ LAUNCH_ROW = np.dtype(
         ("submit", np.uint64),
         ("frame", np.uint32),
         ("render_pass", np.uint64),  # the number of the first launch in it
-        ("dispatch", np.uint32),  # as recorded, with --dispatch-ids
+        ("dispatch", np.uint32),  # only in traces of release 0.1
         ("label", object),  # bytes
         ("stack", np.uint32),
         # Nanoseconds. The first two are on the host's clock.

@@ -44,7 +44,7 @@ class Messages:
     x: Array
     y: Array
     z: Array
-    dispatch: Array  # 0 where it is not known
+    dispatch: Array  # 0, except in a trace of release 0.1, which numbered dispatches
     starts: Array
     words: Array
     has_ids: bool = True  # whether x, y and z are known

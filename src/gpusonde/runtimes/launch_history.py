@@ -24,7 +24,6 @@ RECORDED = np.dtype(
         ("y", np.int64),
         ("z", np.int64),
         ("render_pass", np.uint64),
-        ("dispatch", np.uint32),
         ("label", object),
         ("stack", np.uint32),
     ]
@@ -141,24 +140,23 @@ class LaunchHistory:
             draws, _ = _draws_with(self._submitted[place], number, users)
         return self._submitted[place].first + int(draws[0]) if len(draws) else number
 
-    def origin(self, marker: int, shader: str = "") -> tuple[Origin, int]:
-        """What a marker stands for, and its dispatch id. `shader` is the one that reported it."""
+    def origin(self, marker: int, shader: str = "") -> Origin:
+        """What a marker stands for. `shader` is the one that reported it."""
         users = self._users.get(shader, set())
         unnumbered = Origin(kernel=min(users) if len(users) == 1 else 0)
         number = marker & ~IN_RENDER_PASS
         place = bisect_right(self._submitted, number, key=_FIRST) - 1
         if place < 0 or any(number in each for each in self._doubts):
-            return unnumbered, 0
+            return unnumbered
         submitted = self._submitted[place]
         if number >= submitted.end:
-            return unnumbered, 0
+            return unnumbered
         if marker & IN_RENDER_PASS:
             origin = _origin_in_pass(submitted, number, users)
-            return origin._replace(kernel=origin.kernel or unnumbered.kernel), 0
+            return origin._replace(kernel=origin.kernel or unnumbered.kernel)
         row = submitted.commands.rows[number - submitted.first]
         kernel = int(row["kernel"])
-        origin = Origin(kernel or unnumbered.kernel, number, 0, submitted.frame, row["label"])
-        return origin, int(row["dispatch"])
+        return Origin(kernel or unnumbered.kernel, number, 0, submitted.frame, row["label"])
 
 
 def _draws_with(submitted: Submitted, render_pass: int, users: set[int]) -> tuple[Array, bool]:

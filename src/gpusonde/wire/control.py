@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 8
+PROTOCOL_VERSION = 9
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed. Where runs
 # are nested it names one for each, the innermost first, and a probe takes the first that answers.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
@@ -138,7 +138,6 @@ class Settings(ctypes.Structure):
         ("digests", _U8),
         ("follows_workgroups", _U8),
         ("sync", _U8),
-        ("dispatch_ids", _U8),
         ("timing", _U8),
         ("stacks", _U8),
         ("callers", _U8),

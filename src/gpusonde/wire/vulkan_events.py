@@ -59,10 +59,10 @@ EVENTS = (
 
     Event("bind_pipeline", _KERNEL, 3, "commands point pipeline", _IN + "bind {pipeline}"),
     Event("bind_shader", _KERNEL, 3, "commands point shader", _IN + "bind {shader}"),
-    Event("dispatch", _KERNEL, 1, _WHO + " x y z dispatch",
-          _IN + "dispatch{dispatch} of " + _GROUPS + " groups with {bound}{label}"),
-    Event("dispatch_indirect", _KERNEL, 1, _WHO + " buffer dispatch",
-          _IN + "indirect dispatch{dispatch} from {buffer} with {bound}{label}"),
+    Event("dispatch", _KERNEL, 1, _WHO + " x y z",
+          _IN + "dispatch of " + _GROUPS + " groups with {bound}{label}"),
+    Event("dispatch_indirect", _KERNEL, 1, _WHO + " buffer",
+          _IN + "indirect dispatch from {buffer} with {bound}{label}"),
     Event("draw", _KERNEL, 1, _WHO + " vertices instances",
           _IN + "draw of {vertices} vertices x {instances} with {bound}{label}"),
     Event("draw_indexed", _KERNEL, 1, _WHO + " indices instances",
@@ -77,8 +77,8 @@ EVENTS = (
           _IN + "trace of " + _GROUPS + " rays with {bound}{label}"),
     Event("trace_rays_indirect", _KERNEL, 1, _WHO,
           _IN + "indirect trace of rays with {bound}{label}"),
-    Event("other_launch", _KERNEL, 1, _WHO + " command dispatch",
-          _IN + "{command}{dispatch} with {bound}{label}"),
+    Event("other_launch", _KERNEL, 1, _WHO + " command",
+          _IN + "{command} with {bound}{label}"),
 
     Event("copy_buffer", _TRANSFER, 1, "caller commands source:buffer target:buffer bytes",
           _IN + "copy of {bytes} B from {source} to {target}{label}"),
@@ -142,7 +142,7 @@ EVENTS = (
     unlogged("compiling", "kernel"),
     # `render_pass` is 1 + the ordinal of its first launch, or 0. The data is a call stack.
     unlogged("launch", "commands bound is_object recording ordinal render_pass command x y z "
-             "dispatch data"),
+             "data"),
     # A draw of this recording runs that shader object, beside the one that it is named after.
     unlogged("draws_with", "recording bound is_object"),
     unlogged("execute", "commands recording ordinal render_pass secondary"),

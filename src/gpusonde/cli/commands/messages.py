@@ -63,7 +63,7 @@ def messages(
             partial(dispatch_labels, each),
             each.manifest.rank,
             heading(each),
-            wanted.needs_numbers or _was_narrowed_by_number(each),
+            wanted.needs_numbers or _shows_launches(each),
             LaunchSieve(wanted, each.journal.kernels, each.launches()) if wanted else None,
             Excerpts(each.module),
             _finding_sites(each),
@@ -102,6 +102,6 @@ def _require_origins(reader: TraceReader, wanted: LaunchFilter) -> None:
     say_unmatched_globs(reader, wanted)
 
 
-def _was_narrowed_by_number(reader: TraceReader) -> bool:
+def _shows_launches(reader: TraceReader) -> bool:
     plan = reader.journal.coverage.plan or Plan()
-    return any(each.startswith(("--launch", "--frame")) for each in plan.filters)
+    return plan.dispatch_ids or plan.launch_filter.needs_numbers

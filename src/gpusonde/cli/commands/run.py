@@ -87,7 +87,7 @@ _HELP_GROUPS = {
 @click.option(
     "--dispatch-ids",
     is_flag=True,
-    help="Show which dispatch made each compute message. This puts a barrier before every "
+    help="Show which launch made each message. This puts a barrier before every "
     "dispatch, which can hide one that the program is missing.",
 )
 @click.option(

@@ -26,6 +26,7 @@ class Attribution:
         self._link = link
         self._kernels = kernels
         self._filter = options.launch_filter
+        self._shows_launches = options.shows_launches
         self._read_events = read_events
         self._is_for_prints = bool(
             options.selection.launches or options.numbers_launches or options.launch_filter
@@ -55,14 +56,13 @@ class Attribution:
         ids = list(self._shaders)
         shaders = [ids[key >> 32] for key in distinct.tolist()]
         found = list(map(history.origin, distinct.astype(np.uint32).tolist(), shaders))
-        rows = np.array([tuple(origin) for origin, _ in found], ORIGIN_ROW)
+        rows = np.array([tuple(origin) for origin in found], ORIGIN_ROW)
         if is_dump:
             rows["launch"] = list(
                 map(history.first_with, distinct.astype(np.uint32).tolist(), shaders)
             )
-        dispatches = np.array([dispatch for _, dispatch in found], np.uint32)
-        origins = Origins(rows, choice, self._kernels, self._filter.needs_numbers)
-        batch = replace(batch, dispatch=dispatches.take(choice), origins=origins)
+        origins = Origins(rows, choice, self._kernels, self._shows_launches)
+        batch = replace(batch, origins=origins)
         if not self._filter.kernels:
             return batch
         kept = np.array(list(map(self._is_wanted, shaders, rows["kernel"].tolist())))

@@ -29,7 +29,7 @@ class CommandLists:
     def record(self, group: Group, kernels: Array, labels: Array, stacks: Array | int) -> None:
         rows = np.zeros(len(group), RECORDED)
         rows["kernel"], rows["label"], rows["stack"] = kernels, labels, stacks
-        for name in ("command", "x", "y", "z", "render_pass", "dispatch"):
+        for name in ("command", "x", "y", "z", "render_pass"):
             rows[name] = group[name].astype(RECORDED[name])
         ordinals = group["ordinal"]
         for serial, own in rows_by_value(group["recording"]):

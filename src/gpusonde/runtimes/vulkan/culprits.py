@@ -73,7 +73,7 @@ class Culprits:
         if begun.get("activity") == Activity.RUNNING.value:
             return []
         if begun.get("activity") == Activity.NOT_STARTED.value:
-            return [self._history.origin(begun["launch"])[0].kernel]
+            return [self._history.origin(begun["launch"]).kernel]
         rings = (each for device in self._link.counters.values() for each in device)
         last_run = 0 if begun else max((each.running for each in rings), default=0)
         return [
@@ -110,7 +110,7 @@ class Culprits:
             # Only the oldest is known to every command buffer.
             words = rings[0].launch
             marker = (words.base + words.offset + words.ordinal) & words.mask
-            origin, _ = self._history.origin(marker)
+            origin = self._history.origin(marker)
             if marker & ~IN_RENDER_PASS not in batch.launches or not any(origin):
                 continue
             activity = Activity.BEGUN

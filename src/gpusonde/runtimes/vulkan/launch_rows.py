@@ -79,7 +79,7 @@ class LaunchRows:
         facts = [(e.first, e.device, e.queue, e.submit, e.frame, e.time) for e in submitted]
         first, device, queue, submit, frame, time = np.repeat(facts, counts, axis=0).T
         rows = new_launches(len(recorded))
-        for name in ("kernel", "x", "y", "z", "dispatch", "stack"):
+        for name in ("kernel", "x", "y", "z", "stack"):
             rows[name] = recorded[name]
         rows["process"], rows["device"], rows["queue"] = self._process, device, queue
         rows["submit"], rows["frame"], rows["submitted"] = submit, frame, time + self._clock_offset

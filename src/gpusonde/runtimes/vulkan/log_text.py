@@ -72,12 +72,6 @@ class LogText:
             texts["label"] = _quoted(", under ", labels)
         if "{bound}" in template:
             texts["bound"], columns["kernel"] = self._bound(group)
-        if "{dispatch}" in template:
-            number = group["dispatch"]
-            columns["dispatch"] = pa.array(number, mask=number == 0)
-            texts["dispatch"] = cells.only(
-                cells.literal(" ") + cells.whole_number(number), number != 0
-            )
         if "{frame}" in template:
             texts["frame"] = cells.whole_number(np.arange(len(group)) + self._frames + 1)
             self._frames += len(group)
