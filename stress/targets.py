@@ -11,11 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from gpusonde.analysis.excerpts import Excerpts
-from gpusonde.collector.options import Options, parse_replacement, parse_ring_size
 from gpusonde.collector.rings.attribution import Attribution
 from gpusonde.collector.rings.message_ring import MessageRing
 from gpusonde.collector.rings.reader import tags
-from gpusonde.collector.shaders.replacement import Replacement
 from gpusonde.errors import Error
 from gpusonde.events import site_kinds
 from gpusonde.events.accounting import Ledger
@@ -28,14 +26,24 @@ from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.events.sites import Site, SiteTable
 from gpusonde.passes.device.buffer_emitter import BufferTarget
 from gpusonde.passes.device.ring_emitter import RingTarget
-from gpusonde.passes.filters import Filters, parse_box, parse_span
-from gpusonde.passes.inspection import Inspection, Watch, parse_check_kinds, parse_watch
+from gpusonde.passes.filters import Filters
+from gpusonde.passes.inspection import Inspection, Watch
 from gpusonde.passes.instrument import instrument_for_buffer, instrument_for_ring, strip
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.report.html.budget import parse_page_size
 from gpusonde.report.html.page import page
+from gpusonde.request.options import Options
+from gpusonde.request.parsers import (
+    parse_box,
+    parse_check_kinds,
+    parse_replacement,
+    parse_ring_size,
+    parse_span,
+    parse_watch,
+)
+from gpusonde.request.replacement import Replacement
 from gpusonde.runtimes.bound_buffer import Dump
 from gpusonde.runtimes.context import EventSelection
 from gpusonde.runtimes.firmware.decoder import FirmwareDecoder

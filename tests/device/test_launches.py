@@ -44,6 +44,7 @@ def test_each_submit_gives_new_launches(setting):
         (3, "blur", 2, "pass 0", size),
         (4, "blur", 2, "pass 1", size),
     ]
+    assert table["dispatch"].to_pylist() == ([1, 2, 1, 2] if setting == "reuse" else [1, 2, 3, 4])
     assert {(name, file.rpartition("/")[2]) for name, file in rows(table, "function", "file")} == {
         ("record", "compute.c")
     }

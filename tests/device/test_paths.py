@@ -245,15 +245,12 @@ def test_dispatch_ids(settings):
     code = compute('debugPrintfEXT("%u", submit * 3 + dispatch + 1);', size=2)
     options = ["--dispatch-ids", "--sort", "-o", "trace"]
     result = run_compute(code, *options, dispatches=3, submits=2, label="pass", **settings)
-    expected = [
-        f"test.comp:1 [{x},0,0] {n} in the compute stage of test.comp, launch {n}, "
-        f'under "pass {(n - 1) % 3}"'
-        for n in range(1, 7)
-        for x in range(2)
-    ]
-    assert result.lines == cli("messages", "trace", "--sort").lines == expected
-    for row in gpusonde.open("trace").messages.to_pylist():
-        assert row["label"] == f"pass {(row['launch'] - 1) % 3}"
+    expected = [f"test.comp:1 [{x},0,0] (dispatch {n}) {n}" for n in range(1, 7) for x in range(2)]
+    assert result.lines == expected
+    trace = gpusonde.open("trace")
+    logged = {row["dispatch"]: row["label"] for row in trace.log.to_pylist() if row["dispatch"]}
+    for row in trace.messages.to_pylist():
+        assert row["label"] == logged[row["dispatch"]] == f"pass {(row['dispatch'] - 1) % 3}"
 
 
 @pytest.mark.parametrize("sharing", ["import", "copy"])

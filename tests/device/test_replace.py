@@ -10,8 +10,8 @@ from building import PROGRAMS, SHADERS, TESTS, compile_source, compute, shader
 from running import GPUSONDE, cli, command, execute, faults, observe, run_compute
 
 import gpusonde
-from gpusonde.collector.shaders.replacement import load_replacement
 from gpusonde.events.sites import shader_id
+from gpusonde.request.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
 
 HEAD = """#version 460

@@ -10,7 +10,7 @@ from running import execute, run_compute
 from test_replace import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 
 import gpusonde
-from gpusonde.collector.shaders.replacement import load_replacement
+from gpusonde.request.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
 
 SIZED = "layout(constant_id = 0) const uint N = 4;"

@@ -12,7 +12,6 @@ import pytest
 from building import compute, shader
 from running import Result, command, execute, run_compute, started
 
-from gpusonde.collector.options import parse_ring_size
 from gpusonde.collector.rings import reader as ring_reader
 from gpusonde.collector.rings.reader import RingReader, tags
 from gpusonde.events.sites import SiteTable
@@ -20,6 +19,7 @@ from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.instrument import instrument_for_ring
 from gpusonde.passes.shader import Shader
+from gpusonde.request.parsers import parse_ring_size
 from gpusonde.wire import ring
 
 CAPACITY = 32

@@ -10,10 +10,11 @@ from running import execute, observe
 from gpusonde.events.sites import SiteTable
 from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.filters import Filters
-from gpusonde.passes.inspection import Inspection, parse_watch
+from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.instrument import instrument_for_ring
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
+from gpusonde.request.parsers import parse_watch
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 

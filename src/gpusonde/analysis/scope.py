@@ -60,9 +60,8 @@ def _within(plan: Plan, check: str) -> str:
         options.append("--trap-outputs")
     if check == LOOPS.name and plan.loop_limit:
         options.append(f"--loop-limit {plan.loop_limit}")
-    names_groups = any(each.startswith(("--group ", "--only ")) for each in options)
     own = [_MEMORY[check]] if check in _MEMORY else []
-    if FINDING_KINDS[check].follows_workgroups and not names_groups:
+    if FINDING_KINDS[check].follows_workgroups and not plan.invocation_filters:
         own.append(SAMPLE)
     return ", ".join(filter(None, (" ".join(options), " in ".join(own))))
 

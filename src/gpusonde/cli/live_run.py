@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusonde.analysis.replacements import failed_replacements, replaced
@@ -19,7 +21,8 @@ from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, O
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
 from gpusonde.report.verdicts import incomplete_lines, scope_lines
-from gpusonde.trace.ranks import own_rank
+from gpusonde.trace.inputs import protect_inputs
+from gpusonde.trace.ranks import own_rank, with_rank
 
 if TYPE_CHECKING:
     from gpusonde.report.kernels import KernelTimes
@@ -36,6 +39,19 @@ class Views:
     quiet: bool
     # Which launches the table of a run with timing sums.
     launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
+
+
+def trace_request(
+    output: Path | None,
+    command: Sequence[str],
+    force: bool,
+    inputs: Sequence[str | Path | None],
+    keeps_shaders: bool = True,
+) -> TraceRequest | None:
+    if not output:
+        return None
+    protect_inputs(with_rank(output), [*command, *inputs])
+    return TraceRequest(with_rank(output), command, force, keeps_shaders)
 
 
 class LiveRun:

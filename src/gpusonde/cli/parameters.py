@@ -7,21 +7,17 @@ from typing import Any, TypeVar
 
 import click
 
-from gpusonde.collector.observing import TraceRequest
 from gpusonde.errors import Error
 from gpusonde.events.checks import FINDINGS, Checks, parse_findings
-from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log_filter import (
     FILTER_VARIABLE,
     LLVM_FILTER_VARIABLE,
     LogFilter,
     parse_log_filter,
 )
-from gpusonde.passes.filters import parse_box, parse_span
 from gpusonde.report.console import say
+from gpusonde.request.table import OPTIONS, Option, flag
 from gpusonde.text import parse_size
-from gpusonde.trace.inputs import protect_inputs
-from gpusonde.trace.ranks import with_rank
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -42,44 +38,49 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
-def joined_log_filter(
-    context: click.Context, option: click.Parameter, texts: Sequence[str]
-) -> object:
-    """The callback of an option whose repeats add up to one filter."""
-    if not texts:
-        return None
-    return Parsed("FILTER", parse_log_filter).convert(",".join(texts), option, context)
+class TableOption(click.Option):
+    """A row of the table of options, as a flag."""
+
+    def __init__(self, declarations: Sequence[str], row: Option, **settings: Any) -> None:
+        self._row = row
+        self.advice_if_repeated = row.advice_if_repeated
+        settings.setdefault("help", row.help)
+        if row.parse is None:
+            super().__init__(declarations, is_flag=True, **settings)
+        else:
+            super().__init__(
+                declarations,
+                metavar=row.metavar,
+                multiple=row.repeats,
+                callback=self._parsed,
+                shell_complete=completing(row.completions),
+                **settings,
+            )
+
+    def _parsed(self, _context: click.Context, _option: click.Parameter, given: object) -> object:
+        assert self._row.parse
+        try:
+            return self._row.default if given in (None, ()) else self._row.parse(given)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
 
 
-BOX = Parsed("X[,Y[,Z]]", parse_box)
+def table_option(name: str, parameter: str = "") -> Callable[[_Command], _Command]:
+    return click.option(flag(name), parameter or name, cls=TableOption, row=OPTIONS[name])
 
-kernel_option = click.option(
-    "--kernel",
-    "kernels",
-    multiple=True,
-    metavar="GLOB",
-    help="Keep the kernels that have a name like this, or with '!GLOB' leave them out. May be "
-    "repeated.",
-)
-launch_option = click.option(
-    "--launch",
-    "launches",
-    type=Parsed("A..B", parse_span),
-    help="Keep these launches, which count from 1 in each process. Also N, A.. or ..B.",
-)
-frame_option = click.option(
-    "--frame",
-    "frames",
-    type=Parsed("A..B", parse_span),
-    help="Keep these frames. Frame 1 is all that is submitted before the first present.",
-)
+
+def all_table_options(command: _Command) -> _Command:
+    for name in reversed(OPTIONS):
+        command = table_option(name)(command)
+    return command
+
+
+def completing(words: Sequence[str]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    return lambda _context, _option, begun: [each for each in words if each.startswith(begun)]
+
+
 no_prefix_option = click.option(
     "--no-prefix", is_flag=True, help="Print message text alone, with no file or id."
-)
-only_option = click.option(
-    "--only",
-    type=BOX,
-    help="Keep these global invocations or pixels. Each part is N, A..B or empty for any.",
 )
 summary_option = click.option(
     "--summary",
@@ -93,7 +94,7 @@ fail_on_option = click.option(
     "--fail-on",
     type=Parsed("FINDINGS", parse_findings),
     multiple=True,
-    shell_complete=lambda _context, _parameter, begun: [e for e in FINDINGS if e.startswith(begun)],
+    shell_complete=completing(FINDINGS),
     help=f"Exit with 1 on any of these, separated by commas: {', '.join(FINDINGS)}.",
 )
 max_memory_option = click.option(
@@ -108,14 +109,6 @@ allow_incomplete_option = click.option(
 )
 no_messages_option = click.option(
     "--no-messages", is_flag=True, help="Print no messages. -o still saves them."
-)
-log_option = click.option(
-    "--log",
-    metavar="FILTER",
-    multiple=True,
-    callback=joined_log_filter,
-    help=f"Print the runtime log: all, or types such as Alloc,Kernel:2,-Sync. May be repeated. "
-    f"[default: ${FILTER_VARIABLE}, or else ${LLVM_FILTER_VARIABLE}]",
 )
 quiet_option = click.option(
     "-q",
@@ -143,39 +136,11 @@ def trace_options(command: _Command) -> _Command:
     return _output_option(_force_option(command))
 
 
-def trace_request(
-    output: Path | None,
-    command: Sequence[str],
-    force: bool,
-    inputs: Sequence[str | Path | None],
-    keeps_shaders: bool = True,
-) -> TraceRequest | None:
-    if not output:
-        return None
-    protect_inputs(with_rank(output), [*command, *inputs])
-    return TraceRequest(with_rank(output), command, force, keeps_shaders)
-
-
 def launch_filter_options(command: _Command) -> _Command:
     """The fields of a `LaunchFilter`."""
-    return kernel_option(launch_option(frame_option(command)))
-
-
-def dump_options(command: _Command) -> _Command:
-    dump = click.option(
-        "--dump",
-        is_flag=True,
-        help="Save every value that the launches of --launch, --kernel or --frame store.",
-    )
-    dump_loads = click.option(
-        "--dump-loads", is_flag=True, help="Do as --dump does, and save what they read too."
-    )
-    return dump(dump_loads(command))
-
-
-def require_launches_to_dump(dumps: bool, wanted: LaunchFilter) -> None:
-    if dumps and not wanted:
-        raise click.UsageError("--dump needs --launch, --kernel or --frame, since it saves so much")
+    command = table_option("frame", "frames")(command)
+    command = table_option("launch", "launches")(command)
+    return table_option("kernel", "kernels")(command)
 
 
 def check_options(command: _Command) -> _Command:

@@ -4,9 +4,6 @@ from collections import Counter
 
 import click
 
-_RANGE = "give one range, such as 1..2"
-_ADVICE = {"--launch": _RANGE, "--frame": _RANGE, "--only": _RANGE, "--group": _RANGE}
-
 
 def refuse_repeats(command: click.Command, arguments: list[str], parent: click.Context) -> None:
     context = click.Context(command, parent, command.name, **command.context_settings)
@@ -20,5 +17,5 @@ def refuse_repeats(command: click.Command, arguments: list[str], parent: click.C
             and not (option.multiple or option.is_flag)
         ):
             name = max(option.opts, key=len)
-            advice = _ADVICE.get(name, "give it once")
+            advice = getattr(option, "advice_if_repeated", "give it once")
             raise click.UsageError(f"{name} is given {count} times; {advice}", context)

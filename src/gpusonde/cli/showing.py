@@ -59,7 +59,7 @@ def message_options(command: _Command) -> _Command:
         parameters.sort_option,
         parameters.summary_option,
         click.option("--text", default="", help="Keep messages that contain this text."),
-        parameters.only_option,
+        parameters.table_option("only"),
         click.option(
             "--site",
             "sites",
@@ -75,7 +75,7 @@ def message_options(command: _Command) -> _Command:
 @dataclass
 class MessageView:
     sites: Sequence[str]
-    only: Box | None
+    only: Box
     text: str
     summary: bool
     sort: bool
@@ -164,7 +164,7 @@ class MessageView:
                 say(obstacle)
 
     def _batches(self, source: Source) -> Iterator[Messages]:
-        query = MessageQuery(self.sites, self.only or (), self.text, source.sieve)
+        query = MessageQuery(self.sites, self.only, self.text, source.sieve)
         batches = query.apply(source.batches, source.sites)
         if source.shows_origins:
             batches = map(_with_origins_shown, batches)

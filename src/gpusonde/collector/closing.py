@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from gpusonde.collector.options import Options, round_up_slots
 from gpusonde.collector.shaders.service import ROBUST_BUFFERS, ROBUST_IMAGES
 from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
@@ -27,6 +26,8 @@ from gpusonde.events.site_kinds import (
     SiteKind,
 )
 from gpusonde.events.sites import Site
+from gpusonde.request.options import Options
+from gpusonde.request.parsers import round_up_slots
 from gpusonde.runtimes.registry import RUNTIMES
 from gpusonde.wire import ring
 

@@ -12,7 +12,6 @@ from gpusonde.collector.closing import closing_notices
 from gpusonde.collector.control import Connection, Request, Server
 from gpusonde.collector.departures import has_ended
 from gpusonde.collector.nesting import FROM_INNER_RUNS, OuterRuns
-from gpusonde.collector.options import Options
 from gpusonde.collector.rings.schedule import Rings
 from gpusonde.collector.session import Session
 from gpusonde.collector.shaders.service import ShaderService
@@ -23,6 +22,7 @@ from gpusonde.events.coverage import CoverageEntry
 from gpusonde.events.launch_filter import glob_without_shader
 from gpusonde.events.notices import Missed, Notice
 from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.request.options import Options
 from gpusonde.runtimes.context import RunContext
 from gpusonde.wire.control import Message, OuterRunState, ProcessKey
 

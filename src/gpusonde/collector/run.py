@@ -10,10 +10,10 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from gpusonde.collector.control import Server
-from gpusonde.collector.options import Options
 from gpusonde.collector.program import Program
 from gpusonde.events import codes
 from gpusonde.events.sink import Sink
+from gpusonde.request.options import Options
 from gpusonde.runtimes.registry import enable_probes
 
 if TYPE_CHECKING:

@@ -13,6 +13,8 @@ class Plan:
     outputs_only: bool = False
     # The options that narrow the checks of shaders, as the user would write them.
     filters: tuple[str, ...] = ()
+    # Those of them that choose among a launch's invocations.
+    invocation_filters: tuple[str, ...] = ()
     # A capture sees a stretch of a process's life, so totals do not start from zero.
     is_capture: bool = False
     timing: bool = False

@@ -98,7 +98,7 @@ ARITHMETIC = _check(
     "arithmetic", "undefined arithmetic", "a shader's arithmetic had no defined result"
 )
 LOOPS = _check("loops", "runaway loop", "a shader's loop passed the limit of turns")
-# What --check takes.
+# What --check all turns on.
 CHECK_KINDS = {kind.name: kind for kind in (BOUNDS, RACES, UNINIT, BARRIER, ARITHMETIC, LOOPS)}
 
 # These are only ever counted. Invocations wrote one value to one place, which does no harm:

@@ -1,22 +1,13 @@
 """What to look for in shaders, beyond their own prints."""
 
-import re
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
-from gpusonde.events.checks import split_names
-from gpusonde.events.site_kinds import CHECK_KINDS, INF, NAN, TRAP_KINDS, SiteKind
+from gpusonde.events.site_kinds import SiteKind
 from gpusonde.passes.watches.condition import Condition
 
-_WATCH = re.compile(r"(.+?)([:#])([0-9]{1,9})(?::(.*))?", re.DOTALL)
-# A kernel may be called module:entry, so only these are taken for a place that was mistyped.
-_MISTYPED = re.compile(r"^$|^[:#]|[:#]$|[:#][-0-9]")
-_VARIABLE = re.compile(r"[^\W\d]\w*(\.\w+|\[[0-9]{1,9}\])*")
-MAX_VARIABLES = 16
 DEFAULT_LOOP_LIMIT = 1_000_000
-MAX_LOOP_LIMIT = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
@@ -101,47 +92,3 @@ class Inspection:
 
     def __bool__(self) -> bool:
         return bool(self.watches or self.traps or self.digests)
-
-
-def choose_traps(
-    nan: bool, inf: bool, outputs_only: bool, others: Collection[SiteKind] = ()
-) -> tuple[SiteKind, ...]:
-    """Returns the kinds that the options ask for. --trap-outputs alone traps NaNs."""
-    chosen = set(others)
-    if inf:
-        chosen.add(INF)
-    if nan or (outputs_only and INF not in chosen):
-        chosen.add(NAN)
-    return tuple(kind for kind in TRAP_KINDS.values() if kind in chosen)
-
-
-def parse_check_kinds(texts: str | Iterable[str]) -> tuple[SiteKind, ...]:
-    """Reads what --check takes: names that are separated by commas or spaces, or `all`."""
-    names = split_names(texts)
-    for name in names:
-        if name in TRAP_KINDS.keys() - CHECK_KINDS.keys():
-            raise ValueError(f"{name!r} has an option of its own, {TRAP_KINDS[name].option}")
-        if name not in (*CHECK_KINDS, "all"):
-            raise ValueError(f"{name!r} is not a check; choose from {', '.join(CHECK_KINDS)}, all")
-    return tuple(kind for name, kind in CHECK_KINDS.items() if name in names or "all" in names)
-
-
-def parse_watch(text: str) -> Watch:
-    text = text.strip()
-    match = _WATCH.fullmatch(text)
-    if not match and not _MISTYPED.search(text):
-        return Watch(text, 0)
-    if not match or (match[2] == ":" and not int(match[3])):
-        raise ValueError(
-            f"{text!r} is not FILE:LINE, FILE:LINE:a,b, SHADER#INSTRUCTION or a kernel's name; "
-            "lines count from 1"
-        )
-    variables = tuple(dict.fromkeys((match[4] or "").replace(",", " ").split()))
-    for name in variables:
-        if not _VARIABLE.fullmatch(name):
-            raise ValueError(f"{name!r} is not a variable; write it like x, p.mass or a[2]")
-    if len(variables) > MAX_VARIABLES:
-        raise ValueError(f"a watch takes up to {MAX_VARIABLES} variables")
-    if match[2] == "#":
-        return Watch(match[1], 0, variables, int(match[3]))
-    return Watch(match[1], int(match[3]), variables)

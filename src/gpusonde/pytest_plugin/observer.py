@@ -30,6 +30,7 @@ from gpusonde.pytest_plugin.settings import (
 from gpusonde.pytest_plugin.shown import shown_messages
 from gpusonde.pytest_plugin.unmatched import UNMATCHED_KEY
 from gpusonde.pytest_plugin.verdict import failures
+from gpusonde.request.reading import chosen_traps, read_keywords
 
 # A trap, a watch, a replacement or a kernel's name may be there for another test.
 _OF_OTHER_TESTS = (codes.NOTHING_TO_INSPECT, codes.REPLACEMENT_UNMATCHED, codes.KERNEL_UNMATCHED)
@@ -107,7 +108,7 @@ class Observer:
             if self._failure:
                 raise Error(self._failure)
             for trap in marked_checks(item).traps:
-                if with_traps(self._options, [trap]) != self._options:
+                if trap not in chosen_traps(read_keywords(self._options)):
                     line = option_line(trap)
                     raise Error(f"its shaders have no trap; add {line} to gpusonde_options")
             own = capture_without_warning_of(_OF_OTHER_TESTS, None, False, self._options)

@@ -7,12 +7,12 @@ from typing import Any
 
 import pytest
 
-from gpusonde.api.observing import OPTION_NAMES
-from gpusonde.collector.options import parse_replacement
 from gpusonde.errors import Error
-from gpusonde.events.checks import Checks, parse_checks, split_names
+from gpusonde.events.checks import Checks, parse_checks
 from gpusonde.events.site_kinds import CHECK_KINDS, SiteKind
 from gpusonde.pytest_plugin import NAME
+from gpusonde.request.parsers import parse_replacement
+from gpusonde.request.table import OPTIONS
 
 _SWITCHES = {"true": True, "false": False}
 
@@ -22,28 +22,18 @@ def capture_options(lines: Iterable[str], folder: Path) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for line in lines:
         name, _, value = (each.strip() for each in line.partition("="))
-        if name not in OPTION_NAMES:
-            raise Error(f"{name!r} is not one of gpusonde_options: {', '.join(OPTION_NAMES)}")
-        if name in ("watch", "kernel", "check"):
-            options.setdefault(name, []).append(value)
-        elif name == "replace":
-            options.setdefault(name, []).append(_replacement(value, folder))
-        elif name == "when" and name in options:
-            raise Error("when is in gpusonde_options twice; join conditions with && or ||")
-        elif name == "log":
-            # Level 1 is what shows that a test used its device.
-            options[name] = f"{options.get(name, 'all')},{value}"
-        elif name.startswith(("trap_", "dump")) or name in (
-            "digest",
-            "dispatch_ids",
-            "timing",
-            "no_shaders",
-        ):
+        if (option := OPTIONS.get(name)) is None:
+            raise Error(f"{name!r} is not one of gpusonde_options: {', '.join(OPTIONS)}")
+        if option.parse is None:
             if (switch := _SWITCHES.get(value.lower() or "true")) is None:
                 raise Error(f"{name} in gpusonde_options is {value!r}; write true or false")
             options[name] = switch
+        elif option.repeats:
+            # Level 1 of the log is what shows that a test used its device.
+            texts = options.setdefault(name, ["all"] if name == "log" else [])
+            texts.append(_replacement(value, folder) if name == "replace" else value)
         elif name in options:
-            raise Error(f"{name} is in gpusonde_options twice; give it once")
+            raise Error(f"{name} is in gpusonde_options twice; {option.advice_if_repeated}")
         else:
             options[name] = value
     return options
@@ -51,13 +41,8 @@ def capture_options(lines: Iterable[str], folder: Path) -> dict[str, Any]:
 
 def with_traps(options: dict[str, Any], traps: Iterable[SiteKind]) -> dict[str, Any]:
     """Returns the options with these turned on too."""
-    changed = dict(options)
-    for trap in traps:
-        if trap.name not in CHECK_KINDS:
-            changed[f"trap_{trap.name}"] = True
-        elif not {trap.name, "all"} & set(split_names(changed.get("check", ()))):
-            changed["check"] = [*changed.get("check", ()), trap.name]
-    return changed
+    names = [*options.get("check", ()), *(trap.name for trap in traps)]
+    return options | {"check": list(dict.fromkeys(names))}
 
 
 def option_line(trap: SiteKind) -> str:

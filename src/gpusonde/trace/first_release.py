@@ -1,13 +1,13 @@
 """Gives a trace of the first release as much of its coverage as can be known.
 
-Its notices have text alone. That release's wording can no longer change, so here, and nowhere
-else, it is read for what it meant.
+Its notices have text alone, and so have its plan's filters. That release's wording can no longer
+change, so here, and nowhere else, it is read for what it meant.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpusonde.events.coverage import Use
+from gpusonde.events.coverage import Plan, Use
 from gpusonde.events.notices import Missed, Notice, Weight
 from gpusonde.events.origins import Device
 from gpusonde.events.sites import Site
@@ -45,6 +45,12 @@ def with_meaning(notice: Notice, sites: Sequence[Site]) -> Notice:
         explains_silence=text.startswith("no messages: "),
     )
     return Notice(code, fields)
+
+
+def with_invocation_filters(plan: Plan) -> Plan:
+    """Returns the plan with the field that it was saved without, read from its options' text."""
+    chosen = (each for each in plan.filters if each.startswith(("--only ", "--group ")))
+    return replace(plan, invocation_filters=tuple(chosen))
 
 
 def uses_of(devices: Sequence[Device]) -> list[Use]:

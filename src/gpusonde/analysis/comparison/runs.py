@@ -52,7 +52,7 @@ def compare(
     vocabulary = Vocabulary()
     own, other = Side(first, names[0], vocabulary), Side(second, names[1], vocabulary)
     result = Comparison((_run(own), _run(other)), tolerance)
-    if _invocation_filters(own) != _invocation_filters(other):
+    if own.plan.invocation_filters != other.plan.invocation_filters:
         result.obstacles.append(
             "the runs kept different invocations; give both the same --only and --group"
         )
@@ -91,10 +91,6 @@ def _run(side: Side) -> Run:
     devices = tuple(dict.fromkeys(each.device.name for each in side.run.accounts))
     command = manifest.command if manifest.is_command_whole else []
     return Run(side.name, reader.folder, command, manifest.status, side.plan, sites, gaps, devices)
-
-
-def _invocation_filters(side: Side) -> list[str]:
-    return [each for each in side.plan.filters if each.startswith(("--only ", "--group "))]
 
 
 def _has_prints(side: Side) -> bool:

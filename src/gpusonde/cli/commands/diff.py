@@ -16,6 +16,7 @@ from gpusonde.report.comparison.next_commands import after_repeats, after_traces
 from gpusonde.report.comparison.records import comparison_records
 from gpusonde.report.comparison.text import comparison_text
 from gpusonde.report.html.difference import DifferenceView
+from gpusonde.request.table import dump_without_launches, flag
 from gpusonde.trace.inputs import protect_inputs
 from gpusonde.trace.reader import TraceReader
 
@@ -57,7 +58,8 @@ _STATUSES = {"same": 0, "different": 1, "incomplete": OWN_FAILURE}
     help="Run the program N times, and compare each run with the first. The options below are "
     "for those runs.",
 )
-@parameters.dump_options
+@parameters.table_option("dump")
+@parameters.table_option("dump_loads")
 @parameters.launch_filter_options
 def diff(
     arguments: tuple[str, ...],
@@ -90,7 +92,8 @@ def diff(
     if repeat:
         if not arguments:
             raise click.UsageError("--repeat needs a program; write it as --repeat 5 -- ./app")
-        parameters.require_launches_to_dump(bool(dumping), wanted)
+        if dumping and not wanted:
+            raise click.UsageError(dump_without_launches(flag))
     elif dumping or wanted:
         raise click.UsageError(
             "--dump, --kernel, --launch and --frame are for --repeat, or for gpusonde run"

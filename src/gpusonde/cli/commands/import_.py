@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from gpusonde.cli import parameters
-from gpusonde.cli.live_run import LiveRun, Views
+from gpusonde.cli.live_run import LiveRun, Views, trace_request
 from gpusonde.collector.firmware.streams import StreamDecoder, read_capture
 from gpusonde.events.coverage import Plan
 from gpusonde.events.log_filter import EVERYTHING, LogFilter
@@ -24,7 +24,7 @@ from gpusonde.runtimes.firmware.text_log import TextLogDecoder
 @parameters.no_prefix_option
 @parameters.summary_option
 @parameters.no_messages_option
-@parameters.log_option
+@parameters.table_option("log")
 @parameters.trace_options
 @parameters.check_options
 @parameters.quiet_option
@@ -63,7 +63,7 @@ def import_(
     views = Views(
         messages=not no_messages, prefix=not no_prefix, summary=summary, log=bool(log), quiet=quiet
     )
-    live = LiveRun(views, checks, parameters.trace_request(output, [str(source)], force, [elf]))
+    live = LiveRun(views, checks, trace_request(output, [str(source)], force, [elf]))
 
     def read(sink: Sink) -> int | None:
         decoder: StreamDecoder

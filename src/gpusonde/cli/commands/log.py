@@ -11,7 +11,7 @@ from gpusonde.analysis.queries import filter_log
 from gpusonde.analysis.waste import find_waste
 from gpusonde.analysis.work import WORK_SCHEMA, total_work, work_table
 from gpusonde.cli.destination import Destination, output_options
-from gpusonde.cli.parameters import frame_option, joined_log_filter, kernel_option
+from gpusonde.cli.parameters import TableOption, table_option
 from gpusonde.cli.reading import open_traces, progress_bar, traces_argument
 from gpusonde.events.arrow import joined
 from gpusonde.events.launch_filter import LaunchFilter, Span
@@ -24,6 +24,7 @@ from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
 from gpusonde.report.text_table import terminal_width
 from gpusonde.report.waste import waste_lines
 from gpusonde.report.work import work_text
+from gpusonde.request.table import OPTIONS
 from gpusonde.trace.reader import TraceReader
 
 
@@ -31,17 +32,15 @@ from gpusonde.trace.reader import TraceReader
 @traces_argument
 @click.option(
     "--type",
-    "--log",
     "types",
-    metavar="FILTER",
-    multiple=True,
-    callback=joined_log_filter,
+    cls=TableOption,
+    row=OPTIONS["log"],
     default=[str(MAX_LEVEL)],
     help="Keep these types and levels, written as for run --log. [default: all that was saved]",
 )
 @click.option("--text", default="", help="Keep events that contain this text.")
-@kernel_option
-@frame_option
+@table_option("kernel", "kernels")
+@table_option("frame", "frames")
 @click.option("--times", is_flag=True, help="Begin each line with its UTC time and its thread.")
 @click.option(
     "--summary",

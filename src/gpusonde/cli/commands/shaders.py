@@ -5,7 +5,7 @@ import click
 
 from gpusonde.analysis.shaders import SavedShader, named_shaders, only_shader, saved_shaders
 from gpusonde.cli.destination import Destination
-from gpusonde.cli.parameters import kernel_option
+from gpusonde.cli.parameters import table_option
 from gpusonde.cli.reading import open_traces, traces_argument
 from gpusonde.errors import Error
 from gpusonde.events.launch_filter import LaunchFilter
@@ -19,7 +19,7 @@ from gpusonde.text import some_of
 @click.option(
     "--shader", "name", metavar="NAME", help="Show only this id, debug name, file or kernel."
 )
-@kernel_option
+@table_option("kernel", "kernels")
 @click.option("--no-source", is_flag=True, help="Leave out the source text.")
 @click.option(
     "--spv",

@@ -5,9 +5,9 @@ import numpy as np
 from gpusonde.cli.conformance.bench import Bench, NotOffered, Observation, require
 from gpusonde.cli.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.cli.conformance.shader_builder import ShaderBuilder
-from gpusonde.collector.options import SHARING_VARIABLE
 from gpusonde.events import codes
 from gpusonde.printf.cells import Array
+from gpusonde.request.options import SHARING_VARIABLE
 from gpusonde.runtimes.vulkan.codes import WORK_UNFINISHED
 from gpusonde.runtimes.vulkan.names import sharing_name
 from gpusonde.spirv.ir.spec import Op

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from gpusonde.collector.observing import TraceRequest
-from gpusonde.collector.options import Options
 from gpusonde.errors import Error
+from gpusonde.request.options import Options
 from gpusonde.tuning import ONE_BLAS_THREAD
 
 if TYPE_CHECKING:

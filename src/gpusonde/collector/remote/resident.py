@@ -9,12 +9,12 @@ import threading
 from gpusonde.collector.control import Server
 from gpusonde.collector.loop import Collector
 from gpusonde.collector.observing import Observation, TraceRequest
-from gpusonde.collector.options import Options
 from gpusonde.collector.remote.client import Claim
 from gpusonde.collector.remote.window import Window
 from gpusonde.events import codes
 from gpusonde.events.accounting import Ledger
 from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.request.options import Options
 
 _SETTLE_POLL_SECONDS = 0.001
 

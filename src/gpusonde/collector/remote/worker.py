@@ -12,13 +12,13 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from gpusonde.collector.observing import observe
-from gpusonde.collector.options import Options
 from gpusonde.collector.program import hold_signals
 from gpusonde.collector.remote.client import RunJob
 from gpusonde.collector.run import Wish, run_program
 from gpusonde.descriptors import prepare_descriptors
 from gpusonde.errors import Error
 from gpusonde.events.sink import Sink
+from gpusonde.request.options import Options
 from gpusonde.tuning import tune
 
 

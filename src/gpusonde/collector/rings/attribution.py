@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpusonde.collector.options import Options
 from gpusonde.events.message_origins import ORIGIN_ROW, Origins, run_starts
 from gpusonde.events.messages import Messages
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
+from gpusonde.request.options import Options
 from gpusonde.runtimes.process_link import ProcessLink
 
 

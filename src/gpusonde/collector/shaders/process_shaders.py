@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusonde.collector.control import Connection, Request
-from gpusonde.collector.options import Options
 from gpusonde.collector.shaders.replacing import Pipeline, Stage
 from gpusonde.collector.shaders.service import ShaderService
 from gpusonde.events.sites import shader_id
 from gpusonde.passes.device.ring_emitter import RingTarget
+from gpusonde.request.options import Options
 from gpusonde.runtimes.kernel_book import KernelBook, ShaderNames
 from gpusonde.wire import control
 from gpusonde.wire.control import Message, Problem

@@ -21,7 +21,7 @@ from gpusonde.spirv.ir.spec import ExecutionModel
 from gpusonde.wire.control import Problem
 
 if TYPE_CHECKING:
-    from gpusonde.collector.shaders.replacement import Replacement, Substitute
+    from gpusonde.request.replacement import Replacement, Substitute
 
 # In the order of the bits of VkShaderStageFlagBits.
 _MODELS = (

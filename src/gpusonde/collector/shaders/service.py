@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from gpusonde.collector.options import Options
 from gpusonde.collector.shaders.replacing import Replacer
 from gpusonde.collector.shaders.watches import WatchFits
 from gpusonde.errors import Error
@@ -25,6 +24,7 @@ from gpusonde.passes.device.ring_emitter import RingTarget
 from gpusonde.passes.inspection import Driver
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.passes.shader import Shader
+from gpusonde.request.options import Options
 from gpusonde.runtimes.kernel_book import ShaderNames
 from gpusonde.spirv.ir.module import DataGraphError, has_strings, malformed_as_error
 

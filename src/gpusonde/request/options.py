@@ -1,4 +1,4 @@
-"""What to collect."""
+"""What to collect, and what a trace and a probe are told of that."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusonde.errors import Error
@@ -17,12 +16,11 @@ from gpusonde.passes.filters import ANY, Box, Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.runtimes.context import EventSelection
 from gpusonde.runtimes.runtime import Runtime
-from gpusonde.text import parse_size, size_option
 from gpusonde.wire import ring
 from gpusonde.wire.control import Settings, Sharing
 
 if TYPE_CHECKING:
-    from gpusonde.collector.shaders.replacement import Replacement
+    from gpusonde.request.replacement import Replacement
 
 SHARING_VARIABLE = "GPUSONDE_SHARING"
 # A launch stores far more values than a shader prints messages.
@@ -119,9 +117,11 @@ class Options:
 
     def filter_options(self) -> list[tuple[str, str]]:
         """The filters that leave invocations out, as the user would write them."""
+        return self._invocation_options() + self.launch_options()
+
+    def _invocation_options(self) -> list[tuple[str, str]]:
         boxes = {"--only": self.filters.only, "--group": self.filters.group}
-        chosen = [(name, _box_text(box)) for name, box in boxes.items() if box]
-        return chosen + self.launch_options()
+        return [(name, _box_text(box)) for name, box in boxes.items() if box]
 
     def launch_options(self) -> list[tuple[str, str]]:
         wanted = self.launch_filter
@@ -132,16 +132,14 @@ class Options:
     def plan(self, environment: Mapping[str, str], is_capture: bool = False) -> Plan:
         """`environment` is the program's."""
         chooses_driver = (name for name in _DRIVER_VARIABLES if name in environment)
-        options = [
-            word for each in self.replacements for word in ("--replace", f"{each.name}={each.file}")
-        ]
-        for name, box in (("--only", self.filters.only), ("--group", self.filters.group)):
-            options += [name, _box_text(box)] if box else []
+        options = [("--replace", f"{each.name}={each.file}") for each in self.replacements]
+        options += self._invocation_options()
         digests = self.inspection.digests
         return Plan(
             traps=tuple(kind.name for kind in self.inspection.traps),
             outputs_only=self.inspection.outputs_only,
             filters=tuple(map(" ".join, self.filter_options())),
+            invocation_filters=tuple(map(" ".join, self._invocation_options())),
             is_capture=is_capture,
             timing=self.selection.timing,
             numbers_launches=self.numbers_launches,
@@ -152,7 +150,7 @@ class Options:
             dumps_loads=self.inspection.dumps_loads,
             launch_filter=self.launch_filter,
             environment=tuple(f"{name}={environment[name]}" for name in chooses_driver if digests),
-            options=tuple(options if digests else ()),
+            options=tuple(word for option in options for word in option if digests),
         )
 
     def settings(self, runtime: Runtime) -> Settings:
@@ -207,31 +205,3 @@ def _box_text(box: Box) -> str:
         else:
             axes.append(f"{low}.." if high == ANY[1] else f"{low}..{high}")
     return ",".join(axes)
-
-
-def round_up_slots(slots: int) -> int:
-    """Only a power of two keeps positions and slots in step when the counters wrap at 2^32."""
-    return 1 << (slots - 1).bit_length()
-
-
-def ring_size_option(slots: int) -> str:
-    return size_option(slots * ring.SLOT_BYTES)
-
-
-def parse_ring_size(text: str) -> int:
-    """The number of slots for a size such as `256M`."""
-    slots = -(-parse_size(text) // ring.SLOT_BYTES)
-    if not ring.MIN_SLOTS <= slots <= ring.MAX_SLOTS:
-        lowest, highest = ring_size_option(ring.MIN_SLOTS), ring_size_option(ring.MAX_SLOTS)
-        raise ValueError(f"{text!r} is out of range; give a size from {lowest} to {highest}")
-    return round_up_slots(slots)
-
-
-def parse_replacement(text: str, folder: Path = Path()) -> tuple[str, str]:
-    """The name and the file. Either may have an `=` in it. Raises ValueError."""
-    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "="]
-    splits = [(name.strip(), file.strip()) for name, file in splits]
-    splits = [(name, file) for name, file in splits if name and file]
-    if not splits:
-        raise ValueError(f"{text!r} is not NAME=FILE, such as d0fba8ed=blur.comp")
-    return next((each for each in splits if os.path.lexists(folder / each[1])), splits[0])

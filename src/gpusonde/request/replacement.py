@@ -84,7 +84,7 @@ def _differences(
     constants: Mapping[int, int],
 ) -> list[str]:
     # Every run imports this file, and the passes are slow to import.
-    from gpusonde.collector.shaders.replacement_images import image_differences
+    from gpusonde.request.replacement_images import image_differences
 
     for own in new.entry_points:
         if (own.model, own.name) == (entry.model, entry.name):

@@ -1,0 +1,1 @@
+"""What the user asked for, through the command, the API or pytest."""
