@@ -22,6 +22,11 @@ def one_line(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def utf8(text: str) -> bytes:
+    """Returns the text for output. A path that is not UTF-8 has its stray bytes spelled out."""
+    return text.encode(errors="backslashreplace")
+
+
 def shortened(text: str, longest: int) -> str:
     """The text, or its first `longest` characters and an ellipsis."""
     if len(text) > longest:

@@ -21,6 +21,7 @@ from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, O
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
 from gpusonde.report.verdicts import incomplete_lines, scope_lines
+from gpusonde.text import utf8
 from gpusonde.trace.inputs import protect_inputs
 from gpusonde.trace.ranks import own_rank, with_rank
 
@@ -155,7 +156,7 @@ class LiveRun:
             title = "time by kernel" if rank is None else f"time by kernel: rank {rank}"
             table = text_table(*row_cells("kernel", rows), terminal_width(STDERR))
             text = f"[[ {title} ]]\n{table}"
-            Output(STDERR).write(text.encode(errors="backslashreplace"))
+            Output(STDERR).write(utf8(text))
         count, timed = (sum(row[name] for row in rows) for name in ("count", "timed"))
         if missing := what_is_missing(count, timed, plan, bool(self._views.launch_filter)):
             say(missing)

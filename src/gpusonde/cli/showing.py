@@ -25,7 +25,7 @@ from gpusonde.report.formats import write_table
 from gpusonde.report.ranks import TOTAL_HEADING, RankColumn
 from gpusonde.report.summary import summary_text
 from gpusonde.report.text_table import terminal_width
-from gpusonde.text import counted
+from gpusonde.text import counted, utf8
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -104,7 +104,7 @@ class MessageView:
                 with progress(destination.is_terminal):
                     for source in sources:
                         if self._by_rank:
-                            stream.write(source.heading.encode(errors="replace"))
+                            stream.write(utf8(source.heading))
                         for batch in self._batches(source):
                             stream.writelines(batch.lines(prefix=not self.no_prefix))
             else:
@@ -141,10 +141,7 @@ class MessageView:
     ) -> None:
         if format_name == "text":
             width = terminal_width(stream.fileno())
-            texts = (
-                each.heading.encode(errors="replace") + summary_text(each.summary, width)
-                for each in summaries
-            )
+            texts = (utf8(each.heading) + summary_text(each.summary, width) for each in summaries)
             stream.write(b"\n".join(texts))
         else:
             tables = [self._ranks.add(each.summary.table(), each.rank) for each in summaries]

@@ -14,6 +14,7 @@ from gpusonde.report.formats import write_table
 from gpusonde.report.launch_list import launch_lines
 from gpusonde.report.ranks import RankColumn, heading
 from gpusonde.report.text_table import terminal_width
+from gpusonde.text import utf8
 from gpusonde.trace.reader import TraceReader
 
 
@@ -39,7 +40,7 @@ def write_stored(
             return
         for reader in readers:
             if len(readers) > 1:
-                stream.write(heading(reader).encode(errors="backslashreplace"))
+                stream.write(utf8(heading(reader)))
             if is_dump:
                 stream.writelines(dump_lines(read(reader, wanted)))
             else:

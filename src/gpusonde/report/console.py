@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.sink import Sink
 from gpusonde.report.output import STDERR, STDOUT, Output
-from gpusonde.text import counted, one_line
+from gpusonde.text import counted, one_line, utf8
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -22,7 +22,7 @@ TERMINAL_LINES_PER_SITE = 1000
 
 
 def say(text: str) -> None:
-    Output(STDERR).write(f"gpusonde: {one_line(text)}\n".encode(errors="backslashreplace"))
+    Output(STDERR).write(utf8(f"gpusonde: {one_line(text)}\n"))
 
 
 class NoticePrinter(Sink):

@@ -26,7 +26,7 @@ from gpusonde.events.launches import UNKNOWN
 from gpusonde.printf.cells import Array
 from gpusonde.report import perfetto_packets as packets
 from gpusonde.report.launch_list import size_texts
-from gpusonde.text import one_line
+from gpusonde.text import one_line, utf8
 from gpusonde.trace.reader import TraceReader
 
 _EVENT_ARGUMENTS = ("text", "label", "bytes", "device", "dispatch", "count")
@@ -46,7 +46,7 @@ class _Tracks:
     def add(self, name: str, parent: int | None = None, is_counter: bool = False) -> int:
         trace, uuid = Trace(), next(self._uuids)
         track = trace.packet.add().track_descriptor
-        track.uuid, track.name = uuid, name.encode(errors="backslashreplace").decode()
+        track.uuid, track.name = uuid, utf8(name).decode()
         if parent:
             track.parent_uuid = parent
         if is_counter:

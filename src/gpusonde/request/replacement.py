@@ -1,7 +1,7 @@
 """One --replace NAME=FILE: its file, read before the program starts, and the module made of it."""
 
+import codecs
 import io
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -124,9 +124,15 @@ def _read(file: str) -> bytes | GlslFile:
         return data
     if path.suffix.lower() in _OTHER_LANGUAGES:
         raise Error("gpusonde compiles only GLSL; compile this to a .spv file, and give that")
-    # JSON's rule reads any byte order mark, and a shader too begins with ASCII.
-    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+    text = io.TextIOWrapper(io.BytesIO(data), _encoding(data), "replace").read()
     return _compilable(GlslFile(path, text, find_glslang()))
+
+
+def _encoding(source: bytes) -> str:
+    if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # GLSL begins with an ASCII character, so in UTF-16 one of its first two bytes is zero.
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(source.find(0, 0, 2), "utf-8-sig")
 
 
 # Each capture of a test session reads the file again.

@@ -22,6 +22,8 @@ _Entry = TypeVar("_Entry")
 _MOST_COMPONENTS = 2 * WIDEST_ROW
 # The interpreter's own functions, and the code of it that has no name.
 _INTERPRETER = re.compile(r"_?Py[A-Za-z]*_|cfunction_|method_vectorcall|(lib)?python[0-9.]*[.+]")
+# JSON's escapes for a backslash, for a pair of surrogates, and for one alone.
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)", re.IGNORECASE)
 
 
 class Symbol(NamedTuple):
@@ -135,7 +137,7 @@ class Journal:
     def read(self, data: bytes) -> None:
         """A last line with no end was cut short by a kill. Later kinds of line are ignored."""
         for line in data.split(b"\n")[:-1]:
-            ((kind, value),) = _parsed(line.decode()).items()
+            ((kind, value),) = json.loads(_without_lone_surrogates(line.decode())).items()
             self._add(kind, value)
         if self.coverage.plan is None:
             self.notices = [first_release.with_meaning(each, self.sites) for each in self.notices]
@@ -196,12 +198,9 @@ class Journal:
         return native
 
 
-def _parsed(line: str) -> Any:
-    """A lone surrogate, as from a path that is not UTF-8, could not be shown, and becomes `?`."""
-    value = json.loads(line)
-    if "\\ud" in line.lower():
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-    return value
+def _without_lone_surrogates(line: str) -> str:
+    """Returns JSON with `?` for each, since one from a path that is not UTF-8 cannot be shown."""
+    return _ESCAPE.sub(lambda escape: "?" if escape["lone"] else escape[0], line)
 
 
 def _checked_places(value: object) -> list[Place]:

@@ -21,6 +21,7 @@ from gpusonde.events.message_origins import run_starts
 from gpusonde.events.site_kinds import DUMP
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
+from gpusonde.text import utf8
 
 
 class FinalValues(NamedTuple):
@@ -38,7 +39,7 @@ def knows_final_values(side: Side) -> bool:
 
 def _code(operation: str) -> int:
     """A number that is the same in both runs."""
-    return zlib.crc32(operation.encode(errors="replace"))
+    return zlib.crc32(utf8(operation))
 
 
 def final_values(rows: Array, elements: Array, count: int, sites: Sequence[Site]) -> FinalValues:

@@ -17,6 +17,7 @@ from gpusonde.report.comparison.records import comparison_records
 from gpusonde.report.comparison.text import comparison_text
 from gpusonde.report.html.difference import DifferenceView
 from gpusonde.request.table import dump_without_launches, flag
+from gpusonde.text import utf8
 from gpusonde.trace.inputs import protect_inputs
 from gpusonde.trace.reader import TraceReader
 
@@ -122,5 +123,5 @@ def diff(
     else:
         text = heading + comparison_text(result, commands)
     with Destination(format_name, None, force=False).open() as stream:
-        stream.write(text.encode(errors="backslashreplace"))
+        stream.write(utf8(text))
     return _STATUSES[result.state]

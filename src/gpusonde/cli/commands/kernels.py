@@ -26,7 +26,7 @@ from gpusonde.report.kernels import counts_of, sums_text, what_is_missing
 from gpusonde.report.launch_list import launch_lines
 from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
 from gpusonde.report.text_table import terminal_width
-from gpusonde.text import some_of
+from gpusonde.text import some_of, utf8
 from gpusonde.trace.reader import TraceReader
 
 
@@ -121,7 +121,7 @@ class _LaunchView:
         width = terminal_width(stream.fileno())
         for reader in self._readers:
             if len(self._readers) > 1:
-                stream.write(heading(reader).encode(errors="backslashreplace"))
+                stream.write(utf8(heading(reader)))
             stream.writelines(
                 launch_lines(partial(self._joined, reader, DigestJoin(reader)), width)
             )
@@ -152,7 +152,7 @@ class _LaunchView:
             texts.append(TOTAL_HEADING + sums_text(total_sums(tables, by), width))
         else:
             texts = [sums_text(tables[0], width)]
-        stream.write("\n".join(texts).encode(errors="backslashreplace"))
+        stream.write(utf8("\n".join(texts)))
 
     def say_what_is_missing(self) -> None:
         for reader, (count, timed) in self._counts.items():

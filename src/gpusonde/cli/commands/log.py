@@ -25,6 +25,7 @@ from gpusonde.report.text_table import terminal_width
 from gpusonde.report.waste import waste_lines
 from gpusonde.report.work import work_text
 from gpusonde.request.table import OPTIONS
+from gpusonde.text import utf8
 from gpusonde.trace.reader import TraceReader
 
 
@@ -108,7 +109,7 @@ class _LogView:
             return
         for reader in self.readers:
             if self._ranks.is_wanted and len(self.readers) > 1:
-                stream.write(heading(reader).encode(errors="backslashreplace"))
+                stream.write(utf8(heading(reader)))
             lines = map(timed_lines if times else log_lines, self._batches(reader))
             stream.writelines(map(joined, lines))
 
@@ -131,7 +132,7 @@ class _LogView:
             texts.append(TOTAL_HEADING + work_text(total, width))
         else:
             texts = [self._summary_text(reader, table, width) for reader, table in tables]
-        stream.write("\n".join(texts).encode(errors="backslashreplace"))
+        stream.write(utf8("\n".join(texts)))
 
     def _summary_text(self, reader: TraceReader, work: pa.RecordBatch, width: int | None) -> str:
         text = work_text(work, width)

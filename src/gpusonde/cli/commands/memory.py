@@ -5,10 +5,8 @@ from pathlib import Path
 import click
 import pyarrow as pa
 import pyarrow.compute as pc
-from click.core import ParameterSource
 
 from gpusonde.analysis.memory.blocks import BLOCK_SCHEMA, all_blocks
-from gpusonde.analysis.memory.call_sites import SHOWN_FRAMES
 from gpusonde.analysis.memory.census import MemoryFilter, live_at
 from gpusonde.analysis.memory.device import DeviceMemory, take_census
 from gpusonde.analysis.memory.moments import Moment, When, find_moment, no_such_moment, parse_when
@@ -24,6 +22,7 @@ from gpusonde.report.formats import write_table
 from gpusonde.report.memory import LACKS_RESOURCES, MemoryReport
 from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
 from gpusonde.report.totals import sums_text
+from gpusonde.text import utf8
 
 
 @click.command()
@@ -41,7 +40,6 @@ from gpusonde.report.totals import sums_text
 @click.option(
     "--frames",
     type=click.IntRange(0),
-    default=SHOWN_FRAMES,
     help="Show this many of each call stack's innermost frames, wrappers too. Without it, each "
     "entry has the program's own that tell it from the others.",
 )
@@ -88,8 +86,6 @@ def memory(
     readers = open_traces(traces)
     ranks = RankColumn(each.manifest.rank for each in readers)
     runs = [SavedRun(reader) for reader in readers]
-    if click.get_current_context().get_parameter_source("frames") is ParameterSource.DEFAULT:
-        frames = None
     kept = MemoryFilter(locality, text)
     views = [_MemoryView(run, kept, _moments(run, when)) for run in runs]
     for run in runs:
@@ -100,7 +96,7 @@ def memory(
             texts = [each for view in views for each in view.texts(top, frames, len(runs) > 1)]
             if len(runs) > 1:
                 texts.append(TOTAL_HEADING + sums_text([e for run in runs for e in run.accounts]))
-            stream.write("\n".join(texts).encode(errors="backslashreplace"))
+            stream.write(utf8("\n".join(texts)))
         else:
             schema = RESOURCE_SCHEMA if resources else BLOCK_SCHEMA
             batches = (

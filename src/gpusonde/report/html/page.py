@@ -15,6 +15,7 @@ from gpusonde.report.html.run_view import RunView
 from gpusonde.report.html.scripts import chart_library, import_map, style_sheet
 from gpusonde.report.html.templating import templates
 from gpusonde.report.ranks import title
+from gpusonde.text import utf8
 from gpusonde.trace.reader import TraceReader
 
 MAX_TRACES = 256
@@ -44,7 +45,7 @@ def page(
         style=style_sheet(),
         chart_library=Markup(chart_library()),
     )
-    start = text.encode(errors="backslashreplace")
+    start = utf8(text)
     return start + _data(runs, size - len(start) - len(_END)) + _END
 
 
