@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.memory.chapters import Chapter, in_order_of_making
-from gpusonde.analysis.memory.lives import BLOCKS, Lives, covered_bytes
+from gpusonde.analysis.memory.lives import BLOCKS, Lives
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.events.live_rows import is_event, resource_label
 from gpusonde.events.memory import MemoryEvent
-from gpusonde.events.origins import LOCALITIES, Detail
+from gpusonde.events.origins import LOCALITIES
 from gpusonde.printf.cells import Array
 
 BLOCK_SCHEMA = pa.schema(
@@ -21,7 +21,6 @@ BLOCK_SCHEMA = pa.schema(
         "locality": pa.string(),
         "heap": pa.uint8(),
         "size": pa.uint64(),
-        "bound": pa.uint64(),
         "name": pa.string(),
         "resources": pa.list_(pa.string()),
         "allocated_ns": pa.int64(),
@@ -47,7 +46,8 @@ def binding_labels(rows: Array, bindings: Array) -> list[bytes]:
     ]
 
 
-def _labels(blocks: Lives, found: Array, block: Array) -> pa.ListArray:
+def _labels(blocks: Lives) -> pa.ListArray:
+    found, block = blocks.rows_of(MemoryEvent.BIND)
     # A sparse resource may be bound to one block many times.
     pairs = np.column_stack([block, blocks.rows["resource"][found].astype(np.int64)])
     pairs, firsts = np.unique(pairs, axis=0, return_index=True)
@@ -57,23 +57,18 @@ def _labels(blocks: Lives, found: Array, block: Array) -> pa.ListArray:
 
 
 def block_table(blocks: Lives, survey: Survey) -> pa.Table:
-    """`bound` and `resources` are whole only if the chapter has its history."""
-    journal, rows = survey.journal, blocks.rows
-    found, block = blocks.rows_of(MemoryEvent.BIND)
-    bound = covered_bytes(block, rows["offset"][found], rows["size"][found], blocks["size"])
-    with_bindings = [each.number for each in journal.devices if each.detail is Detail.BINDINGS]
+    """Returns a row for each block. `resources` is whole only if the chapter has its history."""
     columns = {
         "locality": pa.array(LOCALITIES).take(blocks["local"].astype(np.uint8)),
-        "bound": pa.array(bound, mask=~np.isin(blocks["device"], with_bindings)),
         "name": blocks.names(),
-        "resources": _labels(blocks, found, block),
+        "resources": _labels(blocks),
         "allocated_ns": blocks["time_ns"],
         "freed_ns": blocks.end_times(),
         "at_peak": survey.is_at_peak(blocks, blocks["local"]),
         "leaked": blocks.is_endless,
         "within_frame": survey.is_within_frame(blocks),
     }
-    return blocks.table(BLOCK_SCHEMA, columns | blocks.place_columns(journal.places))
+    return blocks.table(BLOCK_SCHEMA, columns | blocks.place_columns(survey.journal))
 
 
 def all_blocks(survey: Survey) -> Iterator[pa.Table]:

@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from gpusonde.events.origins import Place
 from gpusonde.trace.journal import Journal
 
-SHOWN_FRAMES = 3
+_SHOWN_FRAMES = 3
 # Frames from here outwards belong to the C library's start-up code.
 _OUTERMOST = ("main", "start_thread")
 _START_UP = ("libc.so", "__libc_start")
@@ -89,7 +89,7 @@ class CallSites:
             return list(islice(all_places(self._journal, stack), self._frames))
         places = own_places(self._journal, stack)
         shared = sum(self._sharers[places[:depth]] > 1 for depth in range(1, len(places)))
-        depths = [0, *range(shared if shared >= SHOWN_FRAMES else 1, len(places))][:SHOWN_FRAMES]
+        depths = [0, *range(shared if shared >= _SHOWN_FRAMES else 1, len(places))][:_SHOWN_FRAMES]
         python = self._journal.python_frames.get(stack, ())
         if not any(places[depth] in python for depth in depths if depth < len(places)):
             depths += [depth for depth, place in enumerate(places) if place in python][:1]

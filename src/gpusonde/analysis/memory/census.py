@@ -18,12 +18,13 @@ from gpusonde.analysis.memory.holders import (
     name_patterns,
     resource_holdings,
 )
-from gpusonde.analysis.memory.lives import BLOCKS, IMPORTS, RESOURCES, Lives
+from gpusonde.analysis.memory.lives import BLOCKS, IMPORTS, RESOURCES, Lives, covered_bytes
 from gpusonde.analysis.memory.resources import resource_table
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.analysis.work import group_sums
 from gpusonde.events.live_rows import is_event, is_undone
 from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.origins import Detail
 from gpusonde.printf.cells import Array
 from gpusonde.trace.journal import Journal
 
@@ -92,12 +93,12 @@ class Census:
         survey = self._survey
         blocks, resources, imports = (Lives(chapter, e) for e in (BLOCKS, RESOURCES, IMPORTS))
         brief = self._passing(block_table(blocks.only(survey.is_within_frame(blocks)), survey))
-        self.within_frame = _summed(self.within_frame, holdings(brief, kind=ALLOCATION, bound=None))
+        self.within_frame = _summed(self.within_frame, holdings(brief, kind=ALLOCATION))
         brief = resource_table(resources.only(survey.is_within_frame(resources)), survey)
         brief = self._passing(brief)
         self.within_frame = _summed(self.within_frame, resource_holdings(brief))
         if self._has_history:
-            each = self._passing(block_table(blocks, survey))
+            each = self._passing(_table_with_bound(blocks, survey))
             unused = pc.subtract(each["size"], each["bound"].fill_null(0))
             own = holdings(each, kind=ALLOCATION, size=unused, whole=each["size"])
             self.ever_bound = _summed(self.ever_bound, own)
@@ -105,7 +106,7 @@ class Census:
             each.only(each.is_live_at_any(self._positions)) for each in (blocks, resources, imports)
         )
         return (
-            self._with_true_labels(block_table(blocks, survey)),
+            self._with_true_labels(_table_with_bound(blocks, survey)),
             resource_table(resources, survey),
             imports.table(_IMPORT_SCHEMA, {"name": imports.names()}),
         )
@@ -119,6 +120,16 @@ class Census:
             return table
         empty = pa.array([[]] * len(table), table["resources"].type)
         return table.set_column(table.schema.get_field_index("resources"), "resources", empty)
+
+
+def _table_with_bound(blocks: Lives, survey: Survey) -> pa.Table:
+    """Returns the blocks with the bytes that were ever bound, for traces that lack resources."""
+    found, block = blocks.rows_of(MemoryEvent.BIND)
+    offsets, sizes = blocks.rows["offset"][found], blocks.rows["size"][found]
+    bound = covered_bytes(block, offsets, sizes, blocks["size"])
+    with_bindings = [e.number for e in survey.journal.devices if e.detail is Detail.BINDINGS]
+    column = pa.array(bound, mask=~np.isin(blocks["device"], with_bindings))
+    return block_table(blocks, survey).append_column("bound", column)
 
 
 def _summed(earlier: pa.Table, more: pa.Table) -> pa.Table:

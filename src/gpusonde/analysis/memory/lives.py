@@ -1,18 +1,19 @@
 """Pairs the making of each block or resource in a chapter with its end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.launches.index import NOWHERE, find
+from gpusonde.analysis.memory.call_sites import own_places
 from gpusonde.analysis.memory.chapters import NEVER, Chapter
 from gpusonde.events.live_rows import is_event
 from gpusonde.events.memory import MemoryEvent
-from gpusonde.events.origins import Place
 from gpusonde.printf.cells import Array
 from gpusonde.text import one_line
+from gpusonde.trace.journal import Journal
 
 # Tables of lives have these beside the columns that users get.
 SPAN_COLUMNS = {"position": pa.int64(), "end": pa.int64()}
@@ -83,10 +84,10 @@ class Lives:
         names[own] = self.rows["name"][rows]
         return pa.array(names, pa.string())
 
-    def place_columns(self, place_of: Callable[[int], Sequence[Place]]) -> dict[str, pa.Array]:
-        """The function, file and line of the first of each stack's places."""
+    def place_columns(self, journal: Journal) -> dict[str, pa.Array]:
+        """Returns the function, file and line of the program's own frame in each stack."""
         stacks, choice = np.unique(self["stack"], return_inverse=True)
-        places = [next(iter(place_of(stack)), ("", "", 0)) for stack in stacks.tolist()]
+        places = [next(iter(own_places(journal, each)), ("", "", 0)) for each in stacks.tolist()]
         columns = {
             "function": pa.array([one_line(each[0]) for each in places], pa.string()),
             "file": pa.array([one_line(each[1]) for each in places], pa.string()),

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from gpusonde.analysis.memory.call_sites import own_places
 from gpusonde.analysis.memory.chapters import Chapter, in_order_of_making
 from gpusonde.analysis.memory.lives import RESOURCES, Lives
 from gpusonde.analysis.memory.survey import Survey
@@ -84,7 +82,7 @@ def resource_table(resources: Lives, survey: Survey) -> pa.Table:
         "leaked": resources.is_endless & (resources["name"] != SWAPCHAIN.encode()),
         "within_frame": survey.is_within_frame(resources),
         **_shape_columns(resources, journal),
-        **resources.place_columns(partial(own_places, journal)),
+        **resources.place_columns(journal),
     }
     return resources.table(RESOURCE_SCHEMA, columns)
 
