@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ from gpusonde.errors import OWN_FAILURE
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.codes import TRAP_IS_CLEAN
 from gpusonde.events.coverage import Plan
-from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, OutputPrinter, say
 from gpusonde.report.output import STDERR, Output
@@ -38,8 +37,6 @@ class Views:
     log: bool
     memory: bool = True
     quiet: bool
-    # Which launches the table of a run with timing sums.
-    launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
 
 
 def trace_request(
@@ -79,7 +76,7 @@ class LiveRun:
         if plan.timing:
             from gpusonde.report.kernels import KernelTimes
 
-            self._kernel_times = KernelTimes(self._views.launch_filter)
+            self._kernel_times = KernelTimes(plan.launch_filter)
             console.sinks.append(self._kernel_times)
         return console
 
@@ -158,5 +155,5 @@ class LiveRun:
             text = f"[[ {title} ]]\n{table}"
             Output(STDERR).write(utf8(text))
         count, timed = (sum(row[name] for row in rows) for name in ("count", "timed"))
-        if missing := what_is_missing(count, timed, plan, bool(self._views.launch_filter)):
+        if missing := what_is_missing(count, timed, plan, bool(plan.launch_filter)):
             say(missing)

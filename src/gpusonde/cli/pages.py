@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import click
 
-from gpusonde.cli.parameters import Parsed
+from gpusonde.cli.parameters import parsed_by
 from gpusonde.cli.reading import progress_bar
 from gpusonde.report.console import say
 from gpusonde.report.html.budget import DEFAULT_SIZE, parse_page_size
@@ -16,7 +16,8 @@ from gpusonde.trace.reader import TraceReader
 
 max_size_option = click.option(
     "--max-size",
-    type=Parsed("SIZE", parse_page_size),
+    metavar="SIZE",
+    callback=parsed_by(parse_page_size),
     default=size_option(DEFAULT_SIZE),
     show_default=True,
     help="The page's size budget. A larger page has more values exactly, and more of the log.",

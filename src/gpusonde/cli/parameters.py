@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from gpusonde.errors import Error
-from gpusonde.events.checks import FINDINGS, Checks, parse_findings
+from gpusonde.events.checks import FINDINGS, parse_findings
 from gpusonde.events.log_filter import (
     FILTER_VARIABLE,
     LLVM_FILTER_VARIABLE,
@@ -22,47 +22,29 @@ from gpusonde.text import parse_size
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
-class Parsed(click.ParamType):  # type: ignore[type-arg]
-    """An option read by a function whose ValueError says what is wrong."""
+def parsed_by(parse: Callable[[Any], object], default: object = None) -> Callable[..., object]:
+    """Returns the callback of an option whose parser's ValueError says what is wrong."""
 
-    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
-        self.name = name
-        self._parse = parse
-
-    def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> object:
+    def callback(_context: click.Context, _option: click.Parameter, given: object) -> object:
         try:
-            return self._parse(str(value))
+            return default if given in (None, ()) else parse(given)
         except ValueError as error:
-            self.fail(str(error), param, ctx)
+            raise click.BadParameter(str(error)) from error
+
+    return callback
 
 
 class TableOption(click.Option):
     """A row of the table of options, as a flag."""
 
     def __init__(self, declarations: Sequence[str], row: Option, **settings: Any) -> None:
-        self._row = row
         self.advice_if_repeated = row.advice_if_repeated
         settings.setdefault("help", row.help)
-        if row.parse is None:
-            super().__init__(declarations, is_flag=True, **settings)
-        else:
-            super().__init__(
-                declarations,
-                metavar=row.metavar,
-                multiple=row.repeats,
-                callback=self._parsed,
-                shell_complete=completing(row.completions),
-                **settings,
-            )
-
-    def _parsed(self, _context: click.Context, _option: click.Parameter, given: object) -> object:
-        assert self._row.parse
-        try:
-            return self._row.default if given in (None, ()) else self._row.parse(given)
-        except ValueError as error:
-            raise click.BadParameter(str(error)) from error
+        if row.parse:
+            settings["callback"] = parsed_by(row.parse, row.default)
+            settings["shell_complete"] = completing(row.completions)
+            settings.update(metavar=row.metavar, multiple=row.repeats)
+        super().__init__(declarations, is_flag=not row.parse, **settings)
 
 
 def table_option(name: str, parameter: str = "") -> Callable[[_Command], _Command]:
@@ -92,14 +74,16 @@ sort_option = click.option(
 )
 fail_on_option = click.option(
     "--fail-on",
-    type=Parsed("FINDINGS", parse_findings),
+    metavar="FINDINGS",
+    callback=parsed_by(parse_findings, frozenset()),
     multiple=True,
     shell_complete=completing(FINDINGS),
     help=f"Exit with 1 on any of these, separated by commas: {', '.join(FINDINGS)}.",
 )
 max_memory_option = click.option(
     "--max-memory",
-    type=Parsed("SIZE", parse_size),
+    metavar="SIZE",
+    callback=parsed_by(parse_size),
     help="Exit with 1 if a row of any device's memory table peaks above this.",
 )
 allow_incomplete_option = click.option(
@@ -145,12 +129,6 @@ def launch_filter_options(command: _Command) -> _Command:
 
 def check_options(command: _Command) -> _Command:
     return fail_on_option(max_memory_option(allow_incomplete_option(command)))
-
-
-def chosen_checks(
-    fail_on: Sequence[frozenset[str]], max_memory: int | None, allow_incomplete: bool
-) -> Checks:
-    return Checks(frozenset().union(*fail_on), max_memory, allow_incomplete)
 
 
 def chosen_log(option: LogFilter | None) -> LogFilter | None:

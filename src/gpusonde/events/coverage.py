@@ -20,7 +20,7 @@ class Plan:
     timing: bool = False
     # Whether shaders' messages say which launch made them.
     numbers_launches: bool = False
-    dispatch_ids: bool = False
+    shows_launches: bool = False  # at the end of each print's line
     loop_limit: int = 0
     digests: bool = False
     dumps: bool = False

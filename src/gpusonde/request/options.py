@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from gpusonde.errors import Error
+from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter, Span
 from gpusonde.events.site_kinds import BOUNDS, LOOPS
@@ -44,8 +45,7 @@ def _first_sharing() -> Sharing:
 class Options:
     messages: bool = True
     filters: Filters = field(default_factory=Filters)
-    ring_slots: int = ring.DEFAULT_SLOTS
-    is_ring_size_given: bool = False  # otherwise a device may get fewer slots
+    ring_slots: int | None = None  # if the user gives none, a device may get fewer than is usual
     launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
     sync: bool = False
     dispatch_ids: bool = False
@@ -53,8 +53,7 @@ class Options:
     inspection: Inspection = field(default_factory=Inspection)
     replacements: tuple[Replacement, ...] = ()
     lists_shaders: bool = False
-    checks_shaders: bool = False  # whether what shaders report may fail the run
-    is_checked: bool = False  # whether a verdict will be asked for
+    checks: Checks = field(default_factory=Checks)  # those that may fail the run
     has_other_purpose: bool = False  # than messages: the log, or a check of memory
     first_sharing: Sharing = field(default_factory=_first_sharing)
 
@@ -64,7 +63,7 @@ class Options:
         selection = self.selection
         is_shown = selection.memory or selection.log or selection.launches
         is_asked = self.inspection or self.replacements or self.launch_filter
-        return bool(is_shown or is_asked or self.is_checked)
+        return bool(is_shown or is_asked or self.checks)
 
     @property
     def expects_prints(self) -> bool:
@@ -79,23 +78,19 @@ class Options:
     @property
     def numbers_launches(self) -> bool:
         """Whether shaders learn which launch they are, at the price of a barrier before each."""
-        is_checked = self.inspection.traps or self.inspection.digests or self.checks_shaders
-        is_needed = is_checked or self.shows_launches
-        return self.messages and bool(is_needed)
+        is_checked = self.inspection.traps or self.inspection.digests or self.checks.of_shaders
+        return self.messages and bool(is_checked or self.shows_launches)
 
     @property
     def full_ring_slots(self) -> int:
-        is_raised = self.inspection.dumps and not self.is_ring_size_given
-        return _DUMP_SLOTS if is_raised else self.ring_slots
+        return self.ring_slots or (_DUMP_SLOTS if self.inspection.dumps else ring.DEFAULT_SLOTS)
 
     @property
     def ring_slots_without_printf(self) -> int:
         """The slots that a device needs until it gets a shader with a printf."""
         inspection = self.inspection
         has_only_traps = inspection.traps and not (inspection.watches or inspection.dumps)
-        if has_only_traps and not self.is_ring_size_given:
-            return min(ring.TRAP_SLOTS, self.ring_slots)
-        return self.full_ring_slots
+        return self.ring_slots or (ring.TRAP_SLOTS if has_only_traps else self.full_ring_slots)
 
     @property
     def shows_kernels(self) -> bool:
@@ -107,13 +102,8 @@ class Options:
     @property
     def full_selection(self) -> EventSelection:
         work = self.messages or bool(self.replacements)
-        digests = self.inspection.digests
-        return replace(
-            self.selection,
-            work=work,
-            numbers=self.numbers_launches,
-            digests=digests,
-        )
+        numbers, digests = self.numbers_launches, self.inspection.digests
+        return replace(self.selection, work=work, numbers=numbers, digests=digests)
 
     def filter_options(self) -> list[tuple[str, str]]:
         """The filters that leave invocations out, as the user would write them."""
@@ -143,7 +133,7 @@ class Options:
             is_capture=is_capture,
             timing=self.selection.timing,
             numbers_launches=self.numbers_launches,
-            dispatch_ids=self.dispatch_ids,
+            shows_launches=self.shows_launches,
             loop_limit=self.inspection.loop_limit if LOOPS in self.inspection.traps else 0,
             digests=digests,
             dumps=self.inspection.dumps,
@@ -161,7 +151,7 @@ class Options:
         return Settings(
             ring_slots=self.full_ring_slots,
             ring_slots_without_printf=self.ring_slots_without_printf,
-            is_ring_size_given=self.is_ring_size_given,
+            is_ring_size_given=self.ring_slots is not None,
             first_sharing=self.first_sharing,
             connected=True,
             messages=self.messages,

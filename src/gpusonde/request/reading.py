@@ -4,7 +4,7 @@ The rules that join two options are here, so the command, the API and pytest ref
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.launch_filter import LaunchFilter
@@ -15,10 +15,6 @@ from gpusonde.passes.inspection import DEFAULT_LOOP_LIMIT, Inspection
 from gpusonde.request.options import Options
 from gpusonde.request.table import OPTIONS, Option, dump_without_launches
 from gpusonde.runtimes.context import EventSelection
-from gpusonde.wire.ring import DEFAULT_SLOTS
-
-if TYPE_CHECKING:
-    from gpusonde.request.replacement import Replacement
 
 # By the name of every row of the table: what its parser returned, or else its default.
 Values = Mapping[str, Any]
@@ -102,6 +98,12 @@ def make_options(
     if dumps and not launch_filter:
         raise ValueError(dump_without_launches(spell))
 
+    if replacements := values["replace"]:
+        # Slow to import.
+        from gpusonde.request.replacement import load_replacement
+
+        replacements = tuple(load_replacement(name, file) for name, file in replacements)
+
     log, timing = values["log"], values["timing"]
     if log is None:
         log = SAVED_BY_DEFAULT if is_saved else LogFilter()
@@ -110,15 +112,13 @@ def make_options(
     return Options(
         messages=bool(needs_messages or needs_launches),
         inspection=inspection,
-        replacements=tuple(_loaded(name, file) for name, file in values["replace"]),
+        replacements=replacements,
         lists_shaders=is_saved,
-        checks_shaders=bool(checks.of_shaders),
-        is_checked=bool(checks) or is_saved,
+        checks=checks,
         has_other_purpose=bool(values["log"]) or checks.need_memory,
         filters=filters,
         launch_filter=launch_filter,
-        ring_slots=values["ring_size"] or DEFAULT_SLOTS,
-        is_ring_size_given=values["ring_size"] is not None,
+        ring_slots=values["ring_size"],
         sync=sync,
         dispatch_ids=values["dispatch_ids"],
         selection=EventSelection(
@@ -129,10 +129,3 @@ def make_options(
             timing=timing,
         ),
     )
-
-
-def _loaded(name: str, file: str) -> "Replacement":
-    # Slow to import.
-    from gpusonde.request.replacement import load_replacement
-
-    return load_replacement(name, file)

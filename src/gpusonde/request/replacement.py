@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpusonde.errors import Error
+from gpusonde.passes.instrument import strip
 from gpusonde.passes.shader import Shader
+from gpusonde.request.replacement_images import image_differences
 from gpusonde.spirv.analysis.demands import Demands
 from gpusonde.spirv.analysis.fit import differences, invalidity, passed_limits, unmet_needs
 from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, EntryPoint, Module, malformed_as_error
@@ -65,7 +67,7 @@ class Replacement:
         """
         with malformed_as_error():
             shader = Shader(self.compiled(original, entry))
-            plain = _stripped(shader)
+            plain = strip(shader)
             found = _differences(original, entry, shader.module, limits or {}, constants or {})
             if needs := unmet_needs(original, Module(plain), enabled):
                 found.append(f"it needs {', '.join(needs)}, which the program has not enabled")
@@ -83,22 +85,12 @@ def _differences(
     limits: Mapping[str, int],
     constants: Mapping[int, int],
 ) -> list[str]:
-    # Every run imports this file, and the passes are slow to import.
-    from gpusonde.request.replacement_images import image_differences
-
     for own in new.entry_points:
         if (own.model, own.name) == (entry.model, entry.name):
             pair = Demands(original, entry, constants), Demands(new, own, constants)
             return [*differences(*pair), *image_differences(*pair), *passed_limits(*pair, limits)]
     names = ", ".join(repr(each.name) for each in new.entry_points if each.model == entry.model)
     return [f"its entry point is {names}, and the program asks for {entry.name!r}"]
-
-
-def _stripped(shader: Shader) -> bytes:
-    # Every run imports this file, and the passes are slow to import.
-    from gpusonde.passes.instrument import strip
-
-    return strip(shader)
 
 
 def load_replacement(name: str, file: str) -> Replacement:
@@ -120,7 +112,7 @@ def _read(file: str) -> bytes | GlslFile:
     is_module = data[:4] in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big"))
     if is_module or path.suffix.lower() == ".spv" or not 0 < len(data) <= MAX_MODULE_BYTES:
         with malformed_as_error():
-            _stripped(Shader(data))
+            strip(Shader(data))
         return data
     if path.suffix.lower() in _OTHER_LANGUAGES:
         raise Error("gpusonde compiles only GLSL; compile this to a .spv file, and give that")

@@ -47,10 +47,11 @@ def with_meaning(notice: Notice, sites: Sequence[Site]) -> Notice:
     return Notice(code, fields)
 
 
-def with_invocation_filters(plan: Plan) -> Plan:
-    """Returns the plan with the field that it was saved without, read from its options' text."""
+def with_later_fields(plan: Plan) -> Plan:
+    """Returns the plan with the fields that it was saved without."""
     chosen = (each for each in plan.filters if each.startswith(("--only ", "--group ")))
-    return replace(plan, invocation_filters=tuple(chosen))
+    shows_launches = plan.launch_filter.needs_numbers
+    return replace(plan, invocation_filters=tuple(chosen), shows_launches=shows_launches)
 
 
 def uses_of(devices: Sequence[Device]) -> list[Use]:

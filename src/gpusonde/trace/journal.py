@@ -179,7 +179,7 @@ class Journal:
         elif kind == "notice":
             self.notices.append(_loaded_notice(_checked(value, _StoredNotice)))
         elif kind == "plan" and "invocation_filters" not in value:
-            self.coverage.add(first_release.with_invocation_filters(_checked(value, Plan)))
+            self.coverage.add(first_release.with_later_fields(_checked(value, Plan)))
         elif kind in _COVERAGE_KINDS:
             self.coverage.add(_checked(value, _COVERAGE_KINDS[kind]))
 

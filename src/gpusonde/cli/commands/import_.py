@@ -5,6 +5,7 @@ import click
 from gpusonde.cli import parameters
 from gpusonde.cli.live_run import LiveRun, Views, trace_request
 from gpusonde.collector.firmware.streams import StreamDecoder, read_capture
+from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
 from gpusonde.events.log_filter import EVERYTHING, LogFilter
 from gpusonde.events.sink import Sink
@@ -38,7 +39,7 @@ def import_(
     log: LogFilter | None,
     output: Path | None,
     force: bool,
-    fail_on: tuple[frozenset[str], ...],
+    fail_on: frozenset[str],
     max_memory: int | None,
     allow_incomplete: bool,
     quiet: bool,
@@ -53,7 +54,7 @@ def import_(
       gpusonde import /dev/ttyUSB0 --baud 115200 --elf firmware.elf
       gpusonde import renode.log -o run.trace --max-memory 2M
     """
-    checks = parameters.chosen_checks(fail_on, max_memory, allow_incomplete)
+    checks = Checks(fail_on, max_memory, allow_incomplete)
     if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for shaders")
     log = parameters.chosen_log(log)

@@ -16,6 +16,7 @@ from gpusonde.cli import parameters
 from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.reading import judge_traces, open_traces, traces_argument
 from gpusonde.events import codes
+from gpusonde.events.checks import Checks
 from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
@@ -46,7 +47,8 @@ from gpusonde.text import utf8
 @click.option(
     "--at",
     "when",
-    type=parameters.Parsed("MOMENT", parse_when),
+    metavar="MOMENT",
+    callback=parameters.parsed_by(parse_when),
     help="List what was live then: 1.5s, 250ms, frame=12, submit=40 or launch=300.",
 )
 @click.option(
@@ -64,7 +66,7 @@ def memory(
     frames: int | None,
     when: When | None,
     resources: bool,
-    fail_on: tuple[frozenset[str], ...],
+    fail_on: frozenset[str],
     max_memory: int | None,
     allow_incomplete: bool,
     format_name: str | None,
@@ -79,7 +81,7 @@ def memory(
     Example:
       gpusonde memory run.trace --text weights
     """
-    checks = parameters.chosen_checks(fail_on, max_memory, allow_incomplete)
+    checks = Checks(fail_on, max_memory, allow_incomplete)
     if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for gpusonde run and gpusonde messages")
     destination = Destination(format_name, output, force)

@@ -19,6 +19,7 @@ from gpusonde.cli.reading import (
 )
 from gpusonde.cli.showing import MessageView, Source, message_options
 from gpusonde.errors import Error
+from gpusonde.events.checks import Checks
 from gpusonde.events.codes import SITE_FINDINGS
 from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter, Span
@@ -37,7 +38,7 @@ from gpusonde.trace.reader import TraceReader
 @message_options
 def messages(
     traces: tuple[Path, ...],
-    fail_on: tuple[frozenset[str], ...],
+    fail_on: frozenset[str],
     allow_incomplete: bool,
     kernels: tuple[str, ...],
     launches: Span | None,
@@ -63,7 +64,7 @@ def messages(
             partial(dispatch_labels, each),
             each.manifest.rank,
             heading(each),
-            wanted.needs_numbers or _shows_launches(each),
+            wanted.needs_numbers or (each.journal.coverage.plan or Plan()).shows_launches,
             LaunchSieve(wanted, each.journal.kernels, each.launches()) if wanted else None,
             Excerpts(each.module),
             _finding_sites(each),
@@ -76,7 +77,7 @@ def messages(
         for notice in reader.journal.notices:
             if notice.code.explains_silence or (options["summary"] and _counts_more(notice)):
                 say(f"{reader.folder}: {notice.text}")
-    checks = parameters.chosen_checks(fail_on, None, allow_incomplete)
+    checks = Checks(fail_on, None, allow_incomplete)
     return judge_traces([SavedRun(reader) for reader in readers], checks)
 
 
@@ -100,8 +101,3 @@ def _require_origins(reader: TraceReader, wanted: LaunchFilter) -> None:
             "gpusonde run, or save the run with --dispatch-ids"
         )
     say_unmatched_globs(reader, wanted)
-
-
-def _shows_launches(reader: TraceReader) -> bool:
-    plan = reader.journal.coverage.plan or Plan()
-    return plan.dispatch_ids or plan.launch_filter.needs_numbers

@@ -72,7 +72,7 @@ def run(
     no_memory: bool,
     output: Path | None,
     force: bool,
-    fail_on: tuple[frozenset[str], ...],
+    fail_on: frozenset[str],
     max_memory: int | None,
     allow_incomplete: bool,
     quiet: bool,
@@ -92,7 +92,7 @@ def run(
       gpusonde run --elf fw.elf -- qemu-system-riscv32 -M virt -nographic -bios fw.elf
       gpusonde run --elf fw.elf -- renode --disable-gui --console board.resc
     """
-    checks = parameters.chosen_checks(fail_on, max_memory, allow_incomplete)
+    checks = Checks(fail_on, max_memory, allow_incomplete)
     if no_memory and checks.need_memory:
         raise click.UsageError("--fail-on leak and --max-memory need what --no-memory turns off")
     if sync and (sort or summary):
@@ -118,7 +118,6 @@ def run(
         log=bool(log),
         memory=not no_memory,
         quiet=quiet,
-        launch_filter=options.launch_filter,
     )
     inputs = [elf, *(each.file for each in options.replacements)]
     request = trace_request(output, command, force, inputs, not values["no_shaders"])
