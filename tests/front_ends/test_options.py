@@ -109,6 +109,11 @@ def test_a_plan_of_release_0_1_says_which_filters_choose_invocations(filters, ch
     assert journal.coverage.plan.invocation_filters == chosen
 
 
+def test_a_value_may_begin_with_a_dash_and_may_not_be_left_out():
+    assert cli("run", "--log", "-Sync", "--", "true").status == 0
+    assert cli("run", "--check").is_refusal("requires an argument")
+
+
 def test_options_after_the_programs_name_are_the_programs():
     assert cli("run", "echo", "--sort", "-q").lines == ["--sort -q"]
 

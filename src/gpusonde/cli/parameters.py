@@ -44,7 +44,8 @@ class TableOption(click.Option):
             settings["callback"] = parsed_by(row.parse, row.default)
             settings["shell_complete"] = completing(row.completions)
             settings.update(metavar=row.metavar, multiple=row.repeats)
-        super().__init__(declarations, is_flag=not row.parse, **settings)
+        # With is_flag=False, click would let the value be left out.
+        super().__init__(declarations, is_flag=None if row.parse else True, **settings)
 
 
 def table_option(name: str, parameter: str = "") -> Callable[[_Command], _Command]:
