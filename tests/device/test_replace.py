@@ -10,8 +10,8 @@ from replacing import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 from running import GPUSONDE, cli, command, execute, faults, observe, run_compute
 
 import gpusonde
-from gpusonde.collector.shaders.replacement import load_replacement
 from gpusonde.events.sites import shader_id
+from gpusonde.request.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
 
 pytestmark = pytest.mark.driver_independent

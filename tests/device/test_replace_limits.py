@@ -10,7 +10,7 @@ from replacing import DOUBLES, HEAD, ORIGINAL, REPLACED, option, words
 from running import execute, run_compute
 
 import gpusonde
-from gpusonde.collector.shaders.replacement import load_replacement
+from gpusonde.request.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
 
 pytestmark = pytest.mark.driver_independent

@@ -12,9 +12,9 @@ import pytest
 from building import compute
 from running import Result, command, run_compute, started
 
-from gpusonde.collector.options import parse_ring_size
 from gpusonde.collector.rings import reader as ring_reader
 from gpusonde.collector.rings.reader import RingReader, tags
+from gpusonde.request.parsers import parse_ring_size
 from gpusonde.wire import ring
 
 CAPACITY = 32

@@ -8,8 +8,9 @@ from building import PROGRAMS
 from instrumenting import instrument
 from running import execute, observe
 
-from gpusonde.passes.inspection import Inspection, parse_watch
+from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.watches.condition import parse_condition
+from gpusonde.request.parsers import parse_watch
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 

@@ -12,11 +12,20 @@ from running import (
 import gpusonde
 
 
+def stored_rows(file):
+    rows = list(map(json.loads, file.read_text().splitlines()))
+    if file.stem == "memory":
+        # Release 0.1 exported this column of the allocations too.
+        for row in rows:
+            del row["bound"]
+    return rows
+
+
 @pytest.mark.parametrize("view", ["messages", "log", "memory"])
 def test_a_trace_of_version_1_opens(view):
     folder = TESTS / "traces" / "version-1"
     rows = map(json.loads, cli(view, folder / "trace", "--format", "jsonl").lines)
-    expected = list(map(json.loads, (folder / f"{view}.jsonl").read_text().splitlines()))
+    expected = stored_rows(folder / f"{view}.jsonl")
     assert [{key: row[key] for key in expected[0]} for row in rows] == expected
 
 
@@ -26,8 +35,7 @@ def test_a_trace_of_version_1_opens(view):
 def test_a_trace_of_version_1_with_all_its_later_tables_opens(view):
     folder = TESTS / "traces" / "version-1-all-tables"
     rows = map(json.loads, cli(*view.split(), folder / "trace", "--format", "jsonl").lines)
-    stored = folder / f"{view.split('--')[-1]}.jsonl"
-    expected = list(map(json.loads, stored.read_text().splitlines()))
+    expected = stored_rows(folder / f"{view.split('--')[-1]}.jsonl")
     assert [{key: row[key] for key in expected[0]} for row in rows] == expected
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusonde.analysis.replacements import failed_replacements, replaced
@@ -13,13 +15,14 @@ from gpusonde.errors import OWN_FAILURE
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.codes import TRAP_IS_CLEAN
 from gpusonde.events.coverage import Plan
-from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, OutputPrinter, say
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
 from gpusonde.report.verdicts import incomplete_lines, scope_lines
-from gpusonde.trace.ranks import own_rank
+from gpusonde.text import utf8
+from gpusonde.trace.inputs import protect_inputs
+from gpusonde.trace.ranks import own_rank, with_rank
 
 if TYPE_CHECKING:
     from gpusonde.report.kernels import KernelTimes
@@ -34,8 +37,19 @@ class Views:
     log: bool
     memory: bool = True
     quiet: bool
-    # Which launches the table of a run with timing sums.
-    launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
+
+
+def trace_request(
+    output: Path | None,
+    command: Sequence[str],
+    force: bool,
+    inputs: Sequence[str | Path | None],
+    keeps_shaders: bool = True,
+) -> TraceRequest | None:
+    if not output:
+        return None
+    protect_inputs(with_rank(output), [*command, *inputs])
+    return TraceRequest(with_rank(output), command, force, keeps_shaders)
 
 
 class LiveRun:
@@ -62,7 +76,7 @@ class LiveRun:
         if plan.timing:
             from gpusonde.report.kernels import KernelTimes
 
-            self._kernel_times = KernelTimes(self._views.launch_filter)
+            self._kernel_times = KernelTimes(plan.launch_filter)
             console.sinks.append(self._kernel_times)
         return console
 
@@ -139,7 +153,7 @@ class LiveRun:
             title = "time by kernel" if rank is None else f"time by kernel: rank {rank}"
             table = text_table(*row_cells("kernel", rows), terminal_width(STDERR))
             text = f"[[ {title} ]]\n{table}"
-            Output(STDERR).write(text.encode(errors="backslashreplace"))
+            Output(STDERR).write(utf8(text))
         count, timed = (sum(row[name] for row in rows) for name in ("count", "timed"))
-        if missing := what_is_missing(count, timed, plan, bool(self._views.launch_filter)):
+        if missing := what_is_missing(count, timed, plan, bool(plan.launch_filter)):
             say(missing)

@@ -25,7 +25,7 @@ from gpusonde.report.formats import write_table
 from gpusonde.report.ranks import TOTAL_HEADING, RankColumn
 from gpusonde.report.summary import summary_text
 from gpusonde.report.text_table import terminal_width
-from gpusonde.text import counted
+from gpusonde.text import counted, utf8
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -59,7 +59,7 @@ def message_options(command: _Command) -> _Command:
         parameters.sort_option,
         parameters.summary_option,
         click.option("--text", default="", help="Keep messages that contain this text."),
-        parameters.only_option,
+        parameters.table_option("only"),
         click.option(
             "--site",
             "sites",
@@ -75,7 +75,7 @@ def message_options(command: _Command) -> _Command:
 @dataclass
 class MessageView:
     sites: Sequence[str]
-    only: Box | None
+    only: Box
     text: str
     summary: bool
     sort: bool
@@ -104,7 +104,7 @@ class MessageView:
                 with progress(destination.is_terminal):
                     for source in sources:
                         if self._by_rank:
-                            stream.write(source.heading.encode(errors="replace"))
+                            stream.write(utf8(source.heading))
                         for batch in self._batches(source):
                             stream.writelines(batch.lines(prefix=not self.no_prefix))
             else:
@@ -141,10 +141,7 @@ class MessageView:
     ) -> None:
         if format_name == "text":
             width = terminal_width(stream.fileno())
-            texts = (
-                each.heading.encode(errors="replace") + summary_text(each.summary, width)
-                for each in summaries
-            )
+            texts = (utf8(each.heading) + summary_text(each.summary, width) for each in summaries)
             stream.write(b"\n".join(texts))
         else:
             tables = [self._ranks.add(each.summary.table(), each.rank) for each in summaries]
@@ -164,7 +161,7 @@ class MessageView:
                 say(obstacle)
 
     def _batches(self, source: Source) -> Iterator[Messages]:
-        query = MessageQuery(self.sites, self.only or (), self.text, source.sieve)
+        query = MessageQuery(self.sites, self.only, self.text, source.sieve)
         batches = query.apply(source.batches, source.sites)
         if source.shows_origins:
             batches = map(_with_origins_shown, batches)

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict
 
-from gpusonde.collector.options import Options, round_up_slots
 from gpusonde.collector.shaders.service import ROBUST_BUFFERS, ROBUST_IMAGES
 from gpusonde.collector.state import CollectorState
 from gpusonde.collector.tally import Tally
@@ -25,6 +24,8 @@ from gpusonde.events.site_kinds import (
     SiteKind,
 )
 from gpusonde.events.sites import Site
+from gpusonde.request.options import Options
+from gpusonde.request.parsers import round_up_slots
 from gpusonde.runtimes.registry import RUNTIMES
 from gpusonde.wire import ring
 

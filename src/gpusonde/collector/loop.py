@@ -11,11 +11,11 @@ from gpusonde.collector.closing import closing_notices
 from gpusonde.collector.control import Connection, Request, Server
 from gpusonde.collector.departures import has_ended
 from gpusonde.collector.nesting import FROM_INNER_RUNS
-from gpusonde.collector.options import Options
 from gpusonde.collector.session import Session
 from gpusonde.collector.state import CollectorState
 from gpusonde.events import codes
 from gpusonde.events.sink import Sink
+from gpusonde.request.options import Options
 from gpusonde.wire.control import Message, OuterRunState, ProcessKey
 
 # Longer than the loop ever sleeps, and well inside the time after which a probe gives up.

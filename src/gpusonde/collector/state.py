@@ -6,7 +6,6 @@ from functools import partial
 from queue import SimpleQueue
 
 from gpusonde.collector.nesting import OuterRuns
-from gpusonde.collector.options import Options
 from gpusonde.collector.rings.schedule import Rings
 from gpusonde.collector.shaders.service import ShaderService
 from gpusonde.collector.signals import STOPPING
@@ -16,6 +15,7 @@ from gpusonde.events.coverage import CoverageEntry
 from gpusonde.events.launch_filter import glob_without_shader
 from gpusonde.events.notices import Missed, Notice
 from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.request.options import Options
 from gpusonde.runtimes.context import RunContext
 
 

@@ -5,10 +5,8 @@ from pathlib import Path
 import click
 import pyarrow as pa
 import pyarrow.compute as pc
-from click.core import ParameterSource
 
 from gpusonde.analysis.memory.blocks import BLOCK_SCHEMA, all_blocks
-from gpusonde.analysis.memory.call_sites import SHOWN_FRAMES
 from gpusonde.analysis.memory.census import MemoryFilter, live_at
 from gpusonde.analysis.memory.device import DeviceMemory, take_census
 from gpusonde.analysis.memory.moments import Moment, When, find_moment, no_such_moment, parse_when
@@ -18,12 +16,14 @@ from gpusonde.cli import parameters
 from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.reading import judge_traces, open_traces, traces_argument
 from gpusonde.events import codes
+from gpusonde.events.checks import Checks
 from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.memory import LACKS_RESOURCES, MemoryReport
 from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
 from gpusonde.report.totals import sums_text
+from gpusonde.text import utf8
 
 
 @click.command()
@@ -41,14 +41,14 @@ from gpusonde.report.totals import sums_text
 @click.option(
     "--frames",
     type=click.IntRange(0),
-    default=SHOWN_FRAMES,
     help="Show this many of each call stack's innermost frames, wrappers too. Without it, each "
     "entry has the program's own that tell it from the others.",
 )
 @click.option(
     "--at",
     "when",
-    type=parameters.Parsed("MOMENT", parse_when),
+    metavar="MOMENT",
+    callback=parameters.parsed_by(parse_when),
     help="List what was live then: 1.5s, 250ms, frame=12, submit=40 or launch=300.",
 )
 @click.option(
@@ -66,7 +66,7 @@ def memory(
     frames: int | None,
     when: When | None,
     resources: bool,
-    fail_on: tuple[frozenset[str], ...],
+    fail_on: frozenset[str],
     max_memory: int | None,
     allow_incomplete: bool,
     format_name: str | None,
@@ -81,15 +81,13 @@ def memory(
     Example:
       gpusonde memory run.trace --text weights
     """
-    checks = parameters.chosen_checks(fail_on, max_memory, allow_incomplete)
+    checks = Checks(fail_on, max_memory, allow_incomplete)
     if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for gpusonde run and gpusonde messages")
     destination = Destination(format_name, output, force)
     readers = open_traces(traces)
     ranks = RankColumn(each.manifest.rank for each in readers)
     runs = [SavedRun(reader) for reader in readers]
-    if click.get_current_context().get_parameter_source("frames") is ParameterSource.DEFAULT:
-        frames = None
     kept = MemoryFilter(locality, text)
     views = [_MemoryView(run, kept, _moments(run, when)) for run in runs]
     for run in runs:
@@ -100,7 +98,7 @@ def memory(
             texts = [each for view in views for each in view.texts(top, frames, len(runs) > 1)]
             if len(runs) > 1:
                 texts.append(TOTAL_HEADING + sums_text([e for run in runs for e in run.accounts]))
-            stream.write("\n".join(texts).encode(errors="backslashreplace"))
+            stream.write(utf8("\n".join(texts)))
         else:
             schema = RESOURCE_SCHEMA if resources else BLOCK_SCHEMA
             batches = (

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpusonde.collector.options import SHARING_VARIABLE
 from gpusonde.doctor.conformance.bench import Bench, NotOffered, Observation, require
 from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.events import codes
 from gpusonde.printf.cells import Array
+from gpusonde.request.options import SHARING_VARIABLE
 from gpusonde.runtimes.vulkan.codes import WORK_UNFINISHED
 from gpusonde.runtimes.vulkan.names import sharing_name
 from gpusonde.wire.control import Sharing

@@ -1,4 +1,4 @@
-"""What to collect."""
+"""What to collect, and what a trace and a probe are told of that."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusonde.errors import Error
+from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter, Span
 from gpusonde.events.site_kinds import BOUNDS, LOOPS
@@ -17,12 +17,11 @@ from gpusonde.passes.filters import ANY, Box, Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.runtimes.context import EventSelection
 from gpusonde.runtimes.runtime import Runtime
-from gpusonde.text import parse_size, size_option
 from gpusonde.wire import ring
 from gpusonde.wire.control import Settings, Sharing
 
 if TYPE_CHECKING:
-    from gpusonde.collector.shaders.replacement import Replacement
+    from gpusonde.request.replacement import Replacement
 
 SHARING_VARIABLE = "GPUSONDE_SHARING"
 # A launch stores far more values than a shader prints messages.
@@ -46,8 +45,7 @@ def _first_sharing() -> Sharing:
 class Options:
     messages: bool = True
     filters: Filters = field(default_factory=Filters)
-    ring_slots: int = ring.DEFAULT_SLOTS
-    is_ring_size_given: bool = False  # otherwise a device may get fewer slots
+    ring_slots: int | None = None  # if the user gives none, a device may get fewer than is usual
     launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
     sync: bool = False
     dispatch_ids: bool = False
@@ -55,8 +53,7 @@ class Options:
     inspection: Inspection = field(default_factory=Inspection)
     replacements: tuple[Replacement, ...] = ()
     lists_shaders: bool = False
-    checks_shaders: bool = False  # whether what shaders report may fail the run
-    is_checked: bool = False  # whether a verdict will be asked for
+    checks: Checks = field(default_factory=Checks)  # those that may fail the run
     has_other_purpose: bool = False  # than messages: the log, or a check of memory
     first_sharing: Sharing = field(default_factory=_first_sharing)
 
@@ -66,7 +63,7 @@ class Options:
         selection = self.selection
         is_shown = selection.memory or selection.log or selection.launches
         is_asked = self.inspection or self.replacements or self.launch_filter
-        return bool(is_shown or is_asked or self.is_checked)
+        return bool(is_shown or is_asked or self.checks)
 
     @property
     def expects_prints(self) -> bool:
@@ -81,23 +78,19 @@ class Options:
     @property
     def numbers_launches(self) -> bool:
         """Whether shaders learn which launch they are, at the price of a barrier before each."""
-        is_checked = self.inspection.traps or self.inspection.digests or self.checks_shaders
-        is_needed = is_checked or self.shows_launches
-        return self.messages and bool(is_needed)
+        is_checked = self.inspection.traps or self.inspection.digests or self.checks.of_shaders
+        return self.messages and bool(is_checked or self.shows_launches)
 
     @property
     def full_ring_slots(self) -> int:
-        is_raised = self.inspection.dumps and not self.is_ring_size_given
-        return _DUMP_SLOTS if is_raised else self.ring_slots
+        return self.ring_slots or (_DUMP_SLOTS if self.inspection.dumps else ring.DEFAULT_SLOTS)
 
     @property
     def ring_slots_without_printf(self) -> int:
         """The slots that a device needs until it gets a shader with a printf."""
         inspection = self.inspection
         has_only_traps = inspection.traps and not (inspection.watches or inspection.dumps)
-        if has_only_traps and not self.is_ring_size_given:
-            return min(ring.TRAP_SLOTS, self.ring_slots)
-        return self.full_ring_slots
+        return self.ring_slots or (ring.TRAP_SLOTS if has_only_traps else self.full_ring_slots)
 
     @property
     def shows_kernels(self) -> bool:
@@ -109,19 +102,16 @@ class Options:
     @property
     def full_selection(self) -> EventSelection:
         work = self.messages or bool(self.replacements)
-        digests = self.inspection.digests
-        return replace(
-            self.selection,
-            work=work,
-            numbers=self.numbers_launches,
-            digests=digests,
-        )
+        numbers, digests = self.numbers_launches, self.inspection.digests
+        return replace(self.selection, work=work, numbers=numbers, digests=digests)
 
     def filter_options(self) -> list[tuple[str, str]]:
         """The filters that leave invocations out, as the user would write them."""
+        return self._invocation_options() + self.launch_options()
+
+    def _invocation_options(self) -> list[tuple[str, str]]:
         boxes = {"--only": self.filters.only, "--group": self.filters.group}
-        chosen = [(name, _box_text(box)) for name, box in boxes.items() if box]
-        return chosen + self.launch_options()
+        return [(name, _box_text(box)) for name, box in boxes.items() if box]
 
     def launch_options(self) -> list[tuple[str, str]]:
         wanted = self.launch_filter
@@ -132,27 +122,25 @@ class Options:
     def plan(self, environment: Mapping[str, str], is_capture: bool = False) -> Plan:
         """`environment` is the program's."""
         chooses_driver = (name for name in _DRIVER_VARIABLES if name in environment)
-        options = [
-            word for each in self.replacements for word in ("--replace", f"{each.name}={each.file}")
-        ]
-        for name, box in (("--only", self.filters.only), ("--group", self.filters.group)):
-            options += [name, _box_text(box)] if box else []
+        options = [("--replace", f"{each.name}={each.file}") for each in self.replacements]
+        options += self._invocation_options()
         digests = self.inspection.digests
         return Plan(
             traps=tuple(kind.name for kind in self.inspection.traps),
             outputs_only=self.inspection.outputs_only,
             filters=tuple(map(" ".join, self.filter_options())),
+            invocation_filters=tuple(map(" ".join, self._invocation_options())),
             is_capture=is_capture,
             timing=self.selection.timing,
             numbers_launches=self.numbers_launches,
-            dispatch_ids=self.dispatch_ids,
+            shows_launches=self.shows_launches,
             loop_limit=self.inspection.loop_limit if LOOPS in self.inspection.traps else 0,
             digests=digests,
             dumps=self.inspection.dumps,
             dumps_loads=self.inspection.dumps_loads,
             launch_filter=self.launch_filter,
             environment=tuple(f"{name}={environment[name]}" for name in chooses_driver if digests),
-            options=tuple(options if digests else ()),
+            options=tuple(word for option in options for word in option if digests),
         )
 
     def settings(self, runtime: Runtime) -> Settings:
@@ -163,7 +151,7 @@ class Options:
         return Settings(
             ring_slots=self.full_ring_slots,
             ring_slots_without_printf=self.ring_slots_without_printf,
-            is_ring_size_given=self.is_ring_size_given,
+            is_ring_size_given=self.ring_slots is not None,
             first_sharing=self.first_sharing,
             connected=True,
             messages=self.messages,
@@ -207,31 +195,3 @@ def _box_text(box: Box) -> str:
         else:
             axes.append(f"{low}.." if high == ANY[1] else f"{low}..{high}")
     return ",".join(axes)
-
-
-def round_up_slots(slots: int) -> int:
-    """Only a power of two keeps positions and slots in step when the counters wrap at 2^32."""
-    return 1 << (slots - 1).bit_length()
-
-
-def ring_size_option(slots: int) -> str:
-    return size_option(slots * ring.SLOT_BYTES)
-
-
-def parse_ring_size(text: str) -> int:
-    """The number of slots for a size such as `256M`."""
-    slots = -(-parse_size(text) // ring.SLOT_BYTES)
-    if not ring.MIN_SLOTS <= slots <= ring.MAX_SLOTS:
-        lowest, highest = ring_size_option(ring.MIN_SLOTS), ring_size_option(ring.MAX_SLOTS)
-        raise ValueError(f"{text!r} is out of range; give a size from {lowest} to {highest}")
-    return round_up_slots(slots)
-
-
-def parse_replacement(text: str, folder: Path = Path()) -> tuple[str, str]:
-    """The name and the file. Either may have an `=` in it. Raises ValueError."""
-    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "="]
-    splits = [(name.strip(), file.strip()) for name, file in splits]
-    splits = [(name, file) for name, file in splits if name and file]
-    if not splits:
-        raise ValueError(f"{text!r} is not NAME=FILE, such as d0fba8ed=blur.comp")
-    return next((each for each in splits if os.path.lexists(folder / each[1])), splits[0])
