@@ -131,7 +131,7 @@ class RacesPass(CheckPass):
     def _reports(
         self, access: Access, text: str, differs: Bool, rival: UInt, indexes: list[UInt]
     ) -> Iterator[Report]:
-        """Yields one for each sort of rival: a read or a write, of a matrix or not, in each file."""
+        """Yields one for each sort of rival: read or write, of a matrix or not, in each file."""
         stamps, at = self._stamps, access.instruction
         mode, number, is_race = stamps.mode.of(rival), stamps.number.of(rival), rival != 0
         if access.mode is Mode.WRITE:
