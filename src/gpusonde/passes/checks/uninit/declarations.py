@@ -1,4 +1,4 @@
-"""Finds the local variables that the source declares in a loop, and so anew in each turn.
+"""Finds the local variables that the source declares in a loop, and so anew in each iteration.
 
 SPIR-V has no scope smaller than a function, so only debug info shows this: a `DebugDeclare` in the
 loop, or GLSL source that the module embeds.
@@ -26,22 +26,27 @@ _BEFORE_NAME = (
 )
 
 
+def _declared_variable(declare: Instruction) -> int:
+    _, variable, *_ = declare.arguments
+    return variable
+
+
 class Declarations:
     def __init__(self, shader: Shader) -> None:
         self._shader = shader
-        self._module = shader.module
         self._declares = {
-            each.operands[5]: each
+            _declared_variable(each): each
             for each in shader.module.extended(DEBUG_INFO_SET)
-            if each.operands[3] == DebugInfo.Declare
+            if each.extended_opcode == DebugInfo.Declare
         }
-        self._is_of_glslang = shader.module.words[2] >> 16 in (GLSLANG, _SHADERC)
+        generator, _ = shader.module.generator
+        self._is_of_glslang = generator in (GLSLANG, _SHADERC)
 
     def in_loops(self, variables: Iterable[int]) -> Iterator[tuple[int, Loop]]:
         """Yields those of the variables that are declared in a loop, with the innermost such."""
         if not self._declares and not self._shader.sources:
             return
-        loops = loops_of(self._module, self._shader.blocks)
+        loops = loops_of(self._shader.module)
         for variable in variables:
             uses = self._uses[variable]
             around = [loop for loop in loops if uses and all(map(loop.holds, uses))]
@@ -73,7 +78,7 @@ class Declarations:
         if not self._is_of_glslang or not name:
             return False
         body = shader.blocks.function_of(loop.merge)
-        names = Counter(shader.names.name(e.operands[1]) for e in body if e.opcode == Op.Variable)
+        names = Counter(shader.names.name(e.result) for e in body if e.opcode == Op.Variable)
         lines = shader.lines.lines_between(body[0].index, body[-1].index)
         start = shader.lines.line_of(loop.merge)
         use = shader.lines.line_of(min(self._uses[variable], key=lambda each: each.index))

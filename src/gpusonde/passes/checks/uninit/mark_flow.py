@@ -1,190 +1,201 @@
 """Adds the code that gives the result of an operation its mark."""
 
+from typing import cast
+
 from gpusonde.passes.checks.uninit import tile_marks
-from gpusonde.passes.checks.uninit.bit_flow import BitFlow
+from gpusonde.passes.checks.uninit.bit_flow import BitFlow, in_groups
+from gpusonde.passes.checks.uninit.marks import UNSURE, Marks, as_word, if_nonzero, joined
 from gpusonde.passes.checks.uninit.matrix_marks import MATRIX_OPERATIONS, Columns, result_columns
 from gpusonde.passes.checks.uninit.stored_components import coordinate_size
-from gpusonde.passes.device.marks import UNSURE, Marks, joined, when_set
-from gpusonde.passes.device.needs import is_pure
-from gpusonde.passes.device.unset_origins import UnsetOrigins, is_filling, sources_of
-from gpusonde.spirv.ir.code import Code
-from gpusonde.spirv.ir.editor import Editor
+from gpusonde.passes.checks.uninit.taint import Taint, is_filling
+from gpusonde.passes.device.unset_origins import sources_of
+from gpusonde.spirv.analysis.uses import is_pure
+from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.ir.spec import Op, opcode_name
+from gpusonde.spirv.ir.spec import Op, OpClass
+from gpusonde.spirv.ir.values import Bool, UInt, Value
 
-# The result comes from another invocation's first operand.
-_MOVES = (
-    *(Op.GroupNonUniformBroadcast, Op.GroupNonUniformBroadcastFirst, Op.GroupNonUniformShuffle),
-    *(Op.GroupNonUniformShuffleXor, Op.GroupNonUniformShuffleUp, Op.GroupNonUniformShuffleDown),
-    *(Op.GroupNonUniformQuadBroadcast, Op.GroupNonUniformQuadSwap, Op.GroupNonUniformRotateKHR),
-)
+# These only move what some of their inputs hold, so the same instruction moves those inputs' marks.
+_MOVED_INPUTS = {
+    Op.VectorShuffle: (0, 1),
+    Op.VectorExtractDynamic: (0,),
+    Op.VectorInsertDynamic: (0, 1),
+    Op.Select: (1, 2),
+    Op.GroupNonUniformBroadcast: (1,),
+    Op.GroupNonUniformBroadcastFirst: (1,),
+    Op.GroupNonUniformShuffle: (1,),
+    Op.GroupNonUniformShuffleXor: (1,),
+    Op.GroupNonUniformShuffleUp: (1,),
+    Op.GroupNonUniformShuffleDown: (1,),
+    Op.GroupNonUniformQuadBroadcast: (1,),
+    Op.GroupNonUniformQuadSwap: (1,),
+    Op.GroupNonUniformRotateKHR: (1,),
+}
 _REDUCTIONS = range(Op.GroupNonUniformIAdd, Op.GroupNonUniformLogicalXor + 1)
 # One operand can decide the result alone.
 _DECIDED_BY = (Op.LogicalAnd, Op.LogicalOr, Op.BitwiseAnd, Op.IMul)
 
 
 class MarkFlow:
-    def __init__(self, editor: Editor, marks: Marks, origins: UnsetOrigins) -> None:
-        self._editor = editor
-        self._module = editor.module
-        self._marks = marks
-        self._origins = origins
-        self._bits = BitFlow(editor, marks, origins, self.words)
-        self.known: dict[int, int] = {}  # the mark of each value that has one so far
+    """Its methods take the ids of the shader's values."""
 
-    def of(self, value: int) -> int:
-        definition, marks = self._module.values[value], self._marks
-        type_id = definition.operands[0]
+    def __init__(self, code: Builder, marks: Marks, taint: Taint) -> None:
+        self._code = code
+        self._module = code.module
+        self._marks = marks
+        self._taint = taint
+        self._bits = BitFlow(code, marks, taint, self.words)
+        self.known: dict[int, Value] = {}  # the mark of each value that has one so far
+
+    def of(self, value: int) -> Value:
         if value in self.known:
             return self.known[value]
+        definition, marks = self._module.values[value], self._marks
+        type_id = definition.result_type
         if definition.opcode == Op.Undef:
-            return marks.constant(self._origins.own_bit(value), type_id)
-        if self._origins.bits[value] and definition.opcode == Op.ConstantComposite:
+            return marks.constant(self._taint.mark_bit(value), type_id)
+        if self._taint.reaches(value) and definition.opcode == Op.ConstantComposite:
             if not marks.has_parts(self._module.types[type_id]):
-                return marks.constant(self._origins.own_bit(definition.operands[2]), type_id)
-            parts = [self.of(each) for each in definition.operands[2:]]
-            return self._editor.constant(Op.ConstantComposite, marks.type(type_id), *parts)
+                return marks.constant(self._taint.mark_bit(definition.constituents[0]), type_id)
+            return marks.constant_of_parts(type_id, list(map(self.of, definition.constituents)))
         return marks.none(type_id)
 
-    def any(self, code: Code, value: int) -> int:
-        return self._marks.any(code, self.of(value), self._module.type_of(value))
+    def any(self, value: int) -> UInt:
+        return self._marks.any(self.of(value), self._module.type_of(value))
 
-    def words(self, code: Code, value: int) -> list[int]:
-        return self._marks.words(code, self.of(value), self._module.type_of(value))
+    def words(self, value: int) -> list[UInt]:
+        return self._marks.words(self.of(value), self._module.type_of(value))
 
-    def _whole(self, code: Code, value: int) -> int:
+    def _whole(self, value: int) -> Value:
         """Returns an operand's mark, for an operation that does not follow parts of it."""
         type_id = self._module.type_of(value)
         if self._marks.is_tile(type_id):
-            return tile_marks.TileMark.of(code, self.of(value)).settled(code).as_mark(code)
-        if value not in self._origins.partial or not self._is_flat(type_id):
+            return tile_marks.TileMark.of(self.of(value)).settled().as_mark()
+        if value not in self._taint.partial or not self._is_flat(type_id):
             return self.of(value)
-        return self._marks.of_words(code, self._bits.whole_words(code, value))
+        return self._marks.of_words(self._bits.whole_words(value))
 
     def _is_flat(self, type_id: int) -> bool:
         """Whether its mark is a word or a vector."""
-        declaration = self._module.types[type_id]
-        return declaration.opcode == Op.TypeVector or not self._marks.has_parts(declaration)
+        kind = self._module.types[type_id]
+        return kind.opcode == Op.TypeVector or not self._marks.has_parts(kind)
 
-    def compute(self, code: Code, instruction: Instruction) -> int:
-        opcode, (type_id, _, *operands) = instruction.opcode, instruction.operands
-        mark_type = self._marks.type(type_id)
+    def compute(self, instruction: Instruction) -> Value:
+        opcode, type_id, inputs = instruction.opcode, instruction.result_type, instruction.inputs
+        code, marks, mark_type = self._code, self._marks, self._marks.type(type_id)
         if opcode in (Op.CompositeExtract, Op.CompositeInsert):
-            return self._part(code, instruction)
-        if opcode == Op.CompositeConstruct and self._marks.has_parts(self._module.types[type_id]):
-            return code.value(opcode, mark_type, *map(self.of, operands))
-        if opcode == Op.VectorShuffle:
-            return code.value(opcode, mark_type, *map(self.of, operands[:2]), *operands[2:])
+            return self._of_part(instruction)
+        if opcode == Op.CompositeConstruct and marks.has_parts(self._module.types[type_id]):
+            return code.op(opcode, mark_type, *map(self.of, inputs))
         if opcode in (Op.CopyObject, Op.CopyLogical):
-            return self.of(operands[0])
-        if opcode in (Op.VectorExtractDynamic, Op.VectorInsertDynamic):
-            return code.value(opcode, mark_type, *map(self.of, operands[:-1]), operands[-1])
-        if opcode == Op.Select:
-            chosen = code.value(opcode, mark_type, operands[0], *map(self.of, operands[1:]))
-            return self.chosen_by(code, operands[0], chosen, type_id)
-        if opcode in _MOVES:
-            return code.value(opcode, mark_type, operands[0], self.of(operands[1]), *operands[2:])
+            return self.of(instruction.operand)
+        if places := _MOVED_INPUTS.get(opcode):
+            operands = (self.of(each) if at in places else each for at, each in enumerate(inputs))
+            mark = code.op(opcode, mark_type, *operands)
+            is_choice = opcode == Op.Select
+            return self.chosen_by(instruction.condition, mark, type_id) if is_choice else mark
         if opcode in _REDUCTIONS:
-            scope, operation, value, *cluster = operands
-            mark = self._whole(code, value)
-            return code.value(
-                Op.GroupNonUniformBitwiseOr, mark_type, scope, operation, mark, *cluster
-            )
-        if self._marks.is_tile(type_id):
-            return self._of_tile(code, instruction)
+            scope, operation, value, *cluster = inputs
+            mark = self._whole(value)
+            return code.op(Op.GroupNonUniformBitwiseOr, mark_type, scope, operation, mark, *cluster)
+        if marks.is_tile(type_id):
+            return self._of_tile(instruction)
         if opcode in MATRIX_OPERATIONS:
-            columns = result_columns(code, opcode, [self._columns(code, e) for e in operands])
-            parts = [self._marks.of_words(code, each) for each in columns]
-            return code.value(Op.CompositeConstruct, mark_type, *parts) if parts[1:] else parts[0]
-        if opcode == Op.BitFieldInsert or is_filling(self._module, instruction):
-            return self._bits.filled(code, instruction)
+            columns = result_columns(opcode, list(map(self._columns, inputs)))
+            parts = [marks.of_words(each) for each in columns]
+            return code.op(Op.CompositeConstruct, mark_type, *parts) if parts[1:] else parts[0]
+        if opcode == Op.BitFieldInsert:
+            return self._bits.of_insert(instruction)
+        if is_filling(self._module, instruction):
+            return self._bits.of_filling(instruction)
         if opcode in _DECIDED_BY:
-            return self._unless_decided(code, instruction)
+            return self._unless_decided(instruction)
         if opcode == Op.Bitcast:
-            return self._bits.regrouped(code, operands[0], type_id)
-        if opcode_name(opcode).startswith("OpImage") and len(operands) > 1:
+            return self._bits.of_bitcast(instruction)
+        if opcode in OpClass.Image and len(inputs) > 1:
             # Compilers pad a coordinate with undefined components.
-            size = coordinate_size(self._module, instruction, operands[0])
-            words = self._bits.whole_words(code, operands[1])
-            return self._marks.spread(code, joined(code, words[:size]), type_id)
-        return self._joined(code, type_id, sources_of(self._module, instruction))
+            image, coordinate, *_ = inputs
+            size = coordinate_size(self._module, instruction, image)
+            return marks.spread(joined(self._bits.whole_words(coordinate)[:size]), type_id)
+        return self._joined(type_id, sources_of(self._module, instruction))
 
-    def _of_tile(self, code: Code, instruction: Instruction) -> int:
-        type_id, _, *operands = instruction.operands
+    def _of_tile(self, instruction: Instruction) -> Value:
         if instruction.opcode == Op.CooperativeMatrixMulAddKHR:
-            return tile_marks.product(code, *map(self.of, operands[:3]))
+            left, right, addend, *_ = instruction.inputs
+            return tile_marks.product(self.of(left), self.of(right), self.of(addend))
         sources = sources_of(self._module, instruction)
         if is_pure(self._module, instruction):
-            return self._joined(code, type_id, sources)
+            return self._joined(instruction.result_type, sources)
         # An extension's operation may move elements to other rows and columns.
-        word = joined(code, [self.any(code, each) for each in sources if self._origins.bits[each]])
-        return self._marks.spread(code, when_set(code, word, self._editor.u32(UNSURE)), type_id)
+        word = joined(map(self.any, filter(self._taint.reaches, sources)))
+        return self._marks.spread(if_nonzero(word, UNSURE), instruction.result_type)
 
-    def _columns(self, code: Code, value: int) -> Columns:
-        declaration = self._module.types[self._module.type_of(value)]
-        words = self._bits.whole_words(code, value)
-        count = declaration.operands[2] if declaration.opcode == Op.TypeMatrix else 1
-        height = len(words) // count
-        return [words[start : start + height] for start in range(0, len(words), height)]
+    def _columns(self, value: int) -> Columns:
+        kind = self._module.declaration_of(value)
+        count = kind.part_count if kind.opcode == Op.TypeMatrix else 1
+        return in_groups(self._bits.whole_words(value), count)
 
-    def chosen_by(self, code: Code, condition: int, mark: int, type_id: int) -> int:
+    def chosen_by(self, condition: int, mark: Value, type_id: int) -> Value:
         """What an unset condition has chosen is unset too."""
-        return self._joined(code, type_id, [condition], mark)
+        return self._joined(type_id, [condition], mark)
 
-    def _part(self, code: Code, instruction: Instruction) -> int:
-        is_insert = instruction.opcode == Op.CompositeInsert
-        values = instruction.operands[2 : 4 if is_insert else 3]
-        indexes, type_id = [], self._module.type_of(values[-1])
-        all_indexes = instruction.operands[2 + len(values) :]
-        for index in all_indexes:
-            declaration = self._module.types[type_id]
-            if not self._marks.has_parts(declaration):
+    def _of_part(self, instruction: Instruction) -> Value:
+        """Returns the mark of an extraction or an insertion."""
+        code, marks, is_insert = self._code, self._marks, instruction.opcode == Op.CompositeInsert
+        indexes, kind = [], self._module.declaration_of(instruction.composite)
+        for index in instruction.indexes:
+            if not marks.has_parts(kind):
                 break
             indexes.append(index)
-            type_id = declaration.operands[1 + index if declaration.opcode == Op.TypeStruct else 1]
-        whole, mark_type = self.of(values[-1]), self._marks.type(instruction.operands[0])
-        part = self.of(values[0])
-        if self._marks.is_tile(type_id) and len(indexes) < len(all_indexes):
-            index, tile = self._editor.u32(all_indexes[-1]), whole
+            is_struct = kind.opcode == Op.TypeStruct
+            kind = self._module.types[kind.member_types[index] if is_struct else kind.part_type]
+        whole = self.of(instruction.composite)
+        part = self.of(instruction.object) if is_insert else whole
+        if marks.is_tile(kind.result) and indexes != instruction.indexes:
+            element, tile = code.word(instruction.indexes[-1]), whole
             if indexes:
-                tile = code.value(Op.CompositeExtract, self._marks.type(type_id), whole, *indexes)
+                tile = code.op(Op.CompositeExtract, marks.type(kind.result), whole, *indexes)
             if not is_insert:
-                return tile_marks.element(code, tile, index)
-            part = tile_marks.with_element(code, tile, type_id, index, part)
+                return tile_marks.element(tile, element)
+            part = tile_marks.with_element(tile, kind.result, element, as_word(part))
         if not indexes:
             return part
-        marks = [part, whole] if is_insert else [whole]
-        return code.value(instruction.opcode, mark_type, *marks, *indexes)
+        operands = [part, whole] if is_insert else [whole]
+        return code.op(instruction.opcode, marks.type(instruction.result_type), *operands, *indexes)
 
-    def _joined(self, code: Code, type_id: int, sources: list[int], mark: int = 0) -> int:
+    def _joined(self, type_id: int, sources: list[int], mark: Value | None = None) -> Value:
         """A source of the result's shape goes component by component. Any other taints all."""
         marks, mark_type, is_flat = self._marks, self._marks.type(type_id), self._is_flat(type_id)
         words = []
-        for source in (each for each in sources if self._origins.bits[each]):
-            own, own_type = self._whole(code, source), self._module.type_of(source)
-            if is_flat and marks.type(own_type) == mark_type:
-                mark = code.value(Op.BitwiseOr, mark_type, mark, own) if mark else own
+        for source in filter(self._taint.reaches, sources):
+            own = self._whole(source)
+            if is_flat and own.type == mark_type:
+                mark = _union(mark, own)
             else:
-                words.append(marks.any(code, own, own_type))
-        if not words or (mark and not is_flat):
-            return mark or marks.none(type_id)
-        spread = marks.spread(code, joined(code, words), type_id)
-        return code.value(Op.BitwiseOr, mark_type, mark, spread) if mark else spread
+                words.append(marks.any(own, self._module.type_of(source)))
+        if words and (is_flat or mark is None):
+            mark = _union(mark, marks.spread(joined(words), type_id))
+        return marks.none(type_id) if mark is None else mark
 
-    def _unless_decided(self, code: Code, instruction: Instruction) -> int:
-        type_id, _, *operands = instruction.operands
-        mark = self._joined(code, type_id, operands)
-        if instruction.opcode == Op.BitwiseAnd and not self._origins.partial.isdisjoint(operands):
-            mark = self._bits.extracted(code, instruction, mark)
+    def _unless_decided(self, instruction: Instruction) -> Value:
+        code, type_id, inputs = self._code, instruction.result_type, instruction.inputs
+        mark = self._joined(type_id, inputs)
+        if instruction.opcode == Op.BitwiseAnd and not self._taint.partial.isdisjoint(inputs):
+            mark = self._bits.of_conjunction(instruction, mark)
         if self._module.types[type_id].opcode not in (Op.TypeBool, Op.TypeInt):
             return mark
-        for each in operands:
+        for each in map(code.value, inputs):
             if instruction.opcode == Op.LogicalOr:
-                decides = each
+                decides = cast(Bool, each)
             elif instruction.opcode == Op.LogicalAnd:
-                decides = code.negated(each)
+                decides = ~cast(Bool, each)
             else:
-                decides = code.test(Op.IEqual, each, self._editor.null(self._module.type_of(each)))
-            is_decided = code.all([decides, code.negated(code.is_set(self.of(each)))])
-            mark = code.uint(Op.Select, is_decided, self._editor.u32(0), mark)
+                decides = code.test(Op.IEqual, each, code.null(each.type))
+            is_unset = as_word(self.of(each.id)) != 0
+            mark = (decides & ~is_unset).select(0, as_word(mark))
         return mark
+
+
+def _union(mark: Value | None, other: Value) -> Value:
+    """Takes marks that are words or vectors."""
+    return other if mark is None else other.code.op(Op.BitwiseOr, other.type, mark, other)

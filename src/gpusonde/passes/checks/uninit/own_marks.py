@@ -1,78 +1,70 @@
 """Keeps the marks of what is in the invocation's own variables."""
 
 from gpusonde.passes.checks.uninit import tile_marks
+from gpusonde.passes.checks.uninit.marks import Marks, as_word
+from gpusonde.passes.checks.uninit.taint import Taint
 from gpusonde.passes.device.emitter import Emitter
-from gpusonde.passes.device.marks import Marks
-from gpusonde.passes.device.phrase import storage_of
-from gpusonde.passes.device.unset_origins import OWN_STORAGE, UnsetOrigins
-from gpusonde.spirv.analysis.accesses import (
-    Path,
-    Step,
-    declared_length,
-    index_word,
-    is_surely_inside,
-)
-from gpusonde.spirv.ir.code import Code, Function
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.passes.device.unset_origins import OWN_STORAGE
+from gpusonde.passes.device.words import declared_length, index_word
+from gpusonde.spirv.analysis.pointers import Path, Pointers, Step
+from gpusonde.spirv.ir.values import Value, Variable
 
 
 class OwnMarks:
     """Vulkan has no recursion, so one private variable can hold the marks of any local one."""
 
-    def __init__(self, emitter: Emitter, marks: Marks, origins: UnsetOrigins) -> None:
+    def __init__(self, emitter: Emitter, marks: Marks, taint: Taint) -> None:
         self._emitter = emitter
-        self._module = emitter.editor.module
+        self._code = emitter.code
+        self._module = emitter.code.module
         self._marks = marks
-        self._origins = origins
-        self._holders: dict[int, int] = {}
+        self._taint = taint
+        self._holders: dict[int, Variable[Value]] = {}
 
-    def holder(self, value: int) -> int:
-        """Of a variable, a parameter, or a function for its result."""
+    def holder(self, value: int) -> Variable[Value]:
+        """Returns the variable for the mark of a variable, a parameter or a function's result."""
         if value not in self._holders:
-            self._holders[value] = self._emitter.variable(self._marks.type(self.held_type(value)))
+            mark_type = self._marks.type(self.held_type(value))
+            self._holders[value] = self._emitter.variable_of(mark_type)
         return self._holders[value]
 
     def held_type(self, value: int) -> int:
         type_id = self._module.type_of(value)
-        is_own_pointer = storage_of(self._module, value) in OWN_STORAGE
+        is_own_pointer = Pointers.of(self._module).storage(value) in OWN_STORAGE
         return self._module.pointee(type_id) if is_own_pointer else type_id
 
-    def reset(self, code: Function, variable: int) -> None:
-        bits = self._origins.own_bit(variable)
-        self._marks.fill(code, self.holder(variable), self.held_type(variable), bits)
+    def reset(self, variable: int) -> None:
+        origins = self._taint.mark_bit(variable)
+        self._marks.fill(self.holder(variable), self.held_type(variable), origins)
 
-    def load(self, code: Code, path: Path) -> int:
-        if not self._origins.bits[path.variable]:
+    def load(self, path: Path) -> Value:
+        if not self._taint.reaches(path.variable):
             return self._marks.none(path.pointee)
-        step = self._step_into_tile(path)
-        type_id = step.container.operands[0] if step else path.pointee
-        mark = code.value(Op.Load, self._marks.type(type_id), self._pointer(code, path, type_id))
-        return tile_marks.element(code, mark, index_word(code, step.index)) if step else mark
+        pointer, step = self._locate(path)
+        if step is None:
+            return pointer.load()
+        return tile_marks.element(pointer.load(), index_word(self._code.value(step.index)))
 
-    def store(self, code: Code, path: Path, mark: int) -> None:
-        if not self._origins.bits[path.variable]:
+    def store(self, path: Path, mark: Value) -> None:
+        if not self._taint.reaches(path.variable):
             return
-        step = self._step_into_tile(path)
-        type_id = step.container.operands[0] if step else path.pointee
-        pointer = self._pointer(code, path, type_id)
+        pointer, step = self._locate(path)
         if step:
-            tile = code.value(Op.Load, self._marks.type(type_id), pointer)
-            mark = tile_marks.with_element(code, tile, type_id, index_word(code, step.index), mark)
-        code.do(Op.Store, pointer, mark)
+            tile_type, index = step.container.result, index_word(self._code.value(step.index))
+            mark = tile_marks.with_element(pointer.load(), tile_type, index, as_word(mark))
+        pointer.store(mark)
 
-    def _step_into_tile(self, path: Path) -> Step | None:
-        return next((e for e in path.steps if self._marks.is_tile(e.container.operands[0])), None)
+    def _locate(self, path: Path) -> tuple[Variable[Value], Step | None]:
+        """Returns a pointer to the mark, or else to a tile's mark and the step into that tile."""
+        marks, holder = self._marks, self.holder(path.variable)
+        indexes = [self._safe_index(each) for each in path.steps if marks.has_parts(each.container)]
+        step = next((each for each in path.steps if marks.is_tile(each.container.result)), None)
+        return marks.pointer(holder, indexes, step.container.result if step else path.pointee), step
 
-    def _pointer(self, code: Code, path: Path, type_id: int) -> int:
-        indexes = []
-        for step in path.steps:
-            if not self._marks.has_parts(step.container):
-                break
-            if is_surely_inside(self._module, step):
-                indexes.append(step.index)
-                continue
-            # The shader's own index may be out of bounds, which must do no more harm here.
-            index = index_word(code, step.index)
-            is_inside = code.test(Op.ULessThan, index, declared_length(code, step.container))
-            indexes.append(code.uint(Op.Select, is_inside, index, code.editor.u32(0)))
-        return self._marks.pointer(code, self.holder(path.variable), indexes, type_id)
+    def _safe_index(self, step: Step) -> Value:
+        """The shader's own index may be out of bounds, which must do no more harm here."""
+        index = self._code.value(step.index)
+        if step.is_surely_inside(self._module):
+            return index
+        word = index_word(index)
+        return (word < declared_length(self._code, step.container)).select(word, 0)

@@ -15,89 +15,67 @@ from a partly unset tile is unsure.
 
 from typing import NamedTuple
 
-from gpusonde.passes.device.marks import ALL_BITS, ORIGINS, UNSURE, joined, when_set
-from gpusonde.spirv.ir.code import Code
+from gpusonde.passes.checks.uninit.marks import ALL_BITS, UNSURE, if_nonzero
 from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.ir.values import Bool, UInt, Value
 
 MOST_LINES = 32
 
 
 class TileMark(NamedTuple):
-    word: int
-    rows: int
-    columns: int
-    written: int
+    word: UInt
+    rows: UInt
+    columns: UInt
+    written: UInt
 
     @classmethod
-    def of(cls, code: Code, mark: int) -> "TileMark":
-        return cls(*code.components(mark, 4))
+    def of(cls, mark: Value) -> "TileMark":
+        return cls(*mark.code.components(mark, 4))
 
-    def as_mark(self, code: Code) -> int:
-        return code.value(Op.CompositeConstruct, code.editor.uvec(4), *self)
+    def as_mark(self) -> Value:
+        return self.word.code.vector(self)
 
-    def settled(self, code: Code) -> "TileMark":
+    def settled(self) -> "TileMark":
         """For an operation on the whole tile, which is unsure if only some elements were set."""
-        zero = code.editor.u32(0)
-        unsure = (code.editor.u32(UNSURE), zero, zero, zero)
-        is_begun = code.is_set(self.written)
-        pairs = zip(unsure, self, strict=True)
-        return TileMark(*(code.uint(Op.Select, is_begun, *pair) for pair in pairs))
+        is_begun, pairs = self.written != 0, zip((UNSURE, 0, 0, 0), self, strict=True)
+        return TileMark(*(is_begun.select(unsure, own) for unsure, own in pairs))
 
-    def word_of(self, code: Code, is_all_unset: int, is_any_unset: int) -> int:
+    def word_of(self, is_all_unset: Bool, is_any_unset: Bool) -> UInt:
         """Returns one word for some of its elements."""
-        u32 = code.editor.u32
-        unsure = code.uint(Op.Select, is_any_unset, u32(UNSURE), u32(0))
-        otherwise = joined(code, [unsure, code.by(Op.BitwiseAnd, self.word, UNSURE)])
-        return code.uint(Op.Select, is_all_unset, self.word, otherwise)
+        return is_all_unset.select(self.word, is_any_unset.select(UNSURE, 0) | (self.word & UNSURE))
 
 
-def product(code: Code, left: int, right: int, addend: int) -> int:
-    a, b, c = (TileMark.of(code, each).settled(code) for each in (left, right, addend))
-    everything = code.editor.u32(ALL_BITS)
-    return TileMark(
-        joined(code, [a.word, b.word, c.word]),
-        joined(
-            code, [a.rows, c.rows, when_set(code, joined(code, [a.columns, b.rows]), everything)]
-        ),
-        joined(code, [b.columns, c.columns]),
-        code.editor.u32(0),
-    ).as_mark(code)
+def product(left: Value, right: Value, addend: Value) -> Value:
+    a, b, c = (TileMark.of(each).settled() for each in (left, right, addend))
+    # A column of A or a row of B goes into every element of the result.
+    rows = a.rows | c.rows | if_nonzero(a.columns | b.rows, ALL_BITS)
+    columns = b.columns | c.columns
+    return TileMark(a.word | b.word | c.word, rows, columns, left.code.word(0)).as_mark()
 
 
-def element(code: Code, mark: int, index: int) -> int:
+def element(mark: Value, index: UInt) -> UInt:
     """Returns the word of one of the invocation's own elements."""
-    tile = TileMark.of(code, mark)
-    is_all_unset = code.test(Op.IEqual, tile.rows, code.editor.u32(ALL_BITS))
-    word = tile.word_of(code, is_all_unset, code.is_set(tile.word))
-    is_written = code.is_set(code.uint(Op.BitwiseAnd, tile.written, _bit(code, index)))
-    return code.uint(Op.Select, is_written, code.editor.u32(0), word)
+    tile = TileMark.of(mark)
+    word = tile.word_of(tile.rows == ALL_BITS, tile.word != 0)
+    return ((tile.written & _bit(index)) != 0).select(0, word)
 
 
-def with_element(code: Code, mark: int, tile_type: int, index: int, word: int) -> int:
+def with_element(mark: Value, tile_type: int, index: UInt, word: UInt) -> Value:
     """Returns the mark of the tile after one of the invocation's own elements is replaced."""
-    u32, tile, bit = code.editor.u32, TileMark.of(code, mark), _bit(code, index)
+    tile, bit = TileMark.of(mark), _bit(index)
     # To compute each element from itself leaves the same rows and columns unset.
-    is_as_before = code.test(Op.IEqual, word, element(code, mark, index))
-    unsure = code.uint(Op.Select, is_as_before, u32(0), when_set(code, word, u32(UNSURE)))
-    others = code.uint(Op.BitwiseAnd, tile.written, code.uint(Op.Not, bit))
-    with_own = when_set(code, tile.word, joined(code, [others, bit]))
-    written = code.uint(Op.Select, code.is_set(word), others, with_own)
-    changed = tile._replace(word=joined(code, [tile.word, unsure]), written=written)
-    every_element = lowest_bits(code, code.uint(Op.CooperativeMatrixLengthKHR, tile_type))
-    is_unfinished = code.uint(Op.BitwiseXor, written, every_element)
-    return TileMark(*(when_set(code, is_unfinished, each) for each in changed)).as_mark(code)
+    unsure = (word == element(mark, index)).select(0, if_nonzero(word, UNSURE))
+    others = tile.written & ~bit
+    written = (word != 0).select(others, if_nonzero(tile.word, others | bit))
+    changed = tile._replace(word=tile.word | unsure, written=written)
+    unwritten = written ^ lowest_bits(mark.code.uint(Op.CooperativeMatrixLengthKHR, tile_type))
+    return TileMark(*(if_nonzero(unwritten, each) for each in changed)).as_mark()
 
 
-def lowest_bits(code: Code, count: int) -> int:
+def lowest_bits(count: UInt) -> UInt:
     """Returns a word with so many ones, or all ones."""
-    u32 = code.editor.u32
-    fits = code.test(Op.ULessThan, count, u32(MOST_LINES))
-    return code.uint(Op.Select, fits, code.by(Op.ISub, _bit(code, count), 1), u32(ALL_BITS))
+    return (count < MOST_LINES).select(_bit(count) - 1, ALL_BITS)
 
 
-def origins_of(code: Code, word: int) -> int:
-    return code.by(Op.BitwiseAnd, word, ORIGINS)
-
-
-def _bit(code: Code, place: int) -> int:
-    return code.uint(Op.ShiftLeftLogical, code.editor.u32(1), code.by(Op.UMod, place, MOST_LINES))
+def _bit(place: UInt) -> UInt:
+    return 1 << place % MOST_LINES

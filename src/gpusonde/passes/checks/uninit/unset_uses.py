@@ -7,26 +7,27 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import UNINIT
-from gpusonde.passes.bindings import Bindings
 from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
+from gpusonde.passes.checks.uninit.marks import ORIGINS, UNSURE, if_nonzero, joined
 from gpusonde.passes.checks.uninit.stored_components import (
     Attachments,
-    Counted,
+    ComponentMasks,
     coordinate_size,
     first_components,
     texel_components,
 )
+from gpusonde.passes.checks.uninit.taint import Taint, written_value
 from gpusonde.passes.device.emitter import Emitter, Report
-from gpusonde.passes.device.marks import ORIGINS, UNSURE, joined, when_set
 from gpusonde.passes.device.shadow import gap_at
-from gpusonde.passes.device.unset_origins import UnsetOrigins, written_value
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.accesses import Access
-from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.spirv.analysis.accesses import BUFFERS, Access
+from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.values import UInt, Word
 
-_BUFFERS = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PhysicalStorageBuffer)
+# What is stored there leaves the shader.
+_OUTSIDE = (*BUFFERS, StorageClass.Output, StorageClass.Image)
 
 
 class Use(NamedTuple):
@@ -34,130 +35,104 @@ class Use(NamedTuple):
     text: str  # a format, which says what the value does
     through: int = 0  # the pointer or the image that it goes to
     # If only some components count, this adds the code that says which.
-    counted: Callable[[Code], Counted] | None = None
+    components: Callable[[], ComponentMasks] | None = None
 
 
 class UnsetUses:
-    def __init__(
-        self, shader: Shader, emitter: Emitter, origins: UnsetOrigins, flow: MarkFlow
-    ) -> None:
+    def __init__(self, shader: Shader, emitter: Emitter, taint: Taint, flow: MarkFlow) -> None:
         module = shader.module
         self._shader = shader
         self._emitter = emitter
-        self._origins = origins
+        self._code = emitter.code
+        self._taint = taint
         self._flow = flow
-        self._bindings = Bindings(module)
-        self._attachments = Attachments(emitter.editor)
-        self.by_instruction: defaultdict[Instruction, list[Use]] = defaultdict(list)
-        choosing = {choice.branch for choice in origins.choices}
-        for each in module.all(Op.BranchConditional) + module.all(Op.Switch):
+        self._attachments = Attachments(emitter.code)
+        self.count = 0
+        # The others are known to be set, and need no code.
+        self.tainted: dict[Instruction, list[Use]] = {}
+        choosing = {choice.branch for choice in taint.choices}
+        for each in module.all(Op.BranchConditional, Op.Switch):
             if each not in choosing:
-                self.by_instruction[each].append(Use(each.operands[0], "decides a branch"))
+                decider = each.selector if each.opcode == Op.Switch else each.condition
+                self._add(each, Use(decider, "decides a branch"))
         for each in module.all(Op.ImageWrite):
             self._add_image_write(each)
         for access in shader.accesses.all:
             self._add_access(access)
 
-    @property
-    def may_be_unset(self) -> bool:
-        return any(
-            self._origins.bits[e.value] for uses in self.by_instruction.values() for e in uses
-        )
+    def _add(self, instruction: Instruction, use: Use) -> None:
+        self.count += 1
+        if self._taint.reaches(use.value):
+            self.tainted.setdefault(instruction, []).append(use)
 
     def _add_image_write(self, write: Instruction) -> None:
-        image, coordinate, texel = write.operands[:3]
-        axes = coordinate_size(self._shader.module, write, image)
-        self.by_instruction[write] += [
-            Use(
-                coordinate,
-                "chooses a texel",
-                image,
-                lambda code: first_components(code.editor, axes),
-            ),
-            Use(
-                texel,
-                "is stored to an image",
-                image,
-                lambda code: texel_components(code.editor, image),
-            ),
-        ]
+        code, image = self._code, write.image
+        axes = partial(first_components, code, coordinate_size(code.module, write, image))
+        channels = partial(texel_components, code, image)
+        self._add(write, Use(write.coordinate, "chooses a texel", image, axes))
+        self._add(write, Use(write.texel, "is stored to an image", image, channels))
 
     def _add_access(self, access: Access) -> None:
-        instruction, mode, path = access
-        module, uses = self._shader.module, []
-        name = self._shader.accesses.text(path)
+        instruction, _, path = access
+        name = self._shader.place_format(path)
         for step in path.steps:
-            if module.known_constant(step.index) is None:
-                uses.append(Use(step.index, f"is an index of {name}", path.pointer))
+            if self._shader.module.known_constant(step.index) is None:
+                self._add(instruction, Use(step.index, f"is an index of {name}", path.pointer))
         if path.storage == StorageClass.PhysicalStorageBuffer:
-            uses.append(Use(path.variable, "is used as a device address"))
-        is_output = path.storage in (StorageClass.Output, StorageClass.Image)
-        leaves = mode.writes and (is_output or path.storage in _BUFFERS)
-        if leaves and (value := written_value(instruction)):
-            counted = None
+            self._add(instruction, Use(path.variable, "is used as a device address"))
+        if path.storage in _OUTSIDE and (value := written_value(access)):
+            components = None
             if path.storage == StorageClass.Output and self._attachments.has(path):
-                counted = partial(self._attachments.components, path=path)
-            uses.append(Use(value, f"is stored to {name}", path.pointer, counted))
-        if uses:
-            self.by_instruction[instruction] += uses
+                components = partial(self._attachments.components, path)
+            self._add(instruction, Use(value, f"is stored to {name}", path.pointer, components))
 
     def test(self, instruction: Instruction) -> None:
         """Call it once the marks of all earlier values are known."""
-        uses = [e for e in self.by_instruction.get(instruction, ()) if self._origins.bits[e.value]]
-        if not uses:
+        if instruction not in self.tainted:
             return
-        editor = self._emitter.editor
-        code = Code(editor)
-        for use in uses:
-            with Function(editor, [editor.uint] * 2) as report:
-                words = report.parameters
-                with report.when(report.is_set(joined(report, words))):
-                    self._emitter.defer(report, self._reports(report, instruction, use, *words))
-            code.call(report.id, *self._words(code, use))
-        end = self._shader.blocks.exit_of(instruction)
-        code.editor.insert_before(end if end.index < instruction.index else instruction, code.words)
+        code, end = self._code, self._shader.blocks.exit_of(instruction)
+        with code.before(end if end.index < instruction.index else instruction):
+            for use in self.tainted[instruction]:
+                with code.function() as report:
+                    mark, undecided = report.words(2)
+                    with code.when((mark | undecided) != 0):
+                        self._emitter.defer(*self._reports(instruction, use, mark, undecided))
+                report(*self._words(use))
 
-    def _words(self, code: Code, use: Use) -> tuple[int, int]:
+    def _words(self, use: Use) -> tuple[UInt, Word]:
         """Returns the mark of the components that count, and that of those that may."""
-        if not use.counted:
-            return self._flow.any(code, use.value), code.editor.u32(0)
-        used, unused = use.counted(code)
-        undecided = code.uint(Op.Not, joined(code, [used, unused]))
-        words = self._flow.words(code, use.value)
+        if not use.components:
+            return self._flow.any(use.value), 0
+        used, unused = use.components()
+        words = self._flow.words(use.value)
 
-        def among(mask: int) -> int:
-            bits = (code.by(Op.BitwiseAnd, mask, 1 << at) for at in range(len(words)))
-            return joined(code, list(map(partial(when_set, code), bits, words)))
+        def among(mask: UInt) -> UInt:
+            return joined(if_nonzero(mask & 1 << at, word) for at, word in enumerate(words))
 
-        return among(used), among(undecided)
+        return among(used), among(~(used | unused))
 
-    def _reports(
-        self, code: Code, at: Instruction, use: Use, origins: int, undecided: int
-    ) -> list[Report]:
-        binding, reports = self._bindings.behind(use.through) if use.through else None, []
+    def _reports(self, at: Instruction, use: Use, mark: UInt, undecided: UInt) -> list[Report]:
+        shader, reports = self._shader, []
+        binding = shader.pointers.binding(use.through) if use.through else None
         for name, bits in self._named_bits(use.value).items():
             text = f"unset value from {name.replace('%', '%%')} {use.text}"
-            site = replace(self._shader.site(UNINIT, at, text, ()), binding=binding)
-            reports.append(Report(code.is_set(code.by(Op.BitwiseAnd, origins, bits)), site, []))
+            site = replace(shader.site(UNINIT, at, text, ()), binding=binding)
+            reports.append(Report((mark & bits) != 0, site))
         gaps = {}
-        if self._origins.may_be_unsure(use.value):
-            gaps[f"a value {use.text}, which comes from something partly unset"] = code.by(
-                Op.BitwiseAnd, origins, UNSURE
-            )
-        if use.counted:
-            gaps[f"an unset component {use.text}, which is not known to have that component"] = (
-                undecided
-            )
-        is_found = code.is_set(code.by(Op.BitwiseAnd, origins, ORIGINS))
+        if self._taint.may_be_unsure(use.value):
+            gaps[f"a value {use.text}, which comes from something partly unset"] = mark & UNSURE
+        if use.components:
+            reason = f"an unset component {use.text}, which is not known to have that component"
+            gaps[reason] = undecided
+        is_found = (mark & ORIGINS) != 0
         for reason, word in gaps.items():
-            is_gap = code.all([code.is_set(word), code.negated(is_found)])
-            reports.append(Report(is_gap, gap_at(self._shader, UNINIT, at, reason), []))
+            reports.append(Report((word != 0) & ~is_found, gap_at(shader, UNINIT, at, reason)))
         return reports
 
     def _named_bits(self, value: int) -> dict[str, int]:
         names_by_bit: defaultdict[int, dict[str, None]] = defaultdict(dict)
-        for origin in self._origins.within(value):
-            names_by_bit[self._origins.own_bit(origin)][self._name(origin)] = None
+        for origin in self._taint.origins_in(value):
+            names_by_bit[self._taint.mark_bit(origin)][self._name(origin)] = None
         bits: defaultdict[str, int] = defaultdict(int)
         for bit, names in names_by_bit.items():
             bits[" or ".join(names)] |= bit
@@ -171,7 +146,7 @@ class UnsetUses:
             return "a variable that was optimised away"
         sorts = {StorageClass.Workgroup: "shared", StorageClass.Private: "private"}
         # The decompiler's name for it.
-        return f"the {sorts.get(definition.operands[2], 'local')} variable `_{origin}`"
+        return f"the {sorts.get(definition.storage_class, 'local')} variable `_{origin}`"
 
     @cached_property
     def _optimised_names(self) -> dict[int, str]:
@@ -180,9 +155,8 @@ class UnsetUses:
         names: defaultdict[int, dict[str, None]] = defaultdict(dict)
         for assignment in self._shader.names.assignments:
             definition = module.values[assignment.value]
-            for value in (
-                definition.operands[2::2] if definition.opcode == Op.Phi else [assignment.value]
-            ):
+            is_phi = definition.opcode == Op.Phi
+            for value in used_values(module, definition) if is_phi else [assignment.value]:
                 if module.values[value].opcode == Op.Undef:
                     names[value][assignment.name] = None
         return {value: "` or `".join(each) for value, each in names.items()}

@@ -28,22 +28,22 @@ class Choice(NamedTuple):
 
     @property
     def condition(self) -> int:
-        return self.branch.operands[0]
+        return self.branch.condition
 
 
 def choices_in(shader: Shader, flow: Flow) -> list[Choice]:
-    blocks = {block[0].operands[0]: block for block in flow.reachable}
+    blocks = {block[0].result: block for block in flow.reachable}
     choices = []
     for label, block in blocks.items():
         merge, branch = (_last(block, each) for each in (Op.SelectionMerge, Op.BranchConditional))
-        if not merge or not branch or merge.operands[0] not in blocks:
+        if not merge or not branch or merge.merge_block not in blocks:
             continue
-        stored = _stored_before(shader, flow, blocks, label, merge.operands[0])
+        stored = _stored_before(shader, flow, blocks, label, merge.merge_block)
         if stored is None:
             continue
-        joined = blocks[merge.operands[0]]
+        joined = blocks[merge.merge_block]
         phis = [each for each in joined if each.opcode == Op.Phi]
-        types = [*(each.operands[0] for each in phis), *(each.pointee for each in stored)]
+        types = [*(each.result_type for each in phis), *(each.pointee for each in stored)]
         # The condition's mark can be added only to that of a scalar or a vector.
         if all(shader.module.types[each].opcode not in _AGGREGATES for each in types):
             choices.append(Choice(branch, joined[0], phis, stored))
@@ -66,7 +66,7 @@ def _stored_before(
         seen.add(label)
         pending += flow.successors[label]
         for each in blocks[label]:
-            if each.opcode == Op.Store and (path := _fixed_local(shader, each.operands[0])):
+            if each.opcode == Op.Store and (path := _fixed_local(shader, each.pointer)):
                 stored.append(path)
             elif not _is_without_effect(shader, each):
                 return None
