@@ -74,17 +74,17 @@ class UnsetUses:
 
     def _add_access(self, access: Access) -> None:
         instruction, _, path = access
-        name = self._shader.place_format(path)
+        name = partial(self._shader.place_format, path)  # most accesses need none
         for step in path.steps:
             if self._shader.module.known_constant(step.index) is None:
-                self._add(instruction, Use(step.index, f"is an index of {name}", path.pointer))
+                self._add(instruction, Use(step.index, f"is an index of {name()}", path.pointer))
         if path.storage == StorageClass.PhysicalStorageBuffer:
             self._add(instruction, Use(path.variable, "is used as a device address"))
         if path.storage in _OUTSIDE and (value := written_value(access)):
             components = None
             if path.storage == StorageClass.Output and self._attachments.has(path):
                 components = partial(self._attachments.components, path)
-            self._add(instruction, Use(value, f"is stored to {name}", path.pointer, components))
+            self._add(instruction, Use(value, f"is stored to {name()}", path.pointer, components))
 
     def test(self, instruction: Instruction) -> None:
         """Call it once the marks of all earlier values are known."""
