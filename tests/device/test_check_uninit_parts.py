@@ -54,7 +54,8 @@ def test_each_part_is_followed(body, is_set, is_unset):
 def test_arithmetic_on_a_partly_filled_word_is_a_gap_where_it_is_used():
     body = "uint w; w = w & ~0xFFu | one; uint r = w * 3;\ndata[0] = %s;"
     result = checked("uninit", body % "r", status=INCOMPLETE)
-    assert "at test.comp:2, a value is stored to data[0], which comes from" in result.stderr
+    said = "test.comp:2: 1 invocation not checked for uninit: a value is stored to data[0], which"
+    assert f"{said} comes from" in result.stderr
     clean("uninit", body % "zero == 0 ? 1 : r")
 
 

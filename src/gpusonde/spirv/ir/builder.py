@@ -11,7 +11,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from dataclasses import dataclass
+from functools import partial, reduce
 from operator import and_, or_
 from typing import Any, overload
 
@@ -66,6 +67,24 @@ class Function:
         return [*words, *label, *self.locals, *body, *ending, *encode(Op.FunctionEnd)]
 
 
+@dataclass(slots=True)
+class _Place:
+    """Gathers the code of a `with` block. There is one for each site, so it is no generator."""
+
+    open_places: list[list[int]]
+    words: list[int]
+    insert: Callable[[list[int]], None] | None = None
+
+    def __enter__(self) -> list[int]:
+        self.open_places.append(self.words)
+        return self.words
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self.open_places.pop()
+        if self.insert and not error:
+            self.insert(self.words)
+
+
 class Builder:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
@@ -78,32 +97,18 @@ class Builder:
 
     # Where instructions go.
 
-    @contextmanager
-    def into(self, words: list[int]) -> Iterator[list[int]]:
+    def into(self, words: list[int]) -> _Place:
         """For code whose place is chosen later, or that may be thrown away."""
-        self._places.append(words)
-        try:
-            yield words
-        finally:
-            self._places.pop()
+        return _Place(self._places, words)
 
-    @contextmanager
-    def before(self, instruction: Instruction) -> Iterator[None]:
-        with self.into([]) as words:
-            yield
-        self.editor.insert_before(instruction, words)
+    def before(self, instruction: Instruction) -> _Place:
+        return _Place(self._places, [], partial(self.editor.insert_before, instruction))
 
-    @contextmanager
-    def after(self, instruction: Instruction) -> Iterator[None]:
-        with self.into([]) as words:
-            yield
-        self.editor.insert_after(instruction, words)
+    def after(self, instruction: Instruction) -> _Place:
+        return _Place(self._places, [], partial(self.editor.insert_after, instruction))
 
-    @contextmanager
-    def instead_of(self, instruction: Instruction) -> Iterator[None]:
-        with self.into([]) as words:
-            yield
-        self.editor.replace(instruction, words)
+    def instead_of(self, instruction: Instruction) -> _Place:
+        return _Place(self._places, [], partial(self.editor.replace, instruction))
 
     @contextmanager
     def function(self, comes_first: bool = False) -> Iterator[Function]:
@@ -120,22 +125,33 @@ class Builder:
         """Adds an instruction that has no result."""
         words = self._places[-1]
         words.append((len(operands) + 1) << 16 | opcode)
-        words += [each.id if isinstance(each, Value) else each for each in operands]
+        for each in operands:
+            words.append(each.id if isinstance(each, Value) else each)
 
     def op(self, opcode: int, result_type: int, *operands: Operand) -> Value:
-        result = self.editor.new_id()
-        self.do(opcode, result_type, result, *operands)
-        return self._kinds.get(result_type, Value)(self, result, result_type)
+        kind = self._kinds.get(result_type, Value)
+        return kind(self, self._compute(opcode, result_type, operands), result_type)
 
     def uint(self, opcode: int, *operands: Operand) -> UInt:
-        result = self.editor.new_id()
-        self.do(opcode, self._uint, result, *operands)
-        return UInt(self, result, self._uint)
+        return UInt(self, self._compute(opcode, self._uint, operands), self._uint)
 
     def test(self, opcode: int, *operands: Operand) -> Bool:
-        result = self.editor.new_id()
-        self.do(opcode, self._bool, result, *operands)
-        return Bool(self, result, self._bool)
+        return Bool(self, self._compute(opcode, self._bool, operands), self._bool)
+
+    def binary(self, kind: type[V], opcode: int, left: Value, right: Value | int) -> V:
+        """For operators. Most instructions come from them, so this makes as few calls as it can."""
+        if not isinstance(right, Value):
+            right = self._constants[right] if right in self._constants else self.word(right)
+        result, type_id = self.editor.new_id(), self._bool if kind is Bool else self._uint
+        self._places[-1] += (5 << 16 | opcode, type_id, result, left.id, right.id)
+        return kind(self, result, type_id)
+
+    def _compute(self, opcode: int, result_type: int, operands: Sequence[Operand]) -> int:
+        result, words = self.editor.new_id(), self._places[-1]
+        words += ((len(operands) + 3) << 16 | opcode, result_type, result)
+        for each in operands:
+            words.append(each.id if isinstance(each, Value) else each)
+        return result
 
     # Values that take no instruction.
 

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import count
 
 from gpusonde.spirv.ir.module import Instruction, Module, ModuleError, string_words
 from gpusonde.spirv.ir.spec import GLSL_SET, MAX_ID_BOUND, Op, OpClass
@@ -25,7 +26,7 @@ class Editor:
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self._next_id = module.bound
+        self.new_id = count(module.bound).__next__
         self._before: dict[int, list[int]] = {}
         self._replaced: dict[int, Sequence[int]] = {}
         self._capabilities = set(module.capabilities)
@@ -66,10 +67,6 @@ class Editor:
         result = self.new_id()
         self._imports += encode(Op.ExtInstImport, result, *string_words(GLSL_SET))
         return result
-
-    def new_id(self) -> int:
-        self._next_id += 1
-        return self._next_id - 1
 
     def type(self, opcode: int, *operands: int) -> int:
         key = (opcode, *operands)
@@ -194,7 +191,8 @@ class Editor:
 
     def to_bytes(self) -> bytes:
         """Writes the module. The editor is spent afterwards."""
-        if self._next_id > MAX_ID_BOUND:
+        bound = self.new_id()
+        if bound > MAX_ID_BOUND:
             raise ModuleError(f"it would need more than SPIR-V's limit of {MAX_ID_BOUND:,} ids")
         module = self.module
         self._write_phis()
@@ -214,5 +212,5 @@ class Editor:
             copied = instruction.end if index in self._replaced else instruction.offset
         output += module.words[copied:]
         output.fromlist(self._functions)
-        output[3] = self._next_id
+        output[3] = bound
         return output.tobytes()

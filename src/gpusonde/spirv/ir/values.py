@@ -41,10 +41,10 @@ class Bool(Value):
     __slots__ = ()
 
     def __and__(self, other: Bool) -> Bool:
-        return self.code.test(Op.LogicalAnd, self, other)
+        return self.code.binary(Bool, Op.LogicalAnd, self, other)
 
     def __or__(self, other: Bool) -> Bool:
-        return self.code.test(Op.LogicalOr, self, other)
+        return self.code.binary(Bool, Op.LogicalOr, self, other)
 
     def __invert__(self) -> Bool:
         return self.code.test(Op.LogicalNot, self)
@@ -61,15 +61,15 @@ class Bool(Value):
 
 
 def _arithmetic(opcode: int) -> Callable[[UInt, Word], UInt]:
-    return lambda left, right: left.code.uint(opcode, left, left.code.word(right))
+    return lambda left, right: left.code.binary(UInt, opcode, left, right)
 
 
 def _reflected(opcode: int) -> Callable[[UInt, int], UInt]:
-    return lambda right, left: right.code.uint(opcode, right.code.word(left), right)
+    return lambda right, left: right.code.binary(UInt, opcode, right.code.word(left), right)
 
 
 def _comparison(opcode: int) -> Callable[[Value, Word], Bool]:
-    return lambda left, right: left.code.test(opcode, left, left.code.word(right))
+    return lambda left, right: left.code.binary(Bool, opcode, left, right)
 
 
 class UInt(Value):
@@ -90,10 +90,10 @@ class UInt(Value):
     __gt__, __ge__ = _comparison(Op.UGreaterThan), _comparison(Op.UGreaterThanEqual)
 
     def __eq__(self, other: Word) -> Bool:  # type: ignore[override]
-        return self.code.test(Op.IEqual, self, self.code.word(other))
+        return self.code.binary(Bool, Op.IEqual, self, other)
 
     def __ne__(self, other: Word) -> Bool:  # type: ignore[override]
-        return self.code.test(Op.INotEqual, self, self.code.word(other))
+        return self.code.binary(Bool, Op.INotEqual, self, other)
 
     def __invert__(self) -> UInt:
         return self.code.uint(Op.Not, self)
