@@ -1,91 +1,66 @@
 """Follows bits back through the copies and casts that leave them as they are."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 
-from gpusonde.passes.checks.floats.float_operations import INTERNAL_STORAGE
+from gpusonde.passes.checks.floats.float_operations import is_internal
 from gpusonde.passes.checks.floats.float_types import FloatTypes
-from gpusonde.passes.device.phrase import storage_of
-from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Glsl, Op
 
 _COPIES = (Op.Bitcast, Op.CopyObject, Op.CompositeExtract)
-# Through these a variable may be written without a store that names it.
-_LENDS_POINTER = (Op.FunctionCall, Op.AccessChain, Op.InBoundsAccessChain, Op.CopyMemory)
 _CONSTANTS = (Op.Constant, Op.ConstantComposite, Op.SpecConstant, Op.SpecConstantComposite)
 
 
 class CopiedBits:
-    def __init__(self, module: Module, types: FloatTypes) -> None:
-        self._module = module
+    def __init__(self, shader: Shader, types: FloatTypes) -> None:
+        self._shader = shader
+        self._module = shader.module
         self._types = types
 
     def pointer(self, value: int, user: Instruction) -> int:
-        """The pointer that `value` was last loaded through, or 0 if the shader made its bits."""
-        loaded = [each.operands[2] for each in self._history(value, user) if each.opcode == Op.Load]
-        return loaded[0] if loaded and not self._is_internal(loaded[-1]) else 0
+        """Returns the pointer that a value was last loaded through, or 0 if the shader made it."""
+        loaded = [each.pointer for each in self._history(value, user) if each.opcode == Op.Load]
+        return loaded[0] if loaded and not is_internal(self._shader, loaded[-1]) else 0
 
-    def spells_constant(self, instruction: Instruction) -> bool:
+    def is_cast_constant(self, instruction: Instruction) -> bool:
         """Whether it is a bitcast of a constant, which is how WGSL has to write an infinity."""
         if instruction.opcode != Op.Bitcast:
             return False
-        history = self._history(instruction.operands[2], instruction)
+        history = self._history(instruction.operand, instruction)
         return any(each.opcode in _CONSTANTS for each in history)
 
     def undone_by(self, instruction: Instruction) -> int:
-        """The value that a bitcast gives back by undoing another, or else 0."""
-        if instruction.opcode != Op.Bitcast:
+        """Returns the value that a bitcast gives back by undoing another, or else 0."""
+        as_integer = self._cast_source(instruction)
+        original = as_integer and self._cast_source(as_integer)
+        if original is None or original.result_type != instruction.result_type:
             return 0
-        values = self._module.values
-        as_integer = values.get(instruction.operands[2])
-        if as_integer is None or as_integer.opcode != Op.Bitcast:
-            return 0
-        original = values.get(as_integer.operands[2])
-        if original is None or original.operands[0] != instruction.operands[0]:
-            return 0
-        return original.operands[1]
+        return original.result
 
     def cast_from_float(self, integer: int, user: Instruction) -> Instruction | None:
-        """The bitcast or packHalf2x16 that made its bits of floats, if one did."""
-        module = self._module
+        """Returns the bitcast or packHalf2x16 that made its bits of floats, if one did."""
         for each in self._history(integer, user):
-            if each.opcode == Op.ExtInst and module.is_glsl(each):
-                return each if each.operands[3] == Glsl.PackHalf2x16 else None
-            source = module.values.get(each.operands[2]) if each.opcode == Op.Bitcast else None
-            if source and self._types.holds_floats(source.operands[0]):
+            if each.opcode == Op.ExtInst and self._module.is_glsl(each):
+                return each if each.extended_opcode == Glsl.PackHalf2x16 else None
+            source = self._cast_source(each)
+            if source and self._types.holds_floats(source.result_type):
                 return each
         return None
+
+    def _cast_source(self, cast: Instruction) -> Instruction | None:
+        """Returns what defines a bitcast's operand, and None for any other instruction."""
+        return self._module.values.get(cast.operand) if cast.opcode == Op.Bitcast else None
 
     def _history(self, value: int, user: Instruction) -> Iterator[Instruction]:
         """Yields what defines the value, and then each instruction that it was copied from."""
         while (source := self._module.values.get(value)) and source.index < user.index:
             yield source
             if source.opcode in _COPIES:
-                value = source.operands[2]
-            elif source.opcode == Op.Load and self._is_internal(source.operands[2]):
-                value = self._only_stored.get(source.operands[2], 0)
+                value = source.inputs[0]
+            elif source.opcode == Op.Load and is_internal(self._shader, source.pointer):
+                store = self._shader.accesses.only_store(source.pointer)
+                value = store.object if store else 0
             else:
                 break
             user = source
-
-    def _is_internal(self, pointer: int) -> bool:
-        return storage_of(self._module, pointer) in INTERNAL_STORAGE
-
-    @cached_property
-    def _only_stored(self) -> dict[int, int]:
-        """The value of each variable that is written once."""
-        stored = defaultdict(list)
-        for store in self._module.all(Op.Store):
-            stored[store.operands[0]].append(store.operands[1])
-        lent = {
-            operand
-            for opcode in _LENDS_POINTER
-            for instruction in self._module.all(opcode)
-            for operand in instruction.operands
-        }
-        return {
-            variable: values[0]
-            for variable, values in stored.items()
-            if len(values) == 1 and variable not in lent
-        }

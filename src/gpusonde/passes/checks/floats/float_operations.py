@@ -5,11 +5,22 @@ An instruction that is in none of these tables is not overlooked. See suspects.p
 
 from typing import NamedTuple
 
-from gpusonde.spirv.ir.spec import Glsl, Op, StorageClass, opcode_name
+from gpusonde.passes.shader import Shader
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Glsl, Op, OpClass, StorageClass, opcode_name
 
 # What is in these, the shader has put there itself.
 INTERNAL_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
 _SHARED = ("OpGroup", "OpDPd", "OpFwidth", "OpCooperativeMatrixMulAdd", "OpCooperativeMatrixReduce")
+
+
+def is_internal(shader: Shader, pointer: int) -> bool:
+    return shader.pointers.storage(pointer) in INTERNAL_STORAGE
+
+
+def stored_value(store: Instruction) -> int:
+    """Returns the value that a store or an atomic is given."""
+    return store.value if store.opcode in OpClass.Atomic else store.object
 
 
 def takes_others_values(opcode: int) -> bool:
@@ -27,6 +38,7 @@ class Operation(NamedTuple):
 
 _FIRST = slice(0, 1)
 _THREE_MATRICES = slice(0, 3)
+_AFTER_SCOPE = slice(1, 2)
 _AFTER_SCOPE_AND_OPERATION = slice(2, 3)
 
 COMPUTES: dict[int, Operation] = {
@@ -76,15 +88,15 @@ COMPUTES: dict[int, Operation] = {
 
 # These give the value of another invocation. That one has reported it, unless it is a helper.
 EXCHANGES: dict[int, Operation] = {
-    Op.GroupNonUniformBroadcast: Operation("subgroupBroadcast", inputs=slice(1, 2)),
-    Op.GroupNonUniformBroadcastFirst: Operation("subgroupBroadcastFirst", inputs=slice(1, 2)),
-    Op.GroupNonUniformShuffle: Operation("subgroupShuffle", inputs=slice(1, 2)),
-    Op.GroupNonUniformShuffleXor: Operation("subgroupShuffleXor", inputs=slice(1, 2)),
-    Op.GroupNonUniformShuffleUp: Operation("subgroupShuffleUp", inputs=slice(1, 2)),
-    Op.GroupNonUniformShuffleDown: Operation("subgroupShuffleDown", inputs=slice(1, 2)),
-    Op.GroupNonUniformRotateKHR: Operation("subgroupRotate", inputs=slice(1, 2)),
-    Op.GroupNonUniformQuadBroadcast: Operation("subgroupQuadBroadcast", inputs=slice(1, 2)),
-    Op.GroupNonUniformQuadSwap: Operation("subgroupQuadSwap", inputs=slice(1, 2)),
+    Op.GroupNonUniformBroadcast: Operation("subgroupBroadcast", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformBroadcastFirst: Operation("subgroupBroadcastFirst", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformShuffle: Operation("subgroupShuffle", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformShuffleXor: Operation("subgroupShuffleXor", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformShuffleUp: Operation("subgroupShuffleUp", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformShuffleDown: Operation("subgroupShuffleDown", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformRotateKHR: Operation("subgroupRotate", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformQuadBroadcast: Operation("subgroupQuadBroadcast", inputs=_AFTER_SCOPE),
+    Op.GroupNonUniformQuadSwap: Operation("subgroupQuadSwap", inputs=_AFTER_SCOPE),
     Op.GroupNonUniformFMin: Operation("subgroupMin", inputs=_AFTER_SCOPE_AND_OPERATION),
     Op.GroupNonUniformFMax: Operation("subgroupMax", inputs=_AFTER_SCOPE_AND_OPERATION),
     Op.SubgroupFirstInvocationKHR: Operation("readFirstInvocation", inputs=_FIRST),
@@ -121,7 +133,6 @@ PASSES_ALONG = frozenset(
     ]
 )
 
-# The pointer is the first operand past the result.
 LOADS = frozenset(
     [
         Op.Load,
@@ -137,29 +148,31 @@ LOADS = frozenset(
     ]
 )
 
-# Which operands are the pointer and the value.
-STORES: dict[int, tuple[int, int]] = {
-    Op.Store: (0, 1),
-    Op.AtomicStore: (0, 3),
-    Op.AtomicExchange: (2, 5),
-    Op.AtomicFMinEXT: (2, 5),
-    Op.AtomicFMaxEXT: (2, 5),
-    Op.CooperativeMatrixStoreKHR: (0, 1),
-    Op.CooperativeMatrixStoreNV: (0, 1),
-    Op.CooperativeMatrixStoreTensorNV: (0, 1),
-    Op.CooperativeVectorStoreNV: (0, 2),
-}
+STORES = frozenset(
+    [
+        Op.Store,
+        Op.AtomicStore,
+        Op.AtomicExchange,
+        Op.AtomicFMinEXT,
+        Op.AtomicFMaxEXT,
+        Op.CooperativeMatrixStoreKHR,
+        Op.CooperativeMatrixStoreNV,
+        Op.CooperativeMatrixStoreTensorNV,
+        Op.CooperativeVectorStoreNV,
+    ]
+)
 
-# Atomics that may discard their value, and which operand that is. The pointer is the third.
-CONDITIONAL_STORES: dict[int, int] = {
-    Op.AtomicCompareExchange: 6,
-    Op.AtomicFMaxEXT: 5,
-    Op.AtomicFMinEXT: 5,
-    Op.AtomicSMax: 5,
-    Op.AtomicSMin: 5,
-    Op.AtomicUMax: 5,
-    Op.AtomicUMin: 5,
+# What each leaves in memory. A float atomic keeps the number where one operand is a NaN.
+ATOMIC_EXTREMES = {
+    Op.AtomicFMaxEXT: Glsl.NMax,
+    Op.AtomicFMinEXT: Glsl.NMin,
+    Op.AtomicSMax: Glsl.SMax,
+    Op.AtomicSMin: Glsl.SMin,
+    Op.AtomicUMax: Glsl.UMax,
+    Op.AtomicUMin: Glsl.UMin,
 }
+# Atomics that may discard their value.
+CONDITIONAL_STORES = frozenset([Op.AtomicCompareExchange, *ATOMIC_EXTREMES])
 
 # These take a pointer, and move no float through it.
 MOVES_NO_FLOAT = frozenset(
@@ -181,7 +194,8 @@ MOVES_NO_FLOAT = frozenset(
     ]
 )
 
-# The first two operands past the result are the image and the coordinate.
+KNOWN_POINTER_USERS = LOADS | STORES | MOVES_NO_FLOAT | {Op.CopyMemory}
+
 IMAGE_READS = frozenset(
     [
         *range(Op.ImageSampleImplicitLod, Op.ImageRead + 1),

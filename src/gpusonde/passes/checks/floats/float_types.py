@@ -17,8 +17,8 @@ class FloatTypes:
         self._with_floats: set[int] = set()
         # How many components a type has. Those whose size is not known are left out.
         self._sizes: dict[int, int] = {}
-        for declaration in module.types.values():
-            self._add(declaration)
+        for type_id, declaration in module.types.items():
+            self._add(type_id, declaration)
 
     def holds_floats(self, type_id: int) -> bool:
         """Also true of an unknown type, which may."""
@@ -40,31 +40,30 @@ class FloatTypes:
         """Returns the type of the elements, through any depth of arrays, vectors and matrices."""
         declaration = self._module.types.get(type_id)
         if declaration and declaration.opcode in _OF_ONE_ELEMENT_TYPE:
-            return self.innermost(declaration.operands[1])
+            return self.innermost(declaration.part_type)
         return type_id
 
     def bits(self, type_id: int) -> int:
         """Returns the size of a number or a vector, and 0 for any other type."""
         declaration = self._module.types[type_id]
         if declaration.opcode == Op.TypeVector:
-            return declaration.operands[2] * self.bits(declaration.operands[1])
-        return declaration.operands[1] if declaration.opcode in (Op.TypeInt, Op.TypeFloat) else 0
+            return declaration.part_count * self.bits(declaration.part_type)
+        return declaration.width if declaration.opcode in (Op.TypeInt, Op.TypeFloat) else 0
 
     def parts(self, type_id: int) -> list[int]:
         """Returns the type of each part, for a composite that `can_test`."""
         declaration = self._module.types[type_id]
         if declaration.opcode == Op.TypeStruct:
-            return declaration.operands[1:]
-        return [declaration.operands[1] for _ in range(self._length(declaration) or 0)]
+            return declaration.member_types
+        return [declaration.part_type] * (self._length(declaration) or 0)
 
-    def _add(self, declaration: Instruction) -> None:
-        type_id, *operands = declaration.operands
+    def _add(self, type_id: int, declaration: Instruction) -> None:
         parts: list[int] = []
         repeats: int | None = 1
         if declaration.opcode == Op.TypeStruct:
-            parts = operands
+            parts = declaration.member_types
         elif declaration.opcode in _OF_ONE_ELEMENT_TYPE:
-            parts, repeats = operands[:1], self._length(declaration)
+            parts, repeats = [declaration.part_type], self._length(declaration)
         if declaration.opcode == Op.TypeFloat or any(map(self._may_hold_floats, parts)):
             self._with_floats.add(type_id)
         if declaration.opcode not in OPCODES:
@@ -85,7 +84,7 @@ class FloatTypes:
 
     def _length(self, declaration: Instruction) -> int | None:
         if declaration.opcode in (Op.TypeVector, Op.TypeMatrix):
-            return declaration.operands[2]
+            return declaration.part_count
         if declaration.opcode == Op.TypeArray:
-            return self._module.known_constant(declaration.operands[2])
+            return self._module.known_constant(declaration.length)
         return None

@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.passes.checks.floats.element_search import ElementSearch
+from gpusonde.passes.checks.floats.float_operations import ATOMIC_EXTREMES
 from gpusonde.passes.checks.floats.float_types import FloatTypes
-from gpusonde.passes.checks.floats.suspect import Derived, LeftByAtomic, Role, Suspect
+from gpusonde.passes.checks.floats.suspect import LeftByAtomic, Role, Suspect
 from gpusonde.passes.device.emitter import Emitter
-from gpusonde.passes.device.phrase import Phrase, storage_of
+from gpusonde.passes.device.phrase import Phrase
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.ir.code import Code
-from gpusonde.spirv.ir.spec import Glsl, Op, StorageClass
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.values import Value
 
 # What to call a variable that has no name.
-_PLACES = {
+_UNNAMED = {
     StorageClass.CallableDataKHR: "payload",
     StorageClass.HitAttributeKHR: "attribute",
     StorageClass.Image: "image",
@@ -25,15 +27,6 @@ _PLACES = {
     StorageClass.RayPayloadKHR: "payload",
     StorageClass.TaskPayloadWorkgroupEXT: "payload",
     StorageClass.Workgroup: "shared",
-}
-# A float atomic keeps the number where one operand is a NaN.
-_EXTREMES = {
-    Op.AtomicFMaxEXT: Glsl.NMax,
-    Op.AtomicFMinEXT: Glsl.NMin,
-    Op.AtomicSMax: Glsl.SMax,
-    Op.AtomicSMin: Glsl.SMin,
-    Op.AtomicUMax: Glsl.UMax,
-    Op.AtomicUMin: Glsl.UMin,
 }
 # These enclose the one element that is shown of a large value.
 _BEFORE_ELEMENT, _AFTER_ELEMENT = "[... ", " ...]"
@@ -49,89 +42,88 @@ class TrapMessage(NamedTuple):
 
 
 class TrapMessages:
-    def __init__(self, shader: Shader, emitter: Emitter, types: FloatTypes) -> None:
+    def __init__(
+        self, shader: Shader, emitter: Emitter, types: FloatTypes, kinds: Sequence[SiteKind]
+    ) -> None:
         self._shader = shader
-        self._module = shader.module
+        self._code = emitter.code
         self._types = types
+        self._kinds = kinds
         self._search = ElementSearch(emitter, types)
 
-    def word(self, code: Code, suspect: Suspect, kinds: Sequence[SiteKind]) -> list[TrapMessage]:
+    def of(self, suspect: Suspect) -> list[TrapMessage]:
         """Returns one message for all kinds, or one for each if they may show different elements.
 
-        `code` must go after the suspect's instruction, in the same block.
+        The code that it adds must go after the suspect's instruction, in the same block.
         """
-        value, type_id = self._value(code, suspect), suspect.type_id
-        if self._types.fits_in_message(type_id):
-            phrase = self._opening(code, suspect, self._largest_inputs(code, suspect))
+        value, matrices = self._value(suspect), self._matrix_inputs(suspect)
+        # Only matrices of one type are sure to give an invocation the same elements.
+        is_elementwise = suspect.componentwise and {e.type for e in matrices} == {value.type}
+        elements = {} if is_elementwise else {e.id: self._search.largest(e) for e in matrices}
+        if self._types.fits_in_message(value.type):
+            phrase = self._opening(suspect, elements)
             first_result = len(phrase.values)
-            return [TrapMessage(suspect, kinds, phrase.value(value, type_id), first_result)]
-        is_elementwise = self._is_elementwise(suspect)
-        elements = {} if is_elementwise else self._largest_inputs(code, suspect)
-        matrices = self._matrix_inputs(suspect) if is_elementwise else []
-        messages = []
-        for kind in kinds:
-            result = Phrase(self._shader, code).text(_BEFORE_ELEMENT)
-            if self._types.is_indexed(type_id):
-                element, *inputs = self._search.new_element(code, kind, value, matrices, type_id)
-                elements |= dict(zip(matrices, inputs, strict=True))
-                result.value(element, self._types.innermost(type_id))
+            return [TrapMessage(suspect, self._kinds, phrase.value(value), first_result)]
+        searched, messages = matrices if is_elementwise else [], []
+        for kind in self._kinds:
+            result = Phrase(self._shader, self._code).text(_BEFORE_ELEMENT)
+            if self._types.is_indexed(value.type):
+                element, *inputs = self._search.new_element(kind, value, searched)
+                elements |= {matrix.id: own for matrix, own in zip(searched, inputs, strict=True)}
+                result.value(element)
             else:
-                result.float_bits(self._search.float_of_kind(code, kind, value, type_id))
-            phrase = self._opening(code, suspect, elements)
+                result.float_bits(self._search.float_of_kind(kind, value))
+            phrase = self._opening(suspect, elements)
             messages.append(TrapMessage(suspect, [kind], phrase, len(phrase.values)))
             phrase.extend(result.text(_AFTER_ELEMENT))
         return messages
 
-    def _value(self, code: Code, suspect: Suspect) -> int:
-        if not isinstance(suspect.value, Derived):
-            return _plain_value(code, suspect.value)
-        opcode = suspect.value.opcode
-        operands = [_plain_value(code, each) for each in suspect.value.operands]
-        if opcode != Op.Load:
-            return code.value(opcode, suspect.type_id, *operands)
-        # The memory may have changed by the time that `code` runs.
-        load = Code(code.editor)
-        value = load.value(opcode, suspect.type_id, *operands)
-        code.editor.insert_before(suspect.instruction, load.words)
-        return value
+    def _value(self, suspect: Suspect) -> Value:
+        code, value = self._code, suspect.value
+        if isinstance(value, int):
+            return code.value(value)
+        if isinstance(value, LeftByAtomic):
+            return self._left_by(value.atomic)
+        operands = [e if isinstance(e, int) else self._left_by(e.atomic) for e in value.operands]
+        if value.opcode != Op.Load:
+            return code.op(value.opcode, suspect.type_id, *operands)
+        # The memory may have changed by the time that the test runs.
+        with code.before(suspect.instruction):
+            return code.op(Op.Load, suspect.type_id, *operands)
 
-    def _matrix_inputs(self, suspect: Suspect) -> list[int]:
-        """Returns the inputs that are cooperative matrices or vectors of floats."""
-        types = {each: self._module.type_of(each) for each in suspect.inputs}
+    def _left_by(self, atomic: Instruction) -> Value:
+        code, type_id, before = self._code, atomic.result_type, atomic.result
+        if atomic.opcode == Op.AtomicCompareExchange:
+            *_, comparator = atomic.inputs
+            was_stored = code.test(Op.IEqual, before, comparator)
+            return was_stored.select(code.value(atomic.value), code.null(type_id))
+        extreme = ATOMIC_EXTREMES[atomic.opcode]
+        return code.op(Op.ExtInst, type_id, code.editor.glsl, extreme, before, atomic.value)
+
+    def _matrix_inputs(self, suspect: Suspect) -> list[Value]:
+        """Returns the inputs that are cooperative matrices or vectors of floats, each once."""
+        inputs = map(self._code.value, dict.fromkeys(suspect.inputs))
         return [
-            each
-            for each, type_id in types.items()
-            if self._types.is_indexed(type_id) and self._types.can_test(type_id)
+            e for e in inputs if self._types.is_indexed(e.type) and self._types.can_test(e.type)
         ]
 
-    def _is_elementwise(self, suspect: Suspect) -> bool:
-        """Only matrices of one type are sure to give an invocation the same elements."""
-        types = {self._module.type_of(each) for each in self._matrix_inputs(suspect)}
-        return suspect.componentwise and types == {suspect.type_id}
-
-    def _largest_inputs(self, code: Code, suspect: Suspect) -> dict[int, int]:
-        return {
-            each: self._search.largest(code, each, self._module.type_of(each))
-            for each in self._matrix_inputs(suspect)
-        }
-
-    def _opening(self, code: Code, suspect: Suspect, elements: dict[int, int]) -> Phrase:
+    def _opening(self, suspect: Suspect, elements: dict[int, Value]) -> Phrase:
         """Returns all that comes before the result. `elements` has one for each matrix input."""
-        phrase = Phrase(self._shader, code)
+        phrase = Phrase(self._shader, self._code)
         if suspect.role is Role.GIVEN:
             return phrase.text(f"{suspect.name} gave ")
         if suspect.role is Role.COMPUTED:
             self._add_operation(phrase, suspect, elements)
         elif suspect.pointer:
-            fallback = _PLACES.get(storage_of(self._module, suspect.pointer) or 0, "buffer")
+            unnamed = _UNNAMED.get(self._shader.pointers.storage(suspect.pointer) or 0, "buffer")
             phrase.text("loaded " if suspect.role is Role.LOADED else "stored ")
-            phrase.place(suspect.pointer, fallback)
+            phrase.place(suspect.pointer, unnamed)
         else:
             phrase.text("loaded from " if suspect.role is Role.LOADED else "stored to ")
             phrase.text("an image at ").value(suspect.coordinate)
         return phrase.text(" = ")
 
-    def _add_operation(self, phrase: Phrase, suspect: Suspect, elements: dict[int, int]) -> None:
+    def _add_operation(self, phrase: Phrase, suspect: Suspect, elements: dict[int, Value]) -> None:
         is_call = suspect.name.isidentifier()
         if is_call:
             phrase.text(f"{suspect.name}(")
@@ -139,22 +131,8 @@ class TrapMessages:
             if index:
                 phrase.text(", " if is_call else f" {suspect.name} ")
             if each in elements:
-                element_type = self._types.innermost(self._module.type_of(each))
-                phrase.text(_BEFORE_ELEMENT).value(elements[each], element_type)
-                phrase.text(_AFTER_ELEMENT)
+                phrase.text(_BEFORE_ELEMENT).value(elements[each]).text(_AFTER_ELEMENT)
             else:
                 phrase.value(each)
         if is_call:
             phrase.text(")")
-
-
-def _plain_value(code: Code, value: int | LeftByAtomic) -> int:
-    if isinstance(value, int):
-        return value
-    type_id, before, *operands = value.atomic.operands
-    if value.atomic.opcode == Op.AtomicCompareExchange:
-        stored, comparator = operands[-2:]
-        was_stored = code.test(Op.IEqual, before, comparator)
-        return code.value(Op.Select, type_id, was_stored, stored, code.editor.null(type_id))
-    extreme = _EXTREMES[value.atomic.opcode]
-    return code.value(Op.ExtInst, type_id, code.editor.glsl, extreme, before, operands[-1])

@@ -38,6 +38,7 @@ class Suspect(NamedTuple):
     componentwise: bool = False
     # Where it was loaded or stored: through a pointer, or else in an image.
     pointer: int = 0
+    image: int = 0
     coordinate: int = 0
     # Of a store: the shader's own value, or the variable, that is put out.
     source: int = 0

@@ -16,7 +16,6 @@ from gpusonde.passes.checks.floats.outputs import Outputs, atomic_sum, copied, p
 from gpusonde.passes.checks.floats.suspect import Derived, Role, Suspect, UntestableError
 from gpusonde.passes.checks.floats.untested_flow import NOTHING, MayBe, UntestedFlow
 from gpusonde.passes.device.float_bits import is_half
-from gpusonde.passes.device.phrase import storage_of
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import (
@@ -41,12 +40,13 @@ class Suspects:
     """The suspects of a module by their instruction, and the instructions that cannot be tested."""
 
     def __init__(self, shader: Shader, kinds: Collection[SiteKind], outputs_only: bool) -> None:
+        self._shader = shader
         module = self._module = shader.module
         self.types = FloatTypes(module)
         self.by_instruction: dict[Instruction, list[Suspect]] = {}
         self.untestable: list[Instruction] = []
-        self._copies = CopiedBits(module, self.types)
-        self._outputs = Outputs(module, self.types, self._copies)
+        self._copies = CopiedBits(shader, self.types)
+        self._outputs = Outputs(shader, self.types, self._copies)
         self._flow = UntestedFlow(shader, self.types, self._copies)
         self._wanted = NOTHING
         for kind in kinds:
@@ -57,8 +57,8 @@ class Suspects:
         self._aliases_shared_memory = (
             Capability.WorkgroupMemoryExplicitLayoutKHR in module.capabilities
         )
-        find = self._put_out if outputs_only else self._origins_and_fallback
-        for instruction in module.instructions[module.all(Op.Function)[0].index :]:
+        find = self._output if outputs_only else self._origins_and_fallback
+        for instruction in module.code:
             try:
                 self._require_known(instruction)
                 if suspects := find(instruction):
@@ -72,7 +72,7 @@ class Suspects:
     def has_fallbacks(self) -> bool:
         return any(each.is_fallback for own in self.by_instruction.values() for each in own)
 
-    def _put_out(self, instruction: Instruction) -> list[Suspect]:
+    def _output(self, instruction: Instruction) -> list[Suspect]:
         stored = self._outputs.of(instruction)
         return [stored] if stored else []
 
@@ -88,15 +88,10 @@ class Suspects:
     def _require_known(self, instruction: Instruction) -> None:
         opcode = instruction.opcode
         if opcode == Op.ExtInst:
-            name = self._module.instruction_sets[instruction.operands[2]]
+            name = self._module.instruction_sets[instruction.instruction_set]
             is_known = name == GLSL_SET or name.startswith(tables.SETS_THAT_PASS_ALONG)
         elif opcode in TAKES_POINTER:
-            is_known = (
-                opcode in tables.LOADS
-                or opcode in tables.STORES
-                or opcode in tables.MOVES_NO_FLOAT
-                or opcode == Op.CopyMemory
-            )
+            is_known = opcode in tables.KNOWN_POINTER_USERS
         else:
             is_known = opcode in OPCODES
         if not is_known:
@@ -107,11 +102,9 @@ class Suspects:
             if not self.types.can_test(each.type_id):
                 raise UntestableError
             # A load of our own from a device address would have to state an alignment.
+            storage = self._shader.pointers.storage(each.source)
             is_copy = each.instruction.opcode == Op.CopyMemory
-            if (
-                is_copy
-                and storage_of(self._module, each.source) == StorageClass.PhysicalStorageBuffer
-            ):
+            if is_copy and storage == StorageClass.PhysicalStorageBuffer:
                 raise UntestableError
 
     def _as_rounded(self, suspect: Suspect) -> Suspect:
@@ -125,39 +118,40 @@ class Suspects:
         definition = module.values[suspect.value]
         if definition.opcode != Op.FConvert or not is_half(module, suspect.type_id):
             return suspect
-        wide = definition.operands[2]
+        wide = definition.operand
         wide_type = module.type_of(wide)
-        if module.types[self.types.innermost(wide_type)].operands[1] != _FLOAT_BITS:
+        if module.types[self.types.innermost(wide_type)].width != _FLOAT_BITS:
             return suspect
         return suspect._replace(value=Derived(Op.QuantizeToF16, (wide,)), type_id=wide_type)
 
     def _origins(self, instruction: Instruction) -> list[Suspect]:
         """Returns the values that the instruction makes, or brings into the shader."""
-        opcode, operands = instruction.opcode, instruction.operands
+        opcode = instruction.opcode
         if opcode == Op.ExtInst:
             return self._glsl_origins(instruction) if self._module.is_glsl(instruction) else []
         if opcode == Op.CopyMemory:
             return self._copied_in(instruction)
         if opcode in tables.STORES:
             self._require_stored_as_it_is(instruction)
-        if opcode not in HAS_RESULT_TYPE or not self.types.holds_floats(operands[0]):
+        if opcode not in HAS_RESULT_TYPE or not self.types.holds_floats(instruction.result_type):
             return []
         if opcode in tables.PASSES_ALONG:
             return []
         if opcode in tables.LOADS:
             return self._loaded(instruction)
         if opcode in tables.IMAGE_READS:
-            return [_result(instruction, Role.LOADED)._replace(coordinate=operands[3])]
+            texel = _result(instruction, Role.LOADED)
+            return [texel._replace(image=instruction.image, coordinate=instruction.coordinate)]
         if opcode in tables.EXCHANGES:
             return self._exchanged(instruction)
-        if opcode in (Op.ConvertSToF, Op.ConvertUToF) and self._holds_any_integer(operands[0]):
+        if opcode in (Op.ConvertSToF, Op.ConvertUToF) and self._fits_any_integer(instruction):
             return []
-        if self._copies.undone_by(instruction) or self._copies.spells_constant(instruction):
+        if self._copies.undone_by(instruction) or self._copies.is_cast_constant(instruction):
             return []
-        if opcode == Op.Bitcast and (pointer := self._copies.pointer(operands[2], instruction)):
-            return [_result(instruction, Role.LOADED)._replace(pointer=pointer)]
+        if opcode == Op.Bitcast and (loaded := self._loaded_bits(instruction)):
+            return loaded
         if opcode in tables.COMPUTES:
-            return [_computed(instruction, tables.COMPUTES[opcode], operands[2:])]
+            return [_computed(instruction, tables.COMPUTES[opcode], instruction.inputs)]
         return [_result(instruction, Role.GIVEN)._replace(name=opcode_name(opcode))]
 
     def _glsl_origins(self, instruction: Instruction) -> list[Suspect]:
@@ -171,88 +165,74 @@ class Suspects:
             return []
         if number in tables.GLSL_INTERPOLATES:
             return [_result(instruction, Role.LOADED)._replace(pointer=arguments[0])]
-        if number == Glsl.UnpackHalf2x16 and (
-            pointer := self._copies.pointer(arguments[0], instruction)
-        ):
-            return [_result(instruction, Role.LOADED)._replace(pointer=pointer)]
+        if number == Glsl.UnpackHalf2x16 and (loaded := self._loaded_bits(instruction)):
+            return loaded
         if number in tables.GLSL_COMPUTES:
             return [_computed(instruction, tables.GLSL_COMPUTES[number], arguments)]
         raise UntestableError
 
-    def _loaded(self, instruction: Instruction) -> list[Suspect]:
-        result_type, _, pointer = instruction.operands[:3]
+    def _loaded(self, load: Instruction) -> list[Suspect]:
         suspects = []
-        if self._brings_in(pointer, result_type):
-            suspects.append(_result(instruction, Role.LOADED)._replace(pointer=pointer))
-        if instruction.opcode == Op.AtomicFAddEXT:
-            before, addend = instruction.operands[1], instruction.operands[5]
-            made = _computed(instruction, Operation("atomicAdd"), [before, addend])
-            suspects.append(made._replace(value=atomic_sum(instruction)))
+        if self._brings_in(load.pointer, load.result_type):
+            suspects.append(_result(load, Role.LOADED)._replace(pointer=load.pointer))
+        if load.opcode == Op.AtomicFAddEXT:
+            made = _computed(load, Operation("atomicAdd"), [load.result, load.value])
+            suspects.append(made._replace(value=atomic_sum(load)))
         return suspects
 
-    def _exchanged(self, instruction: Instruction) -> list[Suspect]:
-        opcode, operands = instruction.opcode, instruction.operands
-        # An exclusive minimum or maximum gives the first invocation an infinity.
-        is_extreme = opcode in (Op.GroupNonUniformFMin, Op.GroupNonUniformFMax)
-        makes_infinity = is_extreme and operands[3] == GroupOperation.ExclusiveScan
+    def _loaded_bits(self, cast: Instruction) -> list[Suspect]:
+        """A cast counts as a load if its bits come from memory."""
+        pointer = self._copies.pointer(cast.inputs[-1], cast)
+        return [_result(cast, Role.LOADED)._replace(pointer=pointer)] if pointer else []
+
+    def _exchanged(self, exchange: Instruction) -> list[Suspect]:
+        makes_infinity = False
+        if exchange.opcode in (Op.GroupNonUniformFMin, Op.GroupNonUniformFMax):
+            # An exclusive minimum or maximum gives the first invocation an infinity.
+            _scope, operation, *_ = exchange.inputs
+            makes_infinity = operation == GroupOperation.ExclusiveScan
         if makes_infinity or self._has_helper_invocations:
-            return [_computed(instruction, tables.EXCHANGES[opcode], operands[2:])]
+            return [_computed(exchange, tables.EXCHANGES[exchange.opcode], exchange.inputs)]
         return []
 
-    def _copied_in(self, instruction: Instruction) -> list[Suspect]:
-        loaded = copied(self._module, instruction, Role.LOADED)
-        if self.types.holds_floats(loaded.type_id) and self._brings_in(
-            loaded.pointer, loaded.type_id
-        ):
-            return [loaded]
-        return []
+    def _copied_in(self, copy: Instruction) -> list[Suspect]:
+        loaded = copied(self._module, copy, Role.LOADED)
+        has_floats = self.types.holds_floats(loaded.type_id)
+        return [loaded] if has_floats and self._brings_in(copy.source, loaded.type_id) else []
 
     def _brings_in(self, pointer: int, type_id: int) -> bool:
         """Whether a load may give a float that the shader has not had as a float before."""
-        storage = storage_of(self._module, pointer)
+        storage = self._shader.pointers.storage(pointer)
         if storage == StorageClass.Workgroup and self._aliases_shared_memory:
             return True
         if storage in (*tables.INTERNAL_STORAGE, StorageClass.Output):
             return self._reinterprets(pointer, type_id)
         return True
 
-    def _require_stored_as_it_is(self, instruction: Instruction) -> None:
+    def _require_stored_as_it_is(self, store: Instruction) -> None:
         """A cooperative matrix can be stored over floats of another type, for a plain load."""
-        pointer, value = (instruction.operands[each] for each in tables.STORES[instruction.opcode])
-        if not self.types.holds_floats(pointee_of(self._module, pointer)) or not self._is_internal(
-            pointer
-        ):
+        has_floats = self.types.holds_floats(pointee_of(self._module, store.pointer))
+        if not has_floats or not tables.is_internal(self._shader, store.pointer):
             return
-        if self._reinterprets(pointer, self._module.type_of(value)):
+        if self._reinterprets(store.pointer, self._module.type_of(tables.stored_value(store))):
             raise UntestableError
 
     def _reinterprets(self, pointer: int, type_id: int) -> bool:
-        return self.types.innermost(pointee_of(self._module, pointer)) != self.types.innermost(
-            type_id
-        )
+        pointee = pointee_of(self._module, pointer)
+        return self.types.innermost(pointee) != self.types.innermost(type_id)
 
-    def _is_internal(self, pointer: int) -> bool:
-        return storage_of(self._module, pointer) in tables.INTERNAL_STORAGE
-
-    def _holds_any_integer(self, float_type: int) -> bool:
-        scalar = self._module.types[self.types.innermost(float_type)]
-        return scalar.opcode == Op.TypeFloat and scalar.operands[1] > _HALF_BITS
+    def _fits_any_integer(self, conversion: Instruction) -> bool:
+        scalar = self._module.types[self.types.innermost(conversion.result_type)]
+        return scalar.opcode == Op.TypeFloat and scalar.width > _HALF_BITS
 
 
 def _result(instruction: Instruction, role: Role) -> Suspect:
-    result_type, result = instruction.operands[:2]
-    return Suspect(instruction, role, result, result_type)
+    return Suspect(instruction, role, instruction.result, instruction.result_type)
 
 
 def _computed(instruction: Instruction, operation: Operation, arguments: list[int]) -> Suspect:
-    result_type, result = instruction.operands[:2]
     inputs = tuple(arguments[operation.inputs])
-    return Suspect(
-        instruction,
-        Role.COMPUTED,
-        result,
-        result_type,
-        operation.name,
-        inputs,
-        operation.componentwise,
+    result = _result(instruction, Role.COMPUTED)
+    return result._replace(
+        name=operation.name, inputs=inputs, componentwise=operation.componentwise
     )

@@ -16,12 +16,14 @@ from functools import cached_property
 from gpusonde.passes.checks.floats import float_operations as tables
 from gpusonde.passes.checks.floats.copied_bits import CopiedBits
 from gpusonde.passes.checks.floats.float_types import FloatTypes
-from gpusonde.passes.device.phrase import storage_of
+from gpusonde.passes.checks.floats.outputs import is_modf
 from gpusonde.passes.device.unset_origins import UnsetOrigins, sources_of
+from gpusonde.passes.device.words import is_ieee
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction, Module
-from gpusonde.spirv.ir.spec import Glsl, Op, StorageClass
+from gpusonde.spirv.ir.spec import Op, StorageClass
 
 
 class MayBe(Flag):
@@ -38,11 +40,11 @@ _SHARED_STORAGE = (StorageClass.Workgroup, StorageClass.Output)
 _FOLLOWED_STORAGE = (*tables.INTERNAL_STORAGE, StorageClass.Output)
 _UNKNOWN_VALUES = (Op.SpecConstant, Op.SpecConstantOp, Op.Undef, Op.PoisonKHR)
 _VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
-# Which operand is the function.
+# Which of its inputs is the function.
 _CALLEES = {
-    Op.FunctionCall: 2,
-    Op.CooperativeMatrixPerElementOpNV: 3,
-    Op.CooperativeMatrixReduceNV: 4,
+    Op.FunctionCall: 0,
+    Op.CooperativeMatrixPerElementOpNV: 1,
+    Op.CooperativeMatrixReduceNV: 2,
 }
 
 
@@ -56,46 +58,45 @@ class UntestedFlow:
         self._targets: defaultdict[int, list[int]] = defaultdict(list)
         # The variables and the results that may hold other invocations' values.
         self._exchanged = {
-            each.operands[1]
+            each.result
             for each in self._module.all(Op.Variable)
-            if each.operands[2] in _SHARED_STORAGE
+            if each.storage_class in _SHARED_STORAGE
         }
         if self._found:
             self._add_edges()
             self._spread()
 
     def of(self, value: int) -> MayBe:
-        """For a pointer, it tells of what is in the variable."""
+        """Returns what the value may be, or for a pointer what its variable may hold."""
         return self._found.get(value, NOTHING)
 
     def initialised_outputs(self, kinds: MayBe) -> list[Instruction]:
-        """The output variables that begin as such a value, which no store need put there."""
+        """Returns the outputs that begin as such a value, which no store need put there."""
         return [
             each
             for each in self._module.all(Op.Variable)
-            if each.operands[2] == StorageClass.Output
-            and any(self.of(initialiser) & kinds for initialiser in each.operands[3:])
+            if each.storage_class == StorageClass.Output and self.of(each.initializer) & kinds
         ]
 
     def _sources(self) -> Iterator[tuple[int, MayBe]]:
         module, holds_floats = self._module, self._types.holds_floats
         for value, each in module.values.items():
-            type_id = each.operands[0]
+            type_id = each.result_type
             if each.opcode in _VARIABLES:
                 contents = module.pointee(type_id)
                 if contents and not holds_floats(contents):
                     continue
-                has_initialiser = each.opcode == Op.Variable and each.operands[3:]
-                if each.operands[2] in _SHARED_STORAGE and not has_initialiser:
+                has_initialiser = each.opcode == Op.Variable and each.initializer
+                if each.storage_class in _SHARED_STORAGE and not has_initialiser:
                     yield value, ANYTHING | MayBe.RELAYED
-                elif each.operands[2] in tables.INTERNAL_STORAGE and value in self._unset:
+                elif each.storage_class in tables.INTERNAL_STORAGE and value in self._unset:
                     yield value, ANYTHING
             elif not holds_floats(type_id):
                 continue
             elif each.opcode == Op.Constant:
                 if kind := _kind_of_constant(module, each):
                     yield value, kind
-            elif each.opcode in _UNKNOWN_VALUES or self._copies.spells_constant(each):
+            elif each.opcode in _UNKNOWN_VALUES or self._copies.is_cast_constant(each):
                 yield value, ANYTHING
 
     @cached_property
@@ -106,38 +107,34 @@ class UntestedFlow:
     def _add_edges(self) -> None:
         module, function = self._module, 0
         for each in module.instructions:
-            opcode, operands = each.opcode, each.operands
+            opcode = each.opcode
             if opcode == Op.Function:
-                function = operands[1]
+                function = each.result
             elif opcode == Op.ReturnValue:
-                self._targets[operands[0]].append(function)
+                self._targets[each.value].append(function)
             elif opcode in _CALLEES:
                 self._add_call(each)
             elif opcode == Op.CopyMemory:
-                self._add_store(operands[1], operands[0])
-            elif opcode in tables.STORES:
-                pointer, value = (operands[place] for place in tables.STORES[opcode])
-                self._add_store(value, pointer)
-            elif opcode == Op.AtomicFAddEXT:
-                self._add_store(operands[5], operands[2])
-            elif opcode == Op.ExtInst and module.is_glsl(each) and operands[3] == Glsl.Modf:
-                self._add_store(operands[4], operands[5])
+                self._add_store(each.source, each.target)
+            elif opcode in tables.STORES or opcode == Op.AtomicFAddEXT:
+                self._add_store(tables.stored_value(each), each.pointer)
+            elif opcode == Op.ExtInst and is_modf(module, each):
+                self._add_store(*each.arguments)
             if opcode != Op.Function and module.has_result(each):
                 self._add_result(each)
 
     def _add_store(self, value: int, pointer: int) -> None:
         # What is stored anywhere else is tested there.
-        if storage_of(self._module, pointer) in tables.INTERNAL_STORAGE:
+        if tables.is_internal(self._shader, pointer):
             self._targets[value].append(pointer)
 
     def _add_call(self, call: Instruction) -> None:
         module = self._module
-        callee = call.operands[_CALLEES[call.opcode]]
-        body = self._shader.blocks.function_of(module.values[callee])
-        parameters = [each.operands[1] for each in body if each.opcode == Op.FunctionParameter]
-        self._targets[callee].append(call.operands[1])
+        callee = call.inputs[_CALLEES[call.opcode]]
+        parameters = Calls.of(module).parameters(callee)
+        self._targets[callee].append(call.result)
         if call.opcode == Op.FunctionCall:
-            for argument, parameter in zip(call.operands[3:], parameters, strict=False):
+            for argument, parameter in zip(call.arguments, parameters, strict=False):
                 self._add_copy(argument, parameter)
         else:
             for argument in used_values(module, call):
@@ -150,7 +147,7 @@ class UntestedFlow:
 
     def _add_result(self, instruction: Instruction) -> None:
         module, opcode = self._module, instruction.opcode
-        type_id, result = instruction.operands[:2]
+        type_id, result = instruction.result_type, instruction.result
         if self._is_followed_pointer(result):
             # A variable's operand is its initialiser.
             for each in used_values(module, instruction):
@@ -159,7 +156,7 @@ class UntestedFlow:
         elif not self._types.holds_floats(type_id) or opcode in tables.IMAGE_READS:
             return
         elif opcode in tables.LOADS:
-            self._targets[instruction.operands[2]].append(result)
+            self._targets[instruction.pointer].append(result)
         elif original := self._copies.undone_by(instruction):
             self._targets[original].append(result)
         elif opcode != Op.FunctionCall:
@@ -169,7 +166,7 @@ class UntestedFlow:
                 self._exchanged.add(result)
 
     def _is_followed_pointer(self, value: int) -> bool:
-        return storage_of(self._module, value) in _FOLLOWED_STORAGE
+        return self._shader.pointers.storage(value) in _FOLLOWED_STORAGE
 
     def _spread(self) -> None:
         pending = list(self._found)
@@ -185,10 +182,10 @@ class UntestedFlow:
 
 
 def _kind_of_constant(module: Module, constant: Instruction) -> MayBe:
-    _, width, *encoding = module.types[constant.operands[0]].operands
-    words = constant.operands[2:]
-    bits = sum(word << place * _WORD_BITS for place, word in enumerate(words))
-    if encoding or width not in _FRACTION_BITS:
+    float_type = module.types[constant.result_type]
+    width = float_type.width
+    bits = sum(word << place * _WORD_BITS for place, word in enumerate(constant.inputs))
+    if not is_ieee(float_type) or width not in _FRACTION_BITS:
         return ANYTHING if bits else NOTHING
     sign = 1 << width - 1
     magnitude, infinity = bits & sign - 1, sign - (1 << _FRACTION_BITS[width])
