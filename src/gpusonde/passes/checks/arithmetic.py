@@ -67,13 +67,13 @@ class ArithmeticPass(CheckPass):
 
     def add_tests(self) -> int:
         operations = self.module.all(*_DIVISIONS, *_SHIFTS, *_CONVERSIONS)
-        needs, of_matrices = Needs(self.shader), []
+        of_matrices = []
         for each in operations:
             result = self.shader.leaf_type(each.result_type)
             if result is None:
                 of_matrices.append(each)
             elif not self._is_surely_defined(each, result.scalar.bits):
-                for need in needs.of(each):
+                for need in Needs(self.shader).of(each):
                     with self.code.before(need.place):
                         self._test(each, result.scalar.bits, need)
         self.miss(of_matrices, "operation", "their operands are cooperative matrices or vectors")
