@@ -7,7 +7,7 @@ from gpusonde.events.site_kinds import SiteKind
 from gpusonde.passes.checks.floats.element_search import ElementSearch
 from gpusonde.passes.checks.floats.float_operations import ATOMIC_EXTREMES
 from gpusonde.passes.checks.floats.float_types import FloatTypes
-from gpusonde.passes.checks.floats.suspect import LeftByAtomic, Role, Suspect
+from gpusonde.passes.checks.floats.suspect import LeftByAtomic, Needed, Role, Suspect
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.phrase import Phrase
 from gpusonde.passes.shader import Shader
@@ -54,7 +54,7 @@ class TrapMessages:
     def of(self, suspect: Suspect) -> list[TrapMessage]:
         """Returns one message for all kinds, or one for each if they may show different elements.
 
-        The code that it adds must go after the suspect's instruction, in the same block.
+        The code that it adds must go after the suspect's place, in the same block.
         """
         value, matrices = self._value(suspect), self._matrix_inputs(suspect)
         # Only matrices of one type are sure to give an invocation the same elements.
@@ -84,12 +84,20 @@ class TrapMessages:
             return code.value(value)
         if isinstance(value, LeftByAtomic):
             return self._left_by(value.atomic)
+        if isinstance(value, Needed):
+            return self._needed(suspect, value)
         operands = [e if isinstance(e, int) else self._left_by(e.atomic) for e in value.operands]
         if value.opcode != Op.Load:
             return code.op(value.opcode, suspect.type_id, *operands)
         # The memory may have changed by the time that the test runs.
         with code.before(suspect.instruction):
             return code.op(Op.Load, suspect.type_id, *operands)
+
+    def _needed(self, suspect: Suspect, needed: Needed) -> Value:
+        code, value = self._code, self._code.value(suspect.instruction.operand)
+        if value.type != suspect.type_id:
+            value = value.part(needed.component, suspect.type_id)
+        return needed.need.narrow(code, [code.boolean(True)]).select(value, code.null(value.type))
 
     def _left_by(self, atomic: Instruction) -> Value:
         code, type_id, before = self._code, atomic.result_type, atomic.result
@@ -112,6 +120,8 @@ class TrapMessages:
         phrase = Phrase(self._shader, self._code)
         if suspect.role is Role.GIVEN:
             return phrase.text(f"{suspect.name} gave ")
+        if suspect.role is Role.CONVERTED:
+            return phrase.text("converted to an integer: ")
         if suspect.role is Role.COMPUTED:
             self._add_operation(phrase, suspect, elements)
         elif suspect.pointer:

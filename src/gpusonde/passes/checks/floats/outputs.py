@@ -62,7 +62,7 @@ class Outputs:
     def _as_float(self, stored: Suspect) -> Suspect | None:
         """Returns the floats whose bits an integer holds, as in HLSL's ByteAddressBuffer."""
         cast = self._copies.cast_from_float(stored.source, stored.instruction)
-        if cast is None or isinstance(stored.value, Derived):
+        if cast is None or not isinstance(stored.value, int | LeftByAtomic):
             return None
         module, source = self._module, cast.inputs[-1]
         # Shaders carry integers in floats too, so what was only copied may never have been one.

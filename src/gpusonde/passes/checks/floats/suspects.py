@@ -2,20 +2,24 @@
 
 Each instruction that gives or writes floats ends up in one of three groups. It has a suspect; or
 float_operations.py lists it as one that only passes a value along; or it is untestable, as every
-unknown instruction is. A store is a suspect only where untested_flow.py finds that it must be.
+unknown instruction is. A store, or a conversion to an integer, is a suspect only where
+untested_flow.py finds that it must be.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
 
 from gpusonde.events.site_kinds import INF, NAN, SiteKind
 from gpusonde.passes.checks.floats import float_operations as tables
+from gpusonde.passes.checks.floats.conversions import Conversions
 from gpusonde.passes.checks.floats.copied_bits import CopiedBits
 from gpusonde.passes.checks.floats.float_operations import Operation
 from gpusonde.passes.checks.floats.float_types import FloatTypes
 from gpusonde.passes.checks.floats.outputs import Outputs, atomic_sum, copied, pointee_of
-from gpusonde.passes.checks.floats.suspect import Derived, Role, Suspect, UntestableError
+from gpusonde.passes.checks.floats.suspect import Derived, Needed, Role, Suspect, UntestableError
 from gpusonde.passes.checks.floats.untested_flow import NOTHING, MayBe, UntestedFlow
 from gpusonde.passes.device.float_bits import is_half
+from gpusonde.passes.device.needs import Need
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import (
@@ -37,14 +41,17 @@ _FLAGS = {NAN: MayBe.NAN, INF: MayBe.INF}
 
 
 class Suspects:
-    """The suspects of a module by their instruction, and the instructions that cannot be tested."""
+    """The suspects of a module by their place, and the instructions that cannot be tested."""
 
     def __init__(self, shader: Shader, kinds: Collection[SiteKind], outputs_only: bool) -> None:
         self._shader = shader
         module = self._module = shader.module
         self.types = FloatTypes(module)
-        self.by_instruction: dict[Instruction, list[Suspect]] = {}
+        self.by_place: defaultdict[Instruction, list[Suspect]] = defaultdict(list)
         self.untestable: list[Instruction] = []
+        # The kinds that may reach a conversion that is not tested.
+        self.unseen_kinds: set[SiteKind] = set()
+        self._conversions = Conversions(shader)
         self._copies = CopiedBits(shader, self.types)
         self._outputs = Outputs(shader, self.types, self._copies)
         self._flow = UntestedFlow(shader, self.types, self._copies)
@@ -61,29 +68,50 @@ class Suspects:
         for instruction in module.code:
             try:
                 self._require_known(instruction)
-                if suspects := find(instruction):
-                    self._require_testable(suspects)
-                    self.by_instruction[instruction] = [*map(self._as_rounded, suspects)]
+                suspects = find(instruction)
+                self._require_testable(suspects)
+                for each in suspects:
+                    self.by_place[each.place].append(self._as_rounded(each))
             except UntestableError:
                 self.untestable.append(instruction)
         self.untestable += self._flow.initialised_outputs(self._wanted)
 
     @property
     def has_fallbacks(self) -> bool:
-        return any(each.is_fallback for own in self.by_instruction.values() for each in own)
+        return any(each.is_fallback for own in self.by_place.values() for each in own)
 
     def _output(self, instruction: Instruction) -> list[Suspect]:
         stored = self._outputs.of(instruction)
         return [stored] if stored else []
 
     def _origins_and_fallback(self, instruction: Instruction) -> list[Suspect]:
+        if instruction.opcode in (Op.ConvertFToU, Op.ConvertFToS):
+            return self._converted(instruction)
         suspects = self._origins(instruction)
         if stored := self._outputs.of(instruction):
             possible = self._flow.of(stored.source)
             if possible & self._wanted:
-                is_relayed = MayBe.RELAYED in possible
-                suspects.append(stored._replace(is_fallback=True, is_relayed=is_relayed))
+                suspects.append(_as_fallback(stored, possible))
         return suspects
+
+    def _converted(self, conversion: Instruction) -> list[Suspect]:
+        """Returns a fallback for each component, at each place where its integer is needed."""
+        possible = self._flow.of(conversion.operand)
+        if not possible & self._wanted:
+            return []
+        needs = self._conversions.needs(conversion)
+        if needs is None:
+            self.unseen_kinds |= {kind for kind, flag in _FLAGS.items() if flag in possible}
+            return []
+        scalar = self.types.innermost(self._module.type_of(conversion.operand))
+        suspects = []
+        for place, ways in needs:
+            for component in sorted({way.component for way in ways}):
+                need = Need(place, [way for way in ways if way.component == component])
+                suspects.append(
+                    Suspect(conversion, Role.CONVERTED, Needed(component, need), scalar)
+                )
+        return [_as_fallback(each, possible) for each in suspects]
 
     def _require_known(self, instruction: Instruction) -> None:
         opcode = instruction.opcode
@@ -224,6 +252,10 @@ class Suspects:
     def _fits_any_integer(self, conversion: Instruction) -> bool:
         scalar = self._module.types[self.types.innermost(conversion.result_type)]
         return scalar.opcode == Op.TypeFloat and scalar.width > _HALF_BITS
+
+
+def _as_fallback(suspect: Suspect, possible: MayBe) -> Suspect:
+    return suspect._replace(is_fallback=True, is_relayed=MayBe.RELAYED in possible)
 
 
 def _result(instruction: Instruction, role: Role) -> Suspect:

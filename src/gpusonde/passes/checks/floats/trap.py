@@ -15,6 +15,8 @@ from gpusonde.passes.device.deferred import ENDINGS
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, extended_name, opcode_name
 
+_UNSEEN = "constant or unset floats that are converted to integers"
+
 
 class TrapPass(Pass):
     def rewrite(self) -> None:
@@ -23,15 +25,18 @@ class TrapPass(Pass):
         messages = TrapMessages(self.shader, self.emitter, suspects.types, kinds)
         batches = TrapBatches(self.shader, self.emitter, kinds if suspects.has_fallbacks else ())
         stops = self._stops()
-        for instruction in sorted({*stops, *suspects.by_instruction}, key=lambda each: each.index):
-            if own := suspects.by_instruction.get(instruction):
+        for instruction in sorted({*stops, *suspects.by_place}, key=lambda each: each.index):
+            if own := suspects.by_place.get(instruction):
                 with self.code.into([]) as setup:
                     worded = [message for each in own for message in messages.of(each)]
                 batches.add(instruction, worded, setup)
             if instruction in stops:
                 batches.flush(instruction)
+        tested = {each.instruction for own in suspects.by_place.values() for each in own}
         for kind in kinds:
-            self.report.tested[kind] = len(suspects.by_instruction)
+            self.report.tested[kind] = len(tested)
+            if kind in suspects.unseen_kinds:
+                self.report.out_of_scope.append((kind, _UNSEEN))
         self._report_untested(kinds, suspects.untestable)
 
     def _stops(self) -> set[Instruction]:

@@ -2,7 +2,8 @@
 
 The traps test each operation and each load. What is left comes from a constant, a specialisation
 constant, an undefined value or an unset variable. It is harmless while it stays in the shader, as
-the -inf that starts a maximum does, so it is tested only at the stores that it can reach.
+the -inf that starts a maximum does, so it is tested only at the stores and the conversions to
+integers that it can reach.
 
 The graph has a node for each value, for each function's result, and for each pointer to the
 shader's own memory. Pointers into one variable are joined both ways, so they share its contents.
