@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from boards import LOG
-from building import compile_source
+from building import compile_source, compute
 from doc_blocks import PAGES, ROOT, blocks, succeeds
 from running import cli, execute, run_compute
 
@@ -55,3 +55,19 @@ def test_the_commands_and_code_work_and_print_what_is_shown(page):
             for step in re.split(r"(?m)^\$ ", text.replace("\\\n", ""))[1:]:
                 command, *shown = step.splitlines()
                 assert set(map(steady, shown)) <= set(map(steady, succeeds("bash", "-c", command)))
+
+
+def test_the_row_and_the_file_that_the_architecture_shows_are_a_whole_check():
+    row, file = (text for language, text in blocks("architecture.md") if language == "py")
+    package = shutil.copytree(ROOT / "src" / "gpusonde", Path("copy", "gpusonde").absolute())
+    kinds = package / "events" / "site_kinds.py"
+    kinds.write_text(re.sub(r"(?m)^(?=LOOPS = )", row, kinds.read_text()))
+    (package / "passes" / "checks" / "wraps.py").write_text(file)
+
+    def checked(body, status):
+        environment = {"PYTHONPATH": str(package.parent)}
+        return run_compute(compute(body), "--fail-on", "wraps", status=status, env=environment)
+
+    assert checked("data[0] = i - 3;", 1).findings == ["test.comp:1 [0,0,0] 0 - 3 wraps"]
+    assert "not looked at: products" in checked("data[0] = 3 - i * i;", 0).stderr
+    assert "only 32-bit unsigned scalars" in checked("data[0] = int(i) - 3;", 125).stderr

@@ -1,4 +1,4 @@
-"""What it takes to add a check, and that rewriting depends on its arguments alone."""
+"""Rewriting depends on its arguments alone, and linking fills in the rest."""
 
 from array import array
 from concurrent.futures import ThreadPoolExecutor

@@ -69,8 +69,12 @@ INF = SiteKind(
 )
 
 
+# What --check all turns on.
+CHECK_KINDS: dict[str, SiteKind] = {}
+
+
 def _check(name: str, noun: str, finding: str, follows_workgroups: bool = False) -> SiteKind:
-    return SiteKind(
+    CHECK_KINDS[name] = SiteKind(
         name,
         noun=noun,
         finding=finding,
@@ -78,6 +82,7 @@ def _check(name: str, noun: str, finding: str, follows_workgroups: bool = False)
         option=f"--check {name}",
         follows_workgroups=follows_workgroups,
     )
+    return CHECK_KINDS[name]
 
 
 BOUNDS = _check("bounds", "access out of bounds", "a shader read or wrote out of bounds")
@@ -98,8 +103,6 @@ ARITHMETIC = _check(
     "arithmetic", "undefined arithmetic", "a shader's arithmetic had no defined result"
 )
 LOOPS = _check("loops", "runaway loop", "a shader's loop passed the limit of turns")
-# What --check all turns on.
-CHECK_KINDS = {kind.name: kind for kind in (BOUNDS, RACES, UNINIT, BARRIER, ARITHMETIC, LOOPS)}
 
 # These are only ever counted. Invocations wrote one value to one place, which does no harm:
 SAME_WRITES = SiteKind("same_writes", is_trap=True)
