@@ -1,103 +1,95 @@
-"""Adds code that tells whether some bytes at a device address lie within one live buffer."""
+"""Adds code that tells whether some bytes at a device address lie within one live buffer.
+
+A range of addresses is four words, and its end is just past its last byte:
+
+    | start, low | start, high | end, low | end, high |
+
+The search tries the range that it found last, then bisects the sorted list, and only then scans the
+list whose entries never move. `LiveBuffers` says why there are two.
+"""
 
 from collections.abc import Sequence
 
 from gpusonde.passes.device.emitter import Emitter, Start
-from gpusonde.passes.device.workspace import QUAD_BYTES, WorkspaceMemory
-from gpusonde.spirv.ir.code import Code, Function
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.passes.device.memory import QUAD_BYTES, QUAD_WORDS
+from gpusonde.passes.device.workspace import WorkspaceMemory
+from gpusonde.spirv.ir.builder import Function
+from gpusonde.spirv.ir.values import Bool, UInt, Variable, Word
 from gpusonde.wire.workspace import MOST_BUFFERS, LiveBuffers
 
 
 class BufferSearch:
     def __init__(self, emitter: Emitter) -> None:
-        self._editor = emitter.editor
+        self._code = emitter.code
         self._workspace = emitter.helper(WorkspaceMemory)
         # The range that was last found. The next access is most often in it too.
-        self._found = [emitter.variable(self._editor.uint) for _ in range(4)]
+        self._found = [emitter.variable() for _ in range(QUAD_WORDS)]
         emitter.at_start.append(self._forget)
-        self._function = self._add_function()
+        self._search = self._add_search()
 
-    def holds(self, code: Code, address: Sequence[int], size: int) -> int:
-        return code.test(Op.FunctionCall, self._function, *address, size)
+    def holds(self, address: Sequence[UInt], size: Word) -> Bool:
+        is_live: Bool = self._search(*address, size)
+        return is_live
 
-    def offset(self, code: Code, address: Sequence[int]) -> int:
+    def offset(self, address: Sequence[UInt]) -> UInt:
         """Returns the address's distance from the start of its buffer, or 0 if it is in none."""
-        is_live = self.holds(code, address, self._editor.u32(1))
-        distance = code.uint(Op.ISub, address[0], code.uint(Op.Load, self._found[0]))
-        return code.uint(Op.Select, is_live, distance, self._editor.u32(0))
+        is_live = self.holds(address, 1)
+        return is_live.select(address[0] - self._found[0].load(), 0)
 
-    def _forget(self, start: Start) -> None:
-        for variable in self._found:
-            start.prologue.code.do(Op.Store, variable, self._editor.u32(0))
+    def _forget(self, _: Start) -> None:
+        self._take([0] * QUAD_WORDS)
 
-    def _add_function(self) -> int:
-        editor, u32 = self._editor, self._editor.u32
-        with Function(editor, [editor.uint] * 3, returns=editor.bool) as code:
-            *address, size = code.parameters
-            low, high = (code.local(editor.uint, u32(0)) for _ in range(2))
-            passes = code.local(editor.bool, editor.boolean(True))
-            end = code.uint(Op.IAdd, address[0], size)
-            carry = code.uint(Op.Select, code.test(Op.ULessThan, end, size), u32(1), u32(0))
-            span = [*address, end, code.uint(Op.IAdd, address[1], carry)]
-            is_new = code.negated(self._is_in_found(code, span))
-            with code.when(code.all([is_new, self._workspace.exists(code)])):
+    def _add_search(self) -> Function:
+        code = self._code
+        with code.function() as search:
+            low, high, size = search.words(3)
+            end = low + size
+            span = [low, high, end, high + (end < size).select(1, 0)]
+            passes, first, last = code.local(code.boolean(True)), code.local(0), code.local(0)
+            with code.when(~self._is_in_found(span) & self._workspace.exists()):
                 # These come first in `LiveBuffers`.
-                count, places, is_incomplete, _ = self._workspace.load_quad(code, u32(0))
-                code.do(Op.Store, high, _at_most_all(code, count))
-                self._bisect(code, address, low, high)
-                code.do(Op.Store, low, u32(0))
-                self._scan(code, span, low, _at_most_all(code, places))
-                is_live = code.any([self._is_in_found(code, span), code.is_set(is_incomplete)])
-                code.do(Op.Store, passes, is_live)
-            code.result = code.test(Op.Load, passes)
-        return code.id
+                sorted_count, places, is_incomplete, _ = self._workspace.load_quad(0)
+                last.store(_at_most_all(sorted_count))
+                self._bisect([low, high], first, last)
+                first.store(0)
+                self._scan(span, first, _at_most_all(places))
+                passes.store(self._is_in_found(span) | (is_incomplete != 0))
+            search.result = passes.load()
+        return search
 
-    def _bisect(self, code: Function, address: list[int], low: int, high: int) -> None:
+    def _bisect(self, address: list[UInt], low: Variable[UInt], high: Variable[UInt]) -> None:
         """Finds the last range that starts at or before the address."""
-
-        def ends() -> list[int]:
-            return [code.uint(Op.Load, low), code.uint(Op.Load, high)]
-
-        with code.repeat(lambda: code.test(Op.ULessThan, *ends())):
-            first, last = ends()
-            middle = code.by(Op.ShiftRightLogical, code.uint(Op.IAdd, first, last), 1)
-            entry = self._entry(code, LiveBuffers.by_address.offset, middle)
+        code = self._code
+        with code.repeat(lambda: low.load() < high.load()):
+            first, last = low.load(), high.load()
+            middle = (first + last) >> 1
+            entry = self._entry(LiveBuffers.by_address.offset, middle)
             is_later = code.is_below(address, entry[:2])
-            code.do(Op.Store, high, code.uint(Op.Select, is_later, middle, last))
-            code.do(
-                Op.Store, low, code.uint(Op.Select, is_later, first, code.by(Op.IAdd, middle, 1))
-            )
-            with code.when(code.negated(is_later)):
-                self._take(code, entry)
+            high.store(is_later.select(middle, last))
+            low.store(is_later.select(first, middle + 1))
+            with code.when(~is_later):
+                self._take(entry)
 
-    def _scan(self, code: Function, span: list[int], counter: int, places: int) -> None:
-        def goes_on() -> int:
-            has_more = code.test(Op.ULessThan, code.uint(Op.Load, counter), places)
-            return code.all([has_more, code.negated(self._is_in_found(code, span))])
+    def _scan(self, span: list[UInt], counter: Variable[UInt], places: UInt) -> None:
+        with self._code.repeat(lambda: (counter.load() < places) & ~self._is_in_found(span)):
+            place = counter.load()
+            self._take(self._entry(LiveBuffers.in_place.offset, place))
+            counter.store(place + 1)
 
-        with code.repeat(goes_on):
-            place = code.uint(Op.Load, counter)
-            self._take(code, self._entry(code, LiveBuffers.in_place.offset, place))
-            code.do(Op.Store, counter, code.by(Op.IAdd, place, 1))
+    def _entry(self, list_offset: int, index: UInt) -> list[UInt]:
+        return self._workspace.load_quad(index + list_offset // QUAD_BYTES)
 
-    def _entry(self, code: Code, list_offset: int, index: int) -> list[int]:
-        return self._workspace.load_quad(code, code.by(Op.IAdd, index, list_offset // QUAD_BYTES))
-
-    def _take(self, code: Code, entry: list[int]) -> None:
+    def _take(self, entry: Sequence[Word]) -> None:
         for variable, word in zip(self._found, entry, strict=True):
-            code.do(Op.Store, variable, word)
+            variable.store(word)
 
-    def _is_in_found(self, code: Code, span: list[int]) -> int:
-        found = [code.uint(Op.Load, each) for each in self._found]
-        is_outside = code.any(
-            [code.is_below(span[:2], found[:2]), code.is_below(found[2:], span[2:])]
-        )
+    def _is_in_found(self, span: list[UInt]) -> Bool:
+        found, is_below = [each.load() for each in self._found], self._code.is_below
+        is_outside = is_below(span[:2], found[:2]) | is_below(found[2:], span[2:])
         # The second test fails for a span that wraps round the end of the addresses.
-        return code.all([code.negated(is_outside), code.is_below(span[:2], found[2:])])
+        return ~is_outside & is_below(span[:2], found[2:])
 
 
-def _at_most_all(code: Code, count: int) -> int:
+def _at_most_all(count: UInt) -> UInt:
     """A shader may have written over the count."""
-    most = code.editor.u32(MOST_BUFFERS)
-    return code.uint(Op.Select, code.test(Op.ULessThan, count, most), count, most)
+    return (count < MOST_BUFFERS).select(count, MOST_BUFFERS)

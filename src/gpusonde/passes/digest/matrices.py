@@ -1,101 +1,101 @@
-"""Notes each element of a cooperative matrix that is stored or loaded, with its place.
+"""Records each element of a cooperative matrix that is stored or loaded, with its place.
 
-Which elements an invocation holds is the driver's secret. Two more matrices of the same type, which
-are loaded from the workspace's rulers, have each element's row and column in its place.
+Which elements an invocation holds is the driver's secret, but it is the same for all matrices of a
+type. So two more are loaded from a table of indexes in the workspace, with a stride of 0:
+
+    the table    by columns    by rows
+    0 1 2          0 0 0        0 1 2
+                   1 1 1        0 1 2
+                   2 2 2        0 1 2
+
+An invocation's nth elements of these are the row and the column of its nth element of the matrix.
 """
 
 from gpusonde.passes.device.emitter import Emitter
-from gpusonde.passes.device.extents import Extents
-from gpusonde.passes.device.offsets import Layouts
-from gpusonde.passes.device.workspace import QUAD_BYTES, WorkspaceMemory
-from gpusonde.passes.digest.elements import declared_run, element_of
+from gpusonde.passes.device.matrix_lines import has_lines, matrix_type
+from gpusonde.passes.device.memory import QUAD_BYTES
+from gpusonde.passes.device.small_types import is_only_stored
+from gpusonde.passes.device.words import index_word
+from gpusonde.passes.device.workspace import WorkspaceMemory
+from gpusonde.passes.digest.elements import Run, declared_run, element_of
 from gpusonde.passes.digest.gaps import UncoveredError
-from gpusonde.passes.digest.notes import Notes, Place
-from gpusonde.passes.digest.small_types import is_limited
-from gpusonde.spirv.analysis.accesses import Access, index_word
-from gpusonde.spirv.ir.code import Code, Function
+from gpusonde.passes.digest.recorder import Place, Recorder
+from gpusonde.spirv.analysis.accesses import Access
+from gpusonde.spirv.analysis.layouts import Layouts
+from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.spec import CooperativeMatrixLayout, MemoryAccess, Op, StorageClass
+from gpusonde.spirv.ir.values import UInt, Value, Variable
 from gpusonde.wire.ring import WORD_BYTES
 from gpusonde.wire.workspace import RULER_LENGTH, Rulers, Workspace
 
-_RULERS = {1: Rulers.of_8_bits, 2: Rulers.of_16_bits, 4: Rulers.of_32_bits}
+# By the bytes of an element.
+_TABLES = {1: Rulers.of_8_bits, 2: Rulers.of_16_bits, 4: Rulers.of_32_bits}
 
 
 class Matrices:
-    def __init__(self, emitter: Emitter, layouts: Layouts, notes: Notes) -> None:
+    def __init__(self, emitter: Emitter, recorder: Recorder) -> None:
         self._emitter = emitter
-        self._editor = emitter.editor
+        self._code = emitter.code
         self._module = emitter.editor.module
-        self._layouts = layouts
-        self._notes = notes
-        self._extents = Extents(self._module)
+        self._recorder = recorder
         # An index that is not a constant needs a variable. These are by type.
-        self._copies: dict[int, list[int]] = {}
+        self._copies: dict[int, list[Variable[Value]]] = {}
 
-    def note(self, code: Code, access: Access, place: Place) -> None:
-        if not self._extents.has_lines(access):
+    def record(self, access: Access, place: Place) -> None:
+        code, module, instruction = self._code, self._module, access.instruction
+        if not has_lines(module, access):
             raise UncoveredError("gpusonde does not know the layout of their matrix")
-        operands = access.instruction.operands
-        layout, stride = operands[2:4] if access.mode.writes else operands[3:5]
-        matrix = operands[1]
-        type_id = self._module.type_of(matrix)
-        element = element_of(self._module, self._module.types[type_id].operands[1])
-        if not element or element.size not in _RULERS or element.name == "float8":
+        kind = matrix_type(module, access)
+        type_id, element = kind.result, element_of(module, kind.part_type)
+        if not element or element.size not in _TABLES or element.name == "float8":
             raise UncoveredError("gpusonde cannot place the elements of such a matrix")
-        if is_limited(self._module, type_id):
+        if is_only_stored(module, type_id):
             raise UncoveredError(
                 "the shader may only load and convert the elements of their matrix"
             )
         if type_id not in self._copies:
-            self._copies[type_id] = [self._emitter.variable(type_id) for _ in range(3)]
-        code.do(Op.Store, self._copies[type_id][0], matrix)
-        line = code.by(Op.IMul, index_word(code, stride), self._layouts.size(access.path.pointee))
-        by_columns, size = code.is_set(index_word(code, layout)), self._editor.u32(element.size)
-        row_step = code.uint(Op.Select, by_columns, size, line)
-        column_step = code.uint(Op.Select, by_columns, line, size)
-        function = self._add_function(access, type_id, element.size, place)
-        code.call(function, row_step, column_step, *place.indexes)
+            self._copies[type_id] = [self._emitter.variable_of(type_id) for _ in range(3)]
+        matrix = instruction.object if access.mode.writes else instruction.result
+        self._copies[type_id][0].store(code.value(matrix))
+        stride = index_word(code.value(instruction.stride))
+        line = stride * Layouts.of(module).size(access.path.pointee)
+        by_columns = index_word(code.value(instruction.memory_layout)) != 0
+        steps = by_columns.select(element.size, line), by_columns.select(line, element.size)
+        self._add_function(access, type_id, element.size, place)(*steps, *place.indexes)
 
-    def _add_function(self, access: Access, type_id: int, size: int, place: Place) -> int:
-        editor, workspace = self._editor, self._emitter.helper(WorkspaceMemory)
+    def _add_function(self, access: Access, type_id: int, size: int, place: Place) -> Function:
+        code, workspace = self._code, self._emitter.helper(WorkspaceMemory)
         values, rows, columns = self._copies[type_id]
-        with Function(editor, [editor.uint] * (2 + len(place.indexes))) as code:
-            row_step, column_step, start, *outer = code.parameters
-            counter = code.local(editor.uint, editor.u32(0))
-            with code.when(workspace.exists(code)):
-                ruler = (Workspace.rulers.offset + _RULERS[size].offset) // WORD_BYTES
-                pointer = workspace.word(code, editor.u32(ruler))
-                self._load(code, rows, type_id, pointer, CooperativeMatrixLayout.ColumnMajorKHR)
-                self._load(code, columns, type_id, pointer, CooperativeMatrixLayout.RowMajorKHR)
-                length = code.uint(Op.CooperativeMatrixLengthKHR, type_id)
-                with code.count_up(counter, length) as index:
-                    offset = start
-                    for copy, step in ((rows, row_step), (columns, column_step)):
-                        number = self._mark(code, copy, type_id, index)
-                        offset = code.uint(Op.IAdd, offset, code.uint(Op.IMul, number, step))
-                    run = declared_run(code, *self._element(code, values, type_id, index))
-                    own = place._replace(indexes=[offset, *outer])
-                    self._notes.add(code, access.instruction, own, run, not access.mode.writes)
-        return code.id
+        with code.function() as function, code.when(workspace.exists()):
+            row_step, column_step, start, *outer = function.words(2 + len(place.indexes))
+            table = workspace.word((Workspace.rulers.offset + _TABLES[size].offset) // WORD_BYTES)
+            self._load(rows, table.pointer, CooperativeMatrixLayout.ColumnMajorKHR)
+            self._load(columns, table.pointer, CooperativeMatrixLayout.RowMajorKHR)
+            length = code.uint(Op.CooperativeMatrixLengthKHR, type_id)
+            with code.count_up(code.local(0), length) as index:
+                row, column = self._table_entry(rows, index), self._table_entry(columns, index)
+                own = place._replace(
+                    indexes=[start + row * row_step + column * column_step, *outer]
+                )
+                run = self._element(values, index)
+                self._recorder.add(access.instruction, own, run, not access.mode.writes)
+        return function
 
-    def _load(self, code: Code, copy: int, type_id: int, ruler: int, layout: int) -> None:
-        u32, alignment = self._editor.u32, (MemoryAccess.Aligned, QUAD_BYTES)
-        loaded = code.value(
-            Op.CooperativeMatrixLoadKHR, type_id, ruler, u32(layout), u32(0), *alignment
-        )
-        code.do(Op.Store, copy, loaded)
+    def _load(self, copy: Variable[Value], table: Value, layout: int) -> None:
+        code, alignment = self._code, (MemoryAccess.Aligned, QUAD_BYTES)
+        operands = (table, code.word(layout), code.word(0), *alignment)
+        copy.store(code.op(Op.CooperativeMatrixLoadKHR, copy.pointee, *operands))
 
-    def _mark(self, code: Code, copy: int, type_id: int, index: int) -> int:
-        """Returns the number that a ruler's entry holds."""
-        run = declared_run(code, *self._element(code, copy, type_id, index))
+    def _table_entry(self, copy: Variable[Value], index: UInt) -> UInt:
+        """Returns the index that an element holds in its low bits."""
+        run = self._element(copy, index)
         ((word,),) = run.values
         if run.element.name == "bfloat16":
-            word = code.by(Op.ShiftRightLogical, word, 16)
-        return code.by(Op.BitwiseAnd, word, RULER_LENGTH - 1)
+            word >>= 16
+        return word & (RULER_LENGTH - 1)
 
-    def _element(self, code: Code, copy: int, type_id: int, index: int) -> tuple[int, int]:
-        """Returns it and its type."""
-        component = self._module.types[type_id].operands[1]
-        pointer_type = self._editor.pointer(StorageClass.Private, component)
-        pointer = code.value(Op.AccessChain, pointer_type, copy, index)
-        return code.value(Op.Load, component, pointer), component
+    def _element(self, copy: Variable[Value], index: UInt) -> Run:
+        code, component = self._code, self._module.types[copy.pointee].part_type
+        pointer_type = code.editor.pointer(StorageClass.Private, component)
+        pointer = code.op(Op.AccessChain, pointer_type, copy, index)
+        return declared_run(code.op(Op.Load, component, pointer))

@@ -9,146 +9,126 @@ carefully than the access that it is about:
   guards on loads through device addresses can also cause. So a query gets a decorated copy of its
   image. The shader's accesses stay as they are, or a forgotten decoration would be hidden.
 - lavapipe gives a whole subgroup the length of its first active invocation's buffer. So the
-  invocations ask in turns, one for each index.
+  invocations ask in a waterfall loop, which has an iteration for each index.
 - SwiftShader gives the size of its first invocation's image, active or not, and aborts for a
   buffer. There the size is not asked for, which is a gap.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from gpusonde.passes.bindings import Bindings
 from gpusonde.passes.inspection import Driver, Inspection
-from gpusonde.spirv.analysis.accesses import CHAINS
-from gpusonde.spirv.ir.code import Code, Function
-from gpusonde.spirv.ir.editor import Editor
+from gpusonde.spirv.analysis.decorations import Decorations
+from gpusonde.spirv.analysis.pointers import ARRAYS, CHAINS, Pointers
+from gpusonde.spirv.ir.builder import Builder, Function
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Capability, Decoration, Op, StorageClass
+from gpusonde.spirv.ir.values import UInt, Value
 
-_ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
-_STORAGE_IMAGE_QUERIES = (Op.ImageQuerySize, Op.ImageQuerySamples)
-# Turns are counted by an index's two digits in this base, so that a large index needs few.
-_TURN_BASE = 128
+# The waterfall has a loop for each of an index's two digits in this base, so that a large index
+# needs few iterations.
+_WATERFALL_BASE = 128
 
 
 class NonUniformDescriptors:
-    def __init__(self, editor: Editor, inspection: Inspection) -> None:
-        self._editor = editor
+    """`like` is the shader's own pointer or image, whose decoration new code follows."""
+
+    def __init__(self, code: Builder, inspection: Inspection) -> None:
+        self._code = code
+        self._editor = code.editor
         self._inspection = inspection
-        module = self._module = editor.module
-        self._bindings = Bindings(module)
-        self._decorated = {
-            each.operands[0]
-            for each in module.all(Op.Decorate)
-            if each.operands[1] == Decoration.NonUniform
-        }
+        module = self._module = code.module
+        self._pointers = Pointers.of(module)
+        self._decorated = Decorations.of(module).targets(Decoration.NonUniform).keys()
         self._image_arrays = {
-            each.operands[1]
+            each.result
             for each in module.all(Op.Variable)
-            if each.operands[2] == StorageClass.UniformConstant and self._is_array(each)
+            if each.storage_class == StorageClass.UniformConstant and self._is_array(each)
         }
-        # By their variable and member.
-        self._length_functions: dict[tuple[int, int], int] = {}
+        self._waterfalls: dict[tuple[int, int], Function] = {}  # by their variable and member
 
     def includes(self, value: int) -> bool:
         """Whether the shader decorates a pointer or an image, or anything on the way to it."""
-        if not self._decorated:
-            return False
-        root = self._bindings.root(value)
-        definition = self._module.values[value]
-        while definition.operands[1] != root:
-            _, result, source, *rest = definition.operands
-            first_index = rest[:1] if definition.opcode in CHAINS else []
-            if not self._decorated.isdisjoint([result, *first_index]):
-                return True
-            if source not in self._module.values:
-                return False  # it is the type that an untyped chain begins with
-            definition = self._module.values[source]
-        return root in self._decorated
+        links = self._pointers.derivation(value) if self._decorated else []
+        first_indexes = [e.indexes[0] for e in links if e.opcode in CHAINS and e.indexes]
+        return not self._decorated.isdisjoint([*(each.result for each in links), *first_indexes])
 
     def can_measure_buffer(self, pointer: int) -> bool:
         if self._inspection.driver is not Driver.SWIFTSHADER or not self.includes(pointer):
             return True
-        return not self._is_array(self._module.values[self._bindings.root(pointer)])
+        return not self._is_array(self._module.values[self._pointers.origin(pointer)])
 
     def can_measure_image(self, image: int) -> bool:
         if self._inspection.driver is not Driver.SWIFTSHADER or not self._may_be_element(image):
             return True
-        is_traced = self._bindings.root(image) in self._image_arrays
+        is_traced = self._pointers.origin(image) in self._image_arrays
         return not (self.includes(image) if is_traced else self._decorated)
 
-    def element_length(
-        self, code: Code, buffers: int, pointer_type: int, index: int, member: int, like: int
-    ) -> int:
-        """Returns the length of a runtime array in `buffers[index]`, whose pointer has that type.
-
-        `like` is the shader's own pointer into that buffer.
-        """
-        if self.includes(like) and self._inspection.driver is Driver.LAVAPIPE:
-            key = (buffers, member)
-            if key not in self._length_functions:
-                self._length_functions[key] = self._add_turns(buffers, pointer_type, member)
-            return code.uint(Op.FunctionCall, self._length_functions[key], index)
-        pointer = code.value(Op.AccessChain, pointer_type, buffers, index)
+    def chain(self, pointer_type: int, base: int, indexes: Sequence[Value], like: int) -> Value:
+        pointer = self._code.op(Op.AccessChain, pointer_type, base, *indexes)
         if self.includes(like):
-            self._editor.decorate(pointer, Decoration.NonUniform)
-        return code.uint(Op.ArrayLength, pointer, member)
+            self._editor.decorate(pointer.id, Decoration.NonUniform)
+        return pointer
 
-    def for_query(self, code: Code, image: int, image_type: int, like: int) -> int:
-        """Returns the image to give to a query. `like` is the shader's own image or pointer."""
+    def element_length(
+        self, buffers: int, pointer_type: int, index: UInt, member: int, like: int
+    ) -> UInt:
+        """Returns the length of a runtime array in `buffers[index]`, a pointer of that type."""
+        code = self._code
+
+        def query(own: UInt) -> UInt:
+            return code.uint(Op.ArrayLength, self.chain(pointer_type, buffers, [own], like), member)
+
+        if self._inspection.driver is not Driver.LAVAPIPE or not self.includes(like):
+            return query(index)
+        if (buffers, member) not in self._waterfalls:
+            with code.function() as waterfall:
+                own, result = waterfall.parameter(UInt), code.local(0)
+                with _in_iteration(own // _WATERFALL_BASE), _in_iteration(own % _WATERFALL_BASE):
+                    result.store(query(own))
+                waterfall.result = result.load()
+            self._waterfalls[buffers, member] = waterfall
+        length: UInt = self._waterfalls[buffers, member](index)
+        return length
+
+    def for_query(self, image: Value, like: int) -> Value:
+        """Returns the image to give to a query."""
         if not self._needs_copy(like):
             return image
         self._editor.require_capability(Capability.ShaderNonUniform)
         if self._module.version < (1, 5):
             self._editor.require_extension("SPV_EXT_descriptor_indexing")
-        copy = code.value(Op.CopyObject, image_type, image)
-        self._editor.decorate(copy, Decoration.NonUniform)
+        copy = self._code.op(Op.CopyObject, image.type, image)
+        self._editor.decorate(copy.id, Decoration.NonUniform)
         return copy
 
     def rewrite_own_queries(self) -> None:
-        """Does the same for the shader's own queries."""
-        module = self._module
-        for opcode in _STORAGE_IMAGE_QUERIES:
-            for query in module.all(opcode):
-                type_id, result, image = query.operands
-                if self._needs_copy(image) and image not in self._decorated:
-                    code = Code(self._editor)
-                    copy = self.for_query(code, image, module.type_of(image), image)
-                    code.do(opcode, type_id, result, copy)
-                    self._editor.replace(query, code.words)
-
-    def _add_turns(self, buffers: int, pointer_type: int, member: int) -> int:
-        """Adds a function of an index, in which only invocations with one index ask together."""
-        editor, zero = self._editor, self._editor.u32(0)
-        with Function(editor, [editor.uint], returns=editor.uint) as code:
-            (index,) = code.parameters
-            high_turn, low_turn, length = (code.local(editor.uint, zero) for _ in range(3))
-            high, low = (code.by(opcode, index, _TURN_BASE) for opcode in (Op.UDiv, Op.UMod))
-            with _in_turn(code, high_turn, high), _in_turn(code, low_turn, low):
-                pointer = code.value(Op.AccessChain, pointer_type, buffers, index)
-                editor.decorate(pointer, Decoration.NonUniform)
-                code.do(Op.Store, length, code.uint(Op.ArrayLength, pointer, member))
-            code.result = code.uint(Op.Load, length)
-        return code.id
+        """Does the same for the shader's own queries of storage images."""
+        code = self._code
+        for query in self._module.all(Op.ImageQuerySize, Op.ImageQuerySamples):
+            if self._needs_copy(query.image) and query.image not in self._decorated:
+                with code.instead_of(query):
+                    copy = self.for_query(code.value(query.image), query.image)
+                    code.do(query.opcode, query.result_type, query.result, copy)
 
     def _needs_copy(self, image: int) -> bool:
         return self._inspection.has_non_uniform and self._may_be_element(image)
 
     def _may_be_element(self, image: int) -> bool:
-        root = self._bindings.root(image)
-        if self._module.values[root].opcode == Op.Variable:
-            return root in self._image_arrays
+        origin = self._pointers.origin(image)
+        if self._module.values[origin].opcode == Op.Variable:
+            return origin in self._image_arrays
         # A function's parameter may be an element of any array.
         return bool(self._image_arrays)
 
     def _is_array(self, variable: Instruction) -> bool:
-        pointee = self._module.pointee(variable.operands[0])
-        return bool(pointee) and self._module.types[pointee].opcode in _ARRAYS
+        pointee = self._module.pointee(variable.result_type)
+        return bool(pointee) and self._module.types[pointee].opcode in ARRAYS
 
 
 @contextmanager
-def _in_turn(code: Function, counter: int, own: int) -> Iterator[None]:
+def _in_iteration(own: UInt) -> Iterator[None]:
     """Counts up to `own`, and runs what the block adds in that last iteration."""
-    end = code.by(Op.IAdd, own, 1)
-    with code.count_up(counter, end) as turn, code.when(code.test(Op.IEqual, turn, own)):
+    code = own.code
+    with code.count_up(code.local(0), own + 1) as iteration, code.when(iteration == own):
         yield

@@ -1,4 +1,4 @@
-"""Notes what a shader stores or loads: in a digest, and with --dump in a record too."""
+"""Records what a shader stores or loads: in a digest, and with --dump in a message too."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,9 +13,9 @@ from gpusonde.passes.digest.elements import Run
 from gpusonde.passes.digest.sheet import Sheet
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
-from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, opcode_name
+from gpusonde.spirv.ir.values import UInt
 
 # One for each index of a place. Traces hold hashes that were made with these.
 _INDEX_FACTORS = (1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F, 0x165667B1)
@@ -32,7 +32,7 @@ class Place(NamedTuple):
     binding: tuple[int, int] | None
     # Innermost first. In a buffer it is an offset in bytes, and in an image it is x, y and so on.
     # An index in an array of descriptors comes last.
-    indexes: list[int]
+    indexes: list[UInt]
     is_texel: bool = False
     is_output: bool = False
 
@@ -42,13 +42,13 @@ def _operation(store: Instruction, place: Place) -> str:
         return operations.OUTPUT
     if store.opcode in _REPLACING_ATOMICS:
         return operations.EXCHANGE
-    # These two are noted with an operand of 1 or -1.
+    # These two are recorded with an operand of 1 or -1.
     is_step = store.opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement)
     _, is_atomic, name = opcode_name(Op.AtomicIAdd if is_step else store.opcode).partition("Atomic")
     return name if is_atomic else operations.STORE
 
 
-class Notes:
+class Recorder:
     def __init__(self, shader: Shader, emitter: Emitter, dumps: bool) -> None:
         self._shader = shader
         self._emitter = emitter
@@ -59,8 +59,8 @@ class Notes:
     def target_count(self) -> int:
         return len(self._accumulators)
 
-    def add(self, code: Code, at: Instruction, place: Place, run: Run, is_load: bool) -> None:
-        indexes = [code.by(Op.IAdd, place.indexes[0], run.offset), *place.indexes[1:]]
+    def add(self, at: Instruction, place: Place, run: Run, is_load: bool) -> None:
+        indexes = [place.indexes[0] + run.offset, *place.indexes[1:]]
         site = replace(
             self._shader.site(DIGEST, at, "", ()),
             binding=place.binding,
@@ -69,7 +69,7 @@ class Notes:
             target=Target(place.text, place.name, run.element.name),
         )
         if not is_load:
-            self._digest(code, site, indexes, run)
+            self._digest(site, indexes, run)
         if self._dumps:
             words = [word for bits in run.values for word in bits]
             types = (ValueType(Scalar.UINT32, len(indexes)), ValueType(Scalar.UINT32, len(words)))
@@ -77,16 +77,15 @@ class Notes:
             site = replace(
                 site, kind=DUMP, format=operations.dump_format(operation), arguments=types
             )
-            self._emitter.record(code, site, [*indexes, *words])
+            self._emitter.record(site, [*indexes, *words])
 
-    def _digest(self, code: Code, site: Site, indexes: list[int], run: Run) -> None:
+    def _digest(self, site: Site, indexes: list[UInt], run: Run) -> None:
         assert site.target
         if site.target.key not in self._accumulators:
             self._accumulators[site.target.key] = self._emitter.helper(Sheet).new_accumulator(site)
         first = indexes[0]
         for index, factor in zip(indexes[1:], _INDEX_FACTORS[1:], strict=False):
-            first = code.uint(Op.IAdd, first, code.by(Op.IMul, index, factor))
+            first += index * factor
         step = _COMPONENT_FACTOR if site.is_texel else run.element.size
         for number, bits in enumerate(run.values):
-            place = code.by(Op.IAdd, first, number * step % (1 << 32))
-            self._accumulators[site.target.key].add(code, place, bits)
+            self._accumulators[site.target.key].add(first + number * step % (1 << 32), bits)
