@@ -68,7 +68,8 @@ class Matrices:
         values, rows, columns = self._copies[type_id]
         with code.function() as function, code.when(workspace.exists()):
             row_step, column_step, start, *outer = function.words(2 + len(place.indexes))
-            table = workspace.word((Workspace.rulers.offset + _TABLES[size].offset) // WORD_BYTES)
+            table_offset = Workspace.rulers.offset + _TABLES[size].offset
+            table = workspace.word(table_offset // WORD_BYTES)
             self._load(rows, table.pointer, CooperativeMatrixLayout.ColumnMajorKHR)
             self._load(columns, table.pointer, CooperativeMatrixLayout.RowMajorKHR)
             length = code.uint(Op.CooperativeMatrixLengthKHR, type_id)

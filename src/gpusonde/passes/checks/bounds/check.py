@@ -31,7 +31,9 @@ class BoundsPass(CheckPass):
         self._unmeasured: list[Instruction] = []
         accesses: defaultdict[Instruction, list[Access]] = defaultdict(list)
         for access in shader.accesses.all:
-            accesses[access.instruction].append(access)
+            # Most accesses are to a whole local variable, which has no bounds to leave.
+            if access.path.steps or access.path.storage != StorageClass.Function:
+                accesses[access.instruction].append(access)
         others, tested = self.module.all(*TEXEL_ACCESSES, *COMPONENT_ACCESSES), 0
         for each in sorted([*accesses, *others], key=lambda each: each.index):
             with self.code.before(each):
