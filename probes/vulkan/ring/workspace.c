@@ -32,11 +32,11 @@ VkDeviceSize workspace_sheet_offset(void) {
     return SHADOWS_OFFSET + (settings.follows_workgroups ? SHADOWS_BYTES : 0);
 }
 
-static void fill_rulers(Rulers *rulers) {
-    for (uint32_t place = 0; place < RULER_LENGTH; place++) {
-        rulers->of_8_bits[place] = place;
-        rulers->of_16_bits[place] = place | RULER_EXPONENT >> 16;
-        rulers->of_32_bits[place] = place | RULER_EXPONENT;
+static void fill_index_tables(IndexTables *tables) {
+    for (uint32_t place = 0; place < INDEX_TABLE_LENGTH; place++) {
+        tables->of_8_bits[place] = place;
+        tables->of_16_bits[place] = place | INDEX_TABLE_EXPONENT >> 16;
+        tables->of_32_bits[place] = place | INDEX_TABLE_EXPONENT;
     }
 }
 
@@ -54,7 +54,7 @@ static WorkspaceMemory *create(Device *device) {
     }
     /* A workgroup clears its shadow itself. */
     memset(memory->block.on_device, 0, sizeof(Workspace));
-    fill_rulers(&((Workspace *)memory->block.on_device)->rulers);
+    fill_index_tables(&((Workspace *)memory->block.on_device)->index_tables);
     return memory;
 }
 

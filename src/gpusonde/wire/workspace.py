@@ -10,9 +10,9 @@ MOST_BUFFERS = 1 << 16
 # So many workgroups can be followed at one time, each in a shadow of so many words.
 SHADOWS = 16
 SHADOW_WORDS = 1 << 18
-RULER_LENGTH = 1 << 10
-# With this bit, an entry of a ruler is a normal number when it is read as a float.
-RULER_EXPONENT = 1 << 30
+INDEX_TABLE_LENGTH = 1 << 10
+# With this bit, an entry of an index table is a normal number when it is read as a float.
+INDEX_TABLE_EXPONENT = 1 << 30
 
 # The layer gives a checked fragment shader two specialisation constants, with four bits for each
 # colour attachment: the components of its output that the pipeline uses, and the others.
@@ -45,14 +45,14 @@ class LiveBuffers(ctypes.Structure):
     )
 
 
-class Rulers(ctypes.Structure):
+class IndexTables(ctypes.Structure):
     """Each entry holds its own place. A cooperative matrix that is loaded from one of these, with a
     stride of 0, tells an invocation the row or the column of each element that it holds."""
 
     _fields_ = (
-        ("of_8_bits", ctypes.c_uint8 * RULER_LENGTH),
-        ("of_16_bits", ctypes.c_uint16 * RULER_LENGTH),
-        ("of_32_bits", _Word * RULER_LENGTH),
+        ("of_8_bits", ctypes.c_uint8 * INDEX_TABLE_LENGTH),
+        ("of_16_bits", ctypes.c_uint16 * INDEX_TABLE_LENGTH),
+        ("of_32_bits", _Word * INDEX_TABLE_LENGTH),
     )
 
 
@@ -61,7 +61,7 @@ class Workspace(ctypes.Structure):
         ("buffers", LiveBuffers),
         # For each shadow, the invocations that have yet to leave it. It is free at 0.
         ("reference_counts", _Word * _LINE_WORDS),
-        ("rulers", Rulers),
+        ("index_tables", IndexTables),
     )
 
 

@@ -26,10 +26,10 @@ from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.spec import CooperativeMatrixLayout, MemoryAccess, Op, StorageClass
 from gpusonde.spirv.ir.values import UInt, Value, Variable
 from gpusonde.wire.ring import WORD_BYTES
-from gpusonde.wire.workspace import RULER_LENGTH, Rulers, Workspace
+from gpusonde.wire.workspace import INDEX_TABLE_LENGTH, IndexTables, Workspace
 
 # By the bytes of an element.
-_TABLES = {1: Rulers.of_8_bits, 2: Rulers.of_16_bits, 4: Rulers.of_32_bits}
+_TABLES = {1: IndexTables.of_8_bits, 2: IndexTables.of_16_bits, 4: IndexTables.of_32_bits}
 
 
 class Matrices:
@@ -68,7 +68,7 @@ class Matrices:
         values, rows, columns = self._copies[type_id]
         with code.function() as function, code.when(workspace.exists()):
             row_step, column_step, start, *outer = function.words(2 + len(place.indexes))
-            table_offset = Workspace.rulers.offset + _TABLES[size].offset
+            table_offset = Workspace.index_tables.offset + _TABLES[size].offset
             table = workspace.word(table_offset // WORD_BYTES)
             self._load(rows, table.pointer, CooperativeMatrixLayout.ColumnMajorKHR)
             self._load(columns, table.pointer, CooperativeMatrixLayout.RowMajorKHR)
@@ -93,7 +93,7 @@ class Matrices:
         ((word,),) = run.values
         if run.element.name == "bfloat16":
             word >>= 16
-        return word & (RULER_LENGTH - 1)
+        return word & (INDEX_TABLE_LENGTH - 1)
 
     def _element(self, copy: Variable[Value], index: UInt) -> Run:
         code, component = self._code, self._module.types[copy.pointee].part_type
