@@ -17,13 +17,13 @@ from gpusonde.passes.watches.condition_numbers import (
     is_nan,
     numbers_of,
 )
-from gpusonde.passes.watches.parts import follow, root_of
-from gpusonde.spirv.ir.code import Code, Function
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.passes.watches.parts import extract, follow, root_of
+from gpusonde.spirv.ir.builder import Builder
+from gpusonde.spirv.ir.values import Bool, UInt, Value
 
-# Takes a name, and returns the ids of its value and its type, or None if it does not know it.
+# Takes a name, and returns its value, or None if it does not know it.
 # It is asked for a whole name such as `v.x` first, and then for `v`, so it may know either.
-Lookup = Callable[[str], tuple[int, int] | None]
+Lookup = Callable[[str], Value | None]
 
 
 class ConditionError(Exception):
@@ -42,67 +42,58 @@ class ConditionError(Exception):
         )
 
 
-def emit_condition(shader: Shader, code: Code, condition: Condition, lookup: Lookup) -> int:
-    """Adds the test, which has no branch, and returns its bool. Raises ConditionError."""
-    values = {name: _components(shader, code, name, lookup) for name in condition.names}
+def emit_condition(shader: Shader, code: Builder, condition: Condition, lookup: Lookup) -> Bool:
+    """Adds the test, which has no branch, and returns its result. Raises ConditionError."""
+    values = {name: _components(shader, name, lookup) for name in condition.names}
     return _emit(code, condition.expression, values)
 
 
-def record_when(
-    emitter: Emitter, code: Code, holds: int | None, site: Site, words: Sequence[int]
-) -> None:
-    """Like `emitter.record`, where the bool `holds` is true. None stands for always."""
+def record_when(emitter: Emitter, holds: Bool | None, site: Site, words: Sequence[UInt]) -> None:
+    """Like `emitter.record`, where `holds` is true. None stands for always."""
     if holds is None:
-        emitter.record(code, site, words)
+        emitter.record(site, words)
         return
     # The branch is in a function of its own: splitting the shader's block would break its phis.
-    editor = emitter.editor
-    with Function(editor, [editor.bool] + [editor.uint] * len(words)) as guarded:
-        is_wanted, *values = guarded.parameters
-        with guarded.when(is_wanted):
-            emitter.record(guarded, site, values)
-    code.call(guarded.id, holds, *words)
+    with emitter.code.function() as guarded, emitter.code.when(guarded.parameter(Bool)):
+        emitter.record(site, guarded.words(len(words)))
+    guarded(holds, *words)
 
 
-def _components(shader: Shader, code: Code, name: str, lookup: Lookup) -> list[Number]:
-    if found := lookup(name):
-        return _numbers(shader, code, name, *found)
+def _components(shader: Shader, name: str, lookup: Lookup) -> list[Number]:
+    if (value := lookup(name)) is not None:
+        return _numbers(name, value)
     root, steps = root_of(name)
     whole = lookup(root) if steps else None
-    part = whole and follow(shader, whole[1], steps)
-    if not whole or not part:
+    if whole is None or not (part := follow(shader, whole.type, steps)):
         raise ConditionError(name)
-    value, whole_type = whole
-    if shader.leaf_type(whole_type):
+    if shader.leaf_type(whole.type):
         # A shader that only stores a small type may not take its vectors apart.
-        return [_numbers(shader, code, name, value, whole_type)[part.path[0]]]
-    value = code.value(Op.CompositeExtract, part.type_id, value, *part.path)
-    return _numbers(shader, code, name, value, part.type_id)
+        return [_numbers(name, whole)[part.path[0]]]
+    return _numbers(name, extract(whole, part.path, part.type_id))
 
 
-def _numbers(shader: Shader, code: Code, name: str, value: int, type_id: int) -> list[Number]:
-    kind = value_type(shader.module, type_id)
+def _numbers(name: str, value: Value) -> list[Number]:
+    kind = value_type(value.code.module, value.type)
     if kind is None:
         raise ConditionError(name, "is not a scalar, a vector or a matrix; name a part of it")
-    return numbers_of(code, value, type_id, kind)
+    return numbers_of(value, kind)
 
 
-def _emit(code: Code, expression: Expression, values: dict[str, list[Number]]) -> int:
+def _emit(code: Builder, expression: Expression, values: dict[str, list[Number]]) -> Bool:
     if isinstance(expression, Comparison):
-        return code.any(_each_component(code, expression, values))
+        return code.any(_each_component(expression, values))
     if isinstance(expression, Not):
-        return code.test(Op.LogicalNot, _emit(code, expression.part, values))
+        return ~_emit(code, expression.part, values)
     parts = [_emit(code, each, values) for each in expression.parts]
     return code.all(parts) if isinstance(expression, All) else code.any(parts)
 
 
-def _each_component(code: Code, test: Comparison, values: dict[str, list[Number]]) -> list[int]:
+def _each_component(test: Comparison, values: dict[str, list[Number]]) -> list[Bool]:
     left = values[test.name]
     if test.other == Literal("nan"):
-        found = [is_nan(code, each) for each in left]
-        return found if test.operator == "==" else [code.test(Op.LogicalNot, e) for e in found]
+        return [is_nan(each) if test.operator == "==" else ~is_nan(each) for each in left]
     if isinstance(test.other, Literal):
-        orders = [compare_with_literal(code, each, Decimal(test.other.text)) for each in left]
+        orders = [compare_with_literal(each, Decimal(test.other.text)) for each in left]
     else:
         right = values[test.other]
         if len(left) == 1:
@@ -112,12 +103,12 @@ def _each_component(code: Code, test: Comparison, values: dict[str, list[Number]
         elif len(left) != len(right):
             problem = f"has {len(left)} components, but {test.other} has {len(right)}"
             raise ConditionError(test.name, problem)
-        orders = [compare(code, one, other) for one, other in zip(left, right, strict=True)]
-    return [_satisfies(code, test.operator, each) for each in orders]
+        orders = list(map(compare, left, right))
+    return [_satisfies(test.operator, each) for each in orders]
 
 
-def _satisfies(code: Code, operator: str, order: Order) -> int:
+def _satisfies(operator: str, order: Order) -> Bool:
     if operator == "!=":
-        return code.test(Op.LogicalNot, order.equal)
+        return ~order.equal
     cases = {"<": order.less, "=": order.equal, ">": order.greater}
-    return code.any([holds for sign, holds in cases.items() if sign in operator])
+    return order.equal.code.any(holds for sign, holds in cases.items() if sign in operator)

@@ -3,6 +3,15 @@
 A driver may assume that no float is NaN, or flush a small one to zero, and a module that only
 stores a type has no capability to compare it. So each number becomes a key: words, high first,
 whose unsigned order is that of the numbers.
+
+    unsigned integer    | value                                    |
+    signed integer      | value, with the sign bit flipped         |
+    float               | 1 | exponent | fraction                  |
+    any of them         | 1 | scale    | significand, in two words |
+
+The last is for two numbers of different types. It is the number as a float that holds all others
+exactly: its significand is shifted up until the top bit is set, and zero has the scale 0. The last
+two layouts order magnitudes, so every bit of the key is flipped for a number below zero.
 """
 
 import math
@@ -14,8 +23,8 @@ from typing import NamedTuple
 from gpusonde.passes.device.float_bits import SIGN, is_half
 from gpusonde.passes.device.words import to_words
 from gpusonde.printf.types import Scalar, ValueType
-from gpusonde.spirv.ir.code import Code
 from gpusonde.spirv.ir.spec import Capability, Op
+from gpusonde.spirv.ir.values import Bool, UInt, Value, Word
 
 _ALL_BITS = 0xFFFFFFFF
 _EXPONENT_BITS = {Scalar.FLOAT16: 5, Scalar.FLOAT32: 8, Scalar.FLOAT64: 11}
@@ -27,66 +36,63 @@ _SCALE_OF_ONE, _SCALE_OF_INFINITY = 2048, 8192
 class Number(NamedTuple):
     scalar: Scalar
     layout: Scalar  # what the words hold: a half may have been widened to a float
-    words: Sequence[int]  # high first; a type of under 32 bits fills the top of its word
+    words: Sequence[UInt]  # high first; a type of under 32 bits fills the top of its word
 
 
 class Order(NamedTuple):
-    """The ids of three bools. None of them holds if either number is NaN."""
+    """None of the three holds if either number is NaN."""
 
-    less: int
-    equal: int
-    greater: int
+    less: Bool
+    equal: Bool
+    greater: Bool
 
 
-def numbers_of(code: Code, value: int, type_id: int, kind: ValueType) -> list[Number]:
+def numbers_of(value: Value, kind: ValueType) -> list[Number]:
     """Returns the components of a scalar, a vector or a matrix."""
-    module, scalar = code.editor.module, kind.scalar
-    if Capability.Float16 in module.capabilities and is_half(module, type_id):
-        return [Number(scalar, scalar, [each]) for each in _half_bits(code, value, type_id, kind)]
-    words = to_words(code, value, type_id)
+    module, scalar = value.code.module, kind.scalar
+    if Capability.Float16 in module.capabilities and is_half(module, value.type):
+        return [Number(scalar, scalar, [each]) for each in _half_bits(value, kind.components)]
+    words = to_words(value)
     if scalar.bits < 32 and not scalar.is_float:
-        shift = code.editor.u32(32 - scalar.bits)
-        words = [code.uint(Op.ShiftLeftLogical, each, shift) for each in words]
+        words = [each << (32 - scalar.bits) for each in words]
     layout = Scalar.FLOAT32 if scalar is Scalar.FLOAT16 else scalar
     starts = range(0, len(words), scalar.words)
     return [Number(scalar, layout, words[start : start + scalar.words][::-1]) for start in starts]
 
 
-def _half_bits(code: Code, value: int, type_id: int, kind: ValueType) -> list[int]:
-    """A driver may cancel a half's widening against the rounding that made it, so none is done."""
-    editor, halves = code.editor, [value]
-    half = editor.type(Op.TypeFloat, 16)
-    if kind.components > 1:
-        halves = [code.value(Op.CompositeExtract, half, value, n) for n in range(kind.components)]
-    pair = editor.type(Op.TypeVector, half, 2)
-    pairs = [code.value(Op.CompositeConstruct, pair, each, each) for each in halves]
-    words = [code.uint(Op.Bitcast, each) for each in pairs]
-    return [code.uint(Op.ShiftLeftLogical, each, editor.u32(16)) for each in words]
+def _half_bits(value: Value, count: int) -> list[UInt]:
+    """Returns each half's own bits, since a driver may cancel a widening against a rounding."""
+    code, halves = value.code, [value]
+    if count > 1:
+        half_type = code.module.types[value.type].part_type
+        halves = [value.part(index, half_type) for index in range(count)]
+    return [code.uint(Op.Bitcast, code.vector([each, each])) << 16 for each in halves]
 
 
-def is_nan(code: Code, number: Number) -> int:
+def is_nan(number: Number) -> Bool:
     if not number.layout.is_float:
-        return code.editor.boolean(False)
-    infinity = _constant(code, _float_bits(math.inf, number.layout), len(number.words))
-    return _order(code, _without_sign(code, number.words), infinity).greater
+        return number.words[0].code.boolean(False)
+    infinity = _as_words(_float_bits(math.inf, number.layout), len(number.words))
+    return _order(_without_sign(number.words), infinity).greater
 
 
-def compare(code: Code, left: Number, right: Number) -> Order:
+def compare(left: Number, right: Number) -> Order:
     key = _key if left.layout is right.layout else _common_key
-    order = _order(code, key(code, left), key(code, right))
-    return _unless(code, code.any([is_nan(code, left), is_nan(code, right)]), order)
+    order = _order(key(left), key(right))
+    return _unless(is_nan(left) | is_nan(right), order)
 
 
-def compare_with_literal(code: Code, number: Number, literal: Decimal) -> Order:
+def compare_with_literal(number: Number, literal: Decimal) -> Order:
+    code = number.words[0].code
     find_floor = _float_floor if number.layout.is_float else _integer_floor
     floor, is_exact = find_floor(number, literal)
-    never = code.editor.boolean(False)
+    never = code.boolean(False)
     if floor < 0:
-        return Order(never, never, code.editor.boolean(True))
-    order = _order(code, _key(code, number), _constant(code, floor, len(number.words)))
+        return Order(never, never, code.boolean(True))
+    order = _order(_key(number), _as_words(floor, len(number.words)))
     if not is_exact:
-        order = Order(code.any([order.less, order.equal]), never, order.greater)
-    return _unless(code, is_nan(code, number), order)
+        order = Order(order.less | order.equal, never, order.greater)
+    return _unless(is_nan(number), order)
 
 
 def _integer_floor(number: Number, literal: Decimal) -> tuple[int, bool]:
@@ -119,105 +125,84 @@ def _float_bits(value: float, layout: Scalar) -> int:
     return int.from_bytes(struct.pack(_PACKING[layout], value).ljust(4, b"\0"), "big")
 
 
-def _constant(code: Code, value: int, size: int) -> list[int]:
-    return [code.editor.u32(value >> 32 * place & _ALL_BITS) for place in reversed(range(size))]
+def _as_words(value: int, size: int) -> list[int]:
+    return [value >> 32 * place & _ALL_BITS for place in reversed(range(size))]
 
 
-def _order(code: Code, left: Sequence[int], right: Sequence[int]) -> Order:
-    less, equal = (
-        code.test(Op.ULessThan, left[0], right[0]),
-        code.test(Op.IEqual, left[0], right[0]),
-    )
+def _order(left: Sequence[UInt], right: Sequence[Word]) -> Order:
+    less, equal = left[0] < right[0], left[0] == right[0]
     for one, other in zip(left[1:], right[1:], strict=True):
-        less = code.any([less, code.all([equal, code.test(Op.ULessThan, one, other)])])
-        equal = code.all([equal, code.test(Op.IEqual, one, other)])
-    return Order(less, equal, code.test(Op.LogicalNot, code.any([less, equal])))
+        less |= equal & (one < other)
+        equal &= one == other
+    return Order(less, equal, ~(less | equal))
 
 
-def _unless(code: Code, is_unordered: int, order: Order) -> Order:
-    is_ordered = code.test(Op.LogicalNot, is_unordered)
-    return Order(*(code.all([is_ordered, each]) for each in order))
+def _unless(is_unordered: Bool, order: Order) -> Order:
+    is_ordered = ~is_unordered
+    return Order(*(is_ordered & each for each in order))
 
 
-def _key(code: Code, number: Number) -> Sequence[int]:
+def _key(number: Number) -> Sequence[UInt]:
     """Returns a key that orders numbers of one layout."""
     high, *rest = number.words
     if number.layout.is_float:
-        return _signed_key(code, _has_sign(code, high), _without_sign(code, number.words))
-    if number.layout.is_signed:
-        return [code.uint(Op.BitwiseXor, high, code.editor.u32(SIGN)), *rest]
-    return number.words
+        return _signed_key(high >= SIGN, _without_sign(number.words))
+    return [high ^ SIGN, *rest] if number.layout.is_signed else number.words
 
 
-def _signed_key(code: Code, has_sign: int, magnitude: Sequence[int]) -> list[int]:
-    u32 = code.editor.u32
+def _signed_key(has_sign: Bool, magnitude: Sequence[UInt]) -> list[UInt]:
     # -0 has the key of 0.
-    is_negative = code.all([has_sign, _is_not_zero(code, magnitude)])
-    flip = code.uint(Op.Select, is_negative, u32(_ALL_BITS), u32(0))
-    words = [code.uint(Op.BitwiseOr, magnitude[0], u32(SIGN)), *magnitude[1:]]
-    return [code.uint(Op.BitwiseXor, each, flip) for each in words]
+    is_negative = has_sign & has_sign.code.any(each != 0 for each in magnitude)
+    flip = is_negative.select(_ALL_BITS, 0)
+    high, *rest = magnitude
+    return [each ^ flip for each in (high | SIGN, *rest)]
 
 
-def _common_key(code: Code, number: Number) -> Sequence[int]:
-    """Returns a key that orders all numbers: that of a float with a 64-bit significand."""
-    u32 = code.editor.u32
+def _common_key(number: Number) -> Sequence[UInt]:
+    """Returns a key that orders numbers of all layouts."""
     split = _split_float if number.layout.is_float else _split_integer
-    has_sign, scale, high, low = split(code, number)
+    has_sign, scale, high, low = split(number)
+    # A binary search for the leading bit, which ends at the top of `high`.
     for step in (32, 16, 8, 4, 2, 1):
-        has_room = code.test(Op.ULessThan, high, u32(1 << 32 - step))
-        moved_high, moved_low = low, u32(0)
-        if step < 32:
-            carried = code.uint(Op.ShiftRightLogical, low, u32(32 - step))
-            moved_high = code.uint(Op.ShiftLeftLogical, high, u32(step))
-            moved_high = code.uint(Op.BitwiseOr, moved_high, carried)
-            moved_low = code.uint(Op.ShiftLeftLogical, low, u32(step))
-        high = code.uint(Op.Select, has_room, moved_high, high)
-        low = code.uint(Op.Select, has_room, moved_low, low)
-        scale = code.uint(Op.Select, has_room, code.uint(Op.ISub, scale, u32(step)), scale)
-    scale = code.uint(Op.Select, _is_not_zero(code, [high]), scale, u32(0))
-    return _signed_key(code, has_sign, [scale, high, low])
+        has_room = high < 1 << (32 - step)
+        if step == 32:
+            high, low = has_room.select(low, high), has_room.select(0, low)
+        else:
+            high = has_room.select((high << step) | (low >> (32 - step)), high)
+            low = has_room.select(low << step, low)
+        scale = has_room.select(scale - step, scale)
+    return _signed_key(has_sign, [(high != 0).select(scale, 0), high, low])
 
 
-def _split_integer(code: Code, number: Number) -> tuple[int, int, int, int]:
+def _split_integer(number: Number) -> tuple[Bool, UInt, UInt, UInt]:
     """Returns the sign, a biased power of two, and the two words of the integer that it scales."""
-    u32 = code.editor.u32
-    high, low = [*number.words, u32(0)][:2]
-    scale = u32(_SCALE_OF_ONE + number.layout.bits - 64)
+    code = number.words[0].code
+    high, low = _two_words(number.words)
+    scale = code.word(_SCALE_OF_ONE + number.layout.bits - 64)
     if not number.layout.is_signed:
-        return code.editor.boolean(False), scale, high, low
-    has_sign = _has_sign(code, high)
-    borrow = code.uint(Op.Select, _is_not_zero(code, [low]), u32(1), u32(0))
-    negated_high = code.uint(Op.ISub, code.uint(Op.ISub, u32(0), high), borrow)
-    high = code.uint(Op.Select, has_sign, negated_high, high)
-    low = code.uint(Op.Select, has_sign, code.uint(Op.ISub, u32(0), low), low)
-    return has_sign, scale, high, low
+        return code.boolean(False), scale, high, low
+    has_sign, borrow = high >= SIGN, (low != 0).select(1, 0)
+    return has_sign, scale, has_sign.select(0 - high - borrow, high), has_sign.select(0 - low, low)
 
 
-def _split_float(code: Code, number: Number) -> tuple[int, int, int, int]:
+def _split_float(number: Number) -> tuple[Bool, UInt, UInt, UInt]:
     """Like `_split_integer`."""
-    u32, exponent_bits = code.editor.u32, _EXPONENT_BITS[number.layout]
+    exponent_bits = _EXPONENT_BITS[number.layout]
     fraction_bits, top_exponent = 31 - exponent_bits, (1 << exponent_bits) - 1
-    high, low = [*_without_sign(code, number.words), u32(0)][:2]
-    exponent = code.uint(Op.ShiftRightLogical, high, u32(fraction_bits))
-    is_normal = _is_not_zero(code, [exponent])
-    leading_bit = code.uint(Op.Select, is_normal, u32(1 << fraction_bits), u32(0))
-    fraction = code.uint(Op.BitwiseAnd, high, u32((1 << fraction_bits) - 1))
-    offset = u32(_SCALE_OF_ONE - top_exponent // 2 - fraction_bits - 32)
-    scale = code.uint(Op.IAdd, code.uint(Op.Select, is_normal, exponent, u32(1)), offset)
+    high, low = _two_words(_without_sign(number.words))
+    exponent, fraction = high >> fraction_bits, high & ((1 << fraction_bits) - 1)
+    is_normal = exponent != 0
+    leading_bit = is_normal.select(1 << fraction_bits, 0)
+    offset = _SCALE_OF_ONE - top_exponent // 2 - fraction_bits - 32
+    scale = is_normal.select(exponent, 1) + offset
     # Each type's infinity is a lone leading bit, which `_common_key` moves up by `exponent_bits`.
-    is_infinite = code.test(Op.IEqual, exponent, u32(top_exponent))
-    scale = code.uint(Op.Select, is_infinite, u32(_SCALE_OF_INFINITY + exponent_bits), scale)
-    high = code.uint(Op.BitwiseOr, leading_bit, fraction)
-    return _has_sign(code, number.words[0]), scale, high, low
+    scale = (exponent == top_exponent).select(_SCALE_OF_INFINITY + exponent_bits, scale)
+    return number.words[0] >= SIGN, scale, leading_bit | fraction, low
 
 
-def _has_sign(code: Code, high: int) -> int:
-    return code.test(Op.UGreaterThanEqual, high, code.editor.u32(SIGN))
+def _two_words(words: Sequence[UInt]) -> tuple[UInt, UInt]:
+    return words[0], words[1] if len(words) > 1 else words[0].code.word(0)
 
 
-def _without_sign(code: Code, words: Sequence[int]) -> list[int]:
-    return [code.uint(Op.BitwiseAnd, words[0], code.editor.u32(SIGN - 1)), *words[1:]]
-
-
-def _is_not_zero(code: Code, words: Sequence[int]) -> int:
-    return code.any([code.test(Op.INotEqual, each, code.editor.u32(0)) for each in words])
+def _without_sign(words: Sequence[UInt]) -> list[UInt]:
+    return [words[0] & (SIGN - 1), *words[1:]]

@@ -1,33 +1,30 @@
 """Watches a shader that has no source: an instruction, a decompiled line, or all that it stores."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from gpusonde.events.site_kinds import WATCH
-from gpusonde.passes.base import Pass, PassReport
-from gpusonde.passes.device.emitter import MAX_VALUE_WORDS, Emitter
-from gpusonde.passes.device.phrase import Phrase, chain_of, is_showable, storage_of
-from gpusonde.passes.device.words import to_words
+from gpusonde.passes.base import Pass
+from gpusonde.passes.device.emitter import MAX_VALUE_WORDS
+from gpusonde.passes.device.phrase import Phrase, is_showable
 from gpusonde.passes.inspection import Fit, Outcome, Watch, best_outcome
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition_code import ConditionError, emit_condition, record_when
 from gpusonde.passes.watches.instruction_values import InstructionValues
 from gpusonde.spirv.analysis.blocks import MERGES
+from gpusonde.spirv.analysis.pointers import CHAINS
 from gpusonde.spirv.analysis.uses import used_values
-from gpusonde.spirv.ir.code import Code
+from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.ir.spec import Op, StorageClass, extended_name, opcode_name
+from gpusonde.spirv.ir.spec import Op, OpClass, StorageClass, extended_name, opcode_name
+from gpusonde.spirv.ir.values import Value
 
 _DECOMPILED_SUFFIX = ".glsl"
 _OWN_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
-# Which operand of each is the pointer that it writes through.
-_WRITTEN_POINTERS = {
-    **dict.fromkeys((Op.Store, Op.CopyMemory, Op.AtomicStore, Op.CooperativeVectorStoreNV), 0),
-    **dict.fromkeys((Op.CooperativeMatrixStoreKHR, Op.CooperativeMatrixStoreNV), 0),
-    Op.CooperativeMatrixStoreTensorNV: 0,
-    **dict.fromkeys(range(Op.AtomicExchange, Op.AtomicXor + 1), 2),
-    **dict.fromkeys((Op.AtomicFAddEXT, Op.AtomicFMinEXT, Op.AtomicFMaxEXT), 2),
-}
+_WRITES = (
+    *(Op.Store, Op.CopyMemory, Op.CooperativeVectorStoreNV),
+    *(Op.CooperativeMatrixStoreKHR, Op.CooperativeMatrixStoreNV, Op.CooperativeMatrixStoreTensorNV),
+    *sorted(OpClass.Atomic - {Op.AtomicLoad}),
+)
 _HAS_NOTHING_TO_SHOW = (
     *(Op.Function, Op.FunctionParameter, Op.FunctionEnd, Op.Label, Op.Variable, Op.Undef),
     *MERGES,
@@ -51,41 +48,34 @@ def is_of_instructions(shader: Shader, watch: Watch) -> bool:
 
 
 class InstructionWatchPass(Pass):
-    name = "instruction watch"
-
-    def concerns_module(self) -> bool:
-        return bool(self._watches)
-
-    @cached_property
-    def _watches(self) -> list[Watch]:
-        return [each for each in self.inspection.watches if is_of_instructions(self.shader, each)]
-
-    def rewrite(self, emitter: Emitter, report: PassReport) -> None:
-        for watch in self._watches:
+    def rewrite(self) -> None:
+        for watch in self.inspection.watches:
+            if not is_of_instructions(self.shader, watch):
+                continue
             has_number = watch.line or watch.instruction is not None
             if has_number and self.shader.replaces(watch.file.removesuffix(_DECOMPILED_SUFFIX)):
                 outcome = Outcome(Fit.NO_CODE, obstacle=_OF_THE_ORIGINAL)
             elif watch.instruction is not None:
-                outcome = self._watch_ordinal(emitter, watch, watch.instruction)
+                outcome = self._watch_ordinal(watch, watch.instruction)
             elif watch.line:
-                outcome = self._watch_line(emitter, watch)
+                outcome = self._watch_line(watch)
             else:
-                outcome = self._watch_stores(emitter, watch)
-            report.watches[watch] = outcome
+                outcome = self._watch_stores(watch)
+            self.report.watches[watch] = outcome
 
-    def _watch_ordinal(self, emitter: Emitter, watch: Watch, ordinal: int) -> Outcome:
-        instructions = self.shader.module.instructions
+    def _watch_ordinal(self, watch: Watch, ordinal: int) -> Outcome:
+        instructions = self.module.instructions
         if ordinal < len(instructions) and self._can_show(instructions[ordinal]):
-            return self._show(emitter, watch, instructions[ordinal])
+            return self._show(watch, instructions[ordinal])
         others = [each.index for each in instructions if self._can_show(each)]
         return Outcome(Fit.NO_CODE, tuple(f"#{each}" for each in _nearest(others, ordinal)))
 
-    def _watch_line(self, emitter: Emitter, watch: Watch) -> Outcome:
+    def _watch_line(self, watch: Watch) -> Outcome:
         # Few runs need these.
         from gpusonde.spirv.source.decompiling import decompile
         from gpusonde.spirv.tools.programs import ToolError
 
-        module = self.shader.module
+        module = self.module
         try:
             ordinals = decompile(module).instructions
         except ToolError as error:
@@ -93,72 +83,73 @@ class InstructionWatchPass(Pass):
         by_line = {line: module.instructions[ordinal] for line, ordinal in ordinals.items()}
         by_line = {line: each for line, each in by_line.items() if self._can_show(each)}
         if watch.line in by_line:
-            return self._show(emitter, watch, by_line[watch.line])
+            return self._show(watch, by_line[watch.line])
         return Outcome(Fit.NO_CODE, tuple(map(str, _nearest(list(by_line), watch.line))))
 
-    def _watch_stores(self, emitter: Emitter, watch: Watch) -> Outcome:
-        module = self.shader.module
+    def _watch_stores(self, watch: Watch) -> Outcome:
+        module, storage = self.module, self.shader.pointers.storage
         stores = [
             each
-            for opcode, place in _WRITTEN_POINTERS.items()
+            for opcode in _WRITES
             for each in module.all(opcode)
-            if storage_of(module, each.operands[place]) not in _OWN_STORAGE
+            if storage(each.target if opcode == Op.CopyMemory else each.pointer) not in _OWN_STORAGE
         ]
-        outcomes = [self._show(emitter, watch, each) for each in stores + module.all(Op.ImageWrite)]
+        outcomes = [self._show(watch, each) for each in stores + module.all(Op.ImageWrite)]
         if not outcomes:
             return Outcome(Fit.NO_CODE, obstacle="it has no store to a buffer, image or output")
         return best_outcome(outcomes)
 
     def _can_show(self, instruction: Instruction) -> bool:
-        module = self.shader.module
+        module, storage = self.module, self.shader.pointers.storage
         is_in_function = instruction.index > module.all(Op.Function)[0].index
         if not is_in_function or instruction.opcode in _HAS_NOTHING_TO_SHOW:
             return False
         if self.shader.blocks.is_debug(instruction):
             return False
         values = [*self._operands(instruction), _result(self.shader, instruction)]
-        return any(is_showable(module, each) or storage_of(module, each) for each in values)
+        return any(is_showable(module, each) or storage(each) for each in values)
 
     def _operands(self, instruction: Instruction) -> list[int]:
-        return [] if instruction.opcode == Op.Phi else used_values(self.shader.module, instruction)
+        return [] if instruction.opcode == Op.Phi else used_values(self.module, instruction)
 
-    def _show(self, emitter: Emitter, watch: Watch, instruction: Instruction) -> Outcome:
-        shader, code = self.shader, Code(emitter.editor)
-        values, when = InstructionValues(shader, instruction, code), self.inspection.when
+    def _show(self, watch: Watch, instruction: Instruction) -> Outcome:
+        shader, code, when = self.shader, self.code, self.inspection.when
+        values = InstructionValues(shader, instruction, code)
         known = values.names
-        listed = {name: found for name in watch.variables if (found := values.read(name))}
-        missing = ", ".join(name for name in watch.variables if name not in listed)
-        if missing and not listed:
-            return Outcome(Fit.NO_VARIABLE, known, missing)
-        try:
-            holds = emit_condition(shader, code, when, values.read) if when else None
-        except ConditionError as error:
-            return error.outcome(known)._replace(choices=known, missing=missing)
-        sentence = _Sentence(shader, code)
-        if listed:
-            sentence.named(listed)
-        else:
-            sentence.instruction(instruction, self._operands(instruction))
-        phrase = sentence.phrase
-        words = [word for value, kind in phrase.values for word in to_words(code, value, kind)]
-        site = shader.site(WATCH, instruction, phrase.format, tuple(phrase.types))
-        record_when(emitter, code, holds, site, words)
-        emitter.editor.insert_before(shader.blocks.after(instruction), code.words)
+        with code.into([]) as added:
+            read = {name: values.read(name) for name in watch.variables}
+            listed = {name: value for name, value in read.items() if value is not None}
+            missing = ", ".join(name for name in watch.variables if name not in listed)
+            if missing and not listed:
+                return Outcome(Fit.NO_VARIABLE, known, missing)
+            try:
+                holds = emit_condition(shader, code, when, values.read) if when else None
+            except ConditionError as error:
+                return error.outcome(known)._replace(choices=known, missing=missing)
+            message = _Message(shader, code)
+            if listed:
+                message.named(listed)
+            else:
+                message.instruction(instruction, self._operands(instruction))
+            phrase = message.phrase
+            site = shader.site(WATCH, instruction, phrase.format, tuple(phrase.types))
+            record_when(self.emitter, holds, site, phrase.words())
+        code.editor.insert_before(shader.blocks.after(instruction), added)
         return Outcome(Fit.WATCHED, known, missing)
 
 
 def _result(shader: Shader, instruction: Instruction) -> int:
-    return instruction.operands[1] if shader.module.has_result(instruction) else 0
+    return instruction.result if shader.module.has_result(instruction) else 0
 
 
 def _nearest(numbers: Sequence[int], wanted: int) -> list[int]:
     return sorted(sorted(numbers, key=lambda number: abs(number - wanted))[:_NEAREST])
 
 
-class _Sentence:
+class _Message:
     """Such as `_14 = 3 from OpFMul(_12 = 1.5, 2)`. A value has the name that decompiling gives."""
 
-    def __init__(self, shader: Shader, code: Code) -> None:
+    def __init__(self, shader: Shader, code: Builder) -> None:
         self.phrase = Phrase(shader, code)
         self._shader = shader
         self._module = shader.module
@@ -167,18 +158,18 @@ class _Sentence:
     def instruction(self, instruction: Instruction, operands: list[int]) -> None:
         phrase, result = self.phrase, _result(self._shader, instruction)
         if instruction.opcode == Op.Store:
-            self._place(operands[0])
+            self._place(instruction.pointer)
             phrase.text(" = ")
-            self._bare_value(operands[1])
+            self._bare_value(instruction.object)
             return
-        if instruction.opcode in (Op.AccessChain, Op.InBoundsAccessChain):
+        if instruction.opcode in CHAINS:
             self._operand(result)
             return
         if is_showable(self._module, result):
             self._operand(result)
             phrase.text(" from ")
         if instruction.opcode == Op.Load:
-            self._place(operands[0])
+            self._place(instruction.pointer)
             return
         phrase.text(f"{self._operation(instruction)}(")
         for position, value in enumerate(operands):
@@ -187,12 +178,11 @@ class _Sentence:
             self._operand(value)
         phrase.text(")")
 
-    def named(self, values: dict[str, tuple[int, int]]) -> None:
-        """Each has its value and its type."""
-        for position, (name, (value, type_id)) in enumerate(values.items()):
+    def named(self, values: dict[str, Value]) -> None:
+        for position, (name, value) in enumerate(values.items()):
             self.phrase.text(f", {name} = " if position else f"{name} = ")
             if self._has_room:
-                self.phrase.value(value, type_id)
+                self.phrase.value(value)
             else:
                 self.phrase.text("...")
 
@@ -204,11 +194,12 @@ class _Sentence:
     def _operation(self, instruction: Instruction) -> str:
         if instruction.opcode != Op.ExtInst:
             return opcode_name(instruction.opcode)
-        _, _, set_id, number, *_ = instruction.operands
-        return extended_name(self._module.instruction_sets[set_id], number).split()[-1]
+        set_name = self._module.instruction_sets[instruction.instruction_set]
+        return extended_name(set_name, instruction.extended_opcode).split()[-1]
 
     def _operand(self, value: int) -> None:
-        if storage_of(self._module, value) is not None and not is_showable(self._module, value):
+        is_pointer = self._shader.pointers.storage(value) is not None
+        if is_pointer and not is_showable(self._module, value):
             self.phrase.text("&")
             self._place(value)
             return
@@ -223,5 +214,4 @@ class _Sentence:
             self.phrase.text("...")
 
     def _place(self, pointer: int) -> None:
-        root, _ = chain_of(self._module, pointer)
-        self.phrase.place(pointer, f"_{root}")
+        self.phrase.place(pointer, f"_{self._shader.pointers.path(pointer).variable}")

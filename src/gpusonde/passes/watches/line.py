@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain, groupby, zip_longest
 
 from gpusonde.passes.device.phrase import is_showable
@@ -35,11 +34,6 @@ def code_of(shader: Shader, file: str, number: int) -> str:
     return shader.source_line(file, number).partition("//")[0].strip()
 
 
-@lru_cache(maxsize=1)
-def wgsl_functions(shader: Shader) -> WgslFunctions:
-    return WgslFunctions(shader.module, shader.names, shader.sources)
-
-
 def _statement(shader: Shader, file: str, number: int) -> list[str]:
     texts = [code_of(shader, file, number)]
     is_assignment = bool(assigned_name(texts[0]))
@@ -59,7 +53,7 @@ class Line:
         instructions = set(chain.from_iterable(lines))
         self.returns: dict[Instruction, int] = {}  # WGSL's, each with its value
         self.outputs: set[Instruction] = set()  # the code by which those return
-        for place, code, value in wgsl_functions(shader).returns:
+        for place, code, value in WgslFunctions.of(shader.module).returns:
             if place == self.place:
                 instructions.update(code)
                 self.outputs.update(code)
@@ -69,7 +63,7 @@ class Line:
         self.instructions = sorted(instructions, key=lambda each: each.index)
         self._shader = shader
         self._selections = {
-            each.operands[0] for each in self.instructions if each.opcode == Op.SelectionMerge
+            each.merge_block for each in self.instructions if each.opcode == Op.SelectionMerge
         }
         # A line goes on, here, into the blocks that follow it, whose phis need not be its own.
         self.code = [each for each in self.instructions if self._is_code(each)]
@@ -77,7 +71,7 @@ class Line:
     def _is_code(self, instruction: Instruction) -> bool:
         blocks = self._shader.blocks
         if instruction.opcode == Op.Phi:
-            return blocks.label_of(instruction).operands[0] in self._selections
+            return blocks.label_of(instruction).result in self._selections
         return instruction.opcode not in _STRUCTURE and not blocks.is_debug(instruction)
 
     @property
@@ -105,12 +99,11 @@ class Line:
         declaration = _DECLARATION.match(self.text)
         if not declaration:
             return True
-        module, written = self._shader.module, declaration["type"]
-        kind = module.types[module.type_of(value)]
+        kind, written = self._shader.module.declaration_of(value), declaration["type"]
         if declaration["size"]:
             return kind.opcode == Op.TypeArray
         if vector := _VECTOR.fullmatch(written):
-            return kind.opcode == Op.TypeVector and kind.operands[2] == int(vector[1])
+            return kind.opcode == Op.TypeVector and kind.part_count == int(vector[1])
         if re.fullmatch(r"\w{0,3}mat[234](x[234])?|(float|half|double)[234]x[234]", written):
             return kind.opcode == Op.TypeMatrix
         if any(re.search(rf"\bstruct\s+{written}\b", e) for e in self._shader.sources.values()):
@@ -134,11 +127,11 @@ class Line:
         lasts: list[Instruction] = []
         for run in self._runs():
             results = [each for each in run if each in own and module.has_result(each)]
-            lasts += [each for each in results if is_showable(module, each.operands[1])][-1:]
+            lasts += [each for each in results if is_showable(module, each.result)][-1:]
         return [
             each
             for each in lasts
-            if (each.opcode, each.operands[0]) == (lasts[-1].opcode, lasts[-1].operands[0])
+            if (each.opcode, each.result_type) == (lasts[-1].opcode, lasts[-1].result_type)
         ]
 
     def last_beside(self, instruction: Instruction) -> Instruction:
@@ -154,26 +147,24 @@ class Line:
         runs = self._runs()
         for run, following in zip_longest(runs, runs[1:]):
             if any(each in own for each in run) and not self._resumes(run, following, own):
-                merges = {each.operands[0] for each in run if each.opcode == Op.SelectionMerge}
-                is_merge = (each.opcode == Op.Label and each.operands[0] in merges for each in run)
-                last = [
-                    each for each, joins in zip(run, is_merge, strict=True) if joins or each in own
-                ][-1]
+                merges = {each.merge_block for each in run if each.opcode == Op.SelectionMerge}
+                joins = {each for each in run if each.opcode == Op.Label and each.result in merges}
+                last = next(each for each in reversed(run) if each in own or each in joins)
                 ends.append(self._shader.blocks.after(last))
             ends += self._early_exits(run)
         return list(dict.fromkeys(ends))
 
     def _early_exits(self, run: list[Instruction]) -> Iterator[Instruction]:
         """Yields each return, break or the like that leaves an `if` which lies within the run."""
-        labels = {each.operands[0] for each in run if each.opcode == Op.Label}
+        labels = {each.result for each in run if each.opcode == Op.Label}
         open_selections: set[int] = set()  # by their merge blocks
         for each in run:
-            if each.opcode == Op.SelectionMerge and each.operands[0] in labels:
-                open_selections.add(each.operands[0])
+            if each.opcode == Op.SelectionMerge and each.merge_block in labels:
+                open_selections.add(each.merge_block)
             elif each.opcode == Op.Label:
-                open_selections.discard(each.operands[0])
+                open_selections.discard(each.result)
             elif open_selections:
-                leaves_line = each.opcode == Op.Branch and each.operands[0] not in labels
+                leaves_line = each.opcode == Op.Branch and labels.isdisjoint(each.operands)
                 if leaves_line or each.opcode in _LEAVES_FUNCTION:
                     yield each
 

@@ -1,15 +1,17 @@
-"""Finds the part of a value that a name such as `p.pos.x` or `a[2]` means."""
+"""Finds and reads the part of a value that a name such as `p.pos.x` or `a[2]` means."""
 
 import re
 from typing import NamedTuple
 
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.ir.values import Value
 from gpusonde.spirv.source.names import COMPONENTS
 
 _COLOURS = str.maketrans("rgba", "xyzw")
 # What naga, Slang and glslang call the one member of a struct that the source does not have.
 _WRAPPED = ("", "__member0", "@data")
+_ARRAY = "_Array_"  # begins the name of the struct that Slang puts around an array
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 
@@ -44,7 +46,8 @@ def follow(shader: Shader, type_id: int, steps: str) -> Part | None:
         if declaration is None or index is None:
             return None
         path.append(index)
-        type_id = declaration.operands[1 + index if declaration.opcode == Op.TypeStruct else 1]
+        is_struct = declaration.opcode == Op.TypeStruct
+        type_id = declaration.member_types[index] if is_struct else declaration.part_type
     return Part(type_id, tuple(path))
 
 
@@ -52,24 +55,36 @@ def unwrapped(shader: Shader, type_id: int) -> Part:
     """Looks through the structs that compilers put around a uniform, a buffer or an array."""
     names, path = shader.names, []
     while (struct := shader.module.types.get(type_id)) and struct.opcode == Op.TypeStruct:
-        inner = shader.module.types.get(struct.operands[-1])
-        if len(struct.operands) != 2 or not inner or inner.index >= struct.index:
+        members = struct.member_types
+        inner = shader.module.types.get(members[0]) if len(members) == 1 else None
+        is_wrapper = names.member(type_id, 0) in _WRAPPED or names.name(type_id).startswith(_ARRAY)
+        if not inner or inner.index >= struct.index or not is_wrapper:
             break
-        if names.member(type_id, 0) not in _WRAPPED and not names.name(type_id).startswith(
-            "_Array_"
-        ):
-            break
-        type_id = struct.operands[1]
+        type_id = members[0]
         path.append(0)
     return Part(type_id, tuple(path))
+
+
+def extract(whole: Value, path: tuple[int, ...], type_id: int) -> Value:
+    """Returns the part of a value that has these indexes and this type."""
+    return whole.code.op(Op.CompositeExtract, type_id, whole, *path) if path else whole
+
+
+def load(pointer: Value, path: tuple[int, ...], type_id: int) -> Value:
+    """Like `extract`, for what one of the module's pointers points to."""
+    code = pointer.code
+    if path:
+        part_pointer = code.editor.pointer(code.module.types[pointer.type].storage_class, type_id)
+        pointer = code.op(Op.AccessChain, part_pointer, pointer, *map(code.word, path))
+    return code.op(Op.Load, type_id, pointer)
 
 
 def _member_index(shader: Shader, type_id: int, member: str) -> int | None:
     declaration, known = shader.module.declarations.get(type_id), []
     if declaration and declaration.opcode == Op.TypeStruct:
-        known = [shader.names.member(type_id, n) for n in range(len(declaration.operands) - 1)]
+        known = [shader.names.member(type_id, n) for n in range(len(declaration.member_types))]
     elif declaration and declaration.opcode == Op.TypeVector:
-        known, member = list(COMPONENTS[: declaration.operands[2]]), member.translate(_COLOURS)
+        known, member = list(COMPONENTS[: declaration.part_count]), member.translate(_COLOURS)
     return known.index(member) if member in known else None
 
 
@@ -77,7 +92,7 @@ def _length(shader: Shader, type_id: int) -> int:
     """Returns how many elements an index may choose from: none where the size is not fixed."""
     declaration = shader.module.declarations.get(type_id)
     if declaration and declaration.opcode == Op.TypeArray:
-        return shader.module.known_constant(declaration.operands[2]) or 0
+        return shader.module.known_constant(declaration.length) or 0
     if declaration and declaration.opcode in (Op.TypeVector, Op.TypeMatrix):
-        return declaration.operands[2]
+        return declaration.part_count
     return 0

@@ -3,23 +3,23 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import accumulate
 
-from gpusonde.passes.device.phrase import parts_of, storage_of
+from gpusonde.passes.device.phrase import parts_of
 from gpusonde.passes.shader import Shader
-from gpusonde.passes.watches.line import Line, assigned_name, code_of, wgsl_functions
+from gpusonde.passes.watches.line import Line, assigned_name, code_of
 from gpusonde.passes.watches.parts import root_of
-from gpusonde.spirv.analysis.flow import Flow, code_of_callers
+from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.flow import Flows
+from gpusonde.spirv.analysis.pointers import CHAINS
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import ExecutionModel, Op, StorageClass
 from gpusonde.spirv.source.names import UNKNOWN_INDEX, continues
+from gpusonde.spirv.source.wgsl_functions import WgslFunctions
 
 LOOP_BOUND = "loop_bound"
 # glslang's and naga's own variables, which the source does not have.
 TEMPORARIES = ("param", "tempArg", "indexable", "ResType", LOOP_BOUND)
-# Where each instruction that uses memory has its pointer.
-_POINTER_OPERAND = {Op.Store: 0, Op.Load: 2, Op.AccessChain: 2, Op.InBoundsAccessChain: 2}
 _RESOURCES = (StorageClass.Uniform, StorageClass.PushConstant, StorageClass.StorageBuffer)
 # Slang gathers loose uniforms in these.
 _GLOBAL_UNIFORMS, _ENTRY_UNIFORMS = "globalParams", "entryPointParams"
@@ -29,7 +29,7 @@ PartAssignment = tuple[Instruction, str, int]
 
 
 @dataclass
-class Variable:
+class SourceVariable:
     name: str
     first_use: int
     last_use: int
@@ -57,7 +57,7 @@ class Scope:
         variables = [each for each in variables if each.name and each.first_use < place.index]
         uses = Counter(each.name for each in variables)
 
-        def preference(each: Variable) -> tuple[int, bool, int]:
+        def preference(each: SourceVariable) -> tuple[int, bool, int]:
             """Sorts last the innermost variable of a name, by the source or else by its uses."""
             is_open = uses[each.name] > 1 and self._is_block_open(each.first_use)
             return (
@@ -68,24 +68,24 @@ class Scope:
 
         self.variables = {each.name: each for each in sorted(variables, key=preference)}
 
-    def latest(self, variable: Variable, steps: str) -> list[PartAssignment]:
+    def latest(self, variable: SourceVariable, steps: str) -> list[PartAssignment]:
         """Returns the assignments that may have given a part of a variable its value here."""
         touching = {
             instruction: (instruction, part, value)
-            for instruction, part, value in variable.assignments + self._untold(variable)
+            for instruction, part, value in variable.assignments + self._undescribed(variable)
             if continues(steps, part) or continues(part, steps)
         }
         covering = {each for each, part, _ in touching.values() if continues(steps, part)}
         place = self._module.instructions[self._place]
-        earlier = self._flow.leading_to(place, covering.__contains__)
+        earlier = Flows.of(self._module).around(place).leading_to(place, covering.__contains__)
         return [touching[each] for each in earlier if each in touching]
 
-    def _untold(self, variable: Variable) -> list[PartAssignment]:
+    def _undescribed(self, variable: SourceVariable) -> list[PartAssignment]:
         """Returns the source's assignments that left no debug info, after which no value holds."""
         shader, body = self._shader, self._body
         if variable.name not in shader.names.tracked:
             return []
-        told = {
+        described = {
             each.instruction
             for each in shader.names.assignments
             if root_of(each.name)[0] == variable.name
@@ -95,21 +95,17 @@ class Scope:
             if root_of(assigned_name(code_of(shader, file, number)))[0] != variable.name:
                 continue
             line = Line(shader, file, number)
-            if told.isdisjoint(line.instructions):
+            if described.isdisjoint(line.instructions):
                 own = [e for e in line.code if shader.names.frame_before(e.index).function == owner]
                 found += [(each, "", 0) for each in own]
         return found
-
-    @cached_property
-    def _flow(self) -> Flow:
-        return Flow(self._module, self._body)
 
     def _is_own(self, debug_id: int) -> bool:
         """Whether a variable is of the place's function, and not of one that was inlined."""
         owner = self._shader.names.function_of(debug_id)
         return not owner or not self._frame.function or owner == self._frame.function
 
-    def _in_memory_or_values(self, body: list[Instruction]) -> list[Variable]:
+    def _in_memory_or_values(self, body: list[Instruction]) -> list[SourceVariable]:
         in_values, in_memory = self._in_values(body), []
         for each in self._in_memory(body):
             if not self._joins_values(each, in_values):
@@ -125,7 +121,7 @@ class Scope:
         ]
         return [each for each in in_memory if self._is_own(names.declared(each.root))] + in_values
 
-    def _joins_values(self, variable: Variable, in_values: list[Variable]) -> bool:
+    def _joins_values(self, variable: SourceVariable, in_values: list[SourceVariable]) -> bool:
         """Slang carries a value round a loop in memory of the same name, which lags behind it.
 
         Returns whether this is such memory, whose stores then count as assignments.
@@ -145,7 +141,7 @@ class Scope:
                 if each.first_use < store.index and names.function_of(each.debug_id) == function
             ]
             if len(owners) == 1:
-                owners[0].assignments.append((store, "", store.operands[1]))
+                owners[0].assignments.append((store, "", store.object))
         return True
 
     def _is_block_open(self, start: int) -> bool:
@@ -162,19 +158,19 @@ class Scope:
         steps = (1 if each == "{" else -1 for each in re.findall("[{}]", rest))
         return bool(own) and min(accumulate(steps), default=0) >= 0
 
-    def _in_memory(self, body: list[Instruction]) -> list[Variable]:
+    def _in_memory(self, body: list[Instruction]) -> list[SourceVariable]:
         module, names = self._module, self._shader.names
         uses: defaultdict[int, list[int]] = defaultdict(list)
         for each in body:
             if each.opcode == Op.FunctionParameter or (
-                each.opcode == Op.Variable and each.operands[3:]
+                each.opcode == Op.Variable and each.initializer
             ):
-                uses[each.operands[1]].append(each.index)
+                uses[each.result].append(each.index)
             elif pointer := _pointer_of(each):
                 uses[pointer].append(each.index)
             elif each.opcode == Op.ExtInst and not self._shader.blocks.is_debug(each):
                 # modf and frexp store through their last operand.
-                uses[each.operands[-1]].append(each.index)
+                uses[each.inputs[-1]].append(each.index)
         for root in self._bound_resources(body):
             uses.setdefault(root, [])
         found = []
@@ -189,76 +185,73 @@ class Scope:
             name = names.name(root)
             if name == _ENTRY_UNIFORMS and not self._is_in_entry_point():
                 continue
-            found.append(Variable(name, *span, root))
+            found.append(SourceVariable(name, *span, root))
             if is_global and name in ("", _GLOBAL_UNIFORMS, _ENTRY_UNIFORMS):
-                block = module.pointee(definition.operands[0])
+                block = module.pointee(definition.result_type)
                 members = range(len(parts_of(module, block) or ()))
                 found += [
-                    Variable(names.member(block, each), *span, root, (each,)) for each in members
+                    SourceVariable(names.member(block, each), *span, root, (each,))
+                    for each in members
                 ]
         return found
 
     def _is_in_entry_point(self) -> bool:
         entries = (each.function for each in self._module.entry_points)
-        return not self._frame.call and self._body[0].operands[1] in entries
+        return not self._frame.call and self._body[0].result in entries
 
     def _bound_resources(self, body: list[Instruction]) -> list[int]:
         """Returns the buffers that are used by every entry point which calls this function."""
-        module = self._module
-        callers = code_of_callers(module, self._shader.blocks, body[0].operands[1])
+        callers = Calls.of(self._module).code_of_callers(body[0].result)
         used = [set(map(_pointer_of, code)) for code in callers]
         common = set.intersection(*used) if used else set()
-        return sorted(each for each in common if storage_of(module, each) in _RESOURCES)
+        return sorted(each for each in common if self._shader.pointers.storage(each) in _RESOURCES)
 
     def _is_readable(self, definition: Instruction) -> bool:
-        module, root = self._module, definition.operands[1]
-        storage = storage_of(module, root)
-        is_mesh = any(each.model == ExecutionModel.MeshEXT for each in module.entry_points)
         if definition.opcode not in (Op.Variable, Op.FunctionParameter):
             return False
-        # Samplers and images have no value to show, and a mesh shader may not read its outputs.
-        return storage != StorageClass.UniformConstant and not (
-            is_mesh and storage == StorageClass.Output
-        )
+        storage = self._shader.pointers.storage(definition.result)
+        if storage == StorageClass.Output:
+            # A mesh shader may not read its outputs.
+            return all(each.model != ExecutionModel.MeshEXT for each in self._module.entry_points)
+        # Samplers and images have no value to show.
+        return storage != StorageClass.UniformConstant
 
-    def _in_values(self, body: list[Instruction]) -> list[Variable]:
-        found: dict[int, Variable] = {}
+    def _in_values(self, body: list[Instruction]) -> list[SourceVariable]:
+        found: dict[int, SourceVariable] = {}
         for instruction, key, name, value in self._shader.names.assignments:
             if body[0].index <= instruction.index <= body[-1].index:
                 root, steps = root_of(name)
-                variable = found.setdefault(key, Variable(root, instruction.index, 0, debug_id=key))
+                variable = found.setdefault(
+                    key, SourceVariable(root, instruction.index, 0, debug_id=key)
+                )
                 variable.last_use = instruction.index
                 # After a store at an index that varies, no element is known.
                 steps, varies, _ = steps.partition(UNKNOWN_INDEX)
                 variable.assignments.append((instruction, steps, 0 if varies else value))
         return list(found.values())
 
-    def _in_source(self, body: list[Instruction], known: set[str]) -> list[Variable]:
+    def _in_source(self, body: list[Instruction], known: set[str]) -> list[SourceVariable]:
         """Returns WGSL's names that the module lacks. A `let` is its line's last value."""
         found = [
-            Variable(name, each.index, each.index, each.operands[1])
-            for each, name in wgsl_functions(self._shader).arguments.items()
+            SourceVariable(name, each.index, each.index, each.result)
+            for each, name in WgslFunctions.of(self._module).arguments.items()
             if body[0].index < each.index < body[-1].index
         ]
         for file, number in self._shader.lines.lines_between(body[0].index, self._place):
             text = code_of(self._shader, file, number)
-            if text.startswith("let ") and assigned_name(text) not in known:
-                line = Line(self._shader, file, number)
-                for last in line.last_values() if line.is_one_statement else ():
-                    if body[0].index < last.index < self._place:
-                        assignment = (last, "", last.operands[1])
-                        found.append(
-                            Variable(
-                                assigned_name(text),
-                                last.index,
-                                last.index,
-                                assignments=[assignment],
-                            )
-                        )
+            if not text.startswith("let ") or (name := assigned_name(text)) in known:
+                continue
+            line = Line(self._shader, file, number)
+            for last in line.last_values() if line.is_one_statement else ():
+                if body[0].index < last.index < self._place:
+                    variable = SourceVariable(name, last.index, last.index)
+                    variable.assignments.append((last, "", last.result))
+                    found.append(variable)
         return found
 
 
 def _pointer_of(instruction: Instruction) -> int:
     """Returns the pointer through which an instruction uses memory, or 0."""
-    place = _POINTER_OPERAND.get(instruction.opcode)
-    return 0 if place is None else instruction.operands[place]
+    if instruction.opcode in CHAINS:
+        return instruction.base
+    return instruction.pointer if instruction.opcode in (Op.Load, Op.Store) else 0

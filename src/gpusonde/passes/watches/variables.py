@@ -1,18 +1,17 @@
 """Reads a named variable, or a part of it, wherever the compiler has kept it."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from gpusonde.passes.device.emitter import Emitter
-from gpusonde.passes.device.phrase import Phrase, is_showable, storage_of
+from gpusonde.passes.device.phrase import Phrase, Reader, is_showable, parts_of
 from gpusonde.passes.device.words import value_type
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition_code import ConditionError
-from gpusonde.passes.watches.parts import follow, root_of, unwrapped, with_axis
-from gpusonde.passes.watches.scope import Scope, Variable
-from gpusonde.spirv.ir.code import Code
+from gpusonde.passes.watches.parts import extract, follow, load, root_of, unwrapped, with_axis
+from gpusonde.passes.watches.scope import Scope, SourceVariable
 from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.values import Value
 from gpusonde.spirv.source.names import continues
 
 OPTIMISED_AWAY = "<optimised away>"
@@ -24,12 +23,12 @@ class Reading(NamedTuple):
     name: str
     type_id: int = 0
     path: tuple[int, ...] = ()
-    read: Callable[[Code, tuple[int, ...], int], int] | None = None  # None if optimised away
+    read: Reader | None = None  # None if optimised away
 
-    def show(self, phrase: Phrase, code: Code) -> None:
+    def show(self, phrase: Phrase) -> None:
         phrase.text(f"{self.name} = ")
         if self.read:
-            phrase.parts(self.type_id, self.path, partial(self.read, code))
+            phrase.parts(self.type_id, self.path, self.read)
         else:
             phrase.text(OPTIMISED_AWAY)
 
@@ -39,6 +38,7 @@ class VariableReader:
         self._shader = shader
         self._module = shader.module
         self._emitter = emitter
+        self._code = emitter.code
 
     def find(self, scope: Scope, name: str) -> list[Reading]:
         """Returns one reading, or one for each part of a variable that is kept in parts.
@@ -55,8 +55,8 @@ class VariableReader:
             scope, variable, with_axis(steps)
         )
 
-    def value_of(self, scope: Scope, code: Code, name: str) -> tuple[int, int] | None:
-        """Reads what a condition names, and returns its value and its type."""
+    def value_of(self, scope: Scope, name: str) -> Value | None:
+        """Reads what a condition names, or returns None if the scope has no such name."""
         readings = self.find(scope, name)
         if not readings:
             return None
@@ -65,37 +65,26 @@ class VariableReader:
             raise ConditionError(name, "is kept in parts there; name one of them")
         if not whole.read:
             raise ConditionError(name, "was optimised away there")
-        # A condition refuses any other type, and not every such value can be loaded.
-        is_number = value_type(self._module, whole.type_id)
-        return whole.read(code, whole.path, whole.type_id) if is_number else 0, whole.type_id
+        if not value_type(self._module, whole.type_id):
+            # A condition refuses it for its type alone, and not every such value can be loaded.
+            return Value(self._code, 0, whole.type_id)
+        return whole.read(whole.path, whole.type_id)
 
-    def _from_root(self, variable: Variable, name: str, steps: str) -> list[Reading]:
-        module = self._module
-        type_id, read = module.type_of(variable.root), self._extract
-        if storage_of(module, variable.root) not in (None, StorageClass.PhysicalStorageBuffer):
-            type_id, read = module.pointee(type_id), self._load
+    def _from_root(self, variable: SourceVariable, name: str, steps: str) -> list[Reading]:
+        module, root = self._module, self._code.value(variable.root)
+        type_id, read = root.type, partial(extract, root)
+        if self._shader.pointers.storage(root.id) not in (None, StorageClass.PhysicalStorageBuffer):
+            type_id, read = module.pointee(root.type), partial(load, root)
         for index in variable.path:
-            type_id = module.declarations[type_id].operands[1 + index]
+            type_id = (parts_of(module, type_id) or [])[index]
         part = follow(self._shader, type_id, steps)
         if part is None:
             return []
         inner = unwrapped(self._shader, part.type_id)
         path = variable.path + part.path + inner.path
-        return [Reading(name, inner.type_id, path, partial(read, variable.root))]
+        return [Reading(name, inner.type_id, path, read)]
 
-    def _load(self, root: int, code: Code, path: tuple[int, ...], type_id: int) -> int:
-        editor, storage = code.editor, storage_of(self._module, root)
-        assert storage is not None
-        if path:
-            root = code.value(
-                Op.AccessChain, editor.pointer(storage, type_id), root, *map(editor.u32, path)
-            )
-        return code.value(Op.Load, type_id, root)
-
-    def _extract(self, root: int, code: Code, path: tuple[int, ...], type_id: int) -> int:
-        return code.value(Op.CompositeExtract, type_id, root, *path) if path else root
-
-    def _from_values(self, scope: Scope, variable: Variable, steps: str) -> list[Reading]:
+    def _from_values(self, scope: Scope, variable: SourceVariable, steps: str) -> list[Reading]:
         """Like `find`, for a variable that the compiler keeps in values and not in memory."""
         module, name = self._module, variable.name + steps
         known = {
@@ -120,36 +109,24 @@ class VariableReader:
         return [Reading(name)] if exists else []
 
     def _copy(
-        self,
-        variable: Variable,
-        part: str,
-        part_type: int,
-        code: Code,
-        path: tuple[int, ...],
-        type_id: int,
-    ) -> int:
-        """Reads one leaf, at `path` in `part`, through a copy that each assignment updates.
+        self, variable: SourceVariable, part: str, part_type: int, path: tuple[int, ...], leaf: int
+    ) -> Value:
+        """Reads the value at `path` in `part`, through a copy that each assignment updates.
 
         Any of them may be the last, so no one value will do.
         """
-        copy = self._emitter.variable(type_id)
-        for instruction, assigned, value in variable.assignments:
-            target = (
-                follow(self._shader, part_type, assigned[len(part) :])
-                if continues(assigned, part) and is_showable(self._module, value)
-                else None
-            )
-            if not target or target[0] != self._module.type_of(value):
+        code, copy = self._code, self._emitter.variable_of(leaf)
+        for instruction, steps, value_id in variable.assignments:
+            if not continues(steps, part) or not is_showable(self._module, value_id):
                 continue
-            inner, update = target[1], Code(code.editor)
-            if path[: len(inner)] == inner:
-                update.do(Op.Store, copy, self._extract(value, update, path[len(inner) :], type_id))
-            elif inner[: len(path)] == path:
-                whole = update.value(Op.Load, type_id, copy)
-                update.do(
-                    Op.Store,
-                    copy,
-                    update.value(Op.CompositeInsert, type_id, value, whole, *inner[len(path) :]),
-                )
-            code.editor.insert_before(self._shader.blocks.after(instruction), update.words)
-        return code.value(Op.Load, type_id, copy)
+            value = code.value(value_id)
+            assigned = follow(self._shader, part_type, steps[len(part) :])
+            if not assigned or assigned.type_id != value.type:
+                continue
+            with code.before(self._shader.blocks.after(instruction)):
+                if path[: len(assigned.path)] == assigned.path:
+                    copy.store(extract(value, path[len(assigned.path) :], leaf))
+                elif assigned.path[: len(path)] == path:
+                    inner = assigned.path[len(path) :]
+                    copy.store(code.op(Op.CompositeInsert, leaf, value, copy.load(), *inner))
+        return copy.load()
