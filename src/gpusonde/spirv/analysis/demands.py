@@ -4,6 +4,7 @@ The limits on bindings, locations and workgroups are not here: a replacement tha
 of those than the original. Where Vulkan gives only an upper bound, that is the amount.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from gpusonde.spirv.ir.spec import (
     ExecutionModel,
     ImageOperands,
     Op,
+    OpClass,
     StorageClass,
     opcode_name,
 )
@@ -33,7 +35,7 @@ _OPTIONAL_BUILT_INS = {
 }
 # The image operands that come before an offset, and how many ids each has.
 _BEFORE_OFFSET = {ImageOperands.Bias: 1, ImageOperands.Lod: 1, ImageOperands.Grad: 2}
-_TAKES_OFFSET = ("Sample", "Fetch", "Gather")
+_TAKES_OFFSET = re.compile(r"OpImage\w*(Sample\w+Lod|Fetch|Gather)")
 
 
 class Demand(NamedTuple):
@@ -102,7 +104,7 @@ class Demands(Interface):
     def _of_texel_offsets(self) -> Iterator[Demand]:
         offsets: dict[str, list[int]] = {"TexelOffset": [0], "TexelGatherOffset": [0]}
         for each in self.code:
-            if constant := _constant_offset(each):
+            if each.opcode in OpClass.Image and (constant := _constant_offset(each)):
                 is_gather = "Gather" in opcode_name(each.opcode)
                 limit = "TexelGatherOffset" if is_gather else "TexelOffset"
                 offsets[limit] += self._constants.signed_integers(constant)
@@ -119,7 +121,7 @@ class Demands(Interface):
             *self._variables(StorageClass.Input),
             *self._variables(StorageClass.Output),
         ):
-            kind, own = self._type_in(variable), self._decorations[variable.operands[1], None]
+            kind, own = self._type_in(variable), self._decorations.on(variable.result)
             while kind.opcode == Op.TypeArray and self._inner(kind).opcode != Op.TypeFloat:
                 kind = self._inner(kind)
             parts = self._members(kind) if kind.opcode == Op.TypeStruct else [(kind, own)]
@@ -141,7 +143,7 @@ class Demands(Interface):
         if kind.opcode == Op.TypeArray:
             return self._length(kind) * self._components(self._inner(kind))
         if kind.opcode in (Op.TypeVector, Op.TypeMatrix):
-            return kind.operands[2] * self._components(self._inner(kind))
+            return kind.part_count * self._components(self._inner(kind))
         return _round_up(self._storage_layout(kind).size, _WORD_BYTES) // _WORD_BYTES
 
     def _is_unused_built_in(self, built_in: int) -> bool:
@@ -151,12 +153,12 @@ class Demands(Interface):
     def _bytes_in(self, storage: int) -> int:
         """Blocks have their own layout and overlap. Other variables lie as in a storage buffer."""
         largest_block = end = 0
-        used = [each for each in self._used_variables if each.operands[2] == storage]
+        used = [each for each in self._used_variables if each.storage_class == storage]
         # The validation layer also counts one that the entry point lists and does not use.
         for variable in dict.fromkeys([*used, *self._variables(storage)]):
             kind = self._type_in(variable)
-            if Decoration.Block in self._decorations[kind.operands[0], None]:
-                largest_block = max(largest_block, self._size(kind, {}))
+            if Decoration.Block in self._decorations.on(kind.result):
+                largest_block = max(largest_block, self._size(kind))
             else:
                 size, alignment = self._storage_layout(kind)
                 end = _round_up(end, alignment) + size
@@ -171,13 +173,13 @@ class Demands(Interface):
                 end, widest = _round_up(end, alignment) + size, max(widest, alignment)
             return _Layout(_round_up(end, widest), widest)
         if kind.opcode in (Op.TypeArray, Op.TypeMatrix):
-            count = self._length(kind) if kind.opcode == Op.TypeArray else kind.operands[2]
+            count = self._length(kind) if kind.opcode == Op.TypeArray else kind.part_count
             size, alignment = self._storage_layout(self._inner(kind))
             return _Layout(count * _round_up(size, alignment), alignment)
         if kind.opcode == Op.TypeVector:
-            size, count = self._storage_layout(self._inner(kind)).size, kind.operands[2]
+            size, count = self._storage_layout(self._inner(kind)).size, kind.part_count
             return _Layout(size * count, size * (2 if count == 2 else 4))
-        size = _WORD_BYTES if kind.opcode == Op.TypeBool else self._size(kind, {})
+        size = _WORD_BYTES if kind.opcode == Op.TypeBool else self._size(kind)
         return _Layout(size, max(size, 1))
 
 
@@ -193,13 +195,11 @@ def _round_up(number: int, unit: int) -> int:
 def _constant_offset(instruction: Instruction) -> int:
     """The id of an image instruction's constant offset or offsets, or else 0."""
     name = opcode_name(instruction.opcode)
-    if not name.startswith("OpImage") or not any(word in name for word in _TAKES_OFFSET):
+    if not _TAKES_OFFSET.fullmatch(name):
         return 0
-    if not name.endswith(("Lod", "Fetch", "Gather")):
-        return 0
-    # After the result, the image and the coordinate, there may be a reference or a component.
-    mask_place = 5 if "Dref" in name or "Gather" in name else 4
-    mask, *ids = instruction.operands[mask_place:] or [0]
+    # After the image and the coordinate, there may be a reference or a component.
+    mask_place = 3 if "Dref" in name or "Gather" in name else 2
+    mask, *ids = instruction.inputs[mask_place:] or [0]
     if not mask & (ImageOperands.ConstOffset | ImageOperands.ConstOffsets):
         return 0
     return ids[sum(count for bit, count in _BEFORE_OFFSET.items() if mask & bit)]

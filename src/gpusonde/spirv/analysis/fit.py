@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from gpusonde.spirv.analysis.demands import Demands
 from gpusonde.spirv.analysis.interface import Descriptor, Interface
+from gpusonde.spirv.analysis.modes import modes_of
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Capability, ExecutionMode, Op, StorageClass
 from gpusonde.spirv.tools.compiling import vulkan_version
@@ -139,7 +140,7 @@ def _version_name(module: Module) -> str:
 def _needs(module: Module) -> set[str]:
     needs = {_CAPABILITIES.get(each, f"capability {each}") for each in module.capabilities}
     needs |= {each.string(0) for each in module.all(Op.Extension)}
-    if any(e.operands[1] == ExecutionMode.LocalSizeId for e in module.all(Op.ExecutionModeId)):
+    if any(ExecutionMode.LocalSizeId in modes_of(module, each) for each in module.entry_points):
         needs.add("maintenance4")
     needs |= {Interface(module, each).store_feature() for each in module.entry_points} - {""}
     return needs | {_version_name(module)}

@@ -2,9 +2,11 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 from gpusonde.errors import Error
+from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Decoration, Op, opcode_name
 
@@ -62,11 +64,8 @@ class Specialisation:
     def __init__(self, module: Module, given: Mapping[int, int]) -> None:
         """`given` has the bits that the pipeline gives each constant, by its SpecId."""
         self._module = module
-        self._given = {
-            target: given[rest[0]]
-            for target, decoration, *rest in (each.operands for each in module.all(Op.Decorate))
-            if decoration == Decoration.SpecId and rest[0] in given
-        }
+        numbers = Decorations.of(module).targets(Decoration.SpecId)
+        self._given = {each: given[number] for each, number in numbers.items() if number in given}
         self._known: dict[int, _Value] = {}
 
     def integer(self, constant: int) -> int:
@@ -96,25 +95,26 @@ class Specialisation:
         if opcode in (Op.ConstantNull, Op.Undef):
             declaration = self._module.types[type_id]
             is_vector = declaration.opcode == Op.TypeVector
-            return [0] * min(declaration.operands[2], _WORD_BITS) if is_vector else 0
+            return [0] * min(declaration.part_count, _WORD_BITS) if is_vector else 0
         if opcode == Op.SpecConstantOp:
+            operation, *inputs = operands
             try:
-                return self._operate(operands[0], operands[1:], self._width(type_id))
+                return self._operate(operation, inputs, self._width(type_id))
             except (ZeroDivisionError, TypeError) as error:
                 raise Error(f"a size in it has no defined value ({error})") from error
         raise _unknown(opcode)
 
     def _operate(self, opcode: int, operands: list[int], width: int) -> _Value:
         if opcode == Op.CompositeExtract:
-            part = self._value(operands[0])
-            for index in operands[1:]:
-                part = part[index]
-            return part
+            composite, *indexes = operands
+            return reduce(operator.getitem, indexes, self._value(composite))
         if opcode == Op.CompositeInsert:
-            return _inserted(self._value(operands[0]), self._value(operands[1]), operands[2:])
+            part, composite, *indexes = operands
+            return _inserted(self._value(part), self._value(composite), indexes)
         if opcode == Op.VectorShuffle:
-            both = self._value(operands[0]) + self._value(operands[1])
-            return [both[index] if index < len(both) else 0 for index in operands[2:]]
+            first, second, *indexes = operands
+            both = self._value(first) + self._value(second)
+            return [both[index] if index < len(both) else 0 for index in indexes]
         values = [self._value(each) for each in operands]
         if opcode == Op.Select and not isinstance(values[0], list):
             return values[1] if values[0] else values[2]
@@ -129,9 +129,9 @@ class Specialisation:
         """Of a scalar, or of the scalars in a vector or an array. A bool has one bit."""
         declaration = self._module.types[type_id]
         if declaration.opcode in (Op.TypeVector, Op.TypeArray):
-            return self._width(declaration.operands[1])
+            return self._width(declaration.part_type)
         is_number = declaration.opcode in (Op.TypeInt, Op.TypeFloat)
-        return min(declaration.operands[1], _WIDEST_SHIFT) if is_number else 1
+        return min(declaration.width, _WIDEST_SHIFT) if is_number else 1
 
 
 def _scalar(opcode: int, values: tuple[int, ...], widths: list[int]) -> int:

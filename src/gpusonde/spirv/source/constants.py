@@ -2,7 +2,8 @@
 
 import struct
 
-from gpusonde.spirv.ir.module import Module
+from gpusonde.spirv.analysis.decorations import Decorations
+from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Decoration, Op
 from gpusonde.spirv.source.names import Names
 
@@ -12,19 +13,18 @@ _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 def constants_text(module: Module, values: dict[int, bytes]) -> str:
     """Such as `0 = 64, 1 (scale) = 0.5`. Values that the module does not take are left out."""
     names, parts = Names.of(module), {}
-    for target, decoration, *operands in (each.operands for each in module.all(Op.Decorate)):
-        if decoration == Decoration.SpecId and operands[0] in values:
-            number, name = operands[0], names.name(target)
-            value = _value_text(module, module.type_of(target), values[number])
+    for target, number in Decorations.of(module).targets(Decoration.SpecId).items():
+        if number in values:
+            name = names.name(target)
+            value = _value_text(module.declaration_of(target), values[number])
             parts[number] = f"{number} ({name}) = {value}" if name else f"{number} = {value}"
     return ", ".join(parts[number] for number in sorted(parts))
 
 
-def _value_text(module: Module, type_id: int, data: bytes) -> str:
-    kind = module.types[type_id]
+def _value_text(kind: Instruction, data: bytes) -> str:
     if kind.opcode == Op.TypeBool:
         return "true" if any(data) else "false"
     if kind.opcode == Op.TypeFloat and len(data) in _FLOAT_FORMATS:
         return f"{struct.unpack(_FLOAT_FORMATS[len(data)], data)[0]:.9g}"
-    is_signed = kind.opcode == Op.TypeInt and bool(kind.operands[2])
+    is_signed = kind.opcode == Op.TypeInt and bool(kind.is_signed)
     return str(int.from_bytes(data, "little", signed=is_signed))

@@ -18,6 +18,12 @@ class SourceLine(NamedTuple):
     line: int
 
 
+def line_number(mark: Instruction) -> int:
+    """Returns the line that an `OpLine` gives."""
+    _file, line, *_ = mark.operands
+    return line
+
+
 class LineTable:
     """Lines from `OpLine` and from NonSemantic.Shader.DebugInfo.100.
 
@@ -34,7 +40,7 @@ class LineTable:
         changes += [
             each
             for each in module.extended(DEBUG_INFO_SET)
-            if each.operands[3] in (DebugInfo.Line, DebugInfo.NoLine)
+            if each.extended_opcode in (DebugInfo.Line, DebugInfo.NoLine)
         ]
         self._changes = sorted(each.index for each in changes)
 
@@ -83,10 +89,12 @@ class LineTable:
         module = self._module
         change = module.instructions[index]
         if change.opcode == Op.Line:
-            file, line = change.operands[0], self._mended.get(index, change.operands[1])
-        elif change.opcode == Op.ExtInst and change.operands[3] == DebugInfo.Line:
-            file = module.values[change.operands[4]].operands[4]
-            line = module.constant(change.operands[5])
+            file, line, *_ = change.operands
+            line = self._mended.get(index, line)
+        elif change.opcode == Op.ExtInst and change.extended_opcode == DebugInfo.Line:
+            source, first_line, *_ = change.arguments
+            file, *_ = module.values[source].arguments
+            line = module.constant(first_line)
         else:
             return None
         if file not in self._files:

@@ -9,16 +9,43 @@ from gpusonde.spirv.analysis.base import Analysis
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import DebugInfo, Op, SourceLanguage
 from gpusonde.spirv.source.lines import DEBUG_INFO_SET
+from gpusonde.spirv.source.sources import is_written_in
 
 COMPONENTS = "xyzw"
 UNKNOWN_INDEX = "[...]"
 _MOST_ELEMENTS = 64
-# Where each kind of debug entity names the scope that it lies in.
+# Which argument of each kind of debug entity is the scope that it lies in.
 _PARENT = {
-    DebugInfo.LocalVariable: 6,
-    DebugInfo.LexicalBlock: 4,
-    DebugInfo.LexicalBlockDiscriminator: 3,
+    DebugInfo.LocalVariable: 5,
+    DebugInfo.LexicalBlock: 3,
+    DebugInfo.LexicalBlockDiscriminator: 2,
 }
+# Which argument of a global variable is the module's variable.
+_GLOBAL_POINTER = 7
+
+
+class _Entity(NamedTuple):
+    """A variable, a function, a type or a scope of debug info."""
+
+    kind: int = DebugInfo.InfoNone
+    arguments: Sequence[int] = ()
+
+    @property
+    def type(self) -> int:
+        """That of a variable, a member or a function, or what a function's type returns."""
+        return self.arguments[1]
+
+    @property
+    def position(self) -> Sequence[int]:
+        """The source, the line and the column of a function or a struct."""
+        return self.arguments[2:5]
+
+    @property
+    def members(self) -> Sequence[int]:
+        return self.arguments[9:] if self.kind == DebugInfo.TypeComposite else ()
+
+
+_NO_ENTITY = _Entity()
 
 
 class Assignment(NamedTuple):
@@ -40,27 +67,29 @@ class Frame(NamedTuple):
 class Names(Analysis):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
-        self._names = {each.operands[0]: each.string(1) for each in module.all(Op.Name)}
-        self._members = {
-            (each.operands[0], each.operands[1]): each.string(2)
-            for each in module.all(Op.MemberName)
-        }
-        debug = module.extended(DEBUG_INFO_SET)
-        self._debug = {each.operands[1]: each.operands[3:] for each in debug}
+        self._names = {each.target: each.string(1) for each in module.all(Op.Name)}
+        self._members: dict[tuple[int, int], str] = {}
+        for each in module.all(Op.MemberName):
+            struct, index, *_ = each.operands
+            self._members[struct, index] = each.string(2)
+        debug = [e for e in module.extended(DEBUG_INFO_SET) if e.extended_opcode != DebugInfo.Line]
+        self._debug = {each.result: _Entity(each.extended_opcode, each.arguments) for each in debug}
         self.assignments: list[Assignment] = []
         self._declared: dict[int, int] = {}
-        self._scopes = [each for each in debug if each.operands[3] == DebugInfo.Scope]
+        self._scopes = [each for each in debug if each.extended_opcode == DebugInfo.Scope]
         self._scope_starts = [each.index for each in self._scopes]
         for each in debug:
-            kind, *operands = each.operands[3:]
-            if kind == DebugInfo.Declare and len(operands) == 3:
-                self._names[operands[1]] = self._debug_name(operands[0])
-                self._declared[operands[1]] = operands[0]
+            kind, arguments = self._debug[each.result]
+            if kind == DebugInfo.Declare and len(arguments) == 3:
+                variable, pointer, _expression = arguments
+                self._names[pointer] = self._debug_name(variable)
+                self._declared[pointer] = variable
             elif kind == DebugInfo.GlobalVariable:
-                self._names.setdefault(operands[7], module.string(operands[0]) or "")
+                self._names.setdefault(arguments[_GLOBAL_POINTER], self._debug_name(each.result))
             elif kind == DebugInfo.Value:
-                name = self._debug_name(operands[0]) + self._debug_path(operands[0], operands[3:])
-                self.assignments.append(Assignment(each, operands[0], name, operands[1]))
+                variable, value, _expression, *indexes = arguments
+                name = self._debug_name(variable) + self._debug_path(variable, indexes)
+                self.assignments.append(Assignment(each, variable, name, value))
         self._recover_constructed()
 
     def name(self, target: int) -> str:
@@ -72,8 +101,7 @@ class Names(Analysis):
     @cached_property
     def tracked(self) -> set[str]:
         """The variables whose every surviving assignment is in `assignments`, as Slang's are."""
-        languages = [each.operands[0] for each in self.module.all(Op.Source)]
-        if SourceLanguage.Slang not in languages:
+        if not is_written_in(self.module, SourceLanguage.Slang):
             return set()
         return {self._debug_name(each.variable) for each in self.assignments}
 
@@ -85,29 +113,29 @@ class Names(Analysis):
         position = bisect_left(self._scope_starts, index)
         if not position:
             return Frame()
-        scope, *call = self._scopes[position - 1].operands[4:6]
+        scope, *call = self._scopes[position - 1].arguments[:2]
         return Frame(self.function_of(scope), *call)
 
     def function_of(self, entity: int) -> int:
         """Returns the debug function that has a debug variable or block, or 0."""
         # Bounded, since a damaged module's scopes may form a cycle.
         for _ in self._debug:
-            operands = self._debug.get(entity, [DebugInfo.InfoNone])
-            if operands[0] not in _PARENT:
-                return entity if operands[0] == DebugInfo.Function else 0
-            entity = operands[_PARENT[operands[0]]]
+            kind, arguments = self._debug.get(entity, _NO_ENTITY)
+            if kind not in _PARENT:
+                return entity if kind == DebugInfo.Function else 0
+            entity = arguments[_PARENT[kind]]
         return 0
 
     def is_inlined_by(self, frame: Frame, caller: Frame) -> bool:
         """Whether a frame is that of a call which the other makes itself."""
-        call = self._debug.get(frame.call)
-        if not call or self.function_of(call[2]) != caller.function:
+        if frame.call not in self._debug:
             return False
-        return call[3:] == ([caller.call] if caller.call else [])
+        _line, scope, *outer_call = self._debug[frame.call].arguments
+        return Frame(self.function_of(scope), *outer_call[:1]) == caller
 
     def steps_within(self, variable: int, steps: str) -> list[str]:
         """Returns the steps to each piece of a debug variable's part, as `.pos.x` for `.pos`."""
-        kind, reached = self._debug[variable][2], ""
+        kind, reached = self._debug[variable].type, ""
         while reached != steps:
             pieces = self._pieces(kind).items()
             found = [each for each in pieces if continues(steps, reached + each[0])]
@@ -118,16 +146,15 @@ class Names(Analysis):
 
     def _pieces(self, debug_type: int) -> dict[str, int]:
         """Returns the step to each member, component or element of a type, with its type."""
-        kind = self._debug.get(debug_type, [DebugInfo.InfoNone])
-        if kind[0] == DebugInfo.TypeComposite:
-            members = [e for e in kind[10:] if self._debug[e][0] == DebugInfo.TypeMember]
-            return {f".{self._debug_name(each)}": self._debug[each][2] for each in members}
-        if kind[0] not in (DebugInfo.TypeVector, DebugInfo.TypeArray, DebugInfo.TypeMatrix):
-            return {}
-        size = self.module.known_constant(kind[2]) or 0
-        if kind[0] == DebugInfo.TypeVector:
-            return {f".{each}": kind[1] for each in COMPONENTS[:size]}
-        return {f"[{each}]": kind[1] for each in range(size)} if size <= _MOST_ELEMENTS else {}
+        whole = self._debug.get(debug_type, _NO_ENTITY)
+        if whole.kind not in (DebugInfo.TypeVector, DebugInfo.TypeArray, DebugInfo.TypeMatrix):
+            members = [e for e in whole.members if self._debug[e].kind == DebugInfo.TypeMember]
+            return {f".{self._debug_name(each)}": self._debug[each].type for each in members}
+        part_type, count, *_ = whole.arguments
+        size = self.module.known_constant(count) or 0
+        if whole.kind == DebugInfo.TypeVector:
+            return {f".{each}": part_type for each in COMPONENTS[:size]}
+        return {f"[{each}]": part_type for each in range(size)} if size <= _MOST_ELEMENTS else {}
 
     def _recover_constructed(self) -> None:
         """Gives a struct's members the arguments of the constructor that Slang made for it.
@@ -143,8 +170,8 @@ class Names(Analysis):
             if self._is_made_constructor(function):
                 arguments[self._debug_name(function), each.name] = each.value
             elif arguments:
-                kind = self._debug.get(self._debug[each.variable][2], [DebugInfo.InfoNone])
-                struct = module.string(kind[1]) if kind[0] == DebugInfo.TypeComposite else ""
+                is_struct = self._type_of(each.variable).kind == DebugInfo.TypeComposite
+                struct = self._debug_name(self._debug[each.variable].type) if is_struct else ""
                 value = arguments.get((f"{struct}.$init", each.name.partition(".")[2]))
                 if value and module.values[each.value].opcode == Op.Undef:
                     self.assignments[position] = each._replace(value=value)
@@ -164,27 +191,34 @@ class Names(Analysis):
         """One that the source does not have stands at the line and column of its struct."""
         if not function or not self._debug_name(function).endswith(".$init"):
             return False
-        operands = self._debug[function]
-        struct = self._debug.get(self._debug[operands[2]][2], [DebugInfo.InfoNone])
-        return struct[0] == DebugInfo.TypeComposite and struct[3:6] == operands[3:6]
+        own = self._debug[function]
+        struct = self._type_of(own.type)
+        return struct.kind == DebugInfo.TypeComposite and struct.position == own.position
+
+    def _type_of(self, entity: int) -> _Entity:
+        return self._debug.get(self._debug[entity].type, _NO_ENTITY)
 
     def _debug_name(self, entity: int) -> str:
-        return self.module.string(self._debug[entity][1]) or ""
+        name, *_ = self._debug[entity].arguments
+        return self.module.string(name) or ""
 
     def _debug_path(self, variable: int, indexes: Sequence[int]) -> str:
-        path, kind = "", self._debug.get(self._debug[variable][2], [0])
+        path, whole = "", self._type_of(variable)
         for index in map(self.module.known_constant, indexes):
-            if index is not None and kind[0] == DebugInfo.TypeComposite and index < len(kind[10:]):
-                member = kind[10 + index]
-                path, kind = (
-                    f"{path}.{self._debug_name(member)}",
-                    self._debug.get(self._debug[member][2], [0]),
-                )
-            elif index is not None and kind[0] == DebugInfo.TypeVector and index < len(COMPONENTS):
-                path, kind = f"{path}.{COMPONENTS[index]}", [0]
+            part = _NO_ENTITY
+            if index is not None and index < len(whole.members):
+                path += f".{self._debug_name(whole.members[index])}"
+                part = self._type_of(whole.members[index])
+            elif (
+                index is not None and whole.kind == DebugInfo.TypeVector and index < len(COMPONENTS)
+            ):
+                path += f".{COMPONENTS[index]}"
             else:
                 path += UNKNOWN_INDEX if index is None else f"[{index}]"
-                kind = self._debug.get(kind[1], [0]) if kind[0] == DebugInfo.TypeArray else [0]
+                if whole.kind == DebugInfo.TypeArray:
+                    element_type, *_ = whole.arguments
+                    part = self._debug.get(element_type, _NO_ENTITY)
+            whole = part
         return path
 
 

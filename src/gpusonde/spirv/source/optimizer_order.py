@@ -12,7 +12,7 @@ _OUTSIDE_BLOCKS = (Op.Function, Op.FunctionParameter, Op.Label, Op.FunctionEnd)
 
 
 def optimizer_ordinals(module: Module) -> dict[int, int]:
-    debug = {each.index: each.operands[3] for each in module.extended(DEBUG_INFO_SET)}
+    debug = {each.index: each.extended_opcode for each in module.extended(DEBUG_INFO_SET)}
     first_function = module.all(Op.Function)[0].index
     ordinals = {}
     count, lines, has_line, last_was_in_block = 0, 0, False, False

@@ -10,6 +10,11 @@ from gpusonde.spirv.source.lines import DEBUG_INFO_SET
 _LINE_DIRECTIVE = re.compile(r"\s*#\s*line\s+([0-9]{1,9})\s*$")
 
 
+def is_written_in(module: Module, source_language: int) -> bool:
+    sources = (each.operands for each in module.all(Op.Source))
+    return any(language == source_language for language, *_ in sources)
+
+
 def embedded_sources(module: Module) -> dict[str, str]:
     """Each file's text, which is empty where the module has only its name."""
     texts: dict[str, bytes] = {}
@@ -25,20 +30,19 @@ def embedded_sources(module: Module) -> dict[str, str]:
 
 def _parts(module: Module) -> Iterator[tuple[str | None, bytes]]:
     """Yields each piece of source with its file's name, or None if it continues the last."""
-    for each in sorted(
-        module.all(Op.Source) + module.all(Op.SourceContinued), key=lambda i: i.index
-    ):
+    for each in module.all(Op.Source, Op.SourceContinued):
         if each.opcode == Op.SourceContinued:
             yield None, each.string_bytes(0)
         elif len(each.operands) > 2:
-            yield module.string(each.operands[2]) or "", each.string_bytes(3)
+            _language, _version, file, *_ = each.operands
+            yield module.string(file) or "", each.string_bytes(3)
     for each in module.extended(DEBUG_INFO_SET):
-        kind, *strings = each.operands[3:]
-        if kind == DebugInfo.SourceContinued:
-            yield None, module.declarations[strings[0]].string_bytes(1)
-        elif kind == DebugInfo.Source:
-            text = module.declarations[strings[1]].string_bytes(1) if strings[1:] else b""
-            yield module.string(strings[0]) or "", text
+        if each.extended_opcode == DebugInfo.SourceContinued:
+            yield None, module.declarations[each.arguments[0]].string_bytes(1)
+        elif each.extended_opcode == DebugInfo.Source:
+            file, *texts = each.arguments
+            text = module.declarations[texts[0]].string_bytes(1) if texts else b""
+            yield module.string(file) or "", text
 
 
 def numbered_lines(text: str) -> dict[int, str]:

@@ -5,15 +5,17 @@ an entry point's argument that is a struct.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpusonde.spirv.analysis.flow import Flow
+from gpusonde.spirv.analysis.base import Analysis
+from gpusonde.spirv.analysis.flow import Flows
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op, SourceLanguage, StorageClass
-from gpusonde.spirv.source.lines import SourceLine
+from gpusonde.spirv.source.lines import SourceLine, line_number
 from gpusonde.spirv.source.names import Names
 from gpusonde.spirv.source.outline import Definition, definitions
+from gpusonde.spirv.source.sources import embedded_sources, is_written_in
 
 _RETURN = re.compile(r"\breturn\b([^;]*)")
 
@@ -24,25 +26,25 @@ class Return(NamedTuple):
     value: int  # 0 if it has none
 
 
-class WgslFunctions:
+class WgslFunctions(Analysis):
     """Empty for a module in another language."""
 
-    def __init__(self, module: Module, names: Names, sources: Mapping[str, str]) -> None:
-        self._module = module
-        self._names = names
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self._names = Names.of(module)
         self.returns: list[Return] = []
         self.arguments: dict[Instruction, str] = {}  # by the instruction that builds each
-        if not any(each.operands[0] == SourceLanguage.WGSL for each in module.all(Op.Source)):
+        if not is_written_in(module, SourceLanguage.WGSL):
             return
         written = {
             name[1]: (file, each)
-            for file, text in sources.items()
+            for file, text in embedded_sources(module).items()
             for each in definitions(text)
             if (name := re.search(r"\bfn\s+(\w+)", each.heading))
         }
-        for start, end in zip(module.all(Op.Function), module.all(Op.FunctionEnd), strict=True):
-            if found := written.get(names.name(start.operands[1])):
-                blocks = Flow(module, module.instructions[start.index : end.index]).reachable
+        for function in module.all(Op.Function):
+            if found := written.get(self._names.name(function.result)):
+                blocks = Flows.of(module).around(function).reachable
                 self.returns += self._returns(blocks, *found)
                 self.arguments.update(self._arguments(blocks[0], found[1]))
 
@@ -50,9 +52,7 @@ class WgslFunctions:
         self, prologue: list[Instruction], function: Definition
     ) -> Iterator[tuple[Instruction, str]]:
         for each in prologue:
-            kind = (
-                self._names.name(each.operands[0]) if each.opcode == Op.CompositeConstruct else ""
-            )
+            kind = each.opcode == Op.CompositeConstruct and self._names.name(each.result_type)
             if kind and (name := re.search(rf"(\w+)\s*:\s*{re.escape(kind)}\b", function.heading)):
                 yield each, name[1]
 
@@ -62,7 +62,7 @@ class WgslFunctions:
         """naga writes blocks in the order of the source, and leaves out code after a jump."""
         statements, furthest = _RETURN.finditer(function.body), 0
         for block in blocks:
-            lines = [each.operands[1] for each in block if each.opcode == Op.Line]
+            lines = [line_number(each) for each in block if each.opcode == Op.Line]
             furthest = max([furthest, *(each for each in lines if each in function.lines)])
             if block[-1].opcode not in (Op.Return, Op.ReturnValue):
                 continue
@@ -77,19 +77,19 @@ class WgslFunctions:
     def _result(self, block: list[Instruction], function: Definition) -> tuple[int, int]:
         """Returns where in its block a return begins, and its value."""
         if block[-1].opcode == Op.ReturnValue:
-            return len(block) - 1, block[-1].operands[0]
+            return len(block) - 1, block[-1].value
         for place, each in enumerate(block):
-            if each.opcode == Op.Store and self._is_output(each.operands[0]):
+            if each.opcode == Op.Store and self._is_output(each.pointer):
                 # A result with no attribute is a struct, which is stored member by member.
                 is_struct = "@" not in function.heading.rpartition("->")[2]
                 if is_struct and block[place - 1].opcode == Op.CompositeExtract:
-                    return place - 1, block[place - 1].operands[2]
-                return place, each.operands[1]
+                    return place - 1, block[place - 1].composite
+                return place, each.object
         return len(block) - 1, 0
 
     def _is_output(self, pointer: int) -> bool:
-        variable = self._module.values[pointer]
-        return variable.opcode == Op.Variable and variable.operands[2] == StorageClass.Output
+        variable = self.module.values[pointer]
+        return variable.opcode == Op.Variable and variable.storage_class == StorageClass.Output
 
 
 def _with_its_load(
@@ -97,7 +97,7 @@ def _with_its_load(
 ) -> int:
     """Moves a return's start back over the load of `return variable;`, which is marked 1:1."""
     before = block[start - 1]
-    is_load = before.opcode == Op.Load and before.operands[1] == value
+    is_load = before.opcode == Op.Load and before.result == value
     if not is_load or re.search(rf"\blet\s+{re.escape(expression)}\b", function.body):
         return start
     return start - 1

@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpusonde.spirv.analysis.modes import modes_of
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.module import EntryPoint, Module
 from gpusonde.spirv.ir.spec import Capability, ExecutionMode, ExecutionModel, Op
@@ -165,15 +166,18 @@ def _with_extensions(text: str) -> str:
 
 def _with_float_controls(compiled: Module, original: Module, entry: EntryPoint) -> bytes:
     """Plain GLSL cannot state them, and without them the results could change."""
+    # A mode may be declared once for each width of float.
+    declared = (each.operands for each in original.all(Op.ExecutionMode))
     modes = [
-        each.operands[1:]
-        for each in original.all(Op.ExecutionMode)
-        if each.operands[0] == entry.function and each.operands[1] in _FLOAT_CONTROLS
+        (mode, *width)
+        for function, mode, *width in declared
+        if function == entry.function and mode in _FLOAT_CONTROLS
     ]
-    has_own = any(each.operands[1] in _FLOAT_CONTROLS for each in compiled.all(Op.ExecutionMode))
+    own = compiled.entry_points[0]
+    has_own = any(mode in _FLOAT_CONTROLS for mode in modes_of(compiled, own))
     if has_own or not modes:
         return compiled.words.tobytes()
-    editor, own = Editor(compiled), compiled.entry_points[0]
+    editor = Editor(compiled)
     for capability in sorted({_FLOAT_CONTROLS[mode] for mode, _ in modes}):
         editor.require_capability(capability)
     if compiled.version < (1, 4):
