@@ -14,7 +14,7 @@ from pathlib import Path
 from gpusonde.errors import Error
 from gpusonde.passes.instrument import strip
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.fit import differences, invalidity, unmet_needs
+from gpusonde.request.replacement_fit import differences, invalidity, unmet_needs
 from gpusonde.spirv.analysis.interface import Interface
 from gpusonde.spirv.ir.module import Module, malformed_as_error
 from gpusonde.spirv.source.decompiling import decompile

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from gpusonde.errors import Error
 from gpusonde.passes.instrument import strip
 from gpusonde.passes.shader import Shader
+from gpusonde.request.replacement_fit import differences, invalidity, passed_limits, unmet_needs
 from gpusonde.request.replacement_images import image_differences
 from gpusonde.spirv.analysis.demands import Demands
-from gpusonde.spirv.analysis.fit import differences, invalidity, passed_limits, unmet_needs
 from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, EntryPoint, Module, malformed_as_error
 from gpusonde.spirv.ir.spec import MAGIC
 from gpusonde.spirv.tools.compiling import SUFFIXES, GlslFile, find_glslang
