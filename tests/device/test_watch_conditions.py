@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from building import compute
-from gpusonde.spirv.ir.code import Code
 from running import execute, run_compute
 
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.passes.watches.condition_code import ConditionError, emit_condition
-from gpusonde.spirv.ir.editor import Editor, encode
+from gpusonde.spirv.ir.builder import Builder
+from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.spec import Op
 
 pytestmark = pytest.mark.driver_independent
@@ -51,20 +51,20 @@ def with_tests(code, texts):
     module, editor = shader.module, Editor(shader.module)
     variables = {shader.names.name(e.operands[1]): e.operands for e in module.all(Op.Variable)}
     stores = [e for e in module.all(Op.Store) if module.known_constant(e.operands[1]) == MARK]
+    added = Builder(editor)
+
+    def lookup(name):
+        if name not in variables:
+            return None
+        return added.op(Op.Load, module.pointee(variables[name][0]), variables[name][1])
+
     for number, store in enumerate(stores):
-        added, bits = Code(editor), editor.u32(0)
-
-        def lookup(name, added=added):
-            if name not in variables:
-                return None
-            type_id = module.pointee(variables[name][0])
-            return added.value(Op.Load, type_id, variables[name][1]), type_id
-
-        for bit, text in enumerate(texts[32 * number : 32 * number + 32]):
-            holds = emit_condition(shader, added, parse_condition(text), lookup)
-            flag = added.uint(Op.Select, holds, editor.u32(1 << bit), editor.u32(0))
-            bits = added.uint(Op.BitwiseOr, bits, flag)
-        editor.replace(store, added.words + encode(Op.Store, store.operands[0], bits))
+        with added.instead_of(store):
+            bits = added.word(0)
+            for bit, text in enumerate(texts[32 * number : 32 * number + 32]):
+                holds = emit_condition(shader, added, parse_condition(text), lookup)
+                bits |= holds.select(1 << bit, 0)
+            added.do(Op.Store, store.pointer, bits)
     Path("tests.spv").write_bytes(editor.to_bytes())
     assert execute("spirv-val", "--target-env", "vulkan1.2", "tests.spv").status == 0
     return "tests.spv"

@@ -27,7 +27,7 @@ static void send_limit(const Device *device, const char *name, int64_t value) {
 
 #define SEND_LIMIT(device, limits, name) send_limit(device, #name, (limits).name)
 
-/* These are the limits that spirv/demands.py names. */
+/* These are the limits that spirv/analysis/demands.py names. */
 static void report_limits(const Device *device, Extensions extensions) {
     const Commands *driver = &device->instance->dispatch.driver;
     VkPhysicalDeviceProperties properties;

@@ -116,7 +116,7 @@ def _losses(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
 
 
 def _absences(tally: Tally, sites: Sequence[Site], options: Options) -> Iterator[Notice]:
-    """See passes/sanitizer/attendance.py."""
+    """See passes/completion.py."""
     counts: defaultdict[SiteKind, Counter[str]] = defaultdict(Counter)
     for number, count in tally.over_limit.items():
         counts[sites[number].kind][sites[number].shader] += count

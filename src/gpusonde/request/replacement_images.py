@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gpusonde.passes.bindings import Bindings
 from gpusonde.spirv.analysis.interface import Interface
+from gpusonde.spirv.analysis.pointers import Pointers
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import ImageFormat, Op, opcode_name
 
@@ -33,30 +33,29 @@ def _text(place: _Place) -> str:
 
 def _comparisons(shader: Interface) -> dict[_Place, set[bool]]:
     """For each sampler, whether its samplings compare depths."""
-    module, bindings = shader.module, Bindings(shader.module)
+    module, pointers = shader.module, Pointers.of(shader.module)
     found = defaultdict(set)
     for each in shader.code:
         name = opcode_name(each.opcode)
         if each.opcode in _GATHERS or name.startswith(_TAKES_SAMPLER):
-            sampler = each.operands[2]
+            sampler = each.image
             # It is the sampler that was made to compare, or not to.
             if module.values[sampler].opcode == Op.SampledImage:
-                sampler = module.values[sampler].operands[3]
+                _image, sampler = module.values[sampler].inputs
                 if module.values[sampler].opcode == Op.Load:
-                    sampler = module.values[sampler].operands[2]
-            if place := bindings.behind(sampler):
+                    sampler = module.values[sampler].pointer
+            if place := pointers.binding(sampler):
                 found[place].add("Dref" in name)
     return dict(found)
 
 
 def _formats(shader: Interface) -> dict[_Place, str]:
     """Of each storage image that declares one. The format also settles whether it has atomics."""
-    module, bindings = shader.module, Bindings(shader.module)
+    module, pointers = shader.module, Pointers.of(shader.module)
     found = {}
     for each in shader.code:
         if each.opcode in (Op.ImageRead, Op.ImageTexelPointer, Op.ImageWrite):
-            image = each.operands[0 if each.opcode == Op.ImageWrite else 2]
-            place, number = bindings.behind(image), _format_of(module, image)
+            place, number = pointers.binding(each.image), _format_of(module, each.image)
             if place and number != ImageFormat.Unknown:
                 found[place] = _FORMATS.get(number, str(number))
     return found
@@ -64,4 +63,4 @@ def _formats(shader: Interface) -> dict[_Place, str]:
 
 def _format_of(module: Module, image_or_pointer: int) -> int:
     type_id = module.type_of(image_or_pointer)
-    return module.types[module.pointee(type_id) or type_id].operands[7]
+    return module.types[module.pointee(type_id) or type_id].image_format
