@@ -127,9 +127,9 @@ class Region:
 
     def _element(self, block: int, element: int, index: Word) -> Value:
         code, pointer_to = self._code, self._code.editor.pointer
-        base = code.op(Op.Bitcast, pointer_to(_PHYSICAL, block), self.address())
-        indexes = map(code.word, (0, index))
-        return code.op(Op.AccessChain, pointer_to(_PHYSICAL, element), base, *indexes)
+        base = code.of_ids(Op.Bitcast, pointer_to(_PHYSICAL, block), self.address().id)
+        pointer = pointer_to(_PHYSICAL, element)
+        return code.of_ids(Op.AccessChain, pointer, base.id, code.word(0).id, code.word(index).id)
 
 
 class Fields:

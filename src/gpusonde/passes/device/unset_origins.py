@@ -44,23 +44,22 @@ class UnsetOrigins:
 
     def _read_early(self, passed: list[tuple[Instruction, Path]]) -> set[int]:
         """Returns the local variables that some path reads before it has written all of them."""
-        reads: defaultdict[Instruction, list[int]] = defaultdict(list)
+        reads: defaultdict[Instruction, set[int]] = defaultdict(set)
         fills: dict[Instruction, int] = {}
         for instruction, accesses in self.followed.items():
             for _, mode, path in accesses:
                 if mode is not Mode.WRITE:
-                    reads[instruction].append(path.variable)
+                    reads[instruction].add(path.variable)
                 elif not path.steps:
                     fills[instruction] = path.variable
         for instruction, path in passed:
-            reads[instruction].append(path.variable)
+            reads[instruction].add(path.variable)
         early: set[int] = set()
         for flow in map(Flows.of(self._module).around, self._module.all(Op.Function)):
             for block, filled in _filled_on_entry(flow, fills):
                 for each in block:
-                    early.update(
-                        variable for variable in reads.get(each, ()) if variable not in filled
-                    )
+                    if each in reads:
+                        early |= reads[each] - filled
                     if each in fills:
                         filled.add(fills[each])
         return early

@@ -56,9 +56,8 @@ class Accesses(Analysis):
         self.all: list[Access] = []
         # Each instruction that takes a pointer and is no known access, such as a call.
         self.escapes: list[tuple[Instruction, Path]] = []
-        analysis, is_debug = Pointers.of(module), Blocks.of(module).is_debug
-        path = analysis.path
-        pointers = {each for each in module.values if analysis.storage(each) is not None}
+        path, is_debug = Pointers.of(module).path, Blocks.of(module).is_debug
+        pointers = Pointers.of(module).storages.keys()
         for each in module.code:
             if each.opcode in _MODES:
                 self.all.append(Access(each, _MODES[each.opcode], path(each.pointer)))

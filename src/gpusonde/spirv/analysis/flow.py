@@ -8,6 +8,8 @@ from gpusonde.spirv.analysis.blocks import Blocks
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op
 
+_BRANCHES = {Op.Branch, Op.BranchConditional, Op.Switch}
+
 
 class Flow:
     """The control flow of one function."""
@@ -22,7 +24,8 @@ class Flow:
                 label = each.result
             if label:
                 self._blocks.setdefault(label, []).append(each)
-                successors[label] += _targets(module, each)
+                if each.opcode in _BRANCHES:
+                    successors[label] += _targets(module, each)
         reached = closure(list(self._blocks)[:1], successors.__getitem__)
         self.reachable = [block for label, block in self._blocks.items() if label in reached]
         self._predecessors: defaultdict[int, list[int]] = defaultdict(list)
@@ -86,7 +89,5 @@ def _targets(module: Module, instruction: Instruction) -> list[int]:
         return operands[:1]
     if instruction.opcode == Op.BranchConditional:
         return operands[1:3]
-    if instruction.opcode == Op.Switch:
-        is_wide = module.declaration_of(instruction.selector).width > 32
-        return operands[1 :: 3 if is_wide else 2]
-    return []
+    is_wide = module.declaration_of(instruction.selector).width > 32
+    return operands[1 :: 3 if is_wide else 2]

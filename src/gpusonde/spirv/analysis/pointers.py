@@ -1,6 +1,6 @@
 """Where a pointer or an image comes from, and what it points to."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from gpusonde.spirv.analysis.base import Analysis
@@ -33,8 +33,7 @@ class Step(NamedTuple):
         return index < container.part_count
 
 
-@dataclass(frozen=True)
-class Path:
+class Path(NamedTuple):
     """Where a pointer points, as far back as plain access chains and copies tell."""
 
     pointer: int
@@ -56,6 +55,10 @@ def part_type(module: Module, container: Instruction, index: int) -> int:
 
 
 class Pointers(Analysis):
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self._paths: dict[int, Path] = {}
+
     def derivation(self, value: int) -> list[Instruction]:
         """Returns the definition of the value's origin, and then each that leads from it to this.
 
@@ -85,6 +88,11 @@ class Pointers(Analysis):
         return Decorations.of(self.module).binding(self.origin(value))
 
     def path(self, pointer: int) -> Path:
+        if pointer not in self._paths:
+            self._paths[pointer] = self._find_path(pointer)
+        return self._paths[pointer]
+
+    def _find_path(self, pointer: int) -> Path:
         module, links = self.module, self.derivation(pointer)
         indexes: list[int] = []
         while len(links) > 1 and links[-1].opcode in _TYPED_LINKS:
@@ -99,8 +107,12 @@ class Pointers(Analysis):
 
     def storage(self, value: int) -> int | None:
         """Returns a pointer's storage class, or None if the value is no pointer."""
-        definition = self.module.values.get(value)
-        declaration = definition and self.module.types[definition.result_type]
-        if not declaration or declaration.opcode not in (Op.TypePointer, Op.TypeUntypedPointerKHR):
-            return None
-        return declaration.storage_class
+        return self.storages.get(value)
+
+    @cached_property
+    def storages(self) -> dict[int, int]:
+        """The storage class of each value that is a pointer."""
+        types = self.module.all(Op.TypePointer, Op.TypeUntypedPointerKHR)
+        by_type = {each.result: each.storage_class for each in types}
+        values = self.module.values.items()
+        return {at: by_type[own] for at, each in values if (own := each.result_type) in by_type}

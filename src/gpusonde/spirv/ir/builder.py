@@ -138,6 +138,12 @@ class Builder:
     def test(self, opcode: int, *operands: Operand) -> Bool:
         return Bool(self, self._compute(opcode, self._bool, operands), self._bool)
 
+    def of_ids(self, opcode: int, result_type: int, *ids: int) -> Value:
+        """The same as `op`, but quicker, for the instructions that each site has several of."""
+        result = self.editor.new_id()
+        self._places[-1] += ((len(ids) + 3) << 16 | opcode, result_type, result, *ids)
+        return self._kinds.get(result_type, Value)(self, result, result_type)
+
     def binary(self, kind: type[V], opcode: int, left: Value, right: Value | int) -> V:
         """For operators. Most instructions come from them, so this makes as few calls as it can."""
         if not isinstance(right, Value):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from gpusonde.errors import Error
@@ -203,7 +204,7 @@ class Module:
         if not others:
             return self._by_opcode.get(opcode, [])
         found = [each for own in (opcode, *others) for each in self._by_opcode.get(own, ())]
-        return sorted(found, key=lambda each: each.index)
+        return sorted(found, key=attrgetter("index"))
 
     @property
     def code(self) -> list[Instruction]:

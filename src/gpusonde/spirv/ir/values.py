@@ -56,8 +56,10 @@ class Bool(Value):
     def select(self, if_true: V, if_false: V) -> V: ...
 
     def select(self, if_true: Value | int, if_false: Value | int) -> Value:
-        first, second = self.code.operand(if_true), self.code.operand(if_false)
-        return self.code.op(Op.Select, first.type, self, first, second)
+        code = self.code
+        first = if_true if isinstance(if_true, Value) else code.operand(if_true)
+        second = if_false if isinstance(if_false, Value) else code.operand(if_false)
+        return code.of_ids(Op.Select, first.type, self.id, first.id, second.id)
 
 
 def _arithmetic(opcode: int) -> Callable[[UInt, Word], UInt]:
@@ -128,7 +130,7 @@ class Variable(Value, Generic[V]):
         self.pointee = pointee
 
     def load(self) -> V:
-        return self.code.op(Op.Load, self.pointee, self)  # type: ignore[return-value]
+        return self.code.of_ids(Op.Load, self.pointee, self.id)  # type: ignore[return-value]
 
     def store(self, value: V | int) -> None:
         self.code.do(Op.Store, self, self.code.operand(value))

@@ -1,6 +1,5 @@
 """The limits of an access through a pointer: each of its indexes, and its device address."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from gpusonde.passes.checks.bounds.bound_ranges import BoundRanges
@@ -62,7 +61,7 @@ class IndexLimits:
             index, length = indexes[place], self._length(path, indexes[:place])
             if length is None:
                 continue
-            text = self._shader.place_format(replace(path, steps=path.steps[: place + 1]), [place])
+            text = self._shader.place_format(path._replace(steps=path.steps[: place + 1]), [place])
             if count is not None:
                 limit = span_limit(index, count, length, f"{verb} %_ elements from {text}")
             else:
@@ -113,7 +112,7 @@ class IndexLimits:
         has_matrix = any(step.container.opcode == Op.TypeMatrix for step in path.steps)
         if is_large and not has_matrix and self._shader.leaf_type(path.pointee):
             # A chain from the workspace's start could go past its end.
-            path = replace(path, root=module.values[path.pointer], steps=())
+            path = path._replace(root=module.values[path.pointer], steps=())
         own = address_of(code.value(path.variable))
         workspace = self._emitter.helper(WorkspaceMemory)
         stays = code.vector([holds | ~workspace.exists()] * 2)
