@@ -14,7 +14,7 @@ from gpusonde.passes.printf import strip_prints
 from gpusonde.passes.registry import passes_for
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.editor import Editor
-from gpusonde.spirv.ir.module import malformed_as_error, no_garbage_collection
+from gpusonde.spirv.ir.module import malformed_as_error
 
 _NOTHING_ASKED = Inspection()
 
@@ -29,7 +29,7 @@ class Rewritten(PassReport):
 def rewrite(shader: Shader, filters: Filters, inspection: Inspection) -> Rewritten:
     """The result depends on nothing but the arguments. Its code must be linked before it runs."""
     result = Rewritten()
-    with malformed_as_error(), no_garbage_collection():
+    with malformed_as_error():
         if passes_for(shader, inspection):
             emitter = RingEmitter(Editor(shader.module), filters)
             result.code = _run(shader, inspection, emitter, result)

@@ -55,8 +55,8 @@ def malformed_as_error() -> Iterator[None]:
 
 
 @contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    """Pauses the garbage collector, which takes longer over many small objects than making them."""
+def _no_garbage_collection() -> Iterator[None]:
+    """Pauses the garbage collector, which takes longer over the new instructions than parsing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -158,7 +158,7 @@ class Module:
             raise ModuleError(f"its id bound of {self.bound:,} is over SPIR-V's {MAX_ID_BOUND:,}")
         self.instructions: list[Instruction] = []
         self._by_opcode: defaultdict[int, list[Instruction]] = defaultdict(list)
-        with no_garbage_collection():
+        with _no_garbage_collection():
             self._split(self.words.tolist())
         self._require_whole_shader()
 
