@@ -19,6 +19,11 @@ MATRIX_TYPES = """
 """
 COLOUR = "layout(location = 0) out vec4 colour;"
 BUFFER = "layout(binding = 0) buffer Data { float v[]; };"
+BOTH = ("--fail-on", "nan,inf")
+CONSTANTS = f"""{BUFFER}
+layout(binding = 0) buffer Words {{ uint u[]; }};
+const float z = 0.0, NAN = z / z, INF = 1.0 / z;
+"""
 
 
 def stage(name, body, extensions="", declarations=""):
@@ -54,3 +59,11 @@ def reports(code, values, *options, status=1, **settings):
 def instrumented(code, outputs_only=False):
     made, sites = instrument(code, Inspection((), (NAN, INF), outputs_only))
     return made, [site.format for site in sites if site.kind == NAN]
+
+
+def kernel_with_constants(body, declarations="", extensions="", size=1):
+    return kernel(body, extensions, CONSTANTS + declarations, size)
+
+
+def site_lines(result):
+    return [each.partition(": ")[0] for each in result.notices if " invocation" in each]

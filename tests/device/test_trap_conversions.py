@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from running import run_compute
-from test_trap_coverage import instrumented, reports
-from test_trap_stores import BOTH, own_kernel, site_lines
+from trapping import BOTH, instrumented, kernel_with_constants, reports, site_lines
 
 from gpusonde.events.site_kinds import NAN
 
@@ -35,7 +34,7 @@ def unseen(code):
 )
 def test_a_constant_is_found_once_where_it_is_converted(body, value):
     np.float32([0, 1]).tofile("input")
-    code = own_kernel(body)
+    code = kernel_with_constants(body)
     result = run_compute(code, "--no-prefix", *BOTH, status=1, **{"in": "input"})
     assert (result.lines, len(site_lines(result))) == ([CONVERTED + value], 1)
     assert unseen(code) == []
@@ -54,7 +53,7 @@ def test_a_constant_is_found_once_where_it_is_converted(body, value):
     ],
 )
 def test_a_conversion_that_is_guarded_or_unused_is_no_alarm(body):
-    code = own_kernel(body)
+    code = kernel_with_constants(body)
     assert (reports(code, [0, 1], *BOTH, status=0), unseen(code)) == ([], [])
 
 
@@ -69,20 +68,20 @@ def test_a_conversion_that_is_guarded_or_unused_is_no_alarm(body):
 )
 def test_the_scope_names_a_conversion_whose_guard_cannot_be_followed(body):
     guarded = "uint guarded(uint k) { return v[1] > 0 ? 0 : k; }"
-    code = own_kernel(X + body, guarded)
+    code = kernel_with_constants(X + body, guarded)
     assert reports(code, [0, 1], *BOTH, status=0) == []
     assert unseen(code) == [(NAN, UNSEEN)]
-    assert unseen(own_kernel("float x = v[1] + z; " + body, guarded)) == []
+    assert unseen(kernel_with_constants("float x = v[1] + z; " + body, guarded)) == []
 
 
 def test_a_nan_that_was_reported_where_it_arose_is_not_reported_at_its_conversion():
     np.float32([0, -1]).tofile("input")
-    code = own_kernel("u[2] = uint(sqrt(v[1]) + (v[1] > 5 ? NAN : 1));")
+    code = kernel_with_constants("u[2] = uint(sqrt(v[1]) + (v[1] > 5 ? NAN : 1));")
     result = run_compute(code, "--no-prefix", *BOTH, status=1, **{"in": "input"})
     assert (result.lines, len(site_lines(result))) == (["sqrt(-1) = nan"], 1)
 
 
 def test_the_verdict_names_a_conversion_that_is_not_tested():
-    code = own_kernel(X + "uint k = uint(x); if (v[1] == 0) k = 0; u[2] = k;")
+    code = kernel_with_constants(X + "uint k = uint(x); if (v[1] == 0) k = 0; u[2] = k;")
     result = run_compute(code, "--fail-on", "nan")
     assert f"not looked at: {UNSEEN}" in result.stderr

@@ -4,21 +4,15 @@ import numpy as np
 import pytest
 from checking import MATRICES
 from running import require_valid, run_compute
-from trapping import BUFFER, instrumented, kernel, matrix_kernel, reports, stage
-
-BOTH = ("--fail-on", "nan,inf")
-DECLARATIONS = f"""{BUFFER}
-layout(binding = 0) buffer Words {{ uint u[]; }};
-const float z = 0.0, NAN = z / z, INF = 1.0 / z;
-"""
-
-
-def own_kernel(body, declarations="", extensions="", size=1):
-    return kernel(body, extensions, DECLARATIONS + declarations, size)
-
-
-def site_lines(result):
-    return [each.partition(": ")[0] for each in result.notices if " invocation" in each]
+from trapping import (
+    BOTH,
+    instrumented,
+    kernel_with_constants,
+    matrix_kernel,
+    reports,
+    site_lines,
+    stage,
+)
 
 
 def formats(code, outputs_only=False):
@@ -61,7 +55,7 @@ def formats(code, outputs_only=False):
 )
 def test_a_constant_is_found_once_where_it_is_stored(declarations, body, expected):
     np.float32([0, 1]).tofile("input")
-    code = own_kernel(body, declarations)
+    code = kernel_with_constants(body, declarations)
     result = run_compute(code, "--no-prefix", *BOTH, status=1, **{"in": "input"})
     assert (result.lines, len(site_lines(result))) == ([expected], 1)
 
@@ -81,12 +75,14 @@ def test_a_constant_is_found_once_where_it_is_stored(declarations, body, expecte
     ],
 )
 def test_a_constant_that_is_discarded_is_no_alarm(body):
-    assert reports(own_kernel(body), [0, 1], *BOTH, status=0) == []
+    assert reports(kernel_with_constants(body), [0, 1], *BOTH, status=0) == []
 
 
 @pytest.mark.parametrize(("value", "found"), [(np.nan, ["stored v[0] = nan"]), (2, [])])
 def test_a_specialisation_constant_counts_as_the_pipeline_gives_it(value, found):
-    code = own_kernel("v[0] = v[1] * scale;", "layout(constant_id = 0) const float scale = 1;")
+    code = kernel_with_constants(
+        "v[0] = v[1] * scale;", "layout(constant_id = 0) const float scale = 1;"
+    )
     np.float32([value, 0, 0, 0]).tofile("constants")
     assert reports(code, [0, 1], *BOTH, status=len(found), constants="constants") == found
 
@@ -101,7 +97,9 @@ def test_a_specialisation_constant_counts_as_the_pipeline_gives_it(value, found)
 )
 def test_what_was_reported_where_it_arose_is_not_reported_again(body, value, expected):
     np.float32([0, value]).tofile("input")
-    result = run_compute(own_kernel(body), "--no-prefix", *BOTH, status=1, **{"in": "input"})
+    result = run_compute(
+        kernel_with_constants(body), "--no-prefix", *BOTH, status=1, **{"in": "input"}
+    )
     assert (result.lines, len(site_lines(result))) == ([expected], 1)
 
 
@@ -110,13 +108,15 @@ def test_nor_is_what_another_invocation_reported_and_passed_through_shared_memor
         s[i] = sqrt(v[i]); barrier();
         v[8 + i] = s[5];"""
     np.float32([1, 1, 1, 1, 1, -1, 1, 1]).tofile("input")
-    code = own_kernel(body, "shared float s[8];", size=8)
+    code = kernel_with_constants(body, "shared float s[8];", size=8)
     result = run_compute(code, "--no-prefix", *BOTH, status=1, submits=3, **{"in": "input"})
     assert (set(result.lines), site_lines(result)) == ({"sqrt(-1) = nan"}, ["a.comp:2"])
 
 
 def test_a_later_launch_that_loads_it_does_not_hide_the_store():
-    code = own_kernel("s = NAN; barrier();\nfloat x = v[0];\nv[0] = x + s;", "shared float s;")
+    code = kernel_with_constants(
+        "s = NAN; barrier();\nfloat x = v[0];\nv[0] = x + s;", "shared float s;"
+    )
     result = run_compute(code, *BOTH, status=1, dispatches=2)
     assert site_lines(result) == ["a.comp:3", "a.comp:2"]
 
@@ -131,7 +131,9 @@ def test_a_later_launch_that_loads_it_does_not_hide_the_store():
     ],
 )
 def test_an_atomic_is_judged_by_what_it_leaves_in_memory(call, found):
-    code = own_kernel(f"{call};", extensions="EXT_shader_atomic_float EXT_shader_atomic_float2")
+    code = kernel_with_constants(
+        f"{call};", extensions="EXT_shader_atomic_float EXT_shader_atomic_float2"
+    )
     settings = {"with": "atomic_float"}
     assert reports(code, [1], *BOTH, status=len(found), **settings) == found
 
@@ -142,10 +144,10 @@ def test_a_cooperative_matrix_of_constants():
 
 
 def test_only_outputs_are_tested_in_the_bits_of_an_integer_too():
-    made = own_kernel("u[0] = floatBitsToUint(sqrt(v[1]));")
+    made = kernel_with_constants("u[0] = floatBitsToUint(sqrt(v[1]));")
     assert reports(made, [0, -1], "--trap-outputs", *BOTH) == ["stored u[0] = nan"]
     # A vec4 often carries an integer in its last component.
-    copied = own_kernel("u[0] = floatBitsToUint(v[1]);")
+    copied = kernel_with_constants("u[0] = floatBitsToUint(v[1]);")
     assert reports(copied, [0, np.nan], "--trap-outputs", *BOTH, status=0) == []
 
 
@@ -162,7 +164,7 @@ def test_only_outputs_are_tested_in_the_bits_of_an_integer_too():
     ],
 )
 def test_a_store_costs_a_test_only_if_such_a_value_can_reach_it(declarations, body, is_tested):
-    found = formats(own_kernel(body, declarations))
+    found = formats(kernel_with_constants(body, declarations))
     assert any(each.startswith("stored") for each in found) == is_tested
 
 
