@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from gpusonde.events.coverage import CoverageEntry
 from gpusonde.events.notices import Notice
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from gpusonde.events.messages import Messages
     from gpusonde.events.sites import Site
     from gpusonde.printf.cells import Array
+
+_Arguments = ParamSpec("_Arguments")
 
 
 class Sink:
@@ -71,82 +73,40 @@ class Sink:
     def close(self) -> None: ...
 
 
+def _to_each_sink(
+    method: Callable[Concatenate[Sink, _Arguments], None],
+) -> Callable[Concatenate[Broadcast, _Arguments], None]:
+    name = method.__name__
+
+    def forward(self: Broadcast, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
+        for sink in self.sinks:
+            getattr(sink, name)(*args, **kwargs)
+
+    return forward
+
+
 class Broadcast(Sink):
+    """Passes each call on to its sinks, in their order."""
+
     def __init__(self, *sinks: Sink) -> None:
         self.sinks = list(sinks)
 
-    def start(self) -> None:
-        for sink in self.sinks:
-            sink.start()
-
-    def allow_helpers(self, is_allowed: bool) -> None:
-        for sink in self.sinks:
-            sink.allow_helpers(is_allowed)
-
-    def device(self, device: Device) -> None:
-        for sink in self.sinks:
-            sink.device(device)
-
-    def stack(self, stack: Stack) -> None:
-        for sink in self.sinks:
-            sink.stack(stack)
-
-    def shape(self, shape: Shape) -> None:
-        for sink in self.sinks:
-            sink.shape(shape)
-
-    def shader(self, shader: ShaderInfo) -> None:
-        for sink in self.sinks:
-            sink.shader(shader)
-
-    def kernel(self, kernel: Kernel) -> None:
-        for sink in self.sinks:
-            sink.kernel(kernel)
-
-    def sites(self, sites: Sequence[Site]) -> None:
-        for sink in self.sinks:
-            sink.sites(sites)
-
-    def launches(self, rows: Array) -> None:
-        for sink in self.sinks:
-            sink.launches(rows)
-
-    def digests(self, rows: Array, sites: Sequence[Site]) -> None:
-        for sink in self.sinks:
-            sink.digests(rows, sites)
-
-    def dump(self, batch: Messages) -> None:
-        for sink in self.sinks:
-            sink.dump(batch)
-
-    def messages(self, batch: Messages) -> None:
-        for sink in self.sinks:
-            sink.messages(batch)
-
-    def interleaved(self, batch: Messages, output: Sequence[tuple[int, bytes]]) -> None:
-        for sink in self.sinks:
-            sink.interleaved(batch, output)
-
-    def memory(self, rows: Array) -> None:
-        for sink in self.sinks:
-            sink.memory(rows)
-
-    def log(self, batch: pa.RecordBatch) -> None:
-        for sink in self.sinks:
-            sink.log(batch)
-
-    def notice(self, notice: Notice) -> None:
-        for sink in self.sinks:
-            sink.notice(notice)
-
-    def progress(self, text: str) -> None:
-        for sink in self.sinks:
-            sink.progress(text)
-
-    def coverage(self, entry: CoverageEntry) -> None:
-        for sink in self.sinks:
-            sink.coverage(entry)
-
-    def close(self) -> None:
-        for sink in self.sinks:
-            sink.close()
+    start = _to_each_sink(Sink.start)
+    allow_helpers = _to_each_sink(Sink.allow_helpers)
+    device = _to_each_sink(Sink.device)
+    stack = _to_each_sink(Sink.stack)
+    shape = _to_each_sink(Sink.shape)
+    shader = _to_each_sink(Sink.shader)
+    kernel = _to_each_sink(Sink.kernel)
+    sites = _to_each_sink(Sink.sites)
+    launches = _to_each_sink(Sink.launches)
+    digests = _to_each_sink(Sink.digests)
+    dump = _to_each_sink(Sink.dump)
+    messages = _to_each_sink(Sink.messages)
+    interleaved = _to_each_sink(Sink.interleaved)
+    memory = _to_each_sink(Sink.memory)
+    log = _to_each_sink(Sink.log)
+    notice = _to_each_sink(Sink.notice)
+    progress = _to_each_sink(Sink.progress)
+    coverage = _to_each_sink(Sink.coverage)
+    close = _to_each_sink(Sink.close)
