@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusonde.analysis.launches.index import NOWHERE, LaunchIndex, launch_keys
+from gpusonde.analysis.lookups import kernel_names, look_up
 from gpusonde.events.digests import COUNTS, STATISTICS
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.sites import Site
@@ -39,15 +40,14 @@ _BATCH_ROWS = 1 << 15
 
 def target_columns(numbers: Array, sites: Sequence[Site]) -> dict[str, pa.Array]:
     """TARGET_FIELDS for each of these sites."""
-    distinct, choice = np.unique(numbers, return_inverse=True)
-    rows = []
-    for site in (sites[number] for number in distinct.tolist()):
+
+    def values_of(number: int) -> tuple[object, ...]:
+        site = sites[number]
         assert site.target
         text, name = one_line(site.target.text), one_line(site.target.name) or None
-        values = (text, *(site.binding or (None, None)), name, site.target.type)
-        rows.append(dict(zip(TARGET_FIELDS, values, strict=True)))
-    table = pa.RecordBatch.from_pylist(rows, pa.schema(TARGET_FIELDS)).take(choice)
-    return dict(zip(TARGET_FIELDS, table.columns, strict=True))
+        return text, *(site.binding or (None, None)), name, site.target.type
+
+    return look_up(numbers, TARGET_FIELDS, values_of)
 
 
 def _summary_columns(rows: Array) -> dict[str, pa.Array]:
@@ -59,13 +59,9 @@ def _summary_columns(rows: Array) -> dict[str, pa.Array]:
 
 def digest_table(rows: Array, kernels: Array, journal: Journal) -> pa.RecordBatch:
     """A row of DIGEST_SCHEMA for each digest. `kernels` has the number of each one's kernel."""
-    distinct, choice = np.unique(kernels, return_inverse=True)
-    known = (journal.kernels.get(number) for number in distinct.tolist())
-    names = pa.array([each and one_line(each.name) for each in known], pa.string())
     columns = target_columns(rows["site"], journal.sites) | _summary_columns(rows)
-    columns |= {name: pa.array(np.ascontiguousarray(rows[name])) for name in ("launch", "process")}
-    columns["kernel"] = names.take(choice)
-    return pa.record_batch([columns[name] for name in DIGEST_SCHEMA.names], DIGEST_SCHEMA)
+    columns |= {name: np.ascontiguousarray(rows[name]) for name in ("launch", "process")}
+    return pa.record_batch(columns | kernel_names(kernels, journal.kernels), schema=DIGEST_SCHEMA)
 
 
 def digest_batches(reader: TraceReader, wanted: LaunchFilter) -> Iterator[pa.RecordBatch]:
@@ -117,8 +113,7 @@ class DigestJoin:
         rows = self._rows.take(places, mode="clip")
         present = pa.array(np.arange(len(own)), mask=(starts == ends)[own])
         joined = launches.take(own)
-        for name, column in (
-            target_columns(rows["site"], self._sites) | _summary_columns(rows)
-        ).items():
+        columns = target_columns(rows["site"], self._sites) | _summary_columns(rows)
+        for name, column in columns.items():
             joined = joined.append_column(name, column.take(present))
         return joined

@@ -10,6 +10,7 @@ import pyarrow as pa
 from gpusonde.analysis.digest_table import TARGET_FIELDS, target_columns
 from gpusonde.analysis.dump_launches import DumpLaunches
 from gpusonde.analysis.launches.index import LaunchIndex, launch_keys
+from gpusonde.analysis.lookups import look_up
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.messages import Messages, rows_by_value
 from gpusonde.events.sites import Site
@@ -200,12 +201,11 @@ def dump_batches(reader: TraceReader, wanted: LaunchFilter) -> Iterator[pa.Recor
         columns = {name: np.ascontiguousarray(rows[name]) for name in _ROW.names or ()}
         with np.errstate(invalid="ignore"):
             values = values_of(rows["bits"], ELEMENTS[channel.type]).astype(np.float64)
-        numbers, choice = np.unique(rows["site"], return_inverse=True)
-        locations = pa.array([sites[number].location for number in numbers.tolist()])
-        named = target_columns(rows["site"], sites) | {
+        columns |= target_columns(rows["site"], sites)
+        columns |= look_up(rows["site"], {"location": pa.string()}, lambda e: [sites[e].location])
+        columns |= {
             "access": pa.repeat("load" if channel.is_load else "store", len(rows)),
             "index": pa.ListArray.from_arrays(bounds, indexes.ravel()),
             "value": values,
-            "location": locations.take(choice),
         }
-        yield pa.record_batch([(columns | named)[each] for each in DUMP_SCHEMA.names], DUMP_SCHEMA)
+        yield pa.record_batch(columns, schema=DUMP_SCHEMA)

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusonde.analysis.lookups import kernel_names, look_up
 from gpusonde.events.arrow import message_texts
 from gpusonde.events.messages import Messages
 from gpusonde.events.sites import Site
@@ -18,6 +19,11 @@ MESSAGE_SCHEMA = pa.schema(
     | {"kernel": pa.string(), "launch": pa.uint64(), "render_pass": pa.uint64()}
     | dict.fromkeys(("frame", "set", "binding"), pa.uint32())
     | {"kind": pa.string()}
+)
+_SITE_FIELDS = (
+    dict.fromkeys(("site", "kind", "file"), pa.string())
+    | dict.fromkeys(("line", "set", "binding"), pa.uint32())
+    | {"components": pa.int32()}  # how many numbers each of its messages has
 )
 _STAGES = pa.array([each.name.lower() for each in Stage])
 
@@ -40,30 +46,24 @@ class DispatchLabels:
 
 def message_table(batch: Messages, labels: DispatchLabels) -> pa.RecordBatch:
     """A row of MESSAGE_SCHEMA for each message."""
-    numbers, choice = np.unique(batch.site, return_inverse=True)
-    sites = [batch.sites[number] for number in numbers.tolist()]
-    counts = np.array([_component_count(site) for site in sites], np.int32)
-    columns = {
+    columns = look_up(batch.site, _SITE_FIELDS, lambda number: _site_values(batch.sites[number]))
+    columns |= {
         "text": message_texts(batch),
-        "file": pa.array([one_line(each.file) or None for each in sites], pa.string()).take(choice),
-        "line": pa.array([each.line or None for each in sites], pa.uint32()).take(choice),
         "stage": _STAGES.take(batch.stage),
-        "site": pa.array([each.location for each in sites], pa.string()).take(choice),
-        "kind": pa.array([each.kind.name for each in sites], pa.string()).take(choice),
-        "values": _values(batch, counts[choice]),
+        "values": _values(batch, columns.pop("components").to_numpy()),
+        "process": batch.process,
         "dispatch": pa.array(batch.dispatch, mask=batch.dispatch == 0),
         "label": labels.of(batch),
     }
-    for index, name in enumerate(("set", "binding")):
-        places = [each.binding and each.binding[index] for each in sites]
-        columns[name] = pa.array(places, pa.uint32()).take(choice)
-    columns |= _origin_columns(batch)
-    if not batch.has_ids:
-        columns |= dict.fromkeys("xyz", pa.nulls(len(batch), pa.uint32()))
-    arrays = [
-        columns[name] if name in columns else getattr(batch, name) for name in MESSAGE_SCHEMA.names
-    ]
-    return pa.record_batch(arrays, MESSAGE_SCHEMA)
+    for axis in "xyz":
+        columns[axis] = getattr(batch, axis) if batch.has_ids else pa.nulls(len(batch), pa.uint32())
+    return pa.record_batch(columns | _origin_columns(batch), schema=MESSAGE_SCHEMA)
+
+
+def _site_values(site: Site) -> tuple[object, ...]:
+    components = sum(each.components for each in site.arguments if not each.scalar.is_text)
+    file, binding = one_line(site.file) or None, site.binding or (None, None)
+    return site.location, site.kind.name, file, site.line or None, *binding, components
 
 
 def _origin_columns(batch: Messages) -> dict[str, pa.Array]:
@@ -74,18 +74,11 @@ def _origin_columns(batch: Messages) -> dict[str, pa.Array]:
         return {name: pa.nulls(len(batch), MESSAGE_SCHEMA.field(name).type) for name in names}
     used, choice = np.unique(origins.choice, return_inverse=True)
     rows = origins.rows[used]
-    kernels = [origins.kernels.get(number) for number in rows["kernel"].tolist()]
-    columns = {
-        "kernel": pa.array([each and one_line(each.name) for each in kernels], pa.string()),
-        "label": pa.array([one_line(each) or None for each in rows["label"]], pa.string()),
-    }
+    columns = kernel_names(rows["kernel"], origins.kernels)
+    columns["label"] = pa.array([one_line(each) or None for each in rows["label"]], pa.string())
     for name in numbered:
         columns[name] = pa.array(np.ascontiguousarray(rows[name]), mask=rows[name] == 0)
     return {name: column.take(choice) for name, column in columns.items()}
-
-
-def _component_count(site: Site) -> int:
-    return sum(each.components for each in site.arguments if not each.scalar.is_text)
 
 
 def _values(batch: Messages, counts: np.typing.NDArray[np.int32]) -> pa.ListArray:

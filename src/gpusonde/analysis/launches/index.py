@@ -6,21 +6,12 @@ from typing import Any
 import numpy as np
 
 from gpusonde.analysis.launches.table import launch_table
+from gpusonde.events.launches import LAUNCH_ROW
 from gpusonde.printf.cells import Array
 from gpusonde.trace.reader import TraceReader
 
-_COLUMNS = np.dtype(
-    [
-        ("process", np.uint32),
-        ("launch", np.uint64),
-        ("kernel", np.uint32),
-        ("frame", np.uint32),
-        ("submit", np.uint64),
-        ("render_pass", np.uint64),
-        ("submitted", np.int64),
-        ("duration", np.int64),
-    ]
-)
+_NAMES = ["process", "launch", "kernel", "frame", "submit", "render_pass", "submitted", "duration"]
+_COLUMNS = np.dtype([(name, LAUNCH_ROW[name]) for name in _NAMES])
 _LAUNCH_BITS = 40
 NOWHERE = -1
 
@@ -43,7 +34,7 @@ class LaunchIndex:
     def __init__(self, reader: TraceReader) -> None:
         self._reader = reader
         parts = [np.zeros(0, _COLUMNS)]
-        parts += (rows[list(_COLUMNS.names or ())].astype(_COLUMNS) for rows in reader.launches())
+        parts += (rows[_NAMES].astype(_COLUMNS) for rows in reader.launches())
         rows = np.concatenate(parts)
         keys = launch_keys(rows["process"], rows["launch"])
         order = np.argsort(keys, kind="stable")

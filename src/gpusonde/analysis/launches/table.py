@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from gpusonde.analysis.lookups import PLACE_FIELDS, look_up
 from gpusonde.events.launches import UNKNOWN
 from gpusonde.printf.cells import Array
 from gpusonde.text import one_line
@@ -28,12 +29,12 @@ LAUNCH_SCHEMA = pa.schema(
         "submitted": pa.int64(),
         "start": pa.int64(),
         "duration": pa.int64(),
-        "function": pa.string(),
-        "file": pa.string(),
-        "line": pa.uint32(),
+        **PLACE_FIELDS,
         "stack": pa.uint32(),
     }
 )
+_KERNEL_FIELDS = {"kernel": pa.string(), "shaders": pa.list_(pa.string())}
+_ZERO_IS_NONE = ("submit", "frame", "render_pass", "dispatch", "stack")
 
 
 def launch_table(rows: Array, journal: Journal) -> pa.RecordBatch:
@@ -43,7 +44,8 @@ def launch_table(rows: Array, journal: Journal) -> pa.RecordBatch:
     nulls |= {name: columns[name] == UNKNOWN for name in ("start", "duration")}
     nulls |= {name: columns[name] == 0 for name in _ZERO_IS_NONE}
     nulls["label"] = columns["label"] == b""
-    named = _of_kernels(rows["kernel"], journal) | _of_stacks(rows["stack"], journal)
+    named = look_up(rows["kernel"], _KERNEL_FIELDS, lambda number: _kernel(journal, number))
+    named |= look_up(rows["stack"], PLACE_FIELDS, lambda stack: _innermost_place(journal, stack))
     arrays = [
         named[field.name]
         if field.name in named
@@ -53,28 +55,11 @@ def launch_table(rows: Array, journal: Journal) -> pa.RecordBatch:
     return pa.record_batch(arrays, LAUNCH_SCHEMA)
 
 
-_ZERO_IS_NONE = ("submit", "frame", "render_pass", "dispatch", "stack")
+def _kernel(journal: Journal, number: int) -> tuple[str | None, list[str]]:
+    kernel = journal.kernels.get(number)
+    return (one_line(kernel.name), [*map(one_line, kernel.shaders)]) if kernel else (None, [])
 
 
-def _of_kernels(numbers: Array, journal: Journal) -> dict[str, pa.Array]:
-    distinct, choice = np.unique(numbers, return_inverse=True)
-    kernels = [journal.kernels.get(number) for number in distinct.tolist()]
-    names = [one_line(each.name) if each else None for each in kernels]
-    shaders = [[*map(one_line, each.shaders)] if each else [] for each in kernels]
-    return {
-        "kernel": pa.array(names, pa.string()).take(choice),
-        "shaders": pa.array(shaders, pa.list_(pa.string())).take(choice),
-    }
-
-
-def _of_stacks(stacks: Array, journal: Journal) -> dict[str, pa.Array]:
-    """The innermost place of each."""
-    distinct, choice = np.unique(stacks, return_inverse=True)
-    places = [next(iter(journal.places(each)), ("", "", 0)) for each in distinct.tolist()]
-    functions = [one_line(function) or None for function, _, _ in places]
-    files = [one_line(file) or None for _, file, _ in places]
-    return {
-        "function": pa.array(functions, pa.string()).take(choice),
-        "file": pa.array(files, pa.string()).take(choice),
-        "line": pa.array([line or None for _, _, line in places], pa.uint32()).take(choice),
-    }
+def _innermost_place(journal: Journal, stack: int) -> tuple[str | None, str | None, int | None]:
+    function, file, line = next(iter(journal.places(stack)), ("", "", 0))
+    return one_line(function) or None, one_line(file) or None, line or None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from gpusonde.analysis.memory.lives import BLOCKS, Lives
+from gpusonde.analysis.memory.lives import BLOCKS, LIFE_FIELDS, Lives
 from gpusonde.analysis.memory.segments import Segment, in_order_of_making
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.events.live_rows import is_event, resource_label
@@ -25,14 +25,8 @@ BLOCK_SCHEMA = pa.schema(
         "resources": pa.list_(pa.string()),
         "allocated_ns": pa.int64(),
         "freed_ns": pa.int64(),
-        "at_peak": pa.bool_(),
-        "leaked": pa.bool_(),
-        "within_frame": pa.bool_(),
-        "function": pa.string(),
-        "file": pa.string(),
-        "line": pa.uint32(),
-        "stack": pa.uint32(),
     }
+    | LIFE_FIELDS
 )
 
 

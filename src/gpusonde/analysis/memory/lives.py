@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.launches.index import NOWHERE, find
+from gpusonde.analysis.lookups import PLACE_FIELDS, look_up
 from gpusonde.analysis.memory.call_sites import own_places
 from gpusonde.analysis.memory.segments import NEVER, Segment
 from gpusonde.events.live_rows import is_event
@@ -15,6 +16,12 @@ from gpusonde.printf.cells import Array
 from gpusonde.text import one_line
 from gpusonde.trace.journal import Journal
 
+# The last columns of both tables of lives that users get.
+LIFE_FIELDS = (
+    dict.fromkeys(("at_peak", "leaked", "within_frame"), pa.bool_())
+    | PLACE_FIELDS
+    | {"stack": pa.uint32()}
+)
 # Tables of lives have these beside the columns that users get.
 SPAN_COLUMNS = {"position": pa.int64(), "end": pa.int64()}
 BLOCKS = "block", MemoryEvent.ALLOCATE, MemoryEvent.FREE
@@ -86,14 +93,12 @@ class Lives:
 
     def place_columns(self, journal: Journal) -> dict[str, pa.Array]:
         """Returns the function, file and line of the program's own frame in each stack."""
-        stacks, choice = np.unique(self["stack"], return_inverse=True)
-        places = [next(iter(own_places(journal, each)), ("", "", 0)) for each in stacks.tolist()]
-        columns = {
-            "function": pa.array([one_line(each[0]) for each in places], pa.string()),
-            "file": pa.array([one_line(each[1]) for each in places], pa.string()),
-            "line": pa.array([each[2] or None for each in places], pa.uint32()),
-        }
-        return {name: column.take(choice) for name, column in columns.items()}
+
+        def values_of(stack: int) -> tuple[str, str, int | None]:
+            function, file, line = next(iter(own_places(journal, stack)), ("", "", 0))
+            return one_line(function), one_line(file), line or None
+
+        return look_up(self["stack"], PLACE_FIELDS, values_of)
 
     def table(self, schema: pa.Schema, columns: dict[str, object]) -> pa.Table:
         """What `columns` lacks comes from their first rows. SPAN_COLUMNS are added."""

@@ -1,12 +1,12 @@
 """The table with a row for each buffer, image, acceleration structure and swapchain."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 
 import numpy as np
 import pyarrow as pa
 
-from gpusonde.analysis.memory.lives import RESOURCES, Lives
+from gpusonde.analysis.lookups import look_up
+from gpusonde.analysis.memory.lives import LIFE_FIELDS, RESOURCES, Lives
 from gpusonde.analysis.memory.segments import Segment, in_order_of_making
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.events.memory import SWAPCHAIN, MemoryEvent
@@ -14,6 +14,10 @@ from gpusonde.events.origins import LOCALITIES, Shape
 from gpusonde.text import one_line
 from gpusonde.trace.journal import Journal
 
+_SHAPE_FIELDS = {
+    **dict.fromkeys(("usage", "format"), pa.string()),
+    **dict.fromkeys(("width", "height", "depth", "levels", "layers"), pa.uint32()),
+}
 RESOURCE_SCHEMA = pa.schema(
     {
         "resource": pa.uint64(),
@@ -23,38 +27,21 @@ RESOURCE_SCHEMA = pa.schema(
         "name": pa.string(),
         "size": pa.uint64(),
         "bound": pa.uint64(),
-        "usage": pa.string(),
-        "format": pa.string(),
-        "width": pa.uint32(),
-        "height": pa.uint32(),
-        "depth": pa.uint32(),
-        "levels": pa.uint32(),
-        "layers": pa.uint32(),
+        **_SHAPE_FIELDS,
         "block": pa.uint64(),
         "offset": pa.uint64(),
         "locality": pa.string(),
         "created_ns": pa.int64(),
         "destroyed_ns": pa.int64(),
-        "at_peak": pa.bool_(),
-        "leaked": pa.bool_(),
-        "within_frame": pa.bool_(),
-        "function": pa.string(),
-        "file": pa.string(),
-        "line": pa.uint32(),
-        "stack": pa.uint32(),
     }
+    | LIFE_FIELDS
 )
 
 
-def _shape_columns(resources: Lives, journal: Journal) -> dict[str, pa.Array]:
-    numbers, choice = np.unique(resources["shape"], return_inverse=True)
-    shapes = [journal.shapes.get(number, Shape(0)) for number in numbers.tolist()]
-    columns = {}
-    for name in (each.name for each in fields(Shape) if each.name != "number"):
-        values = [getattr(shape, name) or None for shape in shapes]
-        values = [one_line(each) if isinstance(each, str) else each for each in values]
-        columns[name] = pa.array(values, RESOURCE_SCHEMA.field(name).type).take(choice)
-    return columns
+def _shape_values(journal: Journal, number: int) -> list[object]:
+    shape = journal.shapes.get(number, Shape(0))
+    values = (getattr(shape, name) or None for name in _SHAPE_FIELDS)
+    return [one_line(each) if isinstance(each, str) else each for each in values]
 
 
 def resource_table(resources: Lives, survey: Survey) -> pa.Table:
@@ -81,7 +68,7 @@ def resource_table(resources: Lives, survey: Survey) -> pa.Table:
         "at_peak": survey.is_at_peak(resources, local) & ~is_uncounted,
         "leaked": resources.is_endless & (resources["name"] != SWAPCHAIN.encode()),
         "within_frame": survey.is_within_frame(resources),
-        **_shape_columns(resources, journal),
+        **look_up(resources["shape"], _SHAPE_FIELDS, lambda e: _shape_values(journal, e)),
         **resources.place_columns(journal),
     }
     return resources.table(RESOURCE_SCHEMA, columns)
