@@ -22,13 +22,17 @@ _WHO = [name for name in ROW_COLUMNS if name != "starts"]
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]"
 _EVENT_NAMES = pa.array([each.name.lower() for each in MemoryEvent])
 
-# A message lists its origin only where that differs from the one before, or begins a batch.
-_ORIGIN = pa.struct(
-    {
-        name: pa.string() if ORIGIN_ROW[name].hasobject else pa.from_numpy_dtype(ORIGIN_ROW[name])
-        for name in ORIGIN_ROW.names or ()
+
+def _fields(row: np.dtype) -> dict[str, pa.DataType]:
+    """The Arrow type of each column of such rows. An object is text."""
+    return {
+        name: pa.string() if row[name].hasobject else pa.from_numpy_dtype(row[name])
+        for name in row.names or ()
     }
-)
+
+
+# A message lists its origin only where that differs from the one before, or begins a batch.
+_ORIGIN = pa.struct(_fields(ORIGIN_ROW))
 MESSAGES_SCHEMA = pa.schema(
     {name: pa.uint8() if name == "stage" else pa.uint32() for name in _WHO}
     | {"words": pa.list_(pa.uint32()), "origin": pa.list_(_ORIGIN)}
@@ -50,38 +54,22 @@ MEMORY_SCHEMA = pa.schema(
         "shape": pa.uint32(),
     }
 )
-LAUNCHES_SCHEMA = pa.schema(
-    {
-        name: pa.string() if LAUNCH_ROW[name].hasobject else pa.from_numpy_dtype(LAUNCH_ROW[name])
-        for name in LAUNCH_ROW.names or ()
-    }
-)
-DIGESTS_SCHEMA = pa.schema(
-    {name: pa.from_numpy_dtype(DIGEST_ROW[name]) for name in DIGEST_ROW.names or ()}
-)
 SCHEMAS = {
     "messages": MESSAGES_SCHEMA,
     "memory": MEMORY_SCHEMA,
     "log": LOG_SCHEMA,
-    "launches": LAUNCHES_SCHEMA,
-    "digests": DIGESTS_SCHEMA,
+    "launches": pa.schema(_fields(LAUNCH_ROW)),
+    "digests": pa.schema(_fields(DIGEST_ROW)),
     "dump": MESSAGES_SCHEMA,
 }
 _OPTIONAL_COLUMNS = {"log": {"stack", "host_address"}, "messages": {"origin"}, "memory": {"shape"}}
 _NEVER_NULL = {
     "log": ("time_ns", "process", "thread", "type"),
-    "memory": (
-        "time_ns",
-        "process",
-        "device",
-        "block",
-        "resource",
-        "heap",
-        "size",
-        "offset",
-        "stack",
-    ),
-    "digests": DIGESTS_SCHEMA.names,
+    "memory": [
+        field.name
+        for field in MEMORY_SCHEMA
+        if pa.types.is_integer(field.type) and field.name not in _OPTIONAL_COLUMNS["memory"]
+    ],
 }
 _LACKS_LOCALITY = [
     MemoryEvent[name]
@@ -113,12 +101,8 @@ def _load_origins(stored: pa.ListArray, kernels: Mapping[int, Kernel]) -> Origin
     listed = stored.flatten()
     if not len(listed):
         return None
-    rows = np.zeros(len(listed), ORIGIN_ROW)
-    for field in _ORIGIN:
-        column = listed.field(field.name)
-        if column.null_count:
-            raise ValueError(f"an origin has no {field.name}")
-        rows[field.name] = column.to_numpy(zero_copy_only=False)
+    columns = [listed.field(each.name) for each in _ORIGIN]
+    rows = _load_rows(columns, ORIGIN_ROW, "an origin")
     if not (rows["kernel"].any() or rows["launch"].any() or rows["render_pass"].any()):
         return None
     bounds = stored.offsets.to_numpy()
@@ -180,11 +164,19 @@ def store_rows(rows: Array, table: str) -> pa.RecordBatch:
     return pa.record_batch(columns, SCHEMAS[table])
 
 
+def _load_rows(columns: Sequence[pa.Array], row: np.dtype, noun: str) -> Array:
+    """Raises ValueError if a value is missing. `noun` is what the error calls a row."""
+    rows = np.zeros(len(columns[0]), row)
+    for name, column in zip(row.names or (), columns, strict=True):
+        if column.null_count:
+            raise ValueError(f"{noun} has no {name}")
+        rows[name] = column.to_numpy(zero_copy_only=False)
+    return rows
+
+
 def load_digests(stored: pa.RecordBatch, sites: Sequence[Site]) -> Array:
     """Raises ValueError or IndexError if a value is missing, or a site has no target."""
-    rows = np.zeros(len(stored), DIGEST_ROW)
-    for name in DIGESTS_SCHEMA.names:
-        rows[name] = stored[name].to_numpy()
+    rows = _load_rows(stored.columns, DIGEST_ROW, "a row")
     if any((rows[name] >> 63).any() for name in COUNTS):
         raise ValueError("a digest has an impossible count")
     if not all(sites[number].target for number in np.unique(rows["site"]).tolist()):
@@ -192,17 +184,10 @@ def load_digests(stored: pa.RecordBatch, sites: Sequence[Site]) -> Array:
     return rows
 
 
-def load_launches(stored: pa.RecordBatch | pa.Table) -> Array:
+def load_launches(stored: pa.RecordBatch) -> Array:
     """Raises ValueError if a value is missing."""
-    rows = np.zeros(len(stored), LAUNCH_ROW)
-    for field in LAUNCHES_SCHEMA:
-        column = stored[field.name]
-        if column.null_count:
-            raise ValueError(f"a launch has no {field.name}")
-        if pa.types.is_string(field.type):
-            column = column.cast(pa.binary())
-        rows[field.name] = column.to_numpy(zero_copy_only=False)
-    return rows
+    columns = [e.cast(pa.binary()) if pa.types.is_string(e.type) else e for e in stored.columns]
+    return _load_rows(columns, LAUNCH_ROW, "a launch")
 
 
 def store_memory(rows: Array) -> pa.RecordBatch:
@@ -211,7 +196,7 @@ def store_memory(rows: Array) -> pa.RecordBatch:
     locality = pa.array(columns["local"].view(np.uint8), mask=has_no_locality)
     columns["locality"] = pa.array(LOCALITIES).take(locality)
     columns["event"] = _EVENT_NAMES.take(columns["event"])
-    return pa.record_batch([columns[name] for name in MEMORY_SCHEMA.names], MEMORY_SCHEMA)
+    return pa.record_batch(columns, schema=MEMORY_SCHEMA)
 
 
 def load_memory(stored: pa.RecordBatch, first_position: int) -> Array:
