@@ -7,7 +7,6 @@ import numpy as np
 from gpusonde.analysis.dumps import Channel, Dumped, dumped, values_of
 from gpusonde.analysis.launches.index import LaunchIndex
 from gpusonde.errors import Error
-from gpusonde.events.coverage import Plan
 from gpusonde.events.sites import Site
 from gpusonde.events.targets import ELEMENTS
 from gpusonde.text import some_of
@@ -27,7 +26,7 @@ def dump_array(
     type_name: str | None,
     process: int | None,
 ) -> "np.ma.MaskedArray":
-    plan = reader.journal.coverage.plan or Plan()
+    plan = reader.journal.coverage.plan_or_default
     if not (plan.dumps_loads if is_load else plan.dumps):
         option = "--dump-loads" if is_load else "--dump"
         raise Error(f"the trace lacks those values; repeat the run with {option} --launch {launch}")

@@ -51,7 +51,7 @@ class SavedRun:
         if not manifest.finished:
             record.notices += self._uncounted_findings()
         rest = self.survey.rest
-        if coverage.plan and coverage.plan.is_capture:
+        if coverage.plan_or_default.is_capture:
             record.peaks = captured_peaks(rest, self.accounts)
             record.peak_bounds = peak_bounds(rest, self.accounts)
             record.live = captured_live(rest, self.accounts, np.ones(len(rest), bool))

@@ -52,7 +52,7 @@ def scope_of(record: RunRecord, check: str) -> Scope:
     if check not in FINDING_KINDS:
         return Scope()
     outside = (*_outside(record, check), *_idle_processes(record))
-    return Scope(_within(record.coverage.plan or Plan(), check), outside)
+    return Scope(_within(record.coverage.plan_or_default, check), outside)
 
 
 def _within(plan: Plan, check: str) -> str:
@@ -74,7 +74,7 @@ def _outside(record: RunRecord, check: str) -> tuple[str, ...]:
 
 def _idle_processes(record: RunRecord) -> tuple[str, ...]:
     """Each may have fallen back to the CPU. If no process launched, a gap says so instead."""
-    uses, plan = record.coverage.uses, record.coverage.plan or Plan()
+    uses, plan = record.coverage.uses, record.coverage.plan_or_default
     launched = {use.process for use in uses if use.has_launched}
     idle = {use.process for use in uses if use.runs_shaders} - launched
     if not launched or not idle:

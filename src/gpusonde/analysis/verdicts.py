@@ -9,7 +9,6 @@ from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.scope import Scope, scope_of
 from gpusonde.events import codes
 from gpusonde.events.checks import DROP, LEAK, MAX_MEMORY, Checks
-from gpusonde.events.coverage import Plan
 from gpusonde.events.notices import Missed, Notice, Weight
 from gpusonde.events.site_kinds import (
     CHECK_KINDS,
@@ -64,7 +63,7 @@ def verdicts(record: RunRecord, checks: Checks) -> dict[str, Judgement]:
 
 def possible_checks(record: RunRecord) -> Checks:
     """Those that the run was set up for, whether or not the user asked for them."""
-    names = {DROP, *_plan(record).traps}
+    names = {DROP, *record.coverage.plan_or_default.traps}
     for notice in record.notices:
         if notice.weight is Weight.FINDING:
             names.update(notice.checks)
@@ -77,7 +76,7 @@ def possible_checks(record: RunRecord) -> Checks:
 
 def clean_traps(record: RunRecord) -> Iterator[Notice]:
     """A notice for each trap that tested something, missed nothing and found nothing."""
-    plan = _plan(record)
+    plan = record.coverage.plan_or_default
     for check, judgement in verdicts(record, Checks(frozenset(plan.traps))).items():
         tested = {e.shader: e.operations for e in record.coverage.tested if e.check == check}
         if tested and judgement.state == CLEAN:
@@ -95,16 +94,12 @@ def digest_gaps(record: RunRecord) -> list[Notice]:
 
     A failing status is no reason: a program that tests its own results has one when they are wrong.
     """
-    if not _plan(record).digests:
+    if not record.coverage.plan_or_default.digests:
         return [codes.DIGESTS_WERE_OFF()]
     # A digest never passes through the ring, but dumps and prints do.
     full_ring = (codes.MESSAGES_DROPPED, codes.RING_FULL, codes.RING_FULL_AT_ANY_SIZE)
     drops = [notice for notice in record.notices if notice.code in full_ring]
     return (_recorded_gaps(record, DIGEST.name) + drops) or _absences(record, DIGEST.name)
-
-
-def _plan(record: RunRecord) -> Plan:
-    return record.coverage.plan or Plan()
 
 
 def _findings(record: RunRecord, check: str, checks: Checks) -> Iterator[Notice]:
@@ -162,7 +157,7 @@ def _gaps(record: RunRecord, check: str) -> list[Notice]:
         gaps.append(codes.PROGRAM_FAILED(status=record.status))
     if check in FINDING_KINDS and record.coverage.plan is None:
         gaps.insert(0, codes.TRACE_WITHOUT_COVERAGE())
-    elif check in TRAP_KINDS and check not in _plan(record).traps:
+    elif check in TRAP_KINDS and check not in record.coverage.plan_or_default.traps:
         gaps.insert(0, codes.TRAP_WAS_OFF(option=TRAP_KINDS[check].option))
     return gaps
 

@@ -7,7 +7,6 @@ from gpusonde.analysis.digest_table import DIGEST_SCHEMA, digest_batches
 from gpusonde.analysis.dumps import DUMP_SCHEMA, dump_batches
 from gpusonde.cli.destination import Destination
 from gpusonde.errors import Error
-from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.report.digests import dump_lines
 from gpusonde.report.formats import write_table
@@ -22,7 +21,7 @@ def write_stored(
     readers: Sequence[TraceReader], wanted: LaunchFilter, destination: Destination, is_dump: bool
 ) -> None:
     for reader in readers:
-        plan = reader.journal.coverage.plan or Plan()
+        plan = reader.journal.coverage.plan_or_default
         if is_dump and not plan.dumps:
             raise Error(f"{reader.folder} has no dump; repeat the run with --dump and --launch")
         if not plan.digests:

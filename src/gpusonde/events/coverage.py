@@ -71,6 +71,11 @@ class Coverage:
     out_of_scope: list[OutOfScope] = field(default_factory=list)
 
     @property
+    def plan_or_default(self) -> Plan:
+        """Where no plan was saved, one in which nothing is switched on."""
+        return self.plan or Plan()
+
+    @property
     def has_launched(self) -> bool:
         """Whether any Vulkan launch was submitted."""
         return any(use.has_launched for use in self.uses)

@@ -14,7 +14,6 @@ from gpusonde.analysis.comparison.kernel_keys import plain_name
 from gpusonde.analysis.comparison.pairing import NOT_DIGESTED
 from gpusonde.analysis.launches.index import NOWHERE, LaunchIndex
 from gpusonde.analysis.saved_run import SavedRun
-from gpusonde.events.coverage import Plan
 from gpusonde.events.digests import COUNTS
 from gpusonde.events.message_origins import run_starts
 from gpusonde.printf.cells import Array
@@ -47,7 +46,7 @@ class Side:
         self.reader = reader
         self.name = one_line(name)
         self.run = SavedRun(reader)
-        self.plan = reader.journal.coverage.plan or Plan()
+        self.plan = reader.journal.coverage.plan_or_default
         self.launches = LaunchIndex(reader)
         self.vocabulary = vocabulary
         rows = reader.digests()

@@ -77,7 +77,6 @@ class Survey:
         self.accounts: list[Account] = []
         self.events = 0
         self._marks: defaultdict[tuple[int, MemoryEvent], list[Array]] = defaultdict(list)
-        plan = self.journal.coverage.plan
         ledger, readings = Ledger(Sink()), []
         for device in self.journal.devices:
             ledger.device(device)
@@ -88,7 +87,7 @@ class Survey:
             self._note_peaks(segment)
             self._note_rare_events(own)
             self._note_times(own)
-            if plan and plan.is_capture:
+            if self.journal.coverage.plan_or_default.is_capture:
                 readings.append(own[is_event(own, *TOTALS)])
         # What was live at the end, and for a capture each reading of a device's totals.
         self.rest = np.concatenate([live_rows(segment.rows), *readings])
@@ -118,11 +117,9 @@ class Survey:
         blocks = _signed(rows, MemoryEvent.ALLOCATE, MemoryEvent.FREE)
         held = _signed(rows, MemoryEvent.BIND, MemoryEvent.UNBIND)
         for device in np.unique(rows["device"][blocks != 0]).tolist():
-            for key in (
-                DeviceLocality(device, is_local=False),
-                DeviceLocality(device, is_local=True),
-            ):
-                is_own = (rows["device"] == device) & (rows["local"] == key.is_local)
+            for is_local in (False, True):
+                key = DeviceLocality(device, is_local)
+                is_own = (rows["device"] == device) & (rows["local"] == is_local)
                 if blocks[is_own].any():
                     bound = _until_destroyed(held * is_own, resources)
                     _keep_highest(self.peaks, key, segment, blocks * is_own, bound)

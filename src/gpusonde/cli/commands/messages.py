@@ -21,7 +21,6 @@ from gpusonde.cli.showing import MessageView, Source, message_options
 from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.codes import SITE_FINDINGS
-from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter, Span
 from gpusonde.events.notices import Notice
 from gpusonde.events.sites import Site
@@ -64,7 +63,7 @@ def messages(
             partial(dispatch_labels, each),
             each.manifest.rank,
             heading(each),
-            wanted.needs_numbers or (each.journal.coverage.plan or Plan()).shows_launches,
+            wanted.needs_numbers or each.journal.coverage.plan_or_default.shows_launches,
             LaunchSieve(wanted, each.journal.kernels, each.launches()) if wanted else None,
             Excerpts(each.module),
             _finding_sites(each),
@@ -94,7 +93,7 @@ def _counts_more(notice: Notice) -> bool:
 
 def _require_origins(reader: TraceReader, wanted: LaunchFilter) -> None:
     """Otherwise the filter could decide about no message at all."""
-    plan = reader.journal.coverage.plan or Plan()
+    plan = reader.journal.coverage.plan_or_default
     if wanted.needs_numbers and not plan.numbers_launches:
         raise Error(
             f"the messages in {reader.folder} have no launch numbers; give --launch or --frame to "
