@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gpusonde.analysis.comparison.pairing import Launches, pair
+from gpusonde.analysis.comparison.alignment import Launches
+from gpusonde.analysis.comparison.pairing import pair
 
 
 def model_run(count):

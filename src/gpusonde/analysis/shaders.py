@@ -1,6 +1,6 @@
 """The shaders of saved traces, each with the kernels that use it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -53,12 +53,11 @@ def saved_shaders(readers: Sequence[TraceReader]) -> list[SavedShader]:
     return list(shaders.values())
 
 
-def _launch_counts(reader: TraceReader) -> dict[int, int]:
-    counts: defaultdict[int, int] = defaultdict(int)
+def _launch_counts(reader: TraceReader) -> Counter[int]:
+    counts: Counter[int] = Counter()
     for rows in reader.launches():
         kernels, times = np.unique(rows["kernel"], return_counts=True)
-        for kernel, count in zip(kernels.tolist(), times.tolist(), strict=True):
-            counts[kernel] += count
+        counts.update(dict(zip(kernels.tolist(), times.tolist(), strict=True)))
     return counts
 
 

@@ -100,8 +100,5 @@ def _repeated_allocations(trace: TraceReader) -> list[RepeatedAllocation]:
     for row in groups.filter(is_loop & is_repeated).to_pylist():
         place = stack_place(trace.journal, row["stack"])
         counts[place, row["size"], largest_cached[row["device"]]] += row["count"]
-    found = [
-        RepeatedAllocation(place, size, limit, times)
-        for (place, size, limit), times in counts.items()
-    ]
+    found = [RepeatedAllocation(*key, times) for key, times in counts.items()]
     return sorted(found, key=lambda each: (-each.size * each.times, each))

@@ -10,7 +10,6 @@ from gpusonde.printf.cells import DECIMAL, Array, Cells
 from gpusonde.printf.general import format_float, format_integer, positive_sign
 from gpusonde.printf.grammar import FLOAT_CONVERSIONS, Specifier
 from gpusonde.printf.template import SHORTEST, TRUTH
-from gpusonde.printf.types import Scalar
 from gpusonde.text import printable
 
 _HEX = "0123456789abcdef"
@@ -22,15 +21,6 @@ _MAX_FAST_PRECISION = 14
 _MAX_EXACT_POWER = 12
 # Below this many rows the fixed cost of the array calls outweighs their speed.
 MIN_FAST_ROWS = 8
-
-
-def decode(scalar: Scalar, low: Array, high: Array | None = None) -> Array:
-    """Values in their own type, from the words that the device wrote."""
-    if high is not None:
-        bits: Array = high.astype(np.uint64) << np.uint64(32) | low
-        return bits if scalar is Scalar.POINTER else bits.view(scalar.value)
-    with np.errstate(all="ignore"):
-        return (low.view(np.float32) if scalar.is_float else low).astype(scalar.value, copy=False)
 
 
 def format_column(specifier: Specifier, values: Array) -> Cells:

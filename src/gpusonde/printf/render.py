@@ -4,17 +4,22 @@ import numpy as np
 
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array, Cells
-from gpusonde.printf.columns import decode, format_column
+from gpusonde.printf.columns import format_column
 from gpusonde.printf.template import Field, Template
 from gpusonde.printf.types import Scalar
 
 
 def read_values(scalar: Scalar, words: Array, starts: Array, word: int) -> Array:
-    """One component of every message. `starts` says where each message's values begin."""
+    """One component of every message, in its own type. `starts` says where their values begin."""
     if scalar is Scalar.STRING:
         texts: Array = words.take(starts[:, None] + np.arange(word, word + scalar.words))
         return texts.view(f"S{4 * scalar.words}")[:, 0]
-    return decode(scalar, *(words[word + part :].take(starts) for part in range(scalar.words)))
+    low = words[word:].take(starts)
+    if scalar.words == 2:
+        bits: Array = words[word + 1 :].take(starts).astype(np.uint64) << np.uint64(32) | low
+        return bits if scalar is Scalar.POINTER else bits.view(scalar.value)
+    with np.errstate(all="ignore"):
+        return (low.view(np.float32) if scalar.is_float else low).astype(scalar.value, copy=False)
 
 
 def render(template: Template, words: Array, starts: Array, end: str = "") -> Cells:

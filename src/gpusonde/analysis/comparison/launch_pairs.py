@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpusonde.analysis.comparison.alignment import Launches
 from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.comparison.kernel_keys import KernelKey, kernel_keys
-from gpusonde.analysis.comparison.pairing import Launches, pair, pair_the_rest
+from gpusonde.analysis.comparison.pairing import pair, pair_the_rest
 from gpusonde.analysis.comparison.side import TARGET_BITS, TARGET_MASK, Numbering, Side
 from gpusonde.analysis.comparison.tolerance import Tolerance, distances
 from gpusonde.analysis.launches.index import NOWHERE, find
@@ -82,11 +83,10 @@ def _pair_processes(sides: tuple[Side, Side], spans: tuple[slice, slice]) -> Lau
 def _kernel_columns(sides: tuple[Side, Side], rows: list[Array]) -> Iterator[tuple[Array, Array]]:
     """For each process, the number of each launch's kernel's code, and which copy of that it is."""
     distinct = [np.unique(each["kernel"], return_inverse=True) for each in rows]
+    books = (side.reader.journal.kernels for side in sides)
     kernels = [
         [known[number] for number in numbers.tolist() if number in known]
-        for known, (numbers, _) in zip(
-            (e.reader.journal.kernels for e in sides), distinct, strict=True
-        )
+        for known, (numbers, _) in zip(books, distinct, strict=True)
     ]
     code_number: Numbering[Hashable] = Numbering()
     for keys, (numbers, choice) in zip(kernel_keys(*kernels), distinct, strict=True):
@@ -166,6 +166,5 @@ def _measure(first: Side, second: Side, unequal: Unequal, tolerance: Tolerance) 
         own, other = first.digests[unequal.own[rows]], second.digests[unequal.other[rows]]
         unequal.distance[rows] = distances(own, other)
         if tolerance:
-            unequal.is_admitted[rows] = is_rounded[own["site"]] & tolerance.admits_digests(
-                own, other
-            )
+            is_near = tolerance.admits_digests(own, other)
+            unequal.is_admitted[rows] = is_rounded[own["site"]] & is_near

@@ -5,7 +5,6 @@ often than the other. Then its neighbours and what it stored tell which launch h
 """
 
 from bisect import bisect_left
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +13,8 @@ from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.launches.index import NOWHERE, find
 from gpusonde.printf.cells import Array
 
-__all__ = ["NOT_DIGESTED", "Launches", "Pairing", "has_partner", "pair", "pair_the_rest"]
-
 # The contents of a launch that a filter left out.
 NOT_DIGESTED = -1 << 63
-
-
-class Pairing(NamedTuple):
-    partners: Array  # for each launch of the first run, a place in the second, or NOWHERE
-    is_moved: Array
 
 
 def pair(
@@ -30,8 +22,11 @@ def pair(
     second: Launches,
     copies: tuple[Array, Array] | None = None,
     is_threaded: bool = False,
-) -> Pairing:
-    """`copies` tells apart kernels with one name and the same code, by a number for each launch."""
+) -> tuple[Array, Array]:
+    """For each launch of the first run, its place in the second or NOWHERE, and whether it moved.
+
+    `copies` tells apart kernels with one name and the same code, by a number for each launch.
+    """
     may_move = [each.contents != NOT_DIGESTED for each in (first, second)]
     first, second = (Launches(e.names, scrambled(*e).view(np.int64)) for e in (first, second))
     kernels = [first.names, second.names]
@@ -49,16 +44,15 @@ def pair(
         with_copies = first.names[copies[0] > 0] if copies else first.names[:0]
         may_move = [each & np.isin(first.names, with_copies) for each in may_move]
     _pair_equals(partners, first, second, may_move, is_threaded | ~is_even)
-    return Pairing(partners, _out_of_order(partners))
+    return partners, _out_of_order(partners)
 
 
 def _are_as_frequent(own: Array, other: Array) -> tuple[Array, Array]:
     """Marks each run's launches of the kernels that both runs launch equally often."""
     distinct, numbers = np.unique(np.concatenate([own, other]), return_inverse=True)
     own, other = numbers[: len(own)], numbers[len(own) :]
-    is_even = np.bincount(own, minlength=len(distinct)) == np.bincount(
-        other, minlength=len(distinct)
-    )
+    counts, other_counts = (np.bincount(each, minlength=len(distinct)) for each in (own, other))
+    is_even = counts == other_counts
     return is_even[own], is_even[other]
 
 

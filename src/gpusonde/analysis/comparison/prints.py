@@ -9,7 +9,7 @@ import numpy as np
 
 from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.comparison.tolerance import Tolerance
-from gpusonde.events.messages import Messages
+from gpusonde.events.messages import ROW_COLUMNS, Messages
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
 from gpusonde.printf.types import Scalar, ValueType
@@ -125,15 +125,11 @@ def _in_order(reader: TraceReader, keys: Collection[_Print]) -> dict[_Print, Mes
 
 
 def _sorted(batches: list[Messages]) -> Messages:
-    names = ("process", "site", "stage", "x", "y", "z", "dispatch")
-    columns = [np.concatenate([getattr(each, name) for each in batches]) for name in names]
+    first = batches[0]
+    columns = {name: np.concatenate([getattr(e, name) for e in batches]) for name in ROW_COLUMNS}
+    columns["starts"] = np.arange(len(columns["site"])) * first.sites[first.site[0]].words
     words = np.concatenate([each.packed_words()[0] for each in batches])
-    sites = batches[0].sites
-    starts = np.arange(len(columns[0])) * sites[batches[0].site[0]].words
-    process, site, stage, x, y, z, dispatch = columns
-    whole = Messages(
-        sites, process, site, stage, x, y, z, dispatch, starts, words, batches[0].has_ids
-    )
+    whole = Messages(first.sites, **columns, words=words, has_ids=first.has_ids, origins=None)
     return whole.select(np.lexsort((whole.x, whole.y, whole.z)))
 
 

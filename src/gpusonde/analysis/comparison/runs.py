@@ -110,9 +110,7 @@ def _has_prints(side: Side) -> bool:
 def _have_comparable_prints(*sides: Side) -> bool:
     """--limit and a full ring keep whichever messages come first."""
     notices = (notice for side in sides for notice in side.reader.notices)
-    is_limited = any(
-        notice.code in (codes.PAST_LIMIT, codes.MESSAGES_DROPPED) for notice in notices
-    )
+    is_limited = any(each.code in (codes.PAST_LIMIT, codes.MESSAGES_DROPPED) for each in notices)
     return not is_limited and len({side.plan.filters for side in sides}) == 1
 
 
@@ -268,15 +266,12 @@ class _Launches:
 
     def _code(self, stores: list[ChannelDifference]) -> Excerpt | None:
         """For a shader that has no source."""
-        for side, moved in (
-            zip((self._first, self._second), stores[0].first[0].sides, strict=True)
-            if stores
-            else ()
-        ):
+        if not stores:
+            return None
+        for side, moved in zip((self._first, self._second), stores[0].first[0].sides, strict=True):
             if moved and (site := side.reader.journal.sites[moved.site]).lacks_source:
-                return Excerpts(side.reader.module).around(
-                    site.shader, site.instruction, _NEIGHBOURS
-                )
+                excerpts = Excerpts(side.reader.module)
+                return excerpts.around(site.shader, site.instruction, _NEIGHBOURS)
         return None
 
 

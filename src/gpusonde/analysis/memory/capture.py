@@ -11,7 +11,7 @@ import numpy as np
 from gpusonde.analysis.record import Live, Peak
 from gpusonde.events.accounting import Account
 from gpusonde.events.live_rows import is_event, live_rows, undestroyed
-from gpusonde.events.memory import MemoryEvent
+from gpusonde.events.memory import TOTALS, MemoryEvent
 from gpusonde.events.origins import Detail, Device, Locality
 from gpusonde.printf.cells import Array
 
@@ -22,7 +22,7 @@ def captured_peaks(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
         for locality, totals in account.rows.items():
             size = totals.peak
             if account.device.detail is Detail.TOTALS:
-                size = _peak_of_totals(rows, account.device, locality)
+                size = _peak_of_totals(*_totals(rows, account.device, locality))
             peaks.append(Peak(account.device, locality, size))
     return peaks
 
@@ -30,7 +30,7 @@ def captured_peaks(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
 def peak_bounds(rows: Array, accounts: Sequence[Account]) -> list[Peak]:
     """The most that each device with only totals can have held, unseen, between two readings."""
     return [
-        Peak(account.device, locality, _bound_of_totals(rows, account.device, locality))
+        Peak(account.device, locality, _bound_of_totals(*_totals(rows, account.device, locality)))
         for account in accounts
         if account.device.detail is Detail.TOTALS
         for locality in account.rows
@@ -63,24 +63,23 @@ def _readings(
     return np.flatnonzero(is_reading), rows["size"][is_reading].astype(np.int64)
 
 
-def _peak_of_totals(rows: Array, device: Device, locality: Locality) -> int:
-    _, peaks = _readings(rows, device, locality, MemoryEvent.PEAK)
+def _totals(rows: Array, device: Device, locality: Locality) -> list[Array]:
+    """The readings of the peak, of the bytes allocated, and of those freed."""
+    return [_readings(rows, device, locality, total)[1] for total in TOTALS]
+
+
+def _peak_of_totals(peaks: Array, allocated: Array, freed: Array) -> int:
     if not len(peaks):
         return 0
-    _, allocated = _readings(rows, device, locality, MemoryEvent.TOTAL_ALLOCATED)
-    _, freed = _readings(rows, device, locality, MemoryEvent.TOTAL_FREED)
     live = allocated - freed
     # The device's own peak tells of the capture only if it rose meanwhile.
     highest = peaks[-1] if peaks[-1] > peaks[0] else live.max()
     return int(highest - live[0])
 
 
-def _bound_of_totals(rows: Array, device: Device, locality: Locality) -> int:
-    _, peaks = _readings(rows, device, locality, MemoryEvent.PEAK)
+def _bound_of_totals(peaks: Array, allocated: Array, freed: Array) -> int:
     if len(peaks) < 2:
         return 0
-    _, allocated = _readings(rows, device, locality, MemoryEvent.TOTAL_ALLOCATED)
-    _, freed = _readings(rows, device, locality, MemoryEvent.TOTAL_FREED)
     # At worst, all the allocations between two readings came before all the frees.
     highest = np.minimum(allocated[1:] - freed[:-1], peaks[1:]).max()
     return int(highest - (allocated[0] - freed[0]))

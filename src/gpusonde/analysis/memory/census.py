@@ -147,9 +147,8 @@ def _bindings_at(segment: Segment, position: int, has_history: bool) -> Array:
     has_ended = np.isin(rows["resource"], rows["resource"][is_event(rows, MemoryEvent.DESTROY)])
     if not has_history:
         # A capture is not told of the end of a resource that is older than it.
-        has_ended |= ~np.isin(
-            rows["resource"], rows["resource"][is_event(rows, MemoryEvent.CREATE)]
-        )
+        created = rows["resource"][is_event(rows, MemoryEvent.CREATE)]
+        has_ended |= ~np.isin(rows["resource"], created)
     bindings: Array = rows[is_event(rows, MemoryEvent.BIND) & ~has_ended & ~is_undone(rows)]
     bindings["name"] = binding_labels(segment.rows, bindings)
     return bindings

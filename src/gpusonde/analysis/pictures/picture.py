@@ -10,6 +10,7 @@ from gpusonde.analysis.pictures.chunks import AXES, Chunk, ValueKey
 from gpusonde.analysis.pictures.histogram import Histogram
 from gpusonde.analysis.pictures.tiles import Tiles, Tiling
 from gpusonde.analysis.pictures.value import Columns, Value, concatenated, selected
+from gpusonde.events.message_origins import run_starts
 from gpusonde.printf.cells import Array
 
 # What tells apart the values of one place: the launch; or else the place's first, second and
@@ -61,8 +62,7 @@ class Picture:
             ends = (int(places[axis].min()), int(places[axis].max()), *self.bounds.get(axis, ()))
             self.bounds[axis] = min(ends), max(ends)
         self._note_launches(chunk)
-        changes = np.append(True, chunk.processes[1:] != chunk.processes[:-1])
-        self.processes.update(chunk.processes[changes].tolist())
+        self.processes.update(chunk.processes[run_starts(chunk.processes)].tolist())
         values = {key: chunk.values[key] for key in self._wanted}
         for key, column in values.items():
             self.values.setdefault(key, Value(column.dtype)).measure(places, column)
@@ -75,7 +75,7 @@ class Picture:
             self.kept_bytes += sum(e.nbytes for e in (*places.values(), *values.values()))
 
     def _note_launches(self, chunk: Chunk) -> None:
-        changes = np.flatnonzero(np.append(True, chunk.launches[1:] != chunk.launches[:-1]))
+        changes = np.flatnonzero(run_starts(chunk.launches))
         launches = np.append(self.launches, chunk.launches[changes].astype(np.uint64))
         self.launches, firsts = np.unique(launches, return_index=True)
         self.frames = np.append(self.frames, chunk.frames[changes])[firsts]
@@ -152,7 +152,6 @@ class Picture:
 def _turns(places: Columns) -> Array:
     """For rows in the order of their places, which of its place's each is, from 1."""
     rows = np.arange(len(places["x"]))
-    is_new = np.ones(len(rows), bool)
-    is_new[1:] = np.any([places[name][1:] != places[name][:-1] for name in _WHO], axis=0)
+    is_new = np.any([run_starts(places[name]) for name in _WHO], axis=0)
     turns: Array = rows - np.maximum.accumulate(rows * is_new) + 1
     return turns
