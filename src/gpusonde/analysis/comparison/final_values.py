@@ -7,14 +7,14 @@ order that the program could rely on, so only their operations and operands coun
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpusonde.analysis.comparison.hashes import hash_sums, scrambled
 from gpusonde.analysis.comparison.side import TARGET_BITS, Side
-from gpusonde.analysis.dumps import Dumped, whole_launches
+from gpusonde.analysis.dumps import Channel, whole_launches
 from gpusonde.analysis.launches.index import NOWHERE, find
 from gpusonde.events import operations
 from gpusonde.events.message_origins import run_starts
@@ -77,27 +77,28 @@ def _stages(elements: Array, codes: Array) -> Array:
 
 def final_hashes(side: Side) -> Array:
     """For each of the run's digests, a hash of what its launch left in its target."""
-    hashes, sites = np.zeros(len(side.digests), np.uint64), side.reader.journal.sites
-    for channels in whole_launches(side.reader, None):
-        for channel, stores in channels.items():
-            if channel.is_load:
-                continue
-            firsts, indexes, final = element_ends(stores, sites)
-            own = scrambled(indexes, final.hash)
-            places = side.launches.places(stores.rows[firsts])
-            target = side.vocabulary.targets((channel.text, channel.type))
-            digests = find(places << TARGET_BITS | target, side.digest_keys)
-            np.add.at(hashes, digests[digests != NOWHERE], own[digests != NOWHERE])
+    hashes = np.zeros(len(side.digests), np.uint64)
+    for channel, rows, indexes, final in element_ends(side, None):
+        own = scrambled(indexes, final.hash)
+        target = side.vocabulary.targets((channel.text, channel.type))
+        digests = find(side.launches.places(rows) << TARGET_BITS | target, side.digest_keys)
+        np.add.at(hashes, digests[digests != NOWHERE], own[digests != NOWHERE])
     return hashes
 
 
-def element_ends(stores: Dumped, sites: Sequence[Site]) -> tuple[Array, Array, FinalValues]:
-    """For each element of each launch, one of its rows, a hash of its index, and its end."""
-    # Each axis adds nothing at index 0, since a build may lack an axis that the other has.
-    indexes = np.zeros(len(stores.rows), np.uint64)
-    for column in stores.indexes.T:
-        indexes = np.where((indexes == 0) & (column == 0), indexes, scrambled(indexes, column))
-    keys = scrambled(stores.keys, indexes)
-    _, firsts, elements = np.unique(keys, return_index=True, return_inverse=True)
-    final = final_values(stores.rows, elements, len(firsts), sites)
-    return firsts, indexes[firsts], final
+def element_ends(
+    side: Side, launch_keys: Array | None
+) -> Iterator[tuple[Channel, Array, Array, FinalValues]]:
+    """For each element that a launch stored, one of its rows, a hash of its index, and its end."""
+    for channels in whole_launches(side.reader, launch_keys):
+        for channel, stores in channels.items():
+            if channel.is_load:
+                continue
+            # Each axis adds nothing at index 0, since a build may lack an axis that the other has.
+            indexes = np.zeros(len(stores.rows), np.uint64)
+            for axis in stores.indexes.T:
+                indexes = np.where((indexes == 0) & (axis == 0), indexes, scrambled(indexes, axis))
+            keys = scrambled(stores.keys, indexes)
+            _, firsts, elements = np.unique(keys, return_index=True, return_inverse=True)
+            final = final_values(stores.rows, elements, len(firsts), side.reader.journal.sites)
+            yield channel, stores.rows[firsts], indexes[firsts], final

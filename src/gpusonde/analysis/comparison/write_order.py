@@ -11,7 +11,6 @@ import numpy as np
 from gpusonde.analysis.comparison.final_values import element_ends
 from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.comparison.side import Side
-from gpusonde.analysis.dumps import whole_launches
 from gpusonde.analysis.launches.index import NOWHERE
 from gpusonde.events.targets import ELEMENTS
 from gpusonde.printf.cells import Array
@@ -21,17 +20,12 @@ def order_dependent_elements(side: Side, partners: Array) -> Counter[str]:
     """By target, how many elements get their values in another order in the other run."""
     keys = side.launches.keys[_reordered(side, partners)]
     parts: defaultdict[str, list[tuple[Array, Array, Array]]] = defaultdict(list)
-    for channels in whole_launches(side.reader, keys):
-        for channel, stores in channels.items():
-            if channel.is_load:
-                continue
-            firsts, indexes, final = element_ends(stores, side.reader.journal.sites)
-            rows = stores.rows[firsts]
-            sizes = np.full(len(rows), ELEMENTS[channel.type].size)
-            # Like atomics commute, whatever their operands.
-            values = np.where(final.last_store == NOWHERE, final.operations, final.hash)
-            elements = scrambled(rows["process"], sizes, indexes)
-            parts[channel.text].append((elements, side.launches.places(rows), values))
+    for channel, rows, indexes, final in element_ends(side, keys):
+        sizes = np.full(len(rows), ELEMENTS[channel.type].size)
+        # Like atomics commute, whatever their operands.
+        values = np.where(final.last_store == NOWHERE, final.operations, final.hash)
+        elements = scrambled(rows["process"], sizes, indexes)
+        parts[channel.text].append((elements, side.launches.places(rows), values))
     counts: Counter[str] = Counter()
     for target, own in parts.items():
         elements, places, values = map(np.concatenate, zip(*own, strict=True))
