@@ -107,13 +107,9 @@ def _findings(record: RunRecord, check: str, checks: Checks) -> Iterator[Notice]
         yield from (each for each in record.notices if each.weight is Weight.LOSS)
     elif check == LEAK:
         for device, size, blocks, resources, largest in record.live:
-            facts = {"device": device.number, "process": device.process}
-            if resources:
-                yield codes.LEAK(
-                    size=size, blocks=blocks, resources=resources, largest=largest, **facts
-                )
-            elif blocks or size > 0:
-                yield codes.LEAK(size=size, blocks=blocks, **facts)
+            if resources or blocks or size > 0:
+                facts = {"size": size, "blocks": blocks, "resources": resources, "largest": largest}
+                yield codes.LEAK(device=device.number, process=device.process, **facts)
     elif check == MAX_MEMORY:
         assert checks.max_memory is not None
         for device, locality, size in record.peaks:

@@ -159,12 +159,10 @@ def _past_limit(name: str, limit: str, outcome: str) -> Code:
     return Code(name, _PROBLEM, sentence)
 
 
-def _leak(device: int, size: int, blocks: int, **more: Any) -> str:
+def _leak(device: int, size: int, blocks: int, resources: int, largest: str, **_: int) -> str:
     parts = []
-    if more.get("resources"):
-        parts.append(
-            f"{counted(more['resources'], 'resource')} never destroyed ({more['largest']})"
-        )
+    if resources:
+        parts.append(f"{counted(resources, 'resource')} never destroyed ({largest})")
     if blocks:
         parts.append(f"{readable_size(size)} live in {counted(blocks, 'allocation')}")
     elif not parts:
