@@ -1,1 +1,1 @@
-"""One file for each command. Each parses, calls and prints."""
+"""The command line. `commands` has each command, and the other modules what they share."""

@@ -2,25 +2,27 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO
 
 import click
 
+from gpusonde.cli.bundles import Decorator, bundled, stacked
 from gpusonde.cli.files import new_file
 from gpusonde.errors import Error
 from gpusonde.report.output import cause_text
 
 _FORMATS = ("text", "jsonl", "csv", "parquet")
 _OTHER_SUFFIXES = {"json": "jsonl", "ndjson": "jsonl", "pq": "parquet"}
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+force_option = click.option("--force", is_flag=True, help="Let -o replace a file.")
 
 
-def file_options(required_as: str | None = None) -> Callable[[_Command], _Command]:
-    force = click.option("--force", is_flag=True, help="Let -o replace a file.")
+def file_options(required_as: str | None = None) -> Decorator:
+    """The command gets a `destination`."""
     output = click.option(
         "-o",
         "--output",
@@ -29,39 +31,29 @@ def file_options(required_as: str | None = None) -> Callable[[_Command], _Comman
         required=bool(required_as),
         help="The file to write." if required_as else "Write to this file, not to stdout.",
     )
-    return lambda command: output(force(command))
-
-
-def output_options(command: _Command) -> _Command:
-    command = file_options()(command)
-    return click.option(
-        "--format",
-        "format_name",
-        type=click.Choice(_FORMATS, case_sensitive=False),
-        help="[default: by the suffix of -o, or else text]",
-    )(command)
+    return stacked(output, force_option, bundled("destination", Destination))
 
 
 @dataclass(frozen=True)
 class Destination:
-    format_name: str | None
-    path: Path | None
-    force: bool
+    output: Path | None = None
+    force: bool = False
+    format_name: str | None = None
 
     @property
     def format(self) -> str:
-        suffix = self.path.suffix[1:].lower() if self.path else ""
+        suffix = self.output.suffix[1:].lower() if self.output else ""
         suffix = _OTHER_SUFFIXES.get(suffix, suffix)
         return self.format_name or (suffix if suffix in _FORMATS else "text")
 
     @property
     def is_terminal(self) -> bool:
-        return not self.path and sys.stdout.isatty()
+        return not self.output and sys.stdout.isatty()
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        if self.path and str(self.path) not in ("-", "/dev/stdout"):
-            with new_file(self.path, self.force) as stream:
+        if self.output and str(self.output) not in ("-", "/dev/stdout"):
+            with new_file(self.output, self.force) as stream:
                 yield stream
         elif self.format == "parquet" and self.is_terminal:
             raise click.UsageError("Parquet is not for a terminal; add -o FILE.parquet")
@@ -73,3 +65,12 @@ class Destination:
                 pass  # That is how `head` ends.
             except OSError as error:
                 raise Error(f"could not write all of the output: {cause_text(error)}") from error
+
+
+_format_option = click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(_FORMATS, case_sensitive=False),
+    help="[default: by the suffix of -o, or else text]",
+)
+output_options = stacked(_format_option, file_options())

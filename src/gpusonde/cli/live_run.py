@@ -30,12 +30,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Views:
-    messages: bool
-    prefix: bool
+    """The flags that choose what a run prints."""
+
+    no_messages: bool
+    no_prefix: bool
     summary: bool
     sort: bool = False
-    log: bool
-    memory: bool = True
+    no_memory: bool = False
     quiet: bool
 
 
@@ -53,12 +54,15 @@ def trace_request(
 
 
 class LiveRun:
-    def __init__(self, views: Views, checks: Checks, trace: TraceRequest | None) -> None:
+    def __init__(
+        self, views: Views, checks: Checks, trace: TraceRequest | None, shows_log: bool
+    ) -> None:
         self._views = views
+        self._shows_log = shows_log
         self._checks = checks
         self._trace = trace
         self._notices = NoticePrinter(views.quiet)
-        self._printer = MessagePrinter(views.prefix)
+        self._printer = MessagePrinter(not views.no_prefix)
         self._kernel_times: KernelTimes | None = None
 
     def _console(self, plan: Plan) -> Sink:
@@ -67,7 +71,7 @@ class LiveRun:
             from gpusonde.report.excerpts import ExcerptPrinter
 
             console.sinks.append(ExcerptPrinter())
-        if self._views.log:
+        if self._shows_log:
             console.sinks.append(LogPrinter())
         message_view = self._message_view()
         console.sinks.append(message_view)
@@ -85,11 +89,13 @@ class LiveRun:
             from gpusonde.report.summary import SummaryPrinter
 
             return SummaryPrinter()
-        if self._views.messages and self._views.sort:
+        if self._views.no_messages:
+            return Sink()
+        if self._views.sort:
             from gpusonde.analysis.sorting import Sorter
 
             return Sorter(self._printer)
-        return self._printer if self._views.messages else Sink()
+        return self._printer
 
     def is_unread(self) -> bool:
         """`head` has had enough, and no trace or check needs the rest of the run."""
@@ -115,7 +121,7 @@ class LiveRun:
         return outcome.record.status, status
 
     def _show_closing_lines(self, outcome: RunOutcome, plan: Plan) -> None:
-        if self._views.memory and not self._views.quiet:
+        if not (self._views.no_memory or self._views.quiet):
             tables = (totals_text(each, own_rank()) for each in outcome.accounts)
             Output(STDERR).write("".join(tables).encode())
             self._show_hidden_leaks(outcome)
@@ -123,10 +129,8 @@ class LiveRun:
             self._show_times(self._kernel_times, plan)
         # A trap that is no check must not pass for clean either.
         other_traps = Checks(frozenset(plan.traps) - self._checks.fail_on)
-        judgements, said = (
-            verdicts(outcome.record, other_traps).values(),
-            self._scopes_said(outcome),
-        )
+        judgements = verdicts(outcome.record, other_traps).values()
+        said = self._scopes_said(outcome)
         for line in scope_lines(each for each in judgements if each.check not in said):
             say(line)
         for line in incomplete_lines(judgements):

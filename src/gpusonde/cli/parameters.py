@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from gpusonde.cli.bundles import Decorator, bundled, stacked
 from gpusonde.errors import Error
-from gpusonde.events.checks import FINDINGS, parse_findings
+from gpusonde.events.checks import FINDINGS, Checks, parse_findings
+from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log_filter import (
     FILTER_VARIABLE,
     LLVM_FILTER_VARIABLE,
@@ -18,8 +20,6 @@ from gpusonde.events.log_filter import (
 from gpusonde.report.console import say
 from gpusonde.request.table import OPTIONS, Option, flag
 from gpusonde.text import parse_size
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def parsed_by(parse: Callable[[Any], object], default: object = None) -> Callable[..., object]:
@@ -48,14 +48,8 @@ class TableOption(click.Option):
         super().__init__(declarations, is_flag=None if row.parse else True, **settings)
 
 
-def table_option(name: str, parameter: str = "") -> Callable[[_Command], _Command]:
+def table_option(name: str, parameter: str = "") -> Decorator:
     return click.option(flag(name), parameter or name, cls=TableOption, row=OPTIONS[name])
-
-
-def all_table_options(command: _Command) -> _Command:
-    for name in reversed(OPTIONS):
-        command = table_option(name)(command)
-    return command
 
 
 def completing(words: Sequence[str]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
@@ -81,7 +75,7 @@ fail_on_option = click.option(
     shell_complete=completing(FINDINGS),
     help=f"Exit with 1 on any of these, separated by commas: {', '.join(FINDINGS)}.",
 )
-max_memory_option = click.option(
+_max_memory_option = click.option(
     "--max-memory",
     metavar="SIZE",
     callback=parsed_by(parse_size),
@@ -116,20 +110,15 @@ _output_option = click.option(
 )
 _force_option = click.option("--force", is_flag=True, help="Let -o replace an earlier trace.")
 
-
-def trace_options(command: _Command) -> _Command:
-    return _output_option(_force_option(command))
-
-
-def launch_filter_options(command: _Command) -> _Command:
-    """The fields of a `LaunchFilter`."""
-    command = table_option("frame", "frames")(command)
-    command = table_option("launch", "launches")(command)
-    return table_option("kernel", "kernels")(command)
-
-
-def check_options(command: _Command) -> _Command:
-    return fail_on_option(max_memory_option(allow_incomplete_option(command)))
+trace_options = stacked(_output_option, _force_option)
+all_table_options = stacked(*map(table_option, OPTIONS))
+kernel_option, frame_option = table_option("kernel", "kernels"), table_option("frame", "frames")
+as_launch_filter = bundled("wanted", LaunchFilter)
+launch_filter_options = stacked(
+    kernel_option, table_option("launch", "launches"), frame_option, as_launch_filter
+)
+as_checks = bundled("checks", Checks)
+check_options = stacked(fail_on_option, _max_memory_option, allow_incomplete_option, as_checks)
 
 
 def chosen_log(option: LogFilter | None) -> LogFilter | None:

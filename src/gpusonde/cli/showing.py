@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple
 
 import click
 
@@ -15,6 +15,7 @@ from gpusonde.analysis.queries import MessageQuery, require_sites
 from gpusonde.analysis.sorting import sort_messages
 from gpusonde.analysis.summary import Summary
 from gpusonde.cli import parameters
+from gpusonde.cli.bundles import bundled, stacked
 from gpusonde.cli.destination import Destination, output_options
 from gpusonde.events.messages import Messages
 from gpusonde.events.sites import Site
@@ -26,8 +27,6 @@ from gpusonde.report.ranks import TOTAL_HEADING, RankColumn
 from gpusonde.report.summary import summary_text
 from gpusonde.report.text_table import terminal_width
 from gpusonde.text import counted, utf8
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class Source(NamedTuple):
@@ -51,27 +50,6 @@ class _HeadedSummary(NamedTuple):
     summary: Summary
 
 
-def message_options(command: _Command) -> _Command:
-    """The options that `MessageView` takes."""
-    for option in (
-        output_options,
-        parameters.no_prefix_option,
-        parameters.sort_option,
-        parameters.summary_option,
-        click.option("--text", default="", help="Keep messages that contain this text."),
-        parameters.table_option("only"),
-        click.option(
-            "--site",
-            "sites",
-            multiple=True,
-            metavar="FILE[:LINE]",
-            help="Keep this site, or all of this file's or shader's. May be repeated.",
-        ),
-    ):
-        command = option(command)
-    return command
-
-
 @dataclass
 class MessageView:
     sites: Sequence[str]
@@ -80,17 +58,15 @@ class MessageView:
     summary: bool
     sort: bool
     no_prefix: bool
-    format_name: str | None
-    output: Any
-    force: bool
+    destination: Destination
 
     def show(
         self, sources: Sequence[Source], progress: Callable[[bool], AbstractContextManager[None]]
-    ) -> int:
-        """Returns how many messages there were to show. `progress` is told whether to hide."""
+    ) -> None:
+        """`progress` is told whether to hide."""
         self._shown = 0
         require_sites(self.sites, [site for source in sources for site in source.sites])
-        destination = Destination(self.format_name, self.output, self.force)
+        destination = self.destination
         self._ranks = RankColumn(source.rank for source in sources)
         self._by_rank = self._ranks.is_wanted and len(sources) > 1
         with destination.open() as stream:
@@ -119,7 +95,6 @@ class MessageView:
                 f"kept {counted(undecided, 'message')} that may not pass the filters: "
                 "the exact kernel, launch or frame is not known"
             )
-        return self._shown
 
     def _summaries(self, sources: Sequence[Source]) -> list[_HeadedSummary]:
         """A summary of each rank if there are several, and last a summary of everything."""
@@ -182,3 +157,21 @@ class MessageView:
 def _with_origins_shown(batch: Messages) -> Messages:
     origins = batch.origins and replace(batch.origins, is_shown_for_prints=True)
     return replace(batch, origins=origins)
+
+
+message_options = stacked(
+    click.option(
+        "--site",
+        "sites",
+        multiple=True,
+        metavar="FILE[:LINE]",
+        help="Keep this site, or all of this file's or shader's. May be repeated.",
+    ),
+    parameters.table_option("only"),
+    click.option("--text", default="", help="Keep messages that contain this text."),
+    parameters.summary_option,
+    parameters.sort_option,
+    parameters.no_prefix_option,
+    output_options,
+    bundled("view", MessageView),
+)

@@ -1,7 +1,6 @@
 import re
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -33,14 +32,13 @@ from gpusonde.wire.bound_buffer import DEFAULT_SHADER_ID, LAYOUTS, WRITTEN_LAYOU
     help="The buffer's layout, by the first SPIRV-Tools release that wrote it.",
 )
 @message_options
-def decode(buffer: Path, shader_names: tuple[str, ...], layout: str, **options: Any) -> None:
+def decode(buffer: Path, shader_names: tuple[str, ...], layout: str, view: MessageView) -> None:
     """Show the messages in a buffer that an instrumented shader wrote.
 
     \b
     Example:
       gpusonde decode dump.bin --shader 1=blur.spv --shader 2=tone.spv
     """
-    view = MessageView(**options)
     if view.only and not LAYOUTS[layout].has_stage:
         raise click.UsageError(f"--only needs invocation ids, which layout {layout} lacks")
     shaders: dict[int, Shader] = {}
@@ -50,7 +48,7 @@ def decode(buffer: Path, shader_names: tuple[str, ...], layout: str, **options: 
         if shader_id in shaders:
             raise click.UsageError(f"two shaders have id {shader_id}; write each as ID=IN.spv")
         path = Path(numbered[2] if numbered else name)
-        protect_inputs(view.output, [buffer, path])
+        protect_inputs(view.destination.output, [buffer, path])
         shaders[shader_id] = read_shader(path)
     dump = Dump(read_bytes(buffer, MAX_BUFFER_BYTES), shaders, layout)
     view.show([Source(dump.sites, dump.messages())], lambda _: nullcontext())

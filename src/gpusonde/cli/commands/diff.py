@@ -7,11 +7,11 @@ import click
 from gpusonde.analysis.comparison.runs import compare
 from gpusonde.analysis.comparison.tolerance import Tolerance
 from gpusonde.cli import parameters
-from gpusonde.cli.destination import Destination
+from gpusonde.cli.destination import Destination, force_option
 from gpusonde.cli.pages import max_size_option, write_page
 from gpusonde.cli.repeating import compared_repeats
 from gpusonde.errors import OWN_FAILURE
-from gpusonde.events.launch_filter import LaunchFilter, Span
+from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.report.comparison.next_commands import after_repeats, after_traces
 from gpusonde.report.comparison.records import comparison_records
 from gpusonde.report.comparison.text import comparison_text
@@ -50,7 +50,7 @@ _STATUSES = {"same": 0, "different": 1, "incomplete": OWN_FAILURE}
     metavar="PAGE.html",
     help="Also write a web page with both runs side by side, opened at the first difference.",
 )
-@click.option("--force", is_flag=True, help="Let -o replace a file.")
+@force_option
 @max_size_option
 @click.option(
     "--repeat",
@@ -73,9 +73,7 @@ def diff(
     repeat: int | None,
     dump: bool,
     dump_loads: bool,
-    kernels: tuple[str, ...],
-    launches: Span | None,
-    frames: Span | None,
+    wanted: LaunchFilter,
 ) -> int:
     """Find the first launch where two runs part.
 
@@ -88,7 +86,7 @@ def diff(
       gpusonde diff --rtol 1e-4 this_gpu.trace that_gpu.trace
       gpusonde diff --repeat 5 -- ./app
     """
-    tolerance, wanted = Tolerance(rtol, atol), LaunchFilter(kernels, launches, frames)
+    tolerance = Tolerance(rtol, atol)
     dumping = [name for name, is_on in (("--dump", dump), ("--dump-loads", dump_loads)) if is_on]
     if repeat:
         if not arguments:
@@ -106,7 +104,7 @@ def diff(
     protect_inputs(output, arguments)
     with ExitStack() as stack:
         # First, so that a page that cannot be written costs no runs.
-        stream = output and stack.enter_context(Destination(None, output, force).open())
+        stream = output and stack.enter_context(Destination(output, force).open())
         if repeat:
             repeats = compared_repeats(arguments, repeat, dumping, wanted, tolerance)
             result, heading = stack.enter_context(repeats)
@@ -122,6 +120,6 @@ def diff(
         text = "".join(f"{json.dumps(each)}\n" for each in comparison_records(result, commands))
     else:
         text = heading + comparison_text(result, commands)
-    with Destination(format_name, None, force=False).open() as stream:
+    with Destination().open() as stream:
         stream.write(utf8(text))
     return _STATUSES[result.state]

@@ -10,7 +10,7 @@ from gpusonde.errors import Error
 @click.command()
 @traces_argument
 @file_options("RUN.pftrace")
-def export(traces: tuple[Path, ...], output: Path, force: bool) -> None:
+def export(traces: tuple[Path, ...], destination: Destination) -> None:
     """Write saved traces as a timeline for Perfetto.
 
     It has calls, frames and labels as slices, and memory as counters. After run --timing, each
@@ -24,7 +24,6 @@ def export(traces: tuple[Path, ...], output: Path, force: bool) -> None:
         from gpusonde.report.perfetto import write_timeline
     except ImportError as error:
         raise Error(f"export needs Perfetto's library ({error}); pip install perfetto") from error
-    destination = Destination(None, output, force)
     if destination.format != "text":
         raise click.UsageError(
             f"export writes no {destination.format}; kernels, messages, memory and log do"

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from gpusonde.cli import parameters
+from gpusonde.cli.bundles import bundled
 from gpusonde.cli.live_run import LiveRun, Views, trace_request
 from gpusonde.collector.firmware.streams import StreamDecoder, read_capture
 from gpusonde.events.checks import Checks
@@ -29,20 +30,16 @@ from gpusonde.runtimes.firmware.text_log import TextLogDecoder
 @parameters.trace_options
 @parameters.check_options
 @parameters.quiet_option
+@bundled("views", Views)
 def import_(
     source: Path,
     elf: Path | None,
     baud: int | None,
-    no_prefix: bool,
-    summary: bool,
-    no_messages: bool,
+    views: Views,
     log: LogFilter | None,
     output: Path | None,
     force: bool,
-    fail_on: frozenset[str],
-    max_memory: int | None,
-    allow_incomplete: bool,
-    quiet: bool,
+    checks: Checks,
 ) -> int:
     """Read a firmware's output from a file, a serial device, or - for a pipe.
 
@@ -54,17 +51,15 @@ def import_(
       gpusonde import /dev/ttyUSB0 --baud 115200 --elf firmware.elf
       gpusonde import renode.log -o run.trace --max-memory 2M
     """
-    checks = Checks(fail_on, max_memory, allow_incomplete)
     if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for shaders")
     log = parameters.chosen_log(log)
     saved_log = EVERYTHING if output else LogFilter()
     selection = EventSelection(saved_log if log is None else log)
     image = Image(elf) if elf else None
-    views = Views(
-        messages=not no_messages, prefix=not no_prefix, summary=summary, log=bool(log), quiet=quiet
+    live = LiveRun(
+        views, checks, trace_request(output, [str(source)], force, [elf]), shows_log=bool(log)
     )
-    live = LiveRun(views, checks, trace_request(output, [str(source)], force, [elf]))
 
     def read(sink: Sink) -> int | None:
         decoder: StreamDecoder

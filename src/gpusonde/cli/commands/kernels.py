@@ -19,7 +19,7 @@ from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.parameters import launch_filter_options
 from gpusonde.cli.reading import open_traces, progress_bar, say_unmatched_globs, traces_argument
 from gpusonde.cli.stored import write_stored
-from gpusonde.events.launch_filter import LaunchFilter, Span
+from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.kernels import counts_of, sums_text, what_is_missing
@@ -52,12 +52,8 @@ def kernels(
     digests: bool,
     dump: bool,
     by: str | None,
-    kernels: tuple[str, ...],
-    launches: Span | None,
-    frames: Span | None,
-    format_name: str | None,
-    output: Path | None,
-    force: bool,
+    wanted: LaunchFilter,
+    destination: Destination,
 ) -> None:
     """Show or export how often each kernel ran, and for how long.
 
@@ -74,8 +70,7 @@ def kernels(
         raise click.UsageError("--by is for sums, which --each replaces")
     if (digests or dump) and (each or by or (digests and dump)):
         raise click.UsageError("choose one of --each, --by, --digests and --dump")
-    readers, destination = open_traces(traces), Destination(format_name, output, force)
-    wanted = LaunchFilter(kernels, launches, frames)
+    readers = open_traces(traces)
     if digests or dump:
         write_stored(readers, wanted, destination, is_dump=dump)
         return

@@ -10,11 +10,11 @@ from gpusonde.analysis.launches.from_log import LogNarrower
 from gpusonde.analysis.queries import filter_log
 from gpusonde.analysis.waste import find_waste
 from gpusonde.analysis.work import WORK_SCHEMA, total_work, work_table
+from gpusonde.cli import parameters
 from gpusonde.cli.destination import Destination, output_options
-from gpusonde.cli.parameters import TableOption, table_option
 from gpusonde.cli.reading import open_traces, progress_bar, traces_argument
 from gpusonde.events.arrow import joined
-from gpusonde.events.launch_filter import LaunchFilter, Span
+from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log import LOG_SCHEMA, log_lines
 from gpusonde.events.log_filter import EVERYTHING, MAX_LEVEL, LogFilter
 from gpusonde.report.console import say
@@ -34,14 +34,15 @@ from gpusonde.trace.reader import TraceReader
 @click.option(
     "--type",
     "types",
-    cls=TableOption,
+    cls=parameters.TableOption,
     row=OPTIONS["log"],
     default=[str(MAX_LEVEL)],
     help="Keep these types and levels, written as for run --log. [default: all that was saved]",
 )
 @click.option("--text", default="", help="Keep events that contain this text.")
-@table_option("kernel", "kernels")
-@table_option("frame", "frames")
+@parameters.kernel_option
+@parameters.frame_option
+@parameters.as_launch_filter
 @click.option("--times", is_flag=True, help="Begin each line with its UTC time and its thread.")
 @click.option(
     "--summary",
@@ -53,13 +54,10 @@ def log(
     traces: tuple[Path, ...],
     types: LogFilter,
     text: str,
-    kernels: tuple[str, ...],
-    frames: Span | None,
+    wanted: LaunchFilter,
     times: bool,
     summary: bool,
-    format_name: str | None,
-    output: Path | None,
-    force: bool,
+    destination: Destination,
 ) -> None:
     """Show, summarise or export the runtime log in saved traces.
 
@@ -67,8 +65,8 @@ def log(
     Example:
       gpusonde log run.trace --type Kernel,Sync --times
     """
-    readers, destination = open_traces(traces), Destination(format_name, output, force)
-    view = _LogView(readers, types, text, LaunchFilter(kernels, frames=frames))
+    readers = open_traces(traces)
+    view = _LogView(readers, types, text, wanted)
     with destination.open() as stream, progress_bar(readers, "log", destination.is_terminal):
         if summary:
             view.write_summary(destination.format, stream)

@@ -66,12 +66,8 @@ def memory(
     frames: int | None,
     when: When | None,
     resources: bool,
-    fail_on: frozenset[str],
-    max_memory: int | None,
-    allow_incomplete: bool,
-    format_name: str | None,
-    output: Path | None,
-    force: bool,
+    checks: Checks,
+    destination: Destination,
 ) -> int:
     """Show what held the device memory in saved traces, what leaked, and what grows.
 
@@ -81,10 +77,8 @@ def memory(
     Example:
       gpusonde memory run.trace --text weights
     """
-    checks = Checks(fail_on, max_memory, allow_incomplete)
     if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for gpusonde run and gpusonde messages")
-    destination = Destination(format_name, output, force)
     readers = open_traces(traces)
     ranks = RankColumn(each.manifest.rank for each in readers)
     runs = [SavedRun(reader) for reader in readers]

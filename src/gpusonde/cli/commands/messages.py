@@ -1,6 +1,5 @@
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -22,7 +21,7 @@ from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.codes import SITE_FINDINGS
 from gpusonde.events.coverage import Plan
-from gpusonde.events.launch_filter import LaunchFilter, Span
+from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.notices import Notice
 from gpusonde.events.sites import Site
 from gpusonde.report.console import say
@@ -34,16 +33,11 @@ from gpusonde.trace.reader import TraceReader
 @traces_argument
 @parameters.fail_on_option
 @parameters.allow_incomplete_option
+@parameters.as_checks
 @parameters.launch_filter_options
 @message_options
 def messages(
-    traces: tuple[Path, ...],
-    fail_on: frozenset[str],
-    allow_incomplete: bool,
-    kernels: tuple[str, ...],
-    launches: Span | None,
-    frames: Span | None,
-    **options: Any,
+    traces: tuple[Path, ...], checks: Checks, wanted: LaunchFilter, view: MessageView
 ) -> int:
     """Show, summarise or export the messages in saved traces.
 
@@ -54,7 +48,6 @@ def messages(
       gpusonde messages run.trace --site blur.comp:14 --summary
     """
     readers = open_traces(traces)
-    wanted = LaunchFilter(kernels, launches, frames)
     for reader in readers:
         _require_origins(reader, wanted)
     sources = [
@@ -72,12 +65,11 @@ def messages(
         )
         for each in readers
     ]
-    MessageView(**options).show(sources, partial(progress_bar, readers, "messages"))
+    view.show(sources, partial(progress_bar, readers, "messages"))
     for reader in readers:
         for notice in reader.journal.notices:
-            if notice.code.explains_silence or (options["summary"] and _counts_more(notice)):
+            if notice.code.explains_silence or (view.summary and _counts_more(notice)):
                 say(f"{reader.folder}: {notice.text}")
-    checks = Checks(fail_on, None, allow_incomplete)
     return judge_traces([SavedRun(reader) for reader in readers], checks)
 
 

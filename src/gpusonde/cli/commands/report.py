@@ -11,7 +11,7 @@ from gpusonde.cli.reading import open_traces, traces_argument
 @traces_argument
 @file_options("PAGE.html")
 @max_size_option
-def report(traces: tuple[Path, ...], output: Path, force: bool, max_size: int) -> None:
+def report(traces: tuple[Path, ...], destination: Destination, max_size: int) -> None:
     """Write saved traces as one web page that works offline.
 
     It has the verdicts, each finding in its code, printed values as pictures, the kernels, and a
@@ -22,5 +22,5 @@ def report(traces: tuple[Path, ...], output: Path, force: bool, max_size: int) -
       gpusonde report run.trace -o page.html
     """
     readers = open_traces(traces)
-    with Destination(None, output, force).open() as stream:
+    with destination.open() as stream:
         write_page(stream, readers, max_size)

@@ -10,13 +10,12 @@ from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from gpusonde.cli import parameters
+from gpusonde.cli.bundles import bundled
 from gpusonde.cli.grouped_help import GroupedCommand
 from gpusonde.cli.live_run import LiveRun, Views, trace_request
 from gpusonde.collector.observing import Source
 from gpusonde.events.checks import Checks
-from gpusonde.events.log_filter import (
-    EVERYTHING,
-)
+from gpusonde.events.log_filter import EVERYTHING
 from gpusonde.events.sink import Sink
 from gpusonde.request.options import Options
 from gpusonde.request.reading import make_options
@@ -61,21 +60,15 @@ _GROUPS = {
     metavar="-- PROGRAM [ARGS]...",
     shell_complete=lambda _context, _parameter, begun: [CompletionItem(begun, type="file")],
 )
+@bundled("views", Views)
 def run(
     command: tuple[str, ...],
-    no_prefix: bool,
+    views: Views,
     sync: bool,
     elf: Path | None,
-    summary: bool,
-    sort: bool,
-    no_messages: bool,
-    no_memory: bool,
     output: Path | None,
     force: bool,
-    fail_on: frozenset[str],
-    max_memory: int | None,
-    allow_incomplete: bool,
-    quiet: bool,
+    checks: Checks,
     **values: Any,
 ) -> int:
     """Run a program, and show its shaders' bugs, their prints and its memory use.
@@ -92,10 +85,9 @@ def run(
       gpusonde run --elf fw.elf -- qemu-system-riscv32 -M virt -nographic -bios fw.elf
       gpusonde run --elf fw.elf -- renode --disable-gui --console board.resc
     """
-    checks = Checks(fail_on, max_memory, allow_incomplete)
-    if no_memory and checks.need_memory:
+    if views.no_memory and checks.need_memory:
         raise click.UsageError("--fail-on leak and --max-memory need what --no-memory turns off")
-    if sync and (sort or summary):
+    if sync and (views.sort or views.summary):
         raise click.UsageError("--sync is for live messages, which --sort and --summary hold back")
     log = values["log"] = parameters.chosen_log(values["log"])
     try:
@@ -104,24 +96,15 @@ def run(
             flag,
             checks=checks,
             is_saved=bool(output),
-            shows_messages=summary or not no_messages,
-            memory=not no_memory,
+            shows_messages=views.summary or not views.no_messages,
+            memory=not views.no_memory,
             sync=sync,
         )
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    views = Views(
-        messages=not no_messages,
-        prefix=not no_prefix,
-        summary=summary,
-        sort=sort,
-        log=bool(log),
-        memory=not no_memory,
-        quiet=quiet,
-    )
     inputs = [elf, *(each.file for each in options.replacements)]
     request = trace_request(output, command, force, inputs, not values["no_shaders"])
-    live = LiveRun(views, checks, request)
+    live = LiveRun(views, checks, request, shows_log=bool(log))
     if elf or is_renode(command):
         _refuse_shader_options(checks, "--elf" if elf else "Renode")
         selection = options.selection

@@ -5,7 +5,7 @@ import click
 
 from gpusonde.analysis.shaders import SavedShader, named_shaders, only_shader, saved_shaders
 from gpusonde.cli.destination import Destination
-from gpusonde.cli.parameters import table_option
+from gpusonde.cli.parameters import kernel_option
 from gpusonde.cli.reading import open_traces, traces_argument
 from gpusonde.errors import Error
 from gpusonde.events.launch_filter import LaunchFilter
@@ -19,7 +19,7 @@ from gpusonde.text import some_of
 @click.option(
     "--shader", "name", metavar="NAME", help="Show only this id, debug name, file or kernel."
 )
-@table_option("kernel", "kernels")
+@kernel_option
 @click.option("--no-source", is_flag=True, help="Leave out the source text.")
 @click.option(
     "--spv",
@@ -66,7 +66,7 @@ def shaders(
     lines: list[str] = []
     if spv:
         code = only_shader(chosen).code
-        with Destination("text", spv, force).open() as stream:
+        with Destination(spv, force).open() as stream:
             stream.write(code)
     if disassemble:
         lines = texts.disassembly(only_shader(chosen))
@@ -79,7 +79,7 @@ def shaders(
             lines += texts.description(shader)
             if not no_source:
                 lines += texts.source(shader)
-    with Destination("text", None, False).open() as stream:
+    with Destination().open() as stream:
         stream.write("".join(f"{line}\n" for line in lines).encode())
 
 
