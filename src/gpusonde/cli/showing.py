@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import click
+import pyarrow as pa
 
 from gpusonde.analysis.excerpts import Excerpts
 from gpusonde.analysis.launches.sieve import LaunchSieve
@@ -23,7 +24,7 @@ from gpusonde.passes.filters import Box
 from gpusonde.report.console import say
 from gpusonde.report.excerpts import site_excerpts
 from gpusonde.report.formats import write_table
-from gpusonde.report.ranks import TOTAL_HEADING, RankColumn
+from gpusonde.report.ranks import TOTAL_HEADING
 from gpusonde.report.summary import summary_text
 from gpusonde.report.text_table import terminal_width
 from gpusonde.text import counted, utf8
@@ -44,12 +45,6 @@ class Source(NamedTuple):
     unshown: Iterable[Messages] = ()
 
 
-class _HeadedSummary(NamedTuple):
-    heading: str
-    rank: int | None
-    summary: Summary
-
-
 @dataclass
 class MessageView:
     sites: Sequence[str]
@@ -67,15 +62,12 @@ class MessageView:
         self._shown = 0
         require_sites(self.sites, [site for source in sources for site in source.sites])
         destination = self.destination
-        self._ranks = RankColumn(source.rank for source in sources)
-        self._by_rank = self._ranks.is_wanted and len(sources) > 1
+        self._by_rank = len(sources) > 1 and any(each.rank is not None for each in sources)
         with destination.open() as stream:
             if self.summary:
                 with progress(False):
-                    summaries = self._summaries(sources)
-                self._write_summaries(summaries, destination.format, stream)
-                if destination.format == "text":
-                    self._write_code(sources, summaries[-1].summary, stream)
+                    own, total = self._summaries(sources)
+                self._write_summaries(sources, own, total, stream)
             elif destination.format == "text":
                 with progress(destination.is_terminal):
                     for source in sources:
@@ -85,8 +77,8 @@ class MessageView:
                             stream.writelines(batch.lines(prefix=not self.no_prefix))
             else:
                 with progress(destination.is_terminal):
-                    schema = self._ranks.schema(MESSAGE_SCHEMA)
-                    write_table(destination.format, schema, self._tables(sources), stream)
+                    parts = [(each.rank, self._tables(each)) for each in sources]
+                    write_table(destination.format, MESSAGE_SCHEMA, parts, stream)
         sieves = [source.sieve for source in sources if source.sieve]
         if not self._shown and (self.sites or self.only or self.text or sieves):
             say("no message passes the filters")
@@ -96,31 +88,34 @@ class MessageView:
                 "the exact kernel, launch or frame is not known"
             )
 
-    def _summaries(self, sources: Sequence[Source]) -> list[_HeadedSummary]:
-        """A summary of each rank if there are several, and last a summary of everything."""
-        total = Summary()
-        summaries = []
-        for source in sources:
-            own = Summary()
+    def _summaries(self, sources: Sequence[Source]) -> tuple[list[Summary], Summary]:
+        """A summary of each source, which is empty unless they are ranks, and one of them all."""
+        own, total = [Summary() for _ in sources], Summary()
+        for source, summary in zip(sources, own, strict=True):
             for batch in self._batches(source):
                 total.messages(batch)
                 if self._by_rank:
-                    own.messages(batch)
-            if self._by_rank:
-                summaries.append(_HeadedSummary(source.heading, source.rank, own))
-        heading = TOTAL_HEADING if self._by_rank else ""
-        return [*summaries, _HeadedSummary(heading, None, total)]
+                    summary.messages(batch)
+        return own, total
 
     def _write_summaries(
-        self, summaries: list[_HeadedSummary], format_name: str, stream: BinaryIO
+        self, sources: Sequence[Source], own: Sequence[Summary], total: Summary, stream: BinaryIO
     ) -> None:
-        if format_name == "text":
-            width = terminal_width(stream.fileno())
-            texts = (utf8(each.heading) + summary_text(each.summary, width) for each in summaries)
-            stream.write(b"\n".join(texts))
-        else:
-            tables = [self._ranks.add(each.summary.table(), each.rank) for each in summaries]
-            write_table(format_name, tables[0].schema, tables, stream)
+        by_source = zip(sources, own, strict=True)
+        if self.destination.format != "text":
+            table = total.table()
+            parts = [
+                (source.rank, [each.table()] if self._by_rank else []) for source, each in by_source
+            ]
+            write_table(self.destination.format, table.schema, [*parts, (None, [table])], stream)
+            return
+        width = terminal_width(stream.fileno())
+        if self._by_rank:
+            for source, summary in by_source:
+                stream.write(utf8(source.heading) + summary_text(summary, width) + b"\n")
+            stream.write(utf8(TOTAL_HEADING))
+        stream.write(summary_text(total, width))
+        self._write_code(sources, total, stream)
 
     def _write_code(self, sources: Sequence[Source], summary: Summary, stream: BinaryIO) -> None:
         shown: set[Site] = set()
@@ -146,12 +141,10 @@ class MessageView:
             self._shown += len(batch)
             yield batch
 
-    def _tables(self, sources: Sequence[Source]) -> Iterator[Any]:
-        for source in sources:
-            labels = source.labels()
-            unshown = source._replace(batches=source.unshown)
-            for batch in chain(self._batches(source), self._batches(unshown)):
-                yield self._ranks.add(message_table(batch, labels), source.rank)
+    def _tables(self, source: Source) -> Iterator[pa.RecordBatch]:
+        labels, unshown = source.labels(), source._replace(batches=source.unshown)
+        for batch in chain(self._batches(source), self._batches(unshown)):
+            yield message_table(batch, labels)
 
 
 def _with_origins_shown(batch: Messages) -> Messages:

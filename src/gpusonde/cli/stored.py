@@ -12,7 +12,7 @@ from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.report.digests import dump_lines
 from gpusonde.report.formats import write_table
 from gpusonde.report.launch_list import launch_lines
-from gpusonde.report.ranks import RankColumn, heading
+from gpusonde.report.ranks import heading
 from gpusonde.report.text_table import terminal_width
 from gpusonde.text import utf8
 from gpusonde.trace.reader import TraceReader
@@ -30,13 +30,8 @@ def write_stored(
     schema, read = (DUMP_SCHEMA, dump_batches) if is_dump else (DIGEST_SCHEMA, digest_batches)
     with destination.open() as stream:
         if destination.format != "text":
-            ranks = RankColumn(each.manifest.rank for each in readers)
-            batches = (
-                ranks.add(batch, reader.manifest.rank)
-                for reader in readers
-                for batch in read(reader, wanted)
-            )
-            write_table(destination.format, ranks.schema(schema), batches, stream)
+            parts = [(each.manifest.rank, read(each, wanted)) for each in readers]
+            write_table(destination.format, schema, parts, stream)
             return
         for reader in readers:
             if len(readers) > 1:

@@ -1,6 +1,6 @@
 """Writes any table as JSON Lines, CSV or Parquet, a batch at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -14,11 +14,19 @@ from gpusonde.events.arrow import joined
 _JSON_ESCAPES = (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("\t", "\\t"))
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+\-]?[0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?$"
+_RANK = pa.field("rank", pa.uint32())
+
+# The rows of one trace, after its rank if it has one.
+Part = tuple[int | None, Iterable[pa.RecordBatch]]
 
 
-def write_table(
-    name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch], stream: BinaryIO
-) -> None:
+def write_table(name: str, schema: pa.Schema, parts: Sequence[Part], stream: BinaryIO) -> None:
+    """The table begins with a `rank` column if any of the parts is of a rank."""
+    if any(rank is not None for rank, _ in parts):
+        schema = schema.insert(0, _RANK)
+        batches = (_with_rank(batch, rank) for rank, own in parts for batch in own)
+    else:
+        batches = (batch for _, own in parts for batch in own)
     if name == "jsonl":
         for batch in batches:
             stream.write(joined(_json_lines(batch)))
@@ -31,6 +39,10 @@ def write_table(
         with pyarrow.parquet.ParquetWriter(stream, schema, compression="zstd") as writer:
             for batch in batches:
                 writer.write(batch)
+
+
+def _with_rank(batch: pa.RecordBatch, rank: int | None) -> pa.RecordBatch:
+    return batch.add_column(0, _RANK, pa.repeat(pa.scalar(rank, _RANK.type), len(batch)))
 
 
 def _wrap(before: str, values: pa.Array, after: str) -> pa.Array:

@@ -19,12 +19,13 @@ from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.parameters import launch_filter_options
 from gpusonde.cli.reading import open_traces, progress_bar, say_unmatched_globs, traces_argument
 from gpusonde.cli.stored import write_stored
+from gpusonde.cli.sums import write_sums
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.kernels import counts_of, sums_text, what_is_missing
 from gpusonde.report.launch_list import launch_lines
-from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
+from gpusonde.report.ranks import heading
 from gpusonde.report.text_table import terminal_width
 from gpusonde.text import some_of, utf8
 from gpusonde.trace.reader import TraceReader
@@ -81,9 +82,7 @@ def kernels(
             with progress_bar(readers, "launches", destination.is_terminal, passes):
                 view.write_each(destination.format, stream)
         else:
-            with progress_bar(readers, "launches", hidden=False):
-                tables = view.sums(by or "kernel")
-            view.write_sums(tables, by or "kernel", destination.format, stream)
+            view.write_sums(by or "kernel", destination.format, stream)
     view.say_what_is_missing()
 
 
@@ -91,7 +90,6 @@ class _LaunchView:
     def __init__(self, readers: Sequence[TraceReader], wanted: LaunchFilter) -> None:
         self._readers = readers
         self._wanted = wanted
-        self._ranks = RankColumn(each.manifest.rank for each in readers)
         # For each trace that was read to its end: its launches, and those that have a time.
         self._counts: dict[TraceReader, tuple[int, int]] = {}
 
@@ -106,12 +104,8 @@ class _LaunchView:
 
     def write_each(self, format_name: str, stream: BinaryIO) -> None:
         if format_name != "text":
-            batches = (
-                self._ranks.add(batch, reader.manifest.rank)
-                for reader in self._readers
-                for batch in self._batches(reader)
-            )
-            write_table(format_name, self._ranks.schema(LAUNCH_SCHEMA), batches, stream)
+            parts = [(each.manifest.rank, self._batches(each)) for each in self._readers]
+            write_table(format_name, LAUNCH_SCHEMA, parts, stream)
             return
         width = terminal_width(stream.fileno())
         for reader in self._readers:
@@ -124,30 +118,12 @@ class _LaunchView:
     def _joined(self, reader: TraceReader, join: DigestJoin) -> Iterator[pa.RecordBatch]:
         return map(join, self._batches(reader))
 
-    def sums(self, by: str) -> list[pa.RecordBatch]:
-        """A table for each trace."""
-        tables = [sum_launches(reader, self._wanted, by) for reader in self._readers]
-        self._counts = dict(zip(self._readers, map(counts_of, tables), strict=True))
-        return tables
-
-    def write_sums(
-        self, tables: Sequence[pa.RecordBatch], by: str, format_name: str, stream: BinaryIO
-    ) -> None:
-        by_trace = list(zip(self._readers, tables, strict=True))
-        if format_name != "text":
-            if self._ranks.is_wanted:
-                parts = [self._ranks.add(table, reader.manifest.rank) for reader, table in by_trace]
-            else:
-                parts = [total_sums(tables, by)]
-            write_table(format_name, self._ranks.schema(sums_schema(by)), parts, stream)
-            return
-        width = terminal_width(stream.fileno())
-        if len(tables) > 1:
-            texts = [heading(reader) + sums_text(table, width) for reader, table in by_trace]
-            texts.append(TOTAL_HEADING + sums_text(total_sums(tables, by), width))
-        else:
-            texts = [sums_text(tables[0], width)]
-        stream.write(utf8("\n".join(texts)))
+    def write_sums(self, by: str, format_name: str, stream: BinaryIO) -> None:
+        with progress_bar(self._readers, "launches", hidden=False):
+            tables = {each: sum_launches(each, self._wanted, by) for each in self._readers}
+        self._counts = {reader: counts_of(table) for reader, table in tables.items()}
+        add_up = partial(total_sums, by=by)
+        write_sums(format_name, sums_schema(by), tables, stream, add_up, sums_text)
 
     def say_what_is_missing(self) -> None:
         for reader, (count, timed) in self._counts.items():

@@ -13,6 +13,7 @@ from gpusonde.analysis.work import WORK_SCHEMA, total_work, work_table
 from gpusonde.cli import parameters
 from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.reading import open_traces, progress_bar, traces_argument
+from gpusonde.cli.sums import write_sums
 from gpusonde.events.arrow import joined
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log import LOG_SCHEMA, log_lines
@@ -20,8 +21,7 @@ from gpusonde.events.log_filter import EVERYTHING, MAX_LEVEL, LogFilter
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.log import timed_lines
-from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
-from gpusonde.report.text_table import terminal_width
+from gpusonde.report.ranks import heading
 from gpusonde.report.waste import waste_lines
 from gpusonde.report.work import work_text
 from gpusonde.request.table import OPTIONS
@@ -84,9 +84,6 @@ class _LogView:
     launches: LaunchFilter
     shown: int = 0
 
-    def __post_init__(self) -> None:
-        self._ranks = RankColumn(each.manifest.rank for each in self.readers)
-
     def _batches(self, reader: TraceReader) -> Iterator[pa.RecordBatch]:
         narrower = LogNarrower(self.launches, reader.journal.kernels)
         for batch in reader.batches("log"):
@@ -98,45 +95,23 @@ class _LogView:
 
     def write_events(self, format_name: str, times: bool, stream: BinaryIO) -> None:
         if format_name != "text":
-            batches = (
-                self._ranks.add(batch, reader.manifest.rank)
-                for reader in self.readers
-                for batch in self._batches(reader)
-            )
-            write_table(format_name, self._ranks.schema(LOG_SCHEMA), batches, stream)
+            parts = [(each.manifest.rank, self._batches(each)) for each in self.readers]
+            write_table(format_name, LOG_SCHEMA, parts, stream)
             return
+        has_ranks = any(each.manifest.rank is not None for each in self.readers)
         for reader in self.readers:
-            if self._ranks.is_wanted and len(self.readers) > 1:
+            if has_ranks and len(self.readers) > 1:
                 stream.write(utf8(heading(reader)))
             lines = map(timed_lines if times else log_lines, self._batches(reader))
             stream.writelines(map(joined, lines))
 
     def write_summary(self, format_name: str, stream: BinaryIO) -> None:
-        tables = [(each, work_table(self._batches(each), each.journal)) for each in self.readers]
-        total = total_work(table for _, table in tables)
-        if format_name != "text":
-            if self._ranks.is_wanted:
-                parts = [self._ranks.add(table, reader.manifest.rank) for reader, table in tables]
-            else:
-                parts = [total]
-            write_table(format_name, self._ranks.schema(WORK_SCHEMA), parts, stream)
-            return
-        width = terminal_width(stream.fileno())
-        if len(tables) > 1:
-            texts = [
-                heading(reader) + self._summary_text(reader, table, width)
-                for reader, table in tables
-            ]
-            texts.append(TOTAL_HEADING + work_text(total, width))
-        else:
-            texts = [self._summary_text(reader, table, width) for reader, table in tables]
-        stream.write(utf8("\n".join(texts)))
+        tables = {each: work_table(self._batches(each), each.journal) for each in self.readers}
+        write_sums(format_name, WORK_SCHEMA, tables, stream, total_work, work_text, self._waste)
 
-    def _summary_text(self, reader: TraceReader, work: pa.RecordBatch, width: int | None) -> str:
-        text = work_text(work, width)
+    def _waste(self, reader: TraceReader) -> str:
         # Waste is of the whole run, so it would contradict a table that is filtered.
         if self.text or self.launches or self.types != EVERYTHING:
-            return text
-        if lines := waste_lines(find_waste(reader)):
-            text += "\nRepeated work\n" + "".join(f"  {line}\n" for line in lines)
-        return text
+            return ""
+        text = "".join(f"  {line}\n" for line in waste_lines(find_waste(reader)))
+        return f"\nRepeated work\n{text}" if text else ""

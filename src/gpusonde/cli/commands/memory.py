@@ -21,7 +21,7 @@ from gpusonde.events.origins import LOCALITIES, Detail
 from gpusonde.report.console import say
 from gpusonde.report.formats import write_table
 from gpusonde.report.memory import LACKS_RESOURCES, MemoryReport
-from gpusonde.report.ranks import TOTAL_HEADING, RankColumn, heading
+from gpusonde.report.ranks import TOTAL_HEADING, heading
 from gpusonde.report.totals import sums_text
 from gpusonde.text import utf8
 
@@ -79,9 +79,7 @@ def memory(
     """
     if others := checks.of_shaders:
         raise click.UsageError(f"--fail-on {min(others)} is for gpusonde run and gpusonde messages")
-    readers = open_traces(traces)
-    ranks = RankColumn(each.manifest.rank for each in readers)
-    runs = [SavedRun(reader) for reader in readers]
+    runs = [SavedRun(reader) for reader in open_traces(traces)]
     kept = MemoryFilter(locality, text)
     views = [_MemoryView(run, kept, _moments(run, when)) for run in runs]
     for run in runs:
@@ -95,13 +93,8 @@ def memory(
             stream.write(utf8("\n".join(texts)))
         else:
             schema = RESOURCE_SCHEMA if resources else BLOCK_SCHEMA
-            batches = (
-                ranks.add(batch, view.run.reader.manifest.rank)
-                for view in views
-                for table in view.tables(resources)
-                for batch in table.select(schema.names).to_batches()
-            )
-            write_table(destination.format, ranks.schema(schema), batches, stream)
+            parts = [(e.run.reader.manifest.rank, e.batches(schema, resources)) for e in views]
+            write_table(destination.format, schema, parts, stream)
     return judge_traces(runs, checks)
 
 
@@ -132,7 +125,7 @@ class _MemoryView:
                 report = MemoryReport(memory, run.start_ns, top, frames, bool(self.kept))
                 yield (heading(run.reader) if is_one_of_many else "") + report.text(moment)
 
-    def tables(self, of_resources: bool) -> Iterator[pa.Table]:
+    def batches(self, schema: pa.Schema, of_resources: bool) -> Iterator[pa.RecordBatch]:
         run = self.run
         if any(each.device.detail is Detail.TOTALS for each in run.accounts):
             say(f"{run.reader.folder} has a source that gives totals, not single allocations")
@@ -141,6 +134,7 @@ class _MemoryView:
         for table in (all_resources if of_resources else all_blocks)(run.survey):
             table = self.kept.apply(table, run.journal)
             if self.moments is None:
-                yield table
+                yield from table.select(schema.names).to_batches()
             for process, moment in (self.moments or {}).items():
-                yield live_at(table.filter(pc.field("process") == process), moment.position)
+                live = live_at(table.filter(pc.field("process") == process), moment.position)
+                yield from live.select(schema.names).to_batches()
