@@ -11,20 +11,18 @@ from gpusonde.events.arrow import joined
 from gpusonde.events.targets import ELEMENTS
 
 SUMMARY_COLUMNS = ("count", "least", "greatest", "mean", "rms", "nans", "infinities")
-RANGE_NUMBERS = (
-    "launches",
-    "count",
-    "least",
-    "greatest",
-    "nans",
-    "infinities",
-    "first such launch",
-)
+# Each numeric column of the ranges, and its name in `value_ranges`.
+_RANGE_SUMS = {
+    "launches": "launch_count",
+    "count": "count_sum",
+    "least": "least_min",
+    "greatest": "greatest_max",
+    "nans": "nans_sum",
+    "infinities": "infinities_sum",
+    "first such launch": "special_min",
+}
+RANGE_NUMBERS = tuple(_RANGE_SUMS)
 RANGE_COLUMNS = ("kernel", "target", "name", "type", *RANGE_NUMBERS)
-_RANGE_SUMS = (
-    *("launch_count", "count_sum", "least_min", "greatest_max", "nans_sum", "infinities_sum"),
-    "special_min",
-)
 _EXACT_BELOW = 1 << 32
 
 
@@ -47,7 +45,7 @@ def range_cells(ranges: Iterable[Mapping[str, Any]]) -> list[list[str]]:
     return [
         [
             *(row[name] or "" for name in RANGE_COLUMNS[:4]),
-            *(number_text(row[e]) for e in _RANGE_SUMS),
+            *(number_text(row[e]) for e in _RANGE_SUMS.values()),
         ]
         for row in ranges
     ]

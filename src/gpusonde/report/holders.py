@@ -35,13 +35,8 @@ def verb_of(holder: Holder) -> str:
 
 def resource_texts(holder: Holder) -> list[str]:
     """Such as `buffer "weights" (3)`, for each kind of resource that the holder has."""
-    texts = []
-    for label, count in holder.resources.items():
-        text = one_line(label)
-        if count > 1:
-            text += f" ({count:,})"
-        texts.append(text)
-    return texts
+    counts = holder.resources.items()
+    return [one_line(label) + (f" ({count:,})" if count > 1 else "") for label, count in counts]
 
 
 def rate_text(growth: Growth) -> str:

@@ -89,7 +89,7 @@ def what_is_missing(count: int, timed: int, plan: Plan | None, is_filtered: bool
         return "no launch has a time, although --timing was given"
     if timed < count:
         return (
-            f"there is no time for {count - timed:,} of {counted(count, 'launch', 'launches')}, "
+            f"there is no time for {count - timed:,} of {counted(count, 'launch')}, "
             "so the times are those of the others"
         )
     return ""

@@ -104,9 +104,7 @@ class MemoryReport:
             yield "\nGrowing steadily"
         sites = self._sites([each.holder.stack for each in found])
         for each in found[: self.top]:
-            yield f"{readable_size(each.holder.size):>11}  {holder_text(each.holder)}"
-            yield f"{_INDENT}{rate_text(each)}"
-            yield from _origin(sites, each.holder.stack, verb_of(each.holder))
+            yield from _entry(each.holder, rate_text(each), sites)
         if len(found) > self.top:
             yield f"{_INDENT}and {len(found) - self.top:,} more; --top shows them"
 
@@ -175,16 +173,18 @@ class MemoryReport:
     def _entries(self, found: Holders) -> Iterator[str]:
         sites = self._sites([each.stack for each in found.largest])
         for holder in found.largest:
-            yield from self._entry(holder, sites)
+            held = some_of(resource_texts(holder), self.top)
+            yield from _entry(holder, f"holds {held}" if holder.resources else "", sites)
         if found.others:
             rest = readable_size(found.other_bytes)
             yield f"{rest:>11}  in {found.others:,} more; --top shows them"
 
-    def _entry(self, holder: Holder, sites: CallSites) -> Iterator[str]:
-        yield f"{readable_size(holder.size):>11}  {holder_text(holder)}"
-        if holder.resources:
-            yield f"{_INDENT}holds {some_of(resource_texts(holder), self.top)}"
-        yield from _origin(sites, holder.stack, verb_of(holder))
+
+def _entry(holder: Holder, detail: str, sites: CallSites) -> Iterator[str]:
+    yield f"{readable_size(holder.size):>11}  {holder_text(holder)}"
+    if detail:
+        yield f"{_INDENT}{detail}"
+    yield from _origin(sites, holder.stack, verb_of(holder))
 
 
 def _origin(sites: CallSites, stack: int, verb: str) -> Iterator[str]:

@@ -181,10 +181,8 @@ class _Run:
         ends = starts + batch["duration"].to_numpy().astype(np.int64)
         track_names = pa.array(map(_queue_name, queues), pa.string())
         tracks = self._lanes_of(batch["process"], track_names, starts, ends)
-        names, kinds = (
-            pc.coalesce(batch["kernel"], batch["command"]),
-            pa.repeat("Launch", len(batch)),
-        )
+        names = pc.coalesce(batch["kernel"], batch["command"])
+        kinds = pa.repeat("Launch", len(batch))
         fields = packets.described(names, kinds, self._arguments(batch, _LAUNCH_ARGUMENTS))
         is_instant = np.zeros(len(batch), bool)
         self._tracks.stream.write(packets.slices(tracks, starts, ends, is_instant, fields))

@@ -28,7 +28,7 @@ def description(shader: SavedShader) -> Iterator[str]:
             yield one_line(f"  {notice.text}")
     by_name = {kernel.name: kernel for kernel in shader.kernels}
     for name in sorted(by_name):
-        line = f"  used by {name}: {counted(shader.launches[name], 'launch', 'launches')}"
+        line = f"  used by {name}: {counted(shader.launches[name], 'launch')}"
         if constants := _constants(shader, by_name[name]):
             line += f"; constants {constants}"
         yield one_line(line)

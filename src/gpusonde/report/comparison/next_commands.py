@@ -61,14 +61,8 @@ def after_traces(result: Comparison) -> list[str]:
         taken = {*paths, *(str(each.folder) for each in result.runs)}
         names = (f"{stem}{suffix}{number}.trace" for number in ("", *range(2, 5)))
         paths.append(next(name for name in names if name not in taken))
-        options = [
-            *_dump_options(result, parting, side),
-            *run.plan.options,
-            "--force",
-            "-o",
-            paths[-1],
-        ]
-        lines.append(_running(run, ["run", *options]))
+        options = [*_dump_options(result, parting, side), *run.plan.options]
+        lines.append(_running(run, ["run", *options, "--force", "-o", paths[-1]]))
     return [*lines, _line((), ["diff", *_tolerance_options(result), *paths])]
 
 
@@ -76,11 +70,5 @@ def after_repeats(result: Comparison, count: int) -> list[str]:
     parting = result.parting
     if parting is None or parting.loads is not None:
         return []
-    options = [
-        "--repeat",
-        str(count),
-        *_dump_options(result, parting, 0),
-        *_tolerance_options(result),
-    ]
-    run = result.runs[0]
-    return [_running(run, ["diff", *options])]
+    options = [*_dump_options(result, parting, 0), *_tolerance_options(result)]
+    return [_running(result.runs[0], ["diff", "--repeat", str(count), *options])]

@@ -19,68 +19,39 @@ def parse_page_size(text: str) -> int:
 
 
 @dataclass(frozen=True)
+class _Scaled:
+    """A limit that is `by_default` in a page of the default size, and in proportion otherwise."""
+
+    by_default: int
+
+    def __get__(self, budget: "PageBudget", _owner: type) -> int:
+        return max(self.by_default * budget.size // DEFAULT_SIZE, 1)
+
+
 class PageBudget:
     """How much of each thing a part of the page may have, given its share of the bytes."""
 
-    size: int
+    gaps = _Scaled(20)  # of each check
+    findings = _Scaled(1000)  # with their code, beside the sites that have pictures
+    pictures = _Scaled(120)  # sites, and likewise dumps
+    values = _Scaled(300)
+    devices = _Scaled(32)
+    holders = _Scaled(25)  # in each list
+    # Blocks, kernels, targets, lines of work, and entries of a flame graph.
+    table_rows = _Scaled(200)
+    # Of one picture. A browser takes about a second to unpack so many.
+    exact_rows = _Scaled(2_200_000)
+    tiles = _Scaled(1 << 18)
+    # Launches, digests, changes of memory, lives of resources, and events of the log.
+    series_rows = _Scaled(200_000)
+    # Of values that are held while the page is written, in case they fit once compressed.
+    working_bytes = _Scaled(128 << 20)
+
+    def __init__(self, size: int) -> None:
+        self.size = size
 
     def divided(self, parts: int) -> "PageBudget":
         return PageBudget(self.size // max(parts, 1))
-
-    def _scaled(self, by_default: int) -> int:
-        return max(by_default * self.size // DEFAULT_SIZE, 1)
-
-    @property
-    def gaps(self) -> int:
-        """Of each check."""
-        return self._scaled(20)
-
-    @property
-    def findings(self) -> int:
-        """With their code, beside the sites that have pictures."""
-        return self._scaled(1000)
-
-    @property
-    def pictures(self) -> int:
-        """Sites, and likewise dumps."""
-        return self._scaled(120)
-
-    @property
-    def values(self) -> int:
-        return self._scaled(300)
-
-    @property
-    def devices(self) -> int:
-        return self._scaled(32)
-
-    @property
-    def holders(self) -> int:
-        """In each list."""
-        return self._scaled(25)
-
-    @property
-    def table_rows(self) -> int:
-        """Blocks, kernels, targets, lines of work, and entries of a flame graph."""
-        return self._scaled(200)
-
-    @property
-    def exact_rows(self) -> int:
-        """Of one picture. A browser takes about a second to unpack so many."""
-        return self._scaled(2_200_000)
-
-    @property
-    def tiles(self) -> int:
-        return self._scaled(1 << 18)
-
-    @property
-    def series_rows(self) -> int:
-        """Launches, digests, changes of memory, lives of resources, and events of the log."""
-        return self._scaled(200_000)
-
-    @property
-    def working_bytes(self) -> int:
-        """Of values that are held while the page is written, in case they fit once compressed."""
-        return self._scaled(128 << 20)
 
 
 def fair_shares(needs: Sequence[int], total: int) -> list[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gpusonde.analysis.comparison.elements import ChannelDifference
 from gpusonde.analysis.comparison.result import Comparison
 from gpusonde.report.comparison.text import comparison_text, launch_text, value_text, verdict_lines
 from gpusonde.report.digests import summary_cells
@@ -15,7 +16,7 @@ _NEARBY = 16
 
 class SideOfDump(NamedTuple):
     view: DumpView
-    state: dict[str, object]  # that the picture opens in
+    state: dict[str, int | str]  # that the picture opens in
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class DifferenceView:
         """The lines that the command prints after its verdict."""
         return comparison_text(self.result, self.next_commands).partition("\n\n")[2].splitlines()
 
+    @property
+    def _channels(self) -> list[ChannelDifference]:
+        parting = self.result.parting
+        return [*(parting.stores or ()), *(parting.loads or ())] if parting else []
+
     def launch(self, side: int) -> int | str:
         return self.result.parting.launches[side]["launch"] if self.result.parting else ""
 
@@ -46,10 +52,7 @@ class DifferenceView:
 
     def dumps(self, run: RunView, side: int) -> Iterator[SideOfDump]:
         """Each dump that differs there, at its first element that does."""
-        parting = self.result.parting
-        if parting is None:
-            return
-        for difference in (*(parting.stores or ()), *(parting.loads or ())):
+        for difference in self._channels:
             for view in run.dumps.views if difference.first else ():
                 index = difference.first[0].index
                 if view.component is not None:
@@ -65,8 +68,7 @@ class DifferenceView:
 
     def elements(self, side: int) -> Iterator[list[str]]:
         """A row for each of the first that differ. A picture may have no room for their values."""
-        parting = self.result.parting
-        for difference in (*(parting.stores or ()), *(parting.loads or ())) if parting else ():
+        for difference in self._channels:
             channel = difference.channel
             for each in difference.first:
                 moved = each.sides[side]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from gpusonde.errors import Error
-from gpusonde.report.html.budget import DEFAULT_SIZE, PageBudget, fair_shares
+from gpusonde.report.html.budget import PageBudget, fair_shares
 from gpusonde.report.html.difference import DifferenceView
 from gpusonde.report.html.packing import Json, json_text
 from gpusonde.report.html.pictures import fill_galleries
@@ -26,9 +26,7 @@ _DATA = Markup('<script type="application/json" id="data-{}">{}</script>\n')
 
 
 def page(
-    readers: Sequence[TraceReader],
-    size: int = DEFAULT_SIZE,
-    difference: DifferenceView | None = None,
+    readers: Sequence[TraceReader], size: int, difference: DifferenceView | None = None
 ) -> bytes:
     """It is larger than `size` only if what may not be left out is."""
     if len(readers) > MAX_TRACES:
