@@ -1,5 +1,6 @@
 """See inside a program that runs on a GPU or an accelerator, without changing it."""
 
+# ruff: noqa: F405
 from typing import TYPE_CHECKING
 
 __all__ = [
@@ -18,20 +19,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from gpusonde.api import (
-        Comparison,
-        Decoded,
-        Error,
-        Trace,
-        Verdict,
-        capture,
-        decode,
-        diff,
-        instrument,
-        load_iree,
-        open,
-        run,
-    )
+    from gpusonde.api import *  # noqa: F403
 else:
 
     def __getattr__(name):

@@ -1,16 +1,30 @@
 """A trace that a test reads while it is still being written."""
 
+from typing import Any
+
 import numpy as np
-import pyarrow as pa
 
 from gpusonde.api.observing import read_so_far
 from gpusonde.api.traces import Trace
 from gpusonde.printf.cells import Array
-from gpusonde.trace.reader import TraceReader
+
+
+def _afresh(name: str) -> Any:
+    """Returns a property to take the place of one that `Trace` reads once and keeps."""
+    return property(lambda trace: getattr(trace.now(), name))
 
 
 class LiveTrace(Trace):
     """Each use of a member reads the trace afresh."""
+
+    _reader = _afresh("_reader")
+    messages = _afresh("messages")
+    memory = _afresh("memory")
+    allocations = _afresh("allocations")
+    resources = _afresh("resources")
+    digests = _afresh("digests")
+    launches = _afresh("launches")
+    log = _afresh("log")
 
     def __init__(self, whole: Trace) -> None:
         super().__init__(whole.path)
@@ -18,38 +32,6 @@ class LiveTrace(Trace):
 
     def now(self) -> Trace:
         return self.whole if self.whole._opened else read_so_far(self.whole)
-
-    @property
-    def _reader(self) -> TraceReader:
-        return self.now()._reader
-
-    @property
-    def messages(self) -> pa.Table:
-        return self.now().messages
-
-    @property
-    def memory(self) -> pa.Table:
-        return self.now().memory
-
-    @property
-    def allocations(self) -> pa.Table:
-        return self.now().allocations
-
-    @property
-    def resources(self) -> pa.Table:
-        return self.now().resources
-
-    @property
-    def digests(self) -> pa.Table:
-        return self.now().digests
-
-    @property
-    def launches(self) -> pa.Table:
-        return self.now().launches
-
-    @property
-    def log(self) -> pa.Table:
-        return self.now().log
 
     def arguments(self, site: str) -> tuple[Array, ...]:
         return self.now().arguments(site)

@@ -76,15 +76,18 @@ class Observer:
                 with suppress(Error):
                     self._options = with_traps(self._options, marked_checks(item).traps)
             if not config.getoption("collectonly", False):
-                # Each test will get its warnings.
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    with capture(**self._options):
-                        pass
+                self._empty_capture()
                 # Any test may make a device that an observed one uses later.
                 claim_between_captures(Claim.OWN_PROCESS)
         except Error as error:
             self._failure = str(error)
+
+    def _empty_capture(self) -> Trace:
+        # Each test gets its own warnings.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with capture(**self._options) as trace:
+                return trace
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -174,11 +177,9 @@ class Observer:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Only now is it known that no test had the shader or the kernel that an option names."""
         if not self._failure and self._has_observed and "replace" in self._options:
-            with warnings.catch_warnings(), suppress(Error):
-                warnings.simplefilter("ignore")
-                with capture(**self._options) as trace:
-                    pass
-                _note_unmatched(session.config, "option", self._failed_replacements(trace))
+            with suppress(Error):
+                failed = self._failed_replacements(self._empty_capture())
+                _note_unmatched(session.config, "option", failed)
         claim_between_captures(Claim.NONE)
 
     @pytest.hookimpl(wrapper=True)
