@@ -1,9 +1,10 @@
 #include "common/table.h"
 
 #include <search.h>
-#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 
-int compare_handles(const void *left, const void *right) {
+static int compare_handles(const void *left, const void *right) {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
     return (a > b) - (a < b);
 }
@@ -23,6 +24,14 @@ bool table_add(Table *table, void *entry) {
     bool is_added = node && *node == entry;
     pthread_rwlock_unlock(&table->lock);
     return is_added;
+}
+
+void *table_add_copy(Table *table, const void *entry, size_t size) {
+    void *copy = malloc(size);
+    if (copy && table_add(table, memcpy(copy, entry, size)))
+        return copy;
+    free(copy);
+    return NULL;
 }
 
 void *table_find(Table *table, uint64_t handle) {

@@ -18,21 +18,12 @@ void list_note_signal(Call *call) {
         emit_signals(0, list->handle, list->is_immediate, ADDRESS(signal));
 }
 
-static void add(CommandList made) {
-    CommandList *list = malloc(sizeof *list);
-    if (list) {
-        *list = made;
-        if (table_add(&lists, list))
-            return;
-    }
-    free(list);
-}
-
 static void made(Call *call) {
     uint64_t handle = ADDRESS(*ARGUMENT(Handle *, call, 3));
     Handle device = HANDLE(call, 1);
     int kind = call->hook->kind;
-    add((CommandList){handle, HANDLE(call, 0), device, .is_immediate = kind != REGULAR});
+    CommandList list = {handle, HANDLE(call, 0), device, .is_immediate = kind != REGULAR};
+    table_add_copy(&lists, &list, sizeof list);
     if (kind == QUEUE)
         emit_queue(device_key(device), handle);
     else

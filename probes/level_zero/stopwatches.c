@@ -30,13 +30,8 @@ static LIST(ProgramsOwn *) expected;
 
 static Stock *stock_of(Handle context) {
     Stock *stock = table_find(&stocks, ADDRESS(context));
-    if (stock || !(stock = calloc(1, sizeof *stock)))
-        return stock;
-    stock->context = ADDRESS(context);
-    if (table_add(&stocks, stock))
-        return stock;
-    free(stock);
-    return NULL;
+    return stock ? stock
+                 : table_add_copy(&stocks, &(Stock){.context = ADDRESS(context)}, sizeof(Stock));
 }
 
 static Handle make_event(Stock *stock, Handle context) {
@@ -250,13 +245,8 @@ void stopwatches_read_programs(Handle event) {
 }
 
 static void remember(Handle handle, Handle pool) {
-    ProgramsOwn *entry = malloc(sizeof *entry);
-    if (entry) {
-        *entry = (ProgramsOwn){.handle = ADDRESS(handle), .pool = pool};
-        if (table_add(&programs, entry))
-            return;
-    }
-    free(entry);
+    ProgramsOwn own = {.handle = ADDRESS(handle), .pool = pool};
+    table_add_copy(&programs, &own, sizeof own);
 }
 
 static void pool_made(Call *call) {

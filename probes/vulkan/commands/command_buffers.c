@@ -43,11 +43,9 @@ static VkResult create_pool(VkDevice handle, const VkCommandPoolCreateInfo *info
     Device *device = device_of(handle);
     VkResult result =
         device->dispatch.below_launches.CreateCommandPool(handle, info, allocator, made);
-    CommandPool *pool = result == VK_SUCCESS ? malloc(sizeof *pool) : NULL;
-    if (pool) {
-        *pool = (CommandPool){HANDLE(*made), info->queueFamilyIndex, NULL};
-        if (!table_add(&device->work.pools, pool))
-            free(pool);
+    if (result == VK_SUCCESS) {
+        CommandPool pool = {HANDLE(*made), info->queueFamilyIndex, NULL};
+        table_add_copy(&device->work.pools, &pool, sizeof pool);
     }
     return result;
 }
@@ -64,19 +62,17 @@ static void destroy_pool(VkDevice handle, VkCommandPool destroyed,
 
 static bool remember(Device *device, CommandPool *pool, VkCommandBuffer commands,
                      bool is_secondary) {
-    Recording *recording = pool ? malloc(sizeof *recording) : NULL;
+    if (!pool)
+        return false;
+    Recording empty = {HANDLE(commands),
+                       device,
+                       pool,
+                       .next = pool->first,
+                       .family = pool->family,
+                       .is_secondary = is_secondary};
+    Recording *recording = table_add_copy(&device->work.recordings, &empty, sizeof empty);
     if (!recording)
         return false;
-    *recording = (Recording){HANDLE(commands),
-                             device,
-                             pool,
-                             .next = pool->first,
-                             .family = pool->family,
-                             .is_secondary = is_secondary};
-    if (!table_add(&device->work.recordings, recording)) {
-        free(recording);
-        return false;
-    }
     if (pool->first)
         pool->first->previous = recording;
     pool->first = recording;
@@ -114,9 +110,8 @@ static VkResult begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo *
         recording->now.serial = ++last_serial;
         recording->now.is_untimed = info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT &&
                                     (recording->is_secondary || device->queue_count > 1);
-    }
-    if (recording && recording->is_secondary) {
-        if (info->flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT)
+        if (recording->is_secondary &&
+            info->flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT)
             render_pass_inherit(recording, info->pInheritanceInfo);
     }
     /* Now, since a render pass may begin before the program has made its first pipeline. */

@@ -8,9 +8,7 @@
 #define SLOTS_PER_TARGET 3
 
 void digest_sheet_begin(DigestSheet *sheet, Device *device) {
-    pthread_mutex_lock(&device->work.lock);
     uint32_t targets = device->work.most_targets;
-    pthread_mutex_unlock(&device->work.lock);
     sheet->workspace = targets ? workspace_buffer(device) : VK_NULL_HANDLE;
     sheet->per_launch = sheet->workspace ? targets : 0;
     sheet->used = 0;

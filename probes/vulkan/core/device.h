@@ -14,12 +14,11 @@ typedef struct {
     bool has_coherent_memory;
     bool saves_pipelines;
     _Atomic bool has_instrumented_library;
-    /* Guards `obstacle`, the making of the ring, and the two trees. */
+    /* Guards `obstacle`, the making of the ring, and what `modules` holds. */
     pthread_mutex_t lock;
     struct MessageRing *_Atomic ring;
     uint32_t most_slots_tried;
-    void *modules;
-    void *shader_objects;
+    Table modules, plain_objects;
 } Printing;
 
 /* What it takes to follow launches. */
@@ -27,12 +26,12 @@ typedef struct {
     Table pools, recordings, multiviews, pipelines, shader_objects;
     bool can_time, can_calibrate;
     float timestamp_period;
-    /* Guards the next four. */
+    /* Guards the next three. */
     pthread_mutex_t lock;
     struct QueryBlock *spare_blocks;
     struct Brackets *brackets;
     struct QueueClock *clocks;
-    _Atomic uint32_t most_targets; /* of any shader's digests */
+    _Atomic uint32_t most_targets; /* of any shader's digests; raised under `printing.lock` */
     pthread_mutex_t recipe_lock;
     struct Recipe *recipes;
 } Work;

@@ -60,9 +60,7 @@ static VkResult allocate(VkDevice handle, const VkMemoryAllocateInfo *info,
     return result;
 }
 
-LOGGED(free_memory, FreeMemory,
-       (VkDevice handle, VkDeviceMemory memory, const VkAllocationCallbacks *allocator),
-       (handle, memory, allocator), if (memory) emit_free(id, HANDLE(memory)))
+DESTROY(free_memory, FreeMemory, VkDeviceMemory, emit_free)
 
 static void log_buffer(VkDevice handle, VkBuffer buffer, VkDeviceMemory memory,
                        VkDeviceSize offset) {

@@ -120,12 +120,17 @@ static void announce(Device *device, const VkDeviceCreateInfo *info, uint64_t du
         emit_features(id);
 }
 
-static void work_init(Work *work) {
-    Table *tables[] = {&work->pools, &work->recordings, &work->multiviews, &work->pipelines,
-                       &work->shader_objects};
+static void init_tables_and_locks(Device *device) {
+    Printing *printing = &device->printing;
+    Work *work = &device->work;
+    Checking *checking = &device->checking;
+    Table *tables[] = {&printing->modules,    &printing->plain_objects, &work->pools,
+                       &work->recordings,     &work->multiviews,        &work->pipelines,
+                       &work->shader_objects, &checking->buffers,       &checking->render_passes};
     for (size_t index = 0; index < sizeof tables / sizeof *tables; index++)
         table_init(tables[index]);
-    work->lock = work->recipe_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    printing->lock = work->lock = work->recipe_lock = checking->lock =
+        (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
 static void work_deinit(Device *device) {
@@ -155,9 +160,7 @@ VkResult device_create(VkPhysicalDevice physical, const VkDeviceCreateInfo *info
     device->instance = instance_of(physical);
     device->physical = physical;
     device->process = getpid();
-    pthread_mutex_init(&device->printing.lock, NULL);
-    work_init(&device->work);
-    workspace_init(device);
+    init_tables_and_locks(device);
     bool for_printing = connection_open(RUNTIME_VULKAN) && settings.messages;
     VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
     if (learn(device, info)) {

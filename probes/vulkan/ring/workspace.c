@@ -22,12 +22,6 @@ typedef struct {
     uint32_t place;
 } Buffer;
 
-void workspace_init(Device *device) {
-    table_init(&device->checking.buffers);
-    table_init(&device->checking.render_passes);
-    pthread_mutex_init(&device->checking.lock, NULL);
-}
-
 VkDeviceSize workspace_sheet_offset(void) {
     return SHADOWS_OFFSET + (settings.follows_workgroups ? SHADOWS_BYTES : 0);
 }
@@ -147,11 +141,9 @@ static VkResult create_buffer(VkDevice handle, const VkBufferCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkBuffer *made) {
     Device *device = device_of(handle);
     VkResult result = device->dispatch.driver.CreateBuffer(handle, info, allocator, made);
-    Buffer *buffer = result == VK_SUCCESS ? malloc(sizeof *buffer) : NULL;
-    if (buffer) {
-        *buffer = (Buffer){HANDLE(*made), .size = info->size};
-        if (!table_add(&device->checking.buffers, buffer))
-            free(buffer);
+    if (result == VK_SUCCESS) {
+        Buffer buffer = {HANDLE(*made), .size = info->size};
+        table_add_copy(&device->checking.buffers, &buffer, sizeof buffer);
     }
     return result;
 }

@@ -4,7 +4,6 @@
 
 #include "vulkan/core/device.h"
 
-void workspace_init(Device *device);
 /* Makes it at the first call. 0 if no check needs it, or if it cannot be made, which is reported.
  */
 VkDeviceAddress workspace_address(Device *device);

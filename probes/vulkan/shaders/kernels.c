@@ -43,12 +43,6 @@ void kernel_add_stage(const Kernel *kernel, uint64_t shader, VkShaderStageFlagBi
     }
 }
 
-bool kernel_keep_recipe(Kernel *kernel, const VkComputePipelineCreateInfo *info,
-                        const Shader *shader) {
-    kernel->recipe = recipe_create(kernel->device, info, shader);
-    return kernel->recipe;
-}
-
 void kernel_add_library(Kernel *kernel, VkPipeline handle) {
     const Kernel *library =
         kernel ? table_find(&kernel->device->work.pipelines, HANDLE(handle)) : NULL;
@@ -65,7 +59,7 @@ static bool tell(Kernel *kernel, Message kind, const char *name) {
     KernelKey key = {kernel->id};
     connection_send(kind, &key, sizeof key, name, event_text_size(name));
     if (!settings.selects_kernels)
-        return kernel->is_wanted = true;
+        return true;
     size_t size;
     void *answer = connection_ask(MESSAGE_IS_KERNEL_WANTED, &key, sizeof key, &size);
     /* With no answer, go on to instrument it, which reports that the collector has gone. */

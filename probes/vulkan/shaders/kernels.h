@@ -29,10 +29,6 @@ bool kernel_declare(Kernel *kernel);
 /* Takes the kernel over. With no handle, its creation has failed. */
 void kernel_made(Kernel *kernel, VkObjectType type, uint64_t handle);
 
-/* Puts off the making of its twin. False if `info` has more in it than can be kept. */
-bool kernel_keep_recipe(Kernel *kernel, const VkComputePipelineCreateInfo *info,
-                        const Shader *shader);
-
 /* Says what this thread has the driver compile until `kernels_compiled`. Any may be NULL. */
 void kernels_compiling(const Device *device, Kernel *const *kernels, uint32_t count);
 void kernels_compiled(const Device *device);

@@ -1,6 +1,5 @@
 #include "vulkan/shaders/modules.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 #include "vulkan/shaders/kernels.h"
@@ -17,8 +16,7 @@ typedef struct {
 /* Takes the lock, which the caller releases. */
 static Module *lock_and_find(Device *device, uint64_t handle) {
     pthread_mutex_lock(&device->printing.lock);
-    Module **node = tfind(&handle, &device->printing.modules, compare_handles);
-    return node ? *node : NULL;
+    return table_find(&device->printing.modules, handle);
 }
 
 static void release(void *context) {
@@ -35,40 +33,43 @@ static void remember(Device *device, uint64_t handle, Shader *shader) {
     if (module) {
         module->uses++;
         shader_deinit(shader);
-    } else if ((module = malloc(sizeof *module))) {
-        *module = (Module){handle, device, 1, *shader, VK_NULL_HANDLE};
-        if (!tsearch(module, &device->printing.modules, compare_handles)) {
-            release(module);
-            module = NULL;
+    } else {
+        Module made = {handle, device, 1, *shader, VK_NULL_HANDLE};
+        if (!table_add_copy(&device->printing.modules, &made, sizeof made)) {
+            shader_deinit(shader);
+            connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
         }
     }
-    if (!module)
-        connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
     pthread_mutex_unlock(&device->printing.lock);
+}
+
+/* Takes the shader over. */
+static VkResult create(Device *device, const VkShaderModuleCreateInfo *info,
+                       const VkAllocationCallbacks *allocator, Shader *shader,
+                       VkShaderModule *module) {
+    VkResult result =
+        device->dispatch.driver.CreateShaderModule(device->handle, info, allocator, module);
+    if (result == VK_SUCCESS && shader->key)
+        remember(device, HANDLE(*module), shader);
+    else
+        shader_deinit(shader);
+    return result;
 }
 
 static VkResult create_module(VkDevice handle, const VkShaderModuleCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkShaderModule *module) {
-    Device *device = device_of(handle);
     /* Sent first, so that a module which crashes the driver has been looked at. */
     Shader shader;
     shader_init(&shader, info->pCode, info->codeSize);
-    VkResult result = device->dispatch.driver.CreateShaderModule(handle, info, allocator, module);
-    if (result == VK_SUCCESS && shader.key)
-        remember(device, HANDLE(*module), &shader);
-    else
-        shader_deinit(&shader);
-    return result;
+    return create(device_of(handle), info, allocator, &shader, module);
 }
 
 static void destroy_module(VkDevice handle, VkShaderModule original,
                            const VkAllocationCallbacks *allocator) {
     Device *device = device_of(handle);
     Module *module = lock_and_find(device, HANDLE(original));
-    if (module && !--module->uses) {
-        tdelete(module, &device->printing.modules, compare_handles);
-        release(module);
-    }
+    if (module && !--module->uses)
+        release(table_remove(&device->printing.modules, module->handle));
     pthread_mutex_unlock(&device->printing.lock);
     device->dispatch.driver.DestroyShaderModule(handle, original, allocator);
 }
@@ -77,13 +78,7 @@ VkResult modules_create_substitute(Device *device, Substitute *substitute, VkSha
     VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                      .codeSize = substitute->plain_size,
                                      .pCode = substitute->plain};
-    VkResult result =
-        device->dispatch.driver.CreateShaderModule(device->handle, &info, NULL, module);
-    if (result == VK_SUCCESS)
-        remember(device, HANDLE(*module), &substitute->shader);
-    else
-        shader_deinit(&substitute->shader);
-    return result;
+    return create(device, &info, NULL, &substitute->shader, module);
 }
 
 void modules_destroy_substitute(Device *device, VkShaderModule module) {
@@ -141,8 +136,8 @@ Shader modules_shader(Device *device, VkShaderModule original) {
 }
 
 void modules_deinit(Device *device) {
-    tdestroy(device->printing.modules, release);
-    tdestroy(device->printing.shader_objects, free);
+    table_deinit(&device->printing.modules, release);
+    table_deinit(&device->printing.plain_objects, free);
 }
 
 const Hook module_hooks[] = {

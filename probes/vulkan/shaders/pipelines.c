@@ -9,6 +9,7 @@
 #include "vulkan/shaders/attachments.h"
 #include "vulkan/shaders/kernels.h"
 #include "vulkan/shaders/modules.h"
+#include "vulkan/shaders/recipes.h"
 
 #define SHADER_PARTS                                                                               \
     (VK_GRAPHICS_PIPELINE_LIBRARY_PRE_RASTERIZATION_SHADERS_BIT_EXT |                              \
@@ -186,14 +187,55 @@ static Parts open_parts(Call *call, const void *chain, VkPipelineCreateFlags fla
     for (uint32_t index = 0; index < parts.stage_count; index++) {
         const VkShaderModuleCreateInfo *code =
             chain_find(stages[index].pNext, VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
+        const VkDebugUtilsObjectNameInfoEXT *name =
+            chain_find(stages[index].pNext, VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
         if (stages[index].module) {
             parts.shaders[index] = modules_shader(call->device, stages[index].module);
         } else if (code) {
             shader_init(&parts.shaders[index], code->pCode, code->codeSize);
-            shader_take_name(&parts.shaders[index], stages[index].pNext);
+            if (name)
+                shader_set_name(&parts.shaders[index], name->pObjectName);
         }
     }
     return parts;
+}
+
+static Parts open_graphics(Call *call, const VkGraphicsPipelineCreateInfo *info) {
+    const VkPipelineLibraryCreateInfoKHR *libraries =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_PIPELINE_LIBRARY_CREATE_INFO_KHR);
+    const VkGraphicsPipelineLibraryCreateInfoEXT *built =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT);
+    bool is_library = flags_of(info->pNext, info->flags) & VK_PIPELINE_CREATE_2_LIBRARY_BIT_KHR;
+    /* Where no shader part is being built, pStages is ignored and may be garbage. */
+    bool has_stages = built ? built->flags & SHADER_PARTS : !links(libraries) && !is_library;
+    if ((settings.messages || settings.replaces) &&
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_SHADER_GROUPS_CREATE_INFO_NV))
+        report(call, PROBLEM_UNKNOWN_PIPELINE, 0);
+    Parts parts = open_parts(call, info->pNext, info->flags, has_stages ? info->stageCount : 0,
+                             info->pStages, libraries);
+    parts.graphics = info;
+    return parts;
+}
+
+static Parts open_info(Call *call, const void *info) {
+    const VkComputePipelineCreateInfo *compute = info;
+    const VkRayTracingPipelineCreateInfoKHR *rays = info;
+    if (call->point == VK_PIPELINE_BIND_POINT_COMPUTE)
+        return open_parts(call, compute->pNext, compute->flags, 1, &compute->stage, NULL);
+    if (call->point == VK_PIPELINE_BIND_POINT_GRAPHICS)
+        return open_graphics(call, info);
+    return open_parts(call, rays->pNext, rays->flags, rays->stageCount, rays->pStages,
+                      rays->pLibraryInfo);
+}
+
+/* `info` is a copy of the structure that the parts were opened from. They must have a stage. */
+static void put_stages(const Call *call, const Parts *parts, void *info) {
+    if (call->point == VK_PIPELINE_BIND_POINT_COMPUTE)
+        ((VkComputePipelineCreateInfo *)info)->stage = *parts->stages;
+    else if (call->point == VK_PIPELINE_BIND_POINT_GRAPHICS)
+        ((VkGraphicsPipelineCreateInfo *)info)->pStages = parts->stages;
+    else
+        ((VkRayTracingPipelineCreateInfoKHR *)info)->pStages = parts->stages;
 }
 
 static void close_parts(const Parts *parts) {
@@ -224,9 +266,9 @@ static void substitute_stage(Call *call, const Parts *parts, uint32_t index,
         call->device->printing.has_instrumented_library = true;
 }
 
-/* Closes the parts, and returns their stages with what --replace puts in them. */
-static const VkPipelineShaderStageCreateInfo *
-substitute_stages(Call *call, Parts parts, const VkPipelineShaderStageCreateInfo *supplied) {
+/* Puts what --replace has for a pipeline into `copy`, a copy of the program's `info`. */
+static void substitute_stages(Call *call, const void *info, void *copy) {
+    Parts parts = open_info(call, info);
     Problem obstacle = obstacle_of(call, &parts);
     Substitute *substitutes = substitutes_ask(call->device, &call->arena, parts.stage_count,
                                               parts.stages, parts.shaders, obstacle);
@@ -237,14 +279,9 @@ substitute_stages(Call *call, Parts parts, const VkPipelineShaderStageCreateInfo
         if (obstacle && !parts.shaders[index].key)
             report(call, PROBLEM_NO_CODE_TO_REPLACE, 0);
     }
+    if (substitutes)
+        put_stages(call, &parts, copy);
     close_parts(&parts);
-    return substitutes ? parts.stages : supplied;
-}
-
-/* A copy of the program's structures for substitutes to go into. NULL if there will be none. */
-static void *copy_for_substitutes(Call *call, const void *infos, size_t size) {
-    call->supplied = infos;
-    return settings.replaces ? arena_copy(&call->arena, infos, call->count * size) : NULL;
 }
 
 /* Returns the kernel if --kernel does not want it so far, and otherwise NULL. */
@@ -324,23 +361,7 @@ static VkResult create_either(Call *call, VkPipelineCache cache, const void *ori
     return result;
 }
 
-static Call call_begin(VkDevice handle, VkPipelineBindPoint point, uint32_t count,
-                       const VkAllocationCallbacks *allocator, VkPipeline *pipelines) {
-    Call call = {device_of(handle), point, .allocator = allocator, .count = count,
-                 .pipelines = pipelines};
-    call.kernels = arena_allocate(&call.arena, count * sizeof *call.kernels);
-    return call;
-}
-
-static VkResult create(Call *call, VkPipelineCache cache, const void *originals,
-                       const void *copies) {
-    kernels_compiling(call->device, call->kernels, call->count);
-    VkResult result = create_either(call, cache, originals, copies);
-    kernels_compiled(call->device);
-    return result;
-}
-
-static VkResult call_end(Call *call, VkResult result) {
+static void call_end(Call *call, VkResult result) {
     /* A deferred operation writes its pipelines later, on another thread. */
     bool has_handles = result >= 0 && result != VK_OPERATION_DEFERRED_KHR;
     for (uint32_t index = 0; call->kernels && index < call->count; index++)
@@ -353,60 +374,6 @@ static VkResult call_end(Call *call, VkResult result) {
     if (call->arena.has_failed && settings.replaces)
         report(call, PROBLEM_REPLACEMENT_FAILED, VK_ERROR_OUT_OF_HOST_MEMORY);
     arena_deinit(&call->arena);
-    return result;
-}
-
-static Parts open_compute(Call *call, const VkComputePipelineCreateInfo *info) {
-    return open_parts(call, info->pNext, info->flags, 1, &info->stage, NULL);
-}
-
-static VkResult create_compute(VkDevice handle, VkPipelineCache cache, uint32_t count,
-                               const VkComputePipelineCreateInfo *infos,
-                               const VkAllocationCallbacks *allocator, VkPipeline *pipelines) {
-    Call call = call_begin(handle, VK_PIPELINE_BIND_POINT_COMPUTE, count, allocator, pipelines);
-    VkComputePipelineCreateInfo *own = copy_for_substitutes(&call, infos, sizeof *infos);
-    for (uint32_t place = 0; own && place < count; place++)
-        own[place].stage =
-            *substitute_stages(&call, open_compute(&call, &infos[place]), &infos[place].stage);
-    infos = own ? own : infos;
-    VkComputePipelineCreateInfo *copies = arena_copy(&call.arena, infos, count * sizeof *infos);
-    for (uint32_t place = 0; copies && place < count; place++) {
-        const VkComputePipelineCreateInfo *info = &infos[place];
-        Parts parts = open_compute(&call, info);
-        if (demand_code(&call, &parts)) {
-            copies[place].stage = *parts.stages;
-            close_parts(&parts);
-            continue;
-        }
-        Kernel *unwanted = declare(&call, place, &parts);
-        if (unwanted && parts.stage_count)
-            unwanted->is_plain = !may_be_wanted(&call, &parts) ||
-                                 (parts.shaders->key && !obstacle_of(&call, &parts) &&
-                                  kernel_keep_recipe(unwanted, info, parts.shaders));
-        if (parts.stage_count && !(unwanted && unwanted->is_plain)) {
-            swap_stages(&call, &parts);
-            copies[place].stage = *parts.stages;
-        }
-        close_parts(&parts);
-    }
-    return call_end(&call, create(&call, cache, infos, copies));
-}
-
-static Parts open_graphics(Call *call, const VkGraphicsPipelineCreateInfo *info) {
-    const VkPipelineLibraryCreateInfoKHR *libraries =
-        chain_find(info->pNext, VK_STRUCTURE_TYPE_PIPELINE_LIBRARY_CREATE_INFO_KHR);
-    const VkGraphicsPipelineLibraryCreateInfoEXT *built =
-        chain_find(info->pNext, VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT);
-    bool is_library = flags_of(info->pNext, info->flags) & VK_PIPELINE_CREATE_2_LIBRARY_BIT_KHR;
-    /* Where no shader part is being built, pStages is ignored and may be garbage. */
-    bool has_stages = built ? built->flags & SHADER_PARTS : !links(libraries) && !is_library;
-    if ((settings.messages || settings.replaces) &&
-        chain_find(info->pNext, VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_SHADER_GROUPS_CREATE_INFO_NV))
-        report(call, PROBLEM_UNKNOWN_PIPELINE, 0);
-    Parts parts = open_parts(call, info->pNext, info->flags, has_stages ? info->stageCount : 0,
-                             info->pStages, libraries);
-    parts.graphics = info;
-    return parts;
 }
 
 /* What a graphics pipeline is made of cannot safely be copied, since the specification lets many of
@@ -434,67 +401,76 @@ static bool make_twin(const Call *call, Kernel *kernel, VkGraphicsPipelineCreate
     return true;
 }
 
+/* Whether a pipeline that --kernel does not want so far can be made as the program supplied it. */
+static bool can_stay_plain(const Call *call, Kernel *kernel, const void *info, const Parts *parts) {
+    bool is_never_wanted = !may_be_wanted(call, parts);
+    if (call->point == VK_PIPELINE_BIND_POINT_GRAPHICS)
+        return is_never_wanted || make_twin(call, kernel, *parts->graphics, parts);
+    /* A ray tracing pipeline's shader groups' handles are its own, so no twin could stand in. */
+    if (call->point != VK_PIPELINE_BIND_POINT_COMPUTE || !parts->stage_count)
+        return is_never_wanted;
+    if (!is_never_wanted && parts->shaders->key && !obstacle_of(call, parts))
+        kernel->recipe = recipe_create(call->device, info, parts->shaders);
+    return kernel->is_plain = is_never_wanted || kernel->recipe;
+}
+
+/* Puts the instrumented stages of a pipeline into `copy`, a copy of `info`. */
+static void instrument_stages(Call *call, uint32_t place, const void *info, void *copy) {
+    Parts parts = open_info(call, info);
+    if (demand_code(call, &parts)) {
+        put_stages(call, &parts, copy);
+    } else {
+        Kernel *unwanted = declare(call, place, &parts);
+        if (!(unwanted && can_stay_plain(call, unwanted, info, &parts)) && parts.stage_count) {
+            swap_stages(call, &parts);
+            put_stages(call, &parts, copy);
+        }
+    }
+    close_parts(&parts);
+}
+
+/* `size` is that of each of the `infos`, whose type goes by the call's bind point. */
+static VkResult create(Call *call, VkPipelineCache cache, const void *infos, size_t size) {
+    call->supplied = infos;
+    call->kernels = arena_allocate(&call->arena, call->count * sizeof *call->kernels);
+    char *replaced = settings.replaces ? arena_copy(&call->arena, infos, call->count * size) : NULL;
+    for (uint32_t place = 0; replaced && place < call->count; place++)
+        substitute_stages(call, (const char *)infos + place * size, replaced + place * size);
+    const char *originals = replaced ? replaced : infos;
+    char *copies = arena_copy(&call->arena, originals, call->count * size);
+    for (uint32_t place = 0; copies && place < call->count; place++)
+        instrument_stages(call, place, originals + place * size, copies + place * size);
+    kernels_compiling(call->device, call->kernels, call->count);
+    VkResult result = create_either(call, cache, originals, copies);
+    kernels_compiled(call->device);
+    call_end(call, result);
+    return result;
+}
+
+static VkResult create_compute(VkDevice handle, VkPipelineCache cache, uint32_t count,
+                               const VkComputePipelineCreateInfo *infos,
+                               const VkAllocationCallbacks *allocator, VkPipeline *pipelines) {
+    Call call = {device_of(handle), VK_PIPELINE_BIND_POINT_COMPUTE, .allocator = allocator,
+                 .count = count, .pipelines = pipelines};
+    return create(&call, cache, infos, sizeof *infos);
+}
+
 static VkResult create_graphics(VkDevice handle, VkPipelineCache cache, uint32_t count,
                                 const VkGraphicsPipelineCreateInfo *infos,
                                 const VkAllocationCallbacks *allocator, VkPipeline *pipelines) {
-    Call call = call_begin(handle, VK_PIPELINE_BIND_POINT_GRAPHICS, count, allocator, pipelines);
-    VkGraphicsPipelineCreateInfo *own = copy_for_substitutes(&call, infos, sizeof *infos);
-    for (uint32_t place = 0; own && place < count; place++)
-        own[place].pStages =
-            substitute_stages(&call, open_graphics(&call, &infos[place]), infos[place].pStages);
-    infos = own ? own : infos;
-    VkGraphicsPipelineCreateInfo *copies = arena_copy(&call.arena, infos, count * sizeof *infos);
-    for (uint32_t place = 0; copies && place < count; place++) {
-        Parts parts = open_graphics(&call, &infos[place]);
-        if (demand_code(&call, &parts)) {
-            copies[place].pStages = parts.stages;
-            close_parts(&parts);
-            continue;
-        }
-        Kernel *unwanted = declare(&call, place, &parts);
-        bool stays = unwanted && (!may_be_wanted(&call, &parts) ||
-                                  make_twin(&call, unwanted, infos[place], &parts));
-        if (!stays && parts.stage_count) {
-            swap_stages(&call, &parts);
-            copies[place].pStages = parts.stages;
-        }
-        close_parts(&parts);
-    }
-    return call_end(&call, create(&call, cache, infos, copies));
+    Call call = {device_of(handle), VK_PIPELINE_BIND_POINT_GRAPHICS, .allocator = allocator,
+                 .count = count, .pipelines = pipelines};
+    return create(&call, cache, infos, sizeof *infos);
 }
 
-static Parts open_ray_tracing(Call *call, const VkRayTracingPipelineCreateInfoKHR *info) {
-    return open_parts(call, info->pNext, info->flags, info->stageCount, info->pStages,
-                      info->pLibraryInfo);
-}
-
-/* Its shader groups' handles are its own, so no twin could stand in for it. */
 static VkResult create_ray_tracing(VkDevice handle, VkDeferredOperationKHR deferred,
                                    VkPipelineCache cache, uint32_t count,
                                    const VkRayTracingPipelineCreateInfoKHR *infos,
                                    const VkAllocationCallbacks *allocator, VkPipeline *pipelines) {
-    Call call =
-        call_begin(handle, VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR, count, allocator, pipelines);
-    call.deferred = deferred;
-    VkRayTracingPipelineCreateInfoKHR *own = copy_for_substitutes(&call, infos, sizeof *infos);
-    for (uint32_t place = 0; own && place < count; place++)
-        own[place].pStages =
-            substitute_stages(&call, open_ray_tracing(&call, &infos[place]), infos[place].pStages);
-    infos = own ? own : infos;
-    VkRayTracingPipelineCreateInfoKHR *copies =
-        arena_copy(&call.arena, infos, count * sizeof *infos);
-    for (uint32_t place = 0; copies && place < count; place++) {
-        Parts parts = open_ray_tracing(&call, &infos[place]);
-        if (demand_code(&call, &parts)) {
-            copies[place].pStages = parts.stages;
-        } else if ((!declare(&call, place, &parts) || may_be_wanted(&call, &parts)) &&
-                   parts.stage_count) {
-            swap_stages(&call, &parts);
-            copies[place].pStages = parts.stages;
-        }
-        close_parts(&parts);
-    }
-    return call_end(&call, create(&call, cache, infos, copies));
+    Call call = {device_of(handle), VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR,
+                 deferred,          .allocator = allocator,
+                 .count = count,    .pipelines = pipelines};
+    return create(&call, cache, infos, sizeof *infos);
 }
 
 static void destroy_pipeline(VkDevice handle, VkPipeline pipeline,

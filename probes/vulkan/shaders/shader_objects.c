@@ -1,7 +1,6 @@
 /* Shader objects. The program gets instrumented ones, and each keeps its plain twin, whose binary
  * is the one to save: the instrumented binary would hold the ring's address. The same goes for the
  * substitutes of --replace. */
-#include <search.h>
 #include <stdlib.h>
 
 #include "common/arena.h"
@@ -60,34 +59,6 @@ static bool swap_code(Device *device, Arena *arena, VkShaderCreateInfoEXT *info,
     return code;
 }
 
-static bool remember(Device *device, VkShaderEXT instrumented, VkShaderEXT plain) {
-    Twin *twin = malloc(sizeof *twin);
-    if (!twin)
-        return false;
-    *twin = (Twin){HANDLE(instrumented), plain};
-    pthread_mutex_lock(&device->printing.lock);
-    Twin **node = tsearch(twin, &device->printing.shader_objects, compare_handles);
-    bool added = node && *node == twin;
-    pthread_mutex_unlock(&device->printing.lock);
-    if (!added)
-        free(twin);
-    return added;
-}
-
-static VkShaderEXT find_plain(Device *device, VkShaderEXT instrumented, bool forget) {
-    uint64_t handle = HANDLE(instrumented);
-    pthread_mutex_lock(&device->printing.lock);
-    Twin **node = tfind(&handle, &device->printing.shader_objects, compare_handles);
-    Twin *twin = node ? *node : NULL;
-    VkShaderEXT plain = twin ? twin->plain : VK_NULL_HANDLE;
-    if (twin && forget) {
-        tdelete(twin, &device->printing.shader_objects, compare_handles);
-        free(twin);
-    }
-    pthread_mutex_unlock(&device->printing.lock);
-    return plain;
-}
-
 /* Linked shaders only work with those of the same call, so the whole call is made again. */
 static VkResult replace_all(Device *device, uint32_t count, const VkShaderCreateInfoEXT *infos,
                             const VkAllocationCallbacks *allocator, VkShaderEXT *shaders,
@@ -96,14 +67,16 @@ static VkResult replace_all(Device *device, uint32_t count, const VkShaderCreate
     memset(instrumented, 0, count * sizeof *instrumented);
     VkResult result =
         driver->CreateShadersEXT(device->handle, count, infos, allocator, instrumented);
-    for (uint32_t index = 0; index < count && result == VK_SUCCESS; index++)
-        if (!remember(device, instrumented[index], shaders[index]))
+    for (uint32_t index = 0; index < count && result == VK_SUCCESS; index++) {
+        Twin twin = {HANDLE(instrumented[index]), shaders[index]};
+        if (!table_add_copy(&device->printing.plain_objects, &twin, sizeof twin))
             result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    }
     for (uint32_t index = 0; index < count; index++) {
         if (result == VK_SUCCESS) {
             shaders[index] = instrumented[index];
         } else if (instrumented[index]) {
-            find_plain(device, instrumented[index], true);
+            free(table_remove(&device->printing.plain_objects, HANDLE(instrumented[index])));
             driver->DestroyShaderEXT(device->handle, instrumented[index], allocator);
         }
     }
@@ -157,16 +130,17 @@ static void destroy_shader(VkDevice handle, VkShaderEXT shader,
                            const VkAllocationCallbacks *allocator) {
     Device *device = device_of(handle);
     kernels_forget(device, VK_OBJECT_TYPE_SHADER_EXT, HANDLE(shader));
-    VkShaderEXT plain = find_plain(device, shader, true);
-    if (plain)
-        device->dispatch.driver.DestroyShaderEXT(handle, plain, allocator);
+    Twin *twin = table_remove(&device->printing.plain_objects, HANDLE(shader));
+    if (twin)
+        device->dispatch.driver.DestroyShaderEXT(handle, twin->plain, allocator);
+    free(twin);
     device->dispatch.driver.DestroyShaderEXT(handle, shader, allocator);
 }
 
 static VkResult get_binary(VkDevice handle, VkShaderEXT shader, size_t *size, void *data) {
     Device *device = device_of(handle);
-    VkShaderEXT plain = find_plain(device, shader, false);
-    return device->dispatch.driver.GetShaderBinaryDataEXT(handle, plain ? plain : shader, size,
+    const Twin *twin = table_find(&device->printing.plain_objects, HANDLE(shader));
+    return device->dispatch.driver.GetShaderBinaryDataEXT(handle, twin ? twin->plain : shader, size,
                                                           data);
 }
 

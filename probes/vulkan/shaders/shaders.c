@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "vulkan/core/chain.h"
 #include "vulkan/ring/message_ring.h"
 #include "vulkan/ring/mirror.h"
 
@@ -26,13 +25,6 @@ void shader_set_name(const Shader *shader, const char *name) {
                         event_text_size(name));
 }
 
-void shader_take_name(const Shader *shader, const void *chain) {
-    const VkDebugUtilsObjectNameInfoEXT *name =
-        chain_find(chain, VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
-    if (name)
-        shader_set_name(shader, name->pObjectName);
-}
-
 void shader_deinit(Shader *shader) {
     if (shader->key)
         connection_send(MESSAGE_SHADER_GONE, &(ShaderKey){shader->key}, sizeof(ShaderKey), NULL, 0);
@@ -43,14 +35,6 @@ bool shader_stage_can_print(const Device *device, VkShaderStageFlagBits stage) {
         return true;
     connection_report(PROBLEM_STAGE_CANNOT_STORE, device->dispatch.device_id, stage);
     return false;
-}
-
-/* Each launch gets as many slots for digests as any shader has targets. */
-static void note_digest_targets(Device *device, uint32_t targets) {
-    pthread_mutex_lock(&device->work.lock);
-    if (targets > device->work.most_targets)
-        device->work.most_targets = targets;
-    pthread_mutex_unlock(&device->work.lock);
 }
 
 InstrumentedCode shader_instrument(const Shader *shader, Device *device) {
@@ -74,7 +58,9 @@ InstrumentedCode shader_instrument(const Shader *shader, Device *device) {
     }
     if (ring->mirror)
         mirror_cover_sites(ring->mirror, answer->site_count);
-    note_digest_targets(device, answer->digest_targets);
+    /* Each launch gets as many slots for digests as any shader has targets. */
+    if (answer->digest_targets > device->work.most_targets)
+        device->work.most_targets = answer->digest_targets;
     size -= sizeof *answer;
     emit_instrumented(request.device, shader->size, size, event_clock() - start);
     return (InstrumentedCode){answer, (const uint32_t *)(answer + 1), size};

@@ -18,8 +18,6 @@ typedef struct {
 
 void shader_init(Shader *shader, const void *code, size_t size);
 void shader_set_name(const Shader *shader, const char *name);
-/* Takes the name from a pNext chain, if it has one. */
-void shader_take_name(const Shader *shader, const void *chain);
 void shader_deinit(Shader *shader);
 
 /* Says so if the stage cannot print on this device. */
