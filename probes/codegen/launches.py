@@ -83,7 +83,7 @@ def _members(number: int, command: Any) -> Iterator[str]:
     yield f".point = {next(point for start, point in _POINTS.items() if name.startswith(start))}"
     events = (e for start, needed, e in _EVENTS if name.startswith(start) and needed in parameters)
     event = next(events, "OTHER_LAUNCH")
-    yield f".logged_as = LOGGED_{event}"
+    yield f".event = EVENT_{event}"
     for parameter in parameters & _SIZES.keys():
         x, y, z = _SIZES[parameter]
         yield f".has_size = true, .x = {x}, .y = {y}, .z = {z}"

@@ -79,11 +79,8 @@ def tables_source() -> Iterator[str]:
 
 def results_source() -> Iterator[str]:
     """A hook on every command that can fail."""
-    fallible = [
-        each
-        for each in _commands()
-        if each.returnType == "VkResult" and _has_own_slot(each) and each.name not in _LIFECYCLE
-    ]
+    commands = (each for each in distinct_commands() if each.name not in _LIFECYCLE)
+    fallible = [each for each in commands if each.returnType == "VkResult"]
     yield '#include "vulkan/core/results.h"'
     for command in fallible:
         parameters = ", ".join(each.cDeclaration.strip() for each in command.params)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any
 
-from gpusonde.wire import control, digests, events, layer, level_zero, openmp, ring, workspace
+from gpusonde.wire import control, digests, events, level_zero, openmp, ring, workspace
 from gpusonde.wire.events import BYTES_FIELD, TEXT_FIELD, Event
 
 _PREFIXES = {
@@ -23,7 +23,6 @@ _PREFIXES = {
 
 def wire_header() -> Iterator[str]:
     yield "#pragma once\n#include <stdint.h>"
-    yield f'#define LAYER_NAME "{layer.NAME}"'
     for name in ("THRESHOLD_VARIABLE", "DEFAULT_THRESHOLD", "Allocation"):
         yield from _declare(name, getattr(openmp, name))
     enums = ("MemoryKind", "LaunchCommand", "Awaited", "Obstacle")

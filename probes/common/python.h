@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stddef.h>
-#include <stdint.h>
 
 /* Writes each frame, innermost first, as its line, its function and its file. Each text is code
  * points in UTF-8 that end with a zero. Returns how many bytes it wrote. */

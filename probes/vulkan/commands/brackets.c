@@ -89,12 +89,6 @@ static Brackets *take(Device *device, uint32_t family) {
     return brackets;
 }
 
-static void set_state(Device *device, Brackets *brackets, State state) {
-    pthread_mutex_lock(&device->work.lock);
-    brackets->state = state;
-    pthread_mutex_unlock(&device->work.lock);
-}
-
 static VkCommandBuffer begin(const Device *device, Brackets *brackets) {
     const Commands *driver = &device->dispatch.driver;
     VkCommandBuffer commands;
@@ -211,8 +205,11 @@ Brackets *brackets_make(Device *device, const Batch *batch, VkCommandBuffer *add
     Brackets *brackets = take(device, any->family);
     if (brackets && record(device, brackets, batch, added))
         return brackets;
-    if (brackets)
-        set_state(device, brackets, IDLE);
+    if (brackets) {
+        pthread_mutex_lock(&device->work.lock);
+        brackets->state = IDLE;
+        pthread_mutex_unlock(&device->work.lock);
+    }
     connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
     return NULL;
 }

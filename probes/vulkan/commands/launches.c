@@ -16,26 +16,26 @@ uint64_t launch_total(uint32_t draws, const uint32_t *counts, uint32_t stride) {
 static void log_launch(const Recording *recording, const Launch *launch, Bound bound,
                        uint64_t caller) {
     uint32_t id = recording->device->dispatch.device_id;
-    switch (launch->logged_as) {
-    case LOGGED_DISPATCH:
+    switch (launch->event) {
+    case EVENT_DISPATCH:
         return emit_dispatch(WHO, launch->x, launch->y, launch->z);
-    case LOGGED_DISPATCH_INDIRECT:
+    case EVENT_DISPATCH_INDIRECT:
         return emit_dispatch_indirect(WHO, HANDLE(launch->buffer));
-    case LOGGED_DRAW:
+    case EVENT_DRAW:
         return emit_draw(WHO, launch->x, launch->y);
-    case LOGGED_DRAW_INDEXED:
+    case EVENT_DRAW_INDEXED:
         return emit_draw_indexed(WHO, launch->x, launch->y);
-    case LOGGED_DRAW_MULTI:
+    case EVENT_DRAW_MULTI:
         return emit_draw_multi(WHO, launch->x, launch->y, launch->z);
-    case LOGGED_DRAW_MESH:
+    case EVENT_DRAW_MESH:
         return emit_draw_mesh(WHO, launch->x, launch->y, launch->z);
-    case LOGGED_DRAW_INDIRECT:
+    case EVENT_DRAW_INDIRECT:
         return emit_draw_indirect(WHO, HANDLE(launch->buffer), launch->count);
-    case LOGGED_TRACE_RAYS:
+    case EVENT_TRACE_RAYS:
         return emit_trace_rays(WHO, launch->x, launch->y, launch->z);
-    case LOGGED_TRACE_RAYS_INDIRECT:
+    case EVENT_TRACE_RAYS_INDIRECT:
         return emit_trace_rays_indirect(WHO);
-    case LOGGED_OTHER_LAUNCH:
+    case EVENT_OTHER_LAUNCH:
         return emit_other_launch(WHO, launch->command);
     }
 }

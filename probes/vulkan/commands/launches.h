@@ -3,24 +3,10 @@
 
 #include "vulkan/commands/recordings.h"
 
-/* Which event stands for it in the log. */
-typedef enum {
-    LOGGED_DISPATCH,
-    LOGGED_DISPATCH_INDIRECT,
-    LOGGED_DRAW,
-    LOGGED_DRAW_INDEXED,
-    LOGGED_DRAW_MULTI,
-    LOGGED_DRAW_MESH,
-    LOGGED_DRAW_INDIRECT,
-    LOGGED_TRACE_RAYS,
-    LOGGED_TRACE_RAYS_INDIRECT,
-    LOGGED_OTHER_LAUNCH,
-} LoggedAs;
-
 typedef struct {
     uint32_t command; /* its place in the list of launch commands */
     Point point;
-    LoggedAs logged_as;
+    int event; /* the one that stands for it in the log */
     bool has_size;
     uint64_t x, y, z;
     VkBuffer buffer; /* of an indirect command, with at most `count` draws */

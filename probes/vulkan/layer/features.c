@@ -234,11 +234,12 @@ void features_enable(Device *device, Arena *arena, VkDeviceCreateInfo *info) {
         device, arena, info, {info->ppEnabledExtensionNames, info->enabledExtensionCount}};
     const VkDeviceGroupDeviceCreateInfo *group =
         find(&request, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
-    device->work.can_time =
-        !has_protected_queue(info) && !(group && group->physicalDeviceCount > 1);
-    if (has_protected_queue(info)) {
+    bool is_protected = has_protected_queue(info);
+    bool is_group = group && group->physicalDeviceCount > 1;
+    device->work.can_time = !is_protected && !is_group;
+    if (is_protected) {
         refuse(&request, PROBLEM_PROTECTED_QUEUE, 0);
-    } else if (group && group->physicalDeviceCount > 1) {
+    } else if (is_group) {
         refuse(&request, PROBLEM_DEVICE_GROUP, 0);
     } else if (extensions_contain(request.extensions,
                                   VK_EXT_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME)) {
