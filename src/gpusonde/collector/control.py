@@ -38,7 +38,7 @@ class Connection:
 
     def __init__(self, peer: socket.socket) -> None:
         self._socket = peer
-        self.process, self.user, _ = peer_of(peer)
+        self.process, self.user = peer_of(peer)
         self._is_busy = False
 
     @property

@@ -107,7 +107,7 @@ class Session:
 
     def _read_events(self) -> None:
         if self._events:
-            self._collector.rings.catch_up(self._events)
+            self._collector.rings.drain(self._events)
 
     def start_again(self) -> None:
         self._is_of_earlier_capture = True

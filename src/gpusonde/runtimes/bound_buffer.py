@@ -18,13 +18,7 @@ from gpusonde.printf.cells import Array
 from gpusonde.spirv.ir.module import malformed_as_error
 from gpusonde.spirv.source.optimizer_order import optimizer_ordinals
 from gpusonde.text import counted
-from gpusonde.wire.bound_buffer import (
-    EXECUTION_MODEL,
-    LAYOUTS,
-    LENGTH,
-    ORDINAL,
-    SHADER_ID,
-)
+from gpusonde.wire.bound_buffer import EXECUTION_MODEL, LAYOUTS, LENGTH, ORDINAL, SHADER_ID
 from gpusonde.wire.ring import WORD_BYTES, Stage
 
 MAX_BUFFER_BYTES = 1 << 30
@@ -142,19 +136,8 @@ class Dump:
                 stage, ids = self._identities(starts)
             values = starts + self._layout.format_word + 1
             x, y, z = ids
-            yield Messages(
-                self.sites,
-                zeros,
-                site,
-                stage,
-                x,
-                y,
-                z,
-                zeros,
-                values,
-                self._words,
-                self._layout.has_stage,
-            )
+            who = (zeros, site, stage, x, y, z, zeros)
+            yield Messages(self.sites, *who, values, self._words, self._layout.has_stage)
 
     def _identities(self, starts: Array) -> tuple[Array, list[Array]]:
         models, *ids = (self._words[starts + EXECUTION_MODEL + word] for word in range(4))

@@ -17,14 +17,13 @@ from gpusonde.wire.control import (
     RuntimeId,
 )
 
-_CREDENTIALS = struct.Struct("iII")
+_CREDENTIALS = struct.Struct("iI4x")
 _NO_SOCKET = "gpusonde-none"
 
 
 class Peer(NamedTuple):
     process: int
     user: int
-    group: int
 
 
 def peer_of(connected: socket.socket) -> Peer:

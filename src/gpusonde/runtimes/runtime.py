@@ -1,45 +1,19 @@
 """What the collector needs to know of a runtime."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from gpusonde.events.notices import Code, Notice
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import EventSelection, RunContext
-from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.wire.control import Problem
 from gpusonde.wire.events import Event
 
-if TYPE_CHECKING:
-    from gpusonde.runtimes.records import Group
-
 PROBES = Path(__file__).parents[1] / "_probes"
 Environment = Mapping[str, str]
-
-
-class EventDecoder(Protocol):
-    """For a probe that writes to a ring of host events."""
-
-    def decode(self, groups: Mapping[str, Group], sink: Sink) -> None: ...
-
-    def tick(self, sink: Sink) -> None:
-        """Called a few times a second, when all events so far have been decoded."""
-
-    def finish(self, sink: Sink) -> None:
-        """No more events will come."""
-
-    @property
-    def has_open_device(self) -> bool: ...
-
-    def unfinished_work(self) -> Iterable[Notice]:
-        """Of what was handed to a device since `start_again`, and was not seen to end."""
-
-    def start_again(self) -> None: ...
 
 
 class RecordDecoder(Protocol):
@@ -61,7 +35,7 @@ class Runtime:
     runs_shaders: bool = False
     events: Sequence[Event] = ()
     wanted_events: Callable[[EventSelection], Collection[str]] = lambda _: ()
-    event_decoder: Callable[[RunContext, ProcessLink], EventDecoder] | None = None
+    event_decoder: str = ""  # its `EventDecoder`, as `module:Class`
     record_decoder: Callable[[RunContext, int], RecordDecoder] | None = None
     # What its probe may report, and the fields that the report's detail stands for.
     problems: Mapping[Problem, Code] = field(default_factory=dict)

@@ -1,8 +1,8 @@
 """Numbers one process's call stacks."""
 
 from array import array
-from collections.abc import Callable
 from itertools import dropwhile, takewhile
+from pathlib import Path
 
 import numpy as np
 
@@ -29,10 +29,10 @@ def _split(raw: bytes) -> tuple[list[int], tuple[Place, ...]]:
 
 
 class Stacks:
-    def __init__(self, context: RunContext, is_plumbing: Callable[[str], bool]) -> None:
-        """`is_plumbing` picks the libraries that lie between the program and the probe."""
+    def __init__(self, context: RunContext, plumbing: tuple[str, ...]) -> None:
+        """A stack begins after the frames in libraries whose names start with any `plumbing`."""
         self._numbers = context.stack_numbers
-        self._is_plumbing = is_plumbing
+        self._plumbing = plumbing
         self.addresses: dict[int, tuple[Address, ...]] = {}
         self._code: dict[range, tuple[str, int]] = {}
         self._seen: dict[bytes, int] = {b"": 0}
@@ -62,7 +62,7 @@ class Stacks:
             returns, python = _split(raw)
             # A return address lies just past its call, perhaps on the next line.
             found = (self._locate(address - 1) for address in returns)
-            addresses = tuple(dropwhile(lambda each: self._is_plumbing(each.library), found))
+            addresses = tuple(dropwhile(self._is_plumbing, found))
             key = addresses, python
             if addresses and key not in self._numbers:
                 self._numbers[key] = len(self._numbers) + 1
@@ -70,6 +70,9 @@ class Stacks:
             self._seen[raw] = self._numbers.get(key, 0)
             self.addresses[self._seen[raw]] = addresses
         return self._seen[raw]
+
+    def _is_plumbing(self, address: Address) -> bool:
+        return Path(address.library).name.startswith(self._plumbing)
 
     def _locate(self, address: int) -> Address:
         for span, (path, bias) in reversed(self._code.items()):

@@ -1,6 +1,7 @@
 """One process's ring of host events."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from gpusonde.collector.rings.reader import RingReader
 from gpusonde.collector.tally import Tally
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import RunContext
+from gpusonde.runtimes.event_decoder import EventDecoder
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.records import split_events
 from gpusonde.runtimes.runtime import Runtime
@@ -28,9 +30,8 @@ class EventRing:
         on_activity: Callable[[], None],
     ) -> None:
         self.reader = RingReader(descriptor, EVENT_SLOTS, EVENT_SLOT_WORDS)
-        assert runtime.event_decoder
         self._events = runtime.events
-        self.decoder = runtime.event_decoder(context, link)
+        self.decoder: EventDecoder = resolve_name(runtime.event_decoder)(context, link)
         self._library_kinds = [n for n, each in enumerate(self._events) if each.name == "library"]
         self._refused = 0
         self._on_activity = on_activity

@@ -65,10 +65,7 @@ class Rings:
 
     def flush(self) -> None:
         for entry in self._entries:
-            self._drain(entry.ring, writer_gone=False)
-
-    def catch_up(self, ring: EventRing) -> None:
-        self._drain(ring, writer_gone=False)
+            self.drain(entry.ring)
 
     def close_device(self, owner: object, device: int) -> None:
         self._close([e for e in self._entries if e.owner is owner and e.device == device])
@@ -78,11 +75,11 @@ class Rings:
 
     def _close(self, entries: list[_Entry]) -> None:
         for entry in entries:
-            self._drain(entry.ring, writer_gone=True)
+            self.drain(entry.ring, writer_gone=True)
             self._entries.remove(entry)
             self.tally.uncopied |= bool(entry.ring.reader.counters.is_copying)
 
-    def _drain(self, ring: EventRing | MessageRing, writer_gone: bool) -> None:
+    def drain(self, ring: EventRing | MessageRing, writer_gone: bool = False) -> None:
         # Bounded, since a shader that is still running could keep this going for ever.
         reader = ring.reader
         end = reader.consumed + (reader.capacity if writer_gone else reader.backlog())

@@ -37,7 +37,7 @@ class FirmwareDecoder:
         self.has_ended = False
         self._has_hello = False
         self._exited: set[int] = set()
-        self._image, self._interest, self._sink = image, selection, sink
+        self._image, self._selection, self._sink = image, selection, sink
         self._finder, self._losses, self._heaps = FrameFinder(image), Losses(), Heaps(image)
         self._prints, self._logs = Prints(image), Prints(image)
         self._warned = self._printed = self._filtered = 0
@@ -77,23 +77,20 @@ class FirmwareDecoder:
             self._sink.log(in_order(parts))
 
     def _keeps(self, log_type: LogType, level: int = 1) -> bool:
-        return level <= self._interest.log.level(wire.COMPONENT, log_type.value)
+        return level <= self._selection.log.level(wire.COMPONENT, log_type.value)
 
     def _device_numbers(self, is_start: Array) -> Array:
         numbers: Array = (self.devices + is_start.cumsum() - 1).astype(np.uint32)
         for number in numbers[is_start].tolist():
             if number == 0:
-                self._start_sink()
+                self._sink.start()
+                self._sink.coverage(Use(wire.COMPONENT, 0))
             elif number == 1:
                 self._sink.notice(codes.STARTED_AGAIN())
             name = self._image.path.name
             self._sink.device(Device(number, 0, wire.COMPONENT, name, detail=Detail.ALLOCATIONS))
             self.devices += 1
         return numbers
-
-    def _start_sink(self) -> None:
-        self._sink.start()
-        self._sink.coverage(Use(wire.COMPONENT, 0))
 
     def _show_prints(self, frames: Frames, is_print: Array) -> None:
         batch = self._prints.messages(frames.select(is_print))
@@ -111,7 +108,7 @@ class FirmwareDecoder:
             return []
         own = frames.select(chosen)
         rows = self._heaps.rows(own, devices[chosen], now, self._sink)
-        if self._interest.memory:
+        if self._selection.memory:
             self._sink.memory(rows[(rows["block"] != 0) | (rows["event"] == MemoryEvent.FAIL)])
         kept = np.full(len(rows), self._keeps(LogType.ALLOC))
         if self._keeps(LogType.ERROR):

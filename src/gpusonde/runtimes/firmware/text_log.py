@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from ctypes import c_int32
 from dataclasses import dataclass, field
 
 from gpusonde.errors import Error
@@ -50,7 +51,7 @@ class TextLogDecoder:
         self.status: int | None = None
         self.devices = 0
         self.has_ended = False
-        self._name, self._interest, self._sink = name, selection, sink
+        self._name, self._selection, self._sink = name, selection, sink
         self._decode = codecs.getincrementaldecoder("utf-8-sig")("replace").decode
         self._rest = ""
         self.is_started = False
@@ -134,14 +135,10 @@ class TextLogDecoder:
         elif cut := _CUT_END.search(last):
             last, number = last[: cut.start()], int(cut[1] or cut[2])
         # Renode indents the later lines of an entry.
-        text = "\n".join(
-            each.removeprefix("    ") if index else each
-            for index, each in enumerate([*earlier, last])
-        )
-        text = text.rstrip("\n")
+        text = "\n".join([*earlier, last]).replace("\n    ", "\n").rstrip("\n")
         self.has_ended = False
         if number is not None and _RETURN.fullmatch(text):
-            status = (number + (1 << 31)) % (1 << 32) - (1 << 31)
+            status = c_int32(number).value
             self.status, self.has_ended = self.status or status, True
             if status:
                 self._sink.notice(codes.MAIN_FAILED(status=status))
@@ -156,7 +153,7 @@ class TextLogDecoder:
     def _add_row(self, simprint: _Simprint, text: str) -> None:
         self._simprints += 1
         log_type = (LogType.ERROR if simprint.level <= 2 else LogType.DEVICE).value
-        if simprint.level > self._interest.log.level(COMPONENT, log_type):
+        if simprint.level > self._selection.log.level(COMPONENT, log_type):
             self._filtered += 1
             return
         self._rows.append(
@@ -184,7 +181,7 @@ class TextLogDecoder:
         self._start()
         if len(table) < len(LOCALITIES):
             self._sink.notice(codes.TABLE_LACKS_ROW())
-        if table and self._interest.memory:
+        if table and self._selection.memory:
             device = Device(self.devices, 0, iree.COMPONENT, self._name, detail=Detail.TOTALS)
             self.devices += 1
             self._sink.coverage(Use(iree.COMPONENT, 0))

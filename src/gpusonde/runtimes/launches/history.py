@@ -1,6 +1,6 @@
 """One process's recent launches, kept for as long as a message from one may still be read."""
 
-from bisect import bisect_right, insort
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,11 +97,11 @@ class LaunchHistory:
         self._doubts.append(markers)
 
     def forget_before(self, launch: int) -> None:
-        del self._submitted[: bisect_right(self._submitted, launch - 1, key=_FIRST)]
+        del self._submitted[: bisect_left(self._submitted, launch, key=_FIRST)]
         self._doubts = [each for each in self._doubts if each.stop > launch]
 
     def between(self, first: int, end: int) -> list[Submitted]:
-        start, stop = (bisect_right(self._submitted, n - 1, key=_FIRST) for n in (first, end))
+        start, stop = (bisect_left(self._submitted, n, key=_FIRST) for n in (first, end))
         return self._submitted[start:stop]
 
     def kernels_of(self, launches: Array) -> Array:
@@ -117,12 +117,16 @@ class LaunchHistory:
             kernels[is_known] = known[places[is_known]]
         return kernels
 
+    def _holder_of(self, launch: int) -> Submitted | None:
+        place = bisect_right(self._submitted, launch, key=_FIRST) - 1
+        is_known = place >= 0 and launch < self._submitted[place].end
+        return self._submitted[place] if is_known else None
+
     def kernels_at(self, launch: int) -> set[int]:
         """The launch's kernel, or for a draw all that its render pass may run."""
-        place = bisect_right(self._submitted, launch, key=_FIRST) - 1
-        if place < 0 or launch >= self._submitted[place].end:
+        if not (submitted := self._holder_of(launch)):
             return set()
-        commands, row = self._submitted[place].commands, launch - self._submitted[place].first
+        commands, row = submitted.commands, launch - submitted.first
         if render_pass := int(commands.rows["render_pass"][row]):
             draws = commands.rows[commands.passes[render_pass]]
             return {*draws["kernel"].tolist(), *commands.objects}
@@ -131,26 +135,22 @@ class LaunchHistory:
     def first_with(self, marker: int, shader: str) -> int:
         """The marker's launch. For a render pass, that is its first draw with the shader."""
         number = marker & ~IN_RENDER_PASS
-        place = bisect_right(self._submitted, number, key=_FIRST) - 1
-        if not marker & IN_RENDER_PASS or place < 0:
+        if not (marker & IN_RENDER_PASS and (submitted := self._holder_of(number))):
             return number
         users = self.users.candidates(shader)
         # They share one digest, which must not be filed under a draw that --kernel leaves out.
-        draws, _ = _draws_with(self._submitted[place], number, self.users.kept(users))
+        draws, _ = _draws_with(submitted, number, self.users.kept(users))
         if not len(draws):
-            draws, _ = _draws_with(self._submitted[place], number, users)
-        return self._submitted[place].first + int(draws[0]) if len(draws) else number
+            draws, _ = _draws_with(submitted, number, users)
+        return submitted.first + int(draws[0]) if len(draws) else number
 
     def origin(self, marker: int, shader: str = "") -> Origin:
         """What a marker stands for. `shader` is the one that reported it."""
         users = self.users.candidates(shader)
         unnumbered = Origin(kernel=min(users) if len(users) == 1 else 0)
         number = marker & ~IN_RENDER_PASS
-        place = bisect_right(self._submitted, number, key=_FIRST) - 1
-        if place < 0 or any(number in each for each in self._doubts):
-            return unnumbered
-        submitted = self._submitted[place]
-        if number >= submitted.end:
+        submitted = self._holder_of(number)
+        if not submitted or any(number in each for each in self._doubts):
             return unnumbered
         if marker & IN_RENDER_PASS:
             origin = _origin_in_pass(submitted, number, users)

@@ -1,20 +1,12 @@
 """Level Zero, through its loader's tracing layer."""
 
 from gpusonde.events.notices import Notice
-from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.level_zero import codes
 from gpusonde.runtimes.level_zero.preload import enable_probe, join_process
 from gpusonde.runtimes.level_zero.selection import COMPONENT, wanted_events
-from gpusonde.runtimes.process_link import ProcessLink
-from gpusonde.runtimes.runtime import Environment, EventDecoder, Runtime
+from gpusonde.runtimes.runtime import Environment, Runtime
 from gpusonde.wire.control import Problem
 from gpusonde.wire.level_zero import EVENTS
-
-
-def _decoder(context: RunContext, link: ProcessLink) -> EventDecoder:
-    from gpusonde.runtimes.level_zero.decoder import LevelZeroDecoder
-
-    return LevelZeroDecoder(context, link.process)
 
 
 def _explain_silence(_: Environment, has_connected: bool) -> Notice | None:
@@ -27,7 +19,7 @@ RUNTIME = Runtime(
     join_process=join_process,
     events=EVENTS,
     wanted_events=wanted_events,
-    event_decoder=_decoder,
+    event_decoder="gpusonde.runtimes.level_zero.decoder:LevelZeroDecoder",
     problems=codes.PROBLEMS,
     describe_detail=codes.describe_detail,
     creation_failures=(Problem.NO_TRACING_LAYER,),

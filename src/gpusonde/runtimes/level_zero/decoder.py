@@ -1,7 +1,6 @@
 """One process's Level Zero events, as devices, memory rows, launches and log rows."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 
@@ -9,27 +8,24 @@ from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Detail, Limit
 from gpusonde.events.sink import Sink
 from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.devices import Devices
+from gpusonde.runtimes.event_decoder import EventDecoder
 from gpusonde.runtimes.level_zero import codes
 from gpusonde.runtimes.level_zero.memory import Memory
 from gpusonde.runtimes.level_zero.selection import COMPONENT
 from gpusonde.runtimes.level_zero.work import Work
+from gpusonde.runtimes.memory_rows import send_memory
+from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.records import Group
-from gpusonde.runtimes.stacks import Stacks
 
 
-def _is_plumbing(library: str) -> bool:
-    return Path(library).name.startswith(("libze_", "libgpusonde_"))
+class LevelZeroDecoder(EventDecoder):
+    component = COMPONENT
+    plumbing = ("libze_", "libgpusonde_")
 
-
-class LevelZeroDecoder:
-    def __init__(self, context: RunContext, process: int) -> None:
-        self._selection = context.selection
-        self._process = process
-        self._devices = Devices(context, process, COMPONENT)
-        self._stacks = Stacks(context, _is_plumbing)
-        self._memory = Memory(context, self._devices, self._stacks)
-        self._work = Work(context, process, self._devices, self._stacks)
+    def __init__(self, context: RunContext, link: ProcessLink) -> None:
+        super().__init__(context, link)
+        self._memory = Memory(context, self._stacks)
+        self._work = Work(context, link.process, self._devices, self._stacks)
         self._contexts_made = self._contexts_destroyed = 0
         if context.selection.log:
             # Memory statistics do not need pyarrow, which is slow to import.
@@ -38,21 +34,19 @@ class LevelZeroDecoder:
             self._log_text = LogText(self._devices, self._stacks, context.selection.log)
 
     def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
-        if group := groups.get("device"):
-            self._add_devices(group, sink)
-        if group := groups.get("library"):
-            self._stacks.add_libraries(group)
+        super().decode(groups, sink)
+        process, selection = self._link.process, self._context.selection
         if group := groups.get("unfollowed"):
             for call in np.unique(group.text).tolist():
-                sink.notice(codes.LAUNCHES_UNFOLLOWED(process=self._process, call=call.decode()))
+                sink.notice(codes.LAUNCHES_UNFOLLOWED(process=process, call=call.decode()))
         self._contexts_made += len(groups.get("context", ()))
         self._contexts_destroyed += len(groups.get("context_destroyed", ()))
         freed = self._memory.advance(groups)
         launches = self._work.advance(groups, sink)
-        if self._selection.log:
+        if selection.log:
             self._log_text.send(groups, freed, launches, sink)
-        if self._selection.memory and len(rows := self._memory.rows(groups, sink)):
-            sink.memory(rows)
+        if selection.memory:
+            send_memory(self._memory.parts(groups, sink), self._devices, sink)
 
     @property
     def has_open_device(self) -> bool:

@@ -22,7 +22,7 @@ class Kernels:
         # Each of these is by handle, and a handle may be used again.
         self._modules: dict[int, int] = {}
         self._identities: dict[int, tuple[int, str]] = {}
-        self._sizes: dict[int, Size] = {}
+        self.group_sizes: dict[int, Size] = {}
         self._kernels: dict[tuple[int, str], Kernel] = {}
 
     def add_module(self, module: int) -> None:
@@ -30,13 +30,7 @@ class Kernels:
 
     def add(self, handle: int, module: int, name: str) -> None:
         self._identities[handle] = self._modules.get(module, 0), name
-        self._sizes.pop(handle, None)
-
-    def set_group_size(self, handle: int, size: Size) -> None:
-        self._sizes[handle] = size
-
-    def group_size(self, handle: int) -> Size | None:
-        return self._sizes.get(handle)
+        self.group_sizes.pop(handle, None)
 
     def launched(self, handle: int, sink: Sink) -> Kernel:
         identity = self._identities.get(handle) or (0, f"kernel {handle:#x}")

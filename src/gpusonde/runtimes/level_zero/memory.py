@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from gpusonde.events.last_values import LastValueMap, combine
-from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
+from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.devices import Devices
 from gpusonde.runtimes.level_zero.names import result_name
-from gpusonde.runtimes.memory_rows import Part, memory_rows
+from gpusonde.runtimes.memory_rows import DEVICE_HEAP, HOST_HEAP, Part, heap_columns
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.stacks import Stacks
 from gpusonde.wire.level_zero import MemoryKind
@@ -19,17 +18,11 @@ from gpusonde.wire.level_zero import MemoryKind
 _BLOCK = np.dtype(
     [("serial", "u8"), ("size", "u8"), ("device", "u2"), ("local", bool), ("is_import", bool)]
 )
-_DEVICE_HEAP, _HOST_HEAP = 0, 1
-
-
-def _place(local: Array) -> dict[str, Array]:
-    return {"local": local != 0, "heap": np.where(local, _DEVICE_HEAP, _HOST_HEAP)}
 
 
 class Memory:
-    def __init__(self, context: RunContext, devices: Devices, stacks: Stacks) -> None:
+    def __init__(self, context: RunContext, stacks: Stacks) -> None:
         self._context = context
-        self._devices = devices
         self._stacks = stacks
         self._live = LastValueMap(np.zeros(1, _BLOCK))
         self._made: dict[str, Array] = {}
@@ -63,16 +56,12 @@ class Memory:
             blocks["local"] = made["local"]
         return blocks
 
-    def rows(self, groups: Mapping[str, Group], sink: Sink) -> Array:
+    def parts(self, groups: Mapping[str, Group], sink: Sink) -> Iterator[Part]:
         """For the groups that `advance` last had."""
-        parts = list(self._parts(groups, sink))
-        return memory_rows(parts, self._devices) if parts else np.zeros(0, MEMORY_ROW)
-
-    def _parts(self, groups: Mapping[str, Group], sink: Sink) -> Iterator[Part]:
         if group := groups.get("device"):
-            own = {"size": group["memory"], "heap": _DEVICE_HEAP, "local": True}
+            own = {"size": group["memory"], "heap": DEVICE_HEAP, "local": True}
             yield group, True, MemoryEvent.HEAP, own
-            yield group, True, MemoryEvent.HEAP, {"size": group["host_memory"], "heap": _HOST_HEAP}
+            yield group, True, MemoryEvent.HEAP, {"size": group["host_memory"], "heap": HOST_HEAP}
         for name, event in (("allocate", MemoryEvent.ALLOCATE), ("import", MemoryEvent.IMPORT)):
             if group := groups.get(name):
                 stacks = {"stack": self._stacks.numbers(group, sink)}
@@ -85,8 +74,8 @@ class Memory:
             errors = [result_name(each).encode() for each in group["result"].tolist()]
             failure = {"size": group["bytes"], "name": np.array(errors, object)}
             failure["stack"] = self._stacks.numbers(group, sink)
-            yield group, True, MemoryEvent.FAIL, failure | _place(group["local"])
+            yield group, True, MemoryEvent.FAIL, failure | heap_columns(group["local"] != 0)
 
 
 def _block_columns(blocks: Array) -> dict[str, Array]:
-    return {"block": blocks["serial"], "size": blocks["size"], **_place(blocks["local"])}
+    return {"block": blocks["serial"], "size": blocks["size"], **heap_columns(blocks["local"])}

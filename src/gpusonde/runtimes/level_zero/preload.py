@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from gpusonde.runtimes.runtime import PROBES, append_path
+from gpusonde.runtimes.runtime import PROBES, append_path, loaded_libraries
 from gpusonde.wire.level_zero import LIBRARY, LOADER, TRACING_LAYER, TRACING_VARIABLE
 
 _SYSTEM_LIBRARIES = Path("/etc/ld.so.cache")
@@ -47,7 +47,8 @@ def join_process() -> str:
 
 @cache
 def _attach() -> str:
-    was_started = _has_driver_or_layer()
+    # Only the loader is there before the start, which opens the drivers and the layers.
+    was_started = any("/libze_" in e and "/libze_loader" not in e for e in loaded_libraries())
     probe = ctypes.CDLL(str(PROBES / LIBRARY))
     probe.gpusonde_level_zero_expect_layer()
     with suppress(OSError):
@@ -68,8 +69,3 @@ def _is_loaded(library: str) -> bool:
     with suppress(OSError):
         return bool(ctypes.CDLL(library, os.RTLD_NOLOAD))
     return False
-
-
-def _has_driver_or_layer() -> bool:
-    lines = Path("/proc/self/maps").read_bytes().splitlines()
-    return any(b"/libze_" in line and b"/libze_loader" not in line for line in lines)

@@ -174,7 +174,7 @@ class Work:
         self._kernels.add(handle, module, head.trailing.decode())
 
     def _group_size(self, _: _Head, handle: int, x: int, y: int, z: int) -> None:
-        self._kernels.set_group_size(handle, (x, y, z))
+        self._kernels.group_sizes[handle] = x, y, z
 
     def _adding(self, head: _Head, handle: int, is_queue: bool) -> _Call:
         """One call may bring several events."""
@@ -189,7 +189,7 @@ class Work:
             self._kernels.launched(kernel, self._sink),
             kind,
             None if kind in _INDIRECT else (x, y, z),
-            (size_x, size_y, size_z) if size_x else self._kernels.group_size(kernel),
+            (size_x, size_y, size_z) if size_x else self._kernels.group_sizes.get(kernel),
             head.trailing,
             stopwatch,
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,18 +14,17 @@ from gpusonde.events.origins import Detail, Limit
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.devices import Devices
+from gpusonde.runtimes.event_decoder import EventDecoder
 from gpusonde.runtimes.live_blocks import NO_EVENTS, Events, LiveBlocks
-from gpusonde.runtimes.memory_rows import Part, memory_rows
+from gpusonde.runtimes.memory_rows import Part, heap_columns, send_memory
 from gpusonde.runtimes.openmp.tool import COMPONENT
+from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.records import Group
-from gpusonde.runtimes.stacks import Stacks
 from gpusonde.wire.openmp import THRESHOLD_VARIABLE, Allocation
 
 if TYPE_CHECKING:
     from gpusonde.runtimes.openmp.launches import Launches
 
-_DEVICE_HEAP, _HOST_HEAP = 0, 1
 KERNEL_TIME_IS_A_BOUND = Code(
     "kernel_time_is_a_bound",
     Weight.ADVICE,
@@ -39,21 +37,17 @@ def _events(group: Group | None) -> Events:
     return (group.rows, combine(group["address"], group.head["device"])) if group else NO_EVENTS
 
 
-def _place(kinds: Array) -> dict[str, Array]:
-    is_host = kinds == Allocation.HOST
-    return {"local": ~is_host, "heap": np.where(is_host, _HOST_HEAP, _DEVICE_HEAP)}
+class OpenMPDecoder(EventDecoder):
+    component = COMPONENT
+    plumbing = ("libomp",)
 
-
-class OpenMPDecoder:
-    def __init__(self, context: RunContext, process: int) -> None:
-        self._context = context
-        self._devices = Devices(context, process, COMPONENT)
-        self._stacks = Stacks(context, lambda each: Path(each).name.startswith("libomp"))
+    def __init__(self, context: RunContext, link: ProcessLink) -> None:
+        super().__init__(context, link)
         self._blocks = LiveBlocks()
         self._launches: Launches | None = None
         self._traced_devices: set[int] = set()
         if context.selection.log or context.selection.launches:
-            self._prepare_for_kernels(process)
+            self._prepare_for_kernels(link.process)
 
     def _prepare_for_kernels(self, process: int) -> None:
         # Memory statistics need neither pyelftools nor pyarrow, which are slow to import.
@@ -70,10 +64,7 @@ class OpenMPDecoder:
             self._log_text = LogText(self._stacks, regions, self._devices, context.selection.log)
 
     def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
-        if group := groups.get("device"):
-            self._add_devices(group, sink)
-        if group := groups.get("library"):
-            self._stacks.add_libraries(group)
+        super().decode(groups, sink)
         self._devices.note_ends(groups.get("device_ended"))
         blocks = self._blocks_of(groups)
         if self._launches:
@@ -82,16 +73,7 @@ class OpenMPDecoder:
         if self._context.selection.log:
             self._log_text.send(groups, blocks, sink)
         if self._context.selection.memory:
-            rows = memory_rows(self._memory_parts(groups, blocks, sink), self._devices)
-            if len(rows):
-                sink.memory(rows)
-
-    @property
-    def has_open_device(self) -> bool:
-        return self._devices.is_any_open
-
-    def tick(self, sink: Sink) -> None:
-        pass
+            send_memory(self._memory_parts(groups, blocks, sink), self._devices, sink)
 
     def finish(self, sink: Sink) -> None:
         if self._launches:
@@ -137,12 +119,14 @@ class OpenMPDecoder:
         self, groups: Mapping[str, Group], blocks: Mapping[str, Array], sink: Sink
     ) -> Iterator[Part]:
         for name, block in blocks.items():
-            columns = {"block": block["serial"], "size": block["size"], **_place(block["kind"])}
+            heaps = heap_columns(block["kind"] != Allocation.HOST)
+            columns = {"block": block["serial"], "size": block["size"], **heaps}
             if name == "allocate":
                 columns["stack"] = self._stacks.callers(groups[name], sink)
             is_counted = (block["serial"] != 0) & (block["kind"] != Allocation.RUNTIME)
             yield groups[name], is_counted, MemoryEvent[name.upper()], columns
         if group := groups.get("allocate_failed"):
             failure = {"size": group["bytes"], "name": b"the plugin returned no memory"}
-            where = {"stack": self._stacks.callers(group, sink), **_place(group["kind"])}
-            yield group, True, MemoryEvent.FAIL, failure | where
+            failure["stack"] = self._stacks.callers(group, sink)
+            heaps = heap_columns(group["kind"] != Allocation.HOST)
+            yield group, True, MemoryEvent.FAIL, failure | heaps

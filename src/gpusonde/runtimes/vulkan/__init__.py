@@ -1,20 +1,12 @@
 """Vulkan, through an implicit layer."""
 
 from gpusonde.events.notices import Notice
-from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.process_link import ProcessLink
-from gpusonde.runtimes.runtime import Environment, EventDecoder, Runtime
+from gpusonde.runtimes.runtime import Environment, Runtime
 from gpusonde.runtimes.vulkan import codes
 from gpusonde.runtimes.vulkan.layer import enable_layer, late_start_warning, layer_obstacle
 from gpusonde.runtimes.vulkan.selection import COMPONENT, wanted_events
 from gpusonde.wire.control import Problem
 from gpusonde.wire.vulkan_events import EVENTS
-
-
-def _decoder(context: RunContext, link: ProcessLink) -> EventDecoder:
-    from gpusonde.runtimes.vulkan.decoder import VulkanDecoder
-
-    return VulkanDecoder(context, link)
 
 
 def _explain_silence(environment: Environment, has_connected: bool) -> Notice | None:
@@ -32,7 +24,7 @@ RUNTIME = Runtime(
     runs_shaders=True,
     events=EVENTS,
     wanted_events=wanted_events,
-    event_decoder=_decoder,
+    event_decoder="gpusonde.runtimes.vulkan.decoder:VulkanDecoder",
     problems=codes.PROBLEMS,
     describe_detail=codes.describe_detail,
     # Programs try one configuration after another.

@@ -1,18 +1,16 @@
 """One process's host events, as devices, memory rows and log rows."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Limit
 from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DIGEST
 from gpusonde.runtimes.context import RunContext
-from gpusonde.runtimes.devices import Devices
-from gpusonde.runtimes.memory_rows import memory_rows
+from gpusonde.runtimes.event_decoder import EventDecoder
+from gpusonde.runtimes.memory_rows import send_memory
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.records import Group
-from gpusonde.runtimes.stacks import Stacks
 from gpusonde.runtimes.vulkan import codes
 from gpusonde.runtimes.vulkan.culprits import Culprits
 from gpusonde.runtimes.vulkan.digest_rows import DigestRows
@@ -32,21 +30,17 @@ _LIMITS = {
 }
 
 
-def _is_plumbing(library: str) -> bool:
-    return Path(library).name.startswith((LIBRARY, "libvulkan.so", "libVkLayer"))
+class VulkanDecoder(EventDecoder):
+    component = COMPONENT
+    plumbing = (LIBRARY, "libvulkan.so", "libVkLayer")
 
-
-class VulkanDecoder:
     def __init__(self, context: RunContext, link: ProcessLink) -> None:
+        super().__init__(context, link)
         selection = context.selection
-        self._context = context
-        self._link = link
         self._progress = Progress(self._note_overlap if selection.numbers else None)
         self._earlier_batches = 0
         self._has_overlap = False
         self._objects = Objects(context)
-        self._stacks = Stacks(context, _is_plumbing)
-        self._devices = Devices(context, link.process, COMPONENT)
         self._kernels = KernelHandles(link.kernels, context.kernels.by_number)
         self._labels = Labels()
         self._memory = MemoryParts(context, self._objects, self._stacks)
@@ -63,10 +57,7 @@ class VulkanDecoder:
 
     def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
         selection = self._context.selection
-        if "device" in groups:
-            self._add_devices(groups["device"], sink)
-        if "library" in groups:
-            self._stacks.add_libraries(groups["library"])
+        super().decode(groups, sink)
         self._objects.advance(groups)
         self._kernels.advance(groups, sink)
         self._labels.advance(groups)
@@ -77,13 +68,7 @@ class VulkanDecoder:
         if selection.log:
             self._log_text.send(groups, sink)
         if selection.memory:
-            parts = self._memory.parts(groups, sink)
-            if len(rows := memory_rows(parts, self._devices)):
-                sink.memory(rows)
-
-    @property
-    def has_open_device(self) -> bool:
-        return self._devices.is_any_open
+            send_memory(self._memory.parts(groups, sink), self._devices, sink)
 
     def tick(self, sink: Sink) -> None:
         for kernel in self._culprits.newly_compiling():
