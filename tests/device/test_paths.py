@@ -207,7 +207,7 @@ def test_the_loaders_structures_agree_with_its_header():
     ]
     facts += ["offsetof(LoaderCreateInfo, second_callback) == sizeof(VkLayerDeviceCreateInfo)"]
     facts += ["LOADER_LINK_INFO == VK_LAYER_LINK_INFO"]
-    source = f'#include <vulkan/vk_layer.h>\n#include "{probes.SOURCES}/vulkan/loader.h"\n'
+    source = f'#include <vulkan/vk_layer.h>\n#include "{probes.SOURCES}/vulkan/core/loader.h"\n'
     source += "".join(f'_Static_assert({each}, "");\n' for each in facts)
     result = execute(
         "cc", "-fsyntax-only", "-I/usr/include/vulkan", "-xc", "-", input=source.encode()
