@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gpusonde.passes.device.entry import STAGES, WORKGROUP_STAGES
 from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.generators import omits_barrier_semantics
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope
@@ -12,10 +13,6 @@ _BOTH = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
 ACQUIRES = MemorySemantics.Acquire | _BOTH
 RELEASES = MemorySemantics.Release | _BOTH
 ORDERINGS = ACQUIRES | RELEASES
-
-# glslang's number in a module's header, and its first version that gives `barrier()` semantics.
-GLSLANG = 8
-_GLSLANG_WITH_SEMANTICS = 3
 
 
 class Barrier(NamedTuple):
@@ -61,8 +58,7 @@ def _barrier(module: Module, instruction: Instruction) -> Barrier:
     scope, memory_scope, semantics = (
         module.known_constant(each) or 0 for each in instruction.operands
     )
-    generator, version = module.generator
-    if generator == GLSLANG and version < _GLSLANG_WITH_SEMANTICS and not semantics:
+    if not semantics and omits_barrier_semantics(module):
         # Drivers know this form of GLSL's `barrier()`, and give it GLSL's meaning.
         semantics = MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory
         scope = memory_scope = Scope.Workgroup

@@ -3,7 +3,20 @@
 from gpusonde.spirv.ir.module import Module
 
 # Their numbers in Khronos's registry of generators.
-_TINT, _NAGA = 23, 28
+_GLSLANG, _SHADERC, _TINT, _NAGA = 8, 13, 23, 28
+_GLSLANG_WITH_BARRIER_SEMANTICS = 3
+
+
+def is_from_glslang(module: Module) -> bool:
+    """shaderc is glslang with another number."""
+    tool, _ = module.generator
+    return tool in (_GLSLANG, _SHADERC)
+
+
+def omits_barrier_semantics(module: Module) -> bool:
+    """The first versions of glslang give `barrier()` none."""
+    tool, version = module.generator
+    return tool == _GLSLANG and version < _GLSLANG_WITH_BARRIER_SEMANTICS
 
 
 def is_from_tint(module: Module) -> bool:

@@ -9,14 +9,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from gpusonde.passes.device.control_barriers import GLSLANG
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.generators import is_from_glslang
 from gpusonde.spirv.analysis.loops import Loop, loops_of
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import DebugInfo, Op
 from gpusonde.spirv.source.lines import DEBUG_INFO_SET
 
-_SHADERC = 13  # glslang with another number in the header
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LOOP_KEYWORD = re.compile(r"\b(for|while|do)\b")
 # A type, and any variables that are declared before the one in question.
@@ -39,8 +38,7 @@ class Declarations:
             for each in shader.module.extended(DEBUG_INFO_SET)
             if each.extended_opcode == DebugInfo.Declare
         }
-        generator, _ = shader.module.generator
-        self._is_of_glslang = generator in (GLSLANG, _SHADERC)
+        self._is_of_glslang = is_from_glslang(shader.module)
 
     def in_loops(self, variables: Iterable[int]) -> Iterator[tuple[int, Loop]]:
         """Yields those of the variables that are declared in a loop, with the innermost such."""
