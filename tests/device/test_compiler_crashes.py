@@ -12,7 +12,7 @@ from scenes import scene
 
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.origins import Kernel
-from gpusonde.runtimes.launch_history import RECORDED, CommandList, LaunchHistory, Submitted
+from gpusonde.runtimes.launches.history import RECORDED, CommandList, LaunchHistory, Submitted
 
 BLAME = "so gpusonde may be the cause"
 ABORTED = 134
