@@ -1,6 +1,7 @@
 """A message's kernel and launch, and the filters that go by them."""
 
 import re
+import shlex
 
 import pytest
 from building import compute, shader
@@ -271,3 +272,14 @@ def test_a_trap_says_so_when_nothing_was_launched():
     )
     (said,) = result.notices
     assert re.match("the nan check is incomplete: .* submitted no launch", said)
+
+
+@pytest.mark.parametrize("names", [("watched", "other"), ("other", "watched")])
+def test_a_site_is_one_finding_though_its_module_is_rewritten_in_two_ways(names):
+    code = compute('debugPrintfEXT("hi"); data[0] = floatBitsToUint(sqrt(-1.0 - i));')
+    programs = (shlex.join(command("compute", shader=code, name=each)) for each in names)
+    result = cli("run", "--watch", "watched", "--trap-nan", "--", "sh", "-c", ";".join(programs))
+    [summary] = (each for each in result.notices if "NaN in " in each)
+    assert "NaN in 2 invocations" in summary
+    assert result.stdout.count("hi\n") == 2
+    assert result.stdout.count("data[0] = ") == 1

@@ -211,3 +211,9 @@ def test_a_replacement_is_read_with_or_without_a_byte_order_mark(encoding, mark)
     text = "#version 450\n// größe\nvoid main() {}\n"
     Path("new.comp").write_text(mark + text, encoding, newline="\r\n")
     assert load_replacement("blur", "new.comp").contents.text == text
+
+
+def test_the_items_of_a_list_are_read_as_their_text():
+    values = read_keywords({"kernel": [1], "watch": [Path("a.comp:3")]})
+    assert values["kernel"] == ("1",)
+    assert [str(each) for each in values["watch"]] == ["--watch a.comp:3"]

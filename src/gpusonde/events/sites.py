@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import PurePosixPath
 
 from gpusonde.errors import Error
@@ -101,24 +102,24 @@ def path_ends_with(path: str, end: str) -> bool:
 
 
 class SiteTable:
-    """Numbers the sites of a run. A shader that is seen again gets the same numbers."""
+    """Numbers the sites of a run. A site that is seen again gets the same number."""
 
     def __init__(self) -> None:
         # Only ever appended to, so another thread may read it.
         self.sites: list[Site] = []
-        self._firsts: dict[tuple[Site, ...], int] = {}
+        self._numbers: dict[Site, int] = {}
         self._lock = threading.Lock()
 
-    def add(self, sites: Sequence[Site]) -> int:
-        """Gives them consecutive numbers, and returns the first."""
-        key = tuple(replace(each, shader_name="") if each.shader_name else each for each in sites)
+    def add(self, sites: Sequence[Site]) -> list[int]:
+        """Returns their numbers. Those that are new get consecutive ones."""
+        keys = [replace(each, shader_name="") if each.shader_name else each for each in sites]
         with self._lock:
-            if key not in self._firsts:
-                if len(self.sites) + len(sites) > MAX_SITES:
-                    raise Error(f"the run is over the limit of {MAX_SITES:,} print sites")
-                self._firsts[key] = len(self.sites)
-                self.sites += sites
-            return self._firsts[key]
+            new = {key: e for key, e in zip(keys, sites, strict=True) if key not in self._numbers}
+            if len(self.sites) + len(new) > MAX_SITES:
+                raise Error(f"the run is over the limit of {MAX_SITES:,} print sites")
+            self._numbers.update(zip(new, count(len(self.sites))))
+            self.sites += new.values()
+            return [self._numbers[key] for key in keys]
 
     def number(self, site: Site) -> int:
-        return self.add([site])
+        return self.add([site])[0]

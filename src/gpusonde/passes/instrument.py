@@ -1,5 +1,6 @@
 """Runs the passes over one shader."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gpusonde.events.sites import Site, SiteTable
@@ -22,16 +23,21 @@ _NOTHING_ASKED = Inspection()
 @dataclass
 class Rewritten(PassReport):
     code: bytes = b""  # empty if the driver should get the original
-    sites: tuple[Site, ...] = ()  # by their numbers within the shader
+    sites: tuple[Site, ...] = ()
     patches: dict[Patch, list[int]] = field(default_factory=dict)  # the places of their words
 
 
-def rewrite(shader: Shader, filters: Filters, inspection: Inspection) -> Rewritten:
-    """The result depends on nothing but the arguments. Its code must be linked before it runs."""
+def rewrite(
+    shader: Shader, filters: Filters, inspection: Inspection, numbers: Mapping[Site, int] = {}
+) -> Rewritten:
+    """The result depends on nothing but the arguments. Its code must be linked before it runs.
+
+    Sites are numbered from 0 in their order, unless `numbers` has a number for each.
+    """
     result = Rewritten()
     with malformed_as_error():
         if passes_for(shader, inspection):
-            emitter = RingEmitter(Editor(shader.module), filters)
+            emitter = RingEmitter(Editor(shader.module), filters, numbers)
             result.code = _run(shader, inspection, emitter, result)
             result.sites = tuple(emitter.sites)
             for patch, constants in emitter.placeholders.items() if result.code else ():
@@ -48,7 +54,13 @@ def instrument_for_ring(
 ) -> Rewritten:
     """Rewrites the shader, adds its sites to the table, and links it."""
     result = rewrite(shader, filters, inspection)
-    return replace(result, code=link(result.code, result.patches, target, sites.add(result.sites)))
+    in_run = sites.add(result.sites)
+    first = min(in_run, default=0)
+    numbers = [each - first for each in in_run]
+    if numbers != list(range(len(numbers))):
+        # The module was rewritten before with other sites, and those that both have are shared.
+        result = rewrite(shader, filters, inspection, dict(zip(result.sites, numbers, strict=True)))
+    return replace(result, code=link(result.code, result.patches, target, first))
 
 
 def instrument_for_buffer(shader: Shader, target: BufferTarget) -> bytes:

@@ -14,7 +14,8 @@ _IsAsked = Callable[[Shader, Inspection], object]
 
 def _check(kind: SiteKind) -> tuple[str, _IsAsked]:
     """The pass of the check `races` is `RacesPass`, in `checks.races`."""
-    return f"checks.{kind.name}:{kind.name.title()}Pass", lambda _, asked: kind in asked.traps
+    class_name = f"{kind.name.title().replace('_', '')}Pass"
+    return f"checks.{kind.name}:{class_name}", lambda _, asked: kind in asked.traps
 
 
 _FIRST_CHECKS = (BOUNDS, BARRIER)

@@ -41,8 +41,8 @@ def _read_keyword(option: Option, given: object) -> object:
     if not option.repeats:
         return option.parse(str(given))
     if isinstance(given, str) or not isinstance(given, Iterable):
-        given = [] if given == "" else [str(given)]
-    return option.parse(given)
+        given = [] if given == "" else [given]
+    return option.parse(given if isinstance(given, Mapping) else list(map(str, given)))
 
 
 def chosen_traps(values: Values, others: Iterable[SiteKind] = ()) -> tuple[SiteKind, ...]:

@@ -1,6 +1,6 @@
 """Sends records to a ring that the shader reaches by address, so no binding changes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gpusonde.events.sites import Site
 from gpusonde.passes.device.deferred import ENDINGS, DeferredReports
@@ -24,9 +24,9 @@ from gpusonde.wire.ring import Counters, Stage
 
 
 class RingEmitter(Emitter):
-    def __init__(self, editor: Editor, filters: Filters) -> None:
+    def __init__(self, editor: Editor, filters: Filters, numbers: Mapping[Site, int]) -> None:
         super().__init__(editor)
-        self.sites: dict[Site, int] = {}  # each with its number within the shader
+        self.sites = dict(numbers)  # each with its number within the shader
         self.placeholders: dict[Patch, list[int]] = {}  # the ids of each one's constants
         self._filters = filters
         self._writers: dict[tuple[int, bool], Function] = {}
