@@ -32,7 +32,7 @@ from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.printf.types import Scalar, ValueType
-from gpusonde.report.html.budget import parse_page_size
+from gpusonde.report.html.budget import DEFAULT_SIZE, parse_page_size
 from gpusonde.report.html.page import page
 from gpusonde.request.options import Options
 from gpusonde.request.parsers import (
@@ -277,7 +277,7 @@ def journals(data: bytes) -> None:
             (folder / each.name).symlink_to(each)
         (folder / JOURNAL).write_bytes(data)
         Manifest([]).replace_in(folder)
-        page([TraceReader(folder)])
+        page([TraceReader(folder)], DEFAULT_SIZE)
 
 
 ALL = {

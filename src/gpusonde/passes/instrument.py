@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gpusonde.events.sites import Site, SiteTable
-from gpusonde.passes.base import PassReport
+from gpusonde.passes.base import Pass, PassReport
 from gpusonde.passes.device.buffer_emitter import BufferEmitter, BufferTarget
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.ring_emitter import RingEmitter
@@ -35,10 +35,10 @@ def rewrite(
     Sites are numbered from 0 in their order, unless `numbers` has a number for each.
     """
     result = Rewritten()
-    with malformed_as_error():
-        if passes_for(shader, inspection):
+    if passes := passes_for(shader, inspection):
+        with malformed_as_error():
             emitter = RingEmitter(Editor(shader.module), filters, numbers)
-            result.code = _run(shader, inspection, emitter, result)
+            result.code = _run(passes, shader, inspection, emitter, result)
             result.sites = tuple(emitter.sites)
             for patch, constants in emitter.placeholders.items() if result.code else ():
                 result.patches[patch] = list(map(emitter.editor.place_of, constants))
@@ -66,10 +66,10 @@ def instrument_for_ring(
 def instrument_for_buffer(shader: Shader, target: BufferTarget) -> bytes:
     """Returns the original if the shader has nothing to report."""
     code = b""
-    with malformed_as_error():
-        if passes_for(shader, _NOTHING_ASKED):
+    if passes := passes_for(shader, _NOTHING_ASKED):
+        with malformed_as_error():
             emitter = BufferEmitter(Editor(shader.module), target)
-            code = _run(shader, _NOTHING_ASKED, emitter, PassReport())
+            code = _run(passes, shader, _NOTHING_ASKED, emitter, PassReport())
     return code or shader.module.words.tobytes()
 
 
@@ -79,8 +79,14 @@ def strip(shader: Shader) -> bytes:
         return _write_stripped(Editor(shader.module))
 
 
-def _run(shader: Shader, inspection: Inspection, emitter: Emitter, report: PassReport) -> bytes:
-    for pass_class in passes_for(shader, inspection):
+def _run(
+    passes: list[type[Pass]],
+    shader: Shader,
+    inspection: Inspection,
+    emitter: Emitter,
+    report: PassReport,
+) -> bytes:
+    for pass_class in passes:
         pass_class(shader, inspection, emitter, report).rewrite()
     if not emitter.has_records:
         return b""

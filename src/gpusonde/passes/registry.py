@@ -8,6 +8,7 @@ from gpusonde.passes.base import Pass
 from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.ir.module import malformed_as_error
 
 _IsAsked = Callable[[Shader, Inspection], object]
 
@@ -33,5 +34,6 @@ PASSES: dict[str, _IsAsked] = {
 
 
 def passes_for(shader: Shader, asked: Inspection) -> list[type[Pass]]:
-    wanted = (name for name, is_asked in PASSES.items() if is_asked(shader, asked))
+    with malformed_as_error():
+        wanted = [name for name, is_asked in PASSES.items() if is_asked(shader, asked)]
     return [resolve_name(f"gpusonde.passes.{name}") for name in wanted]

@@ -31,6 +31,11 @@ _BEFORE_STRINGS = {
     *(Op.Capability, Op.Extension, Op.ExtInstImport, Op.MemoryModel, Op.EntryPoint),
     *(Op.ExecutionMode, Op.ExecutionModeId, Op.Source, Op.SourceContinued, Op.SourceExtension),
 }
+# The last two come from an operator or a method that a device value of the wrong type lacks.
+_OF_MALFORMED_MODULES = (
+    *(IndexError, KeyError, ValueError, OverflowError, RecursionError),
+    *(TypeError, AttributeError),
+)
 _UNTYPED_RESULTS = {*DECLARES_TYPE, Op.Label, Op.String, Op.ExtInstImport}
 
 
@@ -47,10 +52,10 @@ class DataGraphError(ModuleError):
 
 @contextmanager
 def malformed_as_error() -> Iterator[None]:
-    """Reports a missing operand or an undefined id, wherever code that trusts them meets one."""
+    """Reports a missing operand, an undefined id or a wrong type, wherever code meets one."""
     try:
         yield
-    except (IndexError, KeyError, ValueError, OverflowError, RecursionError) as error:
+    except _OF_MALFORMED_MODULES as error:
         raise ModuleError("an instruction has a missing or impossible operand") from error
 
 
