@@ -225,6 +225,7 @@ def operand_tables(grammar: Json) -> list[str]:
     operands = {e["opcode"]: list(placed_operands(e, one_word_kinds)) for e in instructions}
     patterns = {opcode: id_pattern(each) for opcode, each in operands.items()}
     entries = ", ".join(f'{opcode}:"{pattern}"' for opcode, pattern in patterns.items() if pattern)
+    imports = "from gpusonde.spirv.ir.operand_places import one, optional, rest"
     legend = "# By opcode, a letter for each operand: i is an id, and * is ids up to the end."
     of_vulkan = {
         each["opcode"]: operands[each["opcode"]]
@@ -233,8 +234,7 @@ def operand_tables(grammar: Json) -> list[str]:
     }
     named = "\n".join(named_operand(attribute, of_vulkan) for attribute in _OPERAND_NAMES)
     return [
-        "from gpusonde.spirv.ir.operand_places import one, optional, rest\n",
-        f"{legend}\n{wrapped(f'ID_OPERANDS = {{{entries}}}')}\n",
+        f"{imports}\n\n{legend}\n{wrapped(f'ID_OPERANDS = {{{entries}}}')}\n",
         f"class NamedOperands:\n    __slots__ = ()\n{named}\n",
     ]
 
