@@ -7,7 +7,7 @@ from scenes import rows, scene, scene_shader, traced_scene
 import gpusonde
 
 PRINTS_A_NAN = """float zero = float(place - place * uint(place > 0));
-if (gl_VertexIndex == 0) debugPrintfEXT("%u %f", place, zero / zero);"""
+if (gl_VertexIndex == 0) debugPrintfEXT("%u %f", place, abs(zero / zero));"""
 
 
 @pytest.mark.parametrize(
