@@ -236,6 +236,14 @@ def test_robust_access_allows_a_load_past_the_end_that_is_discarded(
     assert written()[0] == 9 - last
 
 
+@pytest.mark.parametrize(("last", "reporters"), [(7, []), (8, ["8"])])
+def test_a_discarded_load_is_allowed_however_much_is_computed_from_the_choice(last, reporters):
+    sums = " + ".join(f"x * {factor}.5" for factor in range(80))
+    body = f"float x = mix(1.0, float(data[i]), i <= {last}); atomicAdd(data[0], uint({sums}));"
+    result = checked("bounds", body, status=int(bool(reporters)), size=10, bytes=32, robust=1)
+    assert re.findall(r"\[(\d),0,0\] out of bounds: read data", result.stdout) == reporters
+
+
 def test_an_array_of_descriptors_with_no_length_is_a_gap():
     declarations = """#extension GL_EXT_nonuniform_qualifier : require
     layout(binding = 0) buffer Many { uint at[]; } many[];"""

@@ -77,17 +77,26 @@ class Needs:
         self._users = Uses.of(shader.module).users
 
     def of(self, operation: Instruction) -> list[Need]:
-        ways: defaultdict[Instruction, list[_Way]] = defaultdict(list)
-        for component in range(self._size(operation.result)):
-            for place, conditions in self._uses(operation, component):
-                ways[place].append(_Way(component, conditions))
+        ways = self._ways(operation, stops_at_guard=False)
+        if operation in ways or len(ways) > _MOST_PLACES:
+            # Its uses may be too many to follow. Whatever they are, the first guard holds for all.
+            guarded = self._ways(operation, stops_at_guard=True)
+            if operation not in guarded and len(guarded) <= _MOST_PLACES:
+                ways = guarded
         if len(ways) > _MOST_PLACES:
             needed = sorted({way.component for each in ways.values() for way in each})
             return [Need(operation, [_Way(each, ()) for each in needed])]
         return [Need(place, each) for place, each in ways.items()]
 
+    def _ways(self, operation: Instruction, stops_at_guard: bool) -> dict[Instruction, list[_Way]]:
+        ways: defaultdict[Instruction, list[_Way]] = defaultdict(list)
+        for component in range(self._size(operation.result)):
+            for place, conditions in self._uses(operation, component, stops_at_guard):
+                ways[place].append(_Way(component, conditions))
+        return ways
+
     def _uses(
-        self, operation: Instruction, component: int
+        self, operation: Instruction, component: int, stops_at_guard: bool
     ) -> list[tuple[Instruction, tuple[Condition, ...]]]:
         at_once, label = [(operation, ())], self._blocks.label_of(operation)
         uses: dict[tuple[Instruction, tuple[Condition, ...]], None] = {}
@@ -98,7 +107,9 @@ class Needs:
                 return list(uses)
             carrier = pending.pop()
             for user in self._users(carrier.value):
-                if is_pure(self._module, user):
+                if stops_at_guard and (guard := _condition(user, carrier)):
+                    uses[user, guard] = None
+                elif is_pure(self._module, user):
                     pending += self._through(user, carrier)
                 elif carrier.value not in used_values(self._module, user):
                     return list(at_once)
