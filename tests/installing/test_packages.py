@@ -77,6 +77,11 @@ def test_the_wheel_is_manylinux_and_its_probes_export_only_their_entry_points():
         for each in Path().rglob("*.so*")
     } == {
         "libgpusonde_vulkan.so": ["vkNegotiateLoaderLayerInterfaceVersion"],
-        "libgpusonde_level_zero.so": ["getenv", "gpusonde_level_zero_attach"],
+        "libgpusonde_level_zero.so": [
+            "__gmon_start__",
+            "getenv",
+            "gpusonde_level_zero_attach",
+            "gpusonde_level_zero_expect_layer",
+        ],
         "libgpusonde_openmp.so": ["ompt_start_tool"],
     }
