@@ -77,10 +77,10 @@ class Needs:
         self._users = Uses.of(shader.module).users
 
     def of(self, operation: Instruction) -> list[Need]:
-        ways = self._ways(operation, stops_at_guard=False)
-        if operation in ways or len(ways) > _MOST_PLACES:
-            # Its uses may be too many to follow. Whatever they are, the first guard holds for all.
-            guarded = self._ways(operation, stops_at_guard=True)
+        ways, has_lost_track = self._ways(operation, stops_at_guard=False)
+        if has_lost_track or len(ways) > _MOST_PLACES:
+            # Whatever its uses are, the first guard holds for all.
+            guarded, _ = self._ways(operation, stops_at_guard=True)
             if operation not in guarded and len(guarded) <= _MOST_PLACES:
                 ways = guarded
         if len(ways) > _MOST_PLACES:
@@ -88,17 +88,25 @@ class Needs:
             return [Need(operation, [_Way(each, ()) for each in needed])]
         return [Need(place, each) for place, each in ways.items()]
 
-    def _ways(self, operation: Instruction, stops_at_guard: bool) -> dict[Instruction, list[_Way]]:
+    def _ways(
+        self, operation: Instruction, stops_at_guard: bool
+    ) -> tuple[dict[Instruction, list[_Way]], bool]:
+        """Returns the ways at each place, and whether some component could not be followed."""
         ways: defaultdict[Instruction, list[_Way]] = defaultdict(list)
+        has_lost_track = False
         for component in range(self._size(operation.result)):
-            for place, conditions in self._uses(operation, component, stops_at_guard):
+            uses = self._uses(operation, component, stops_at_guard)
+            if uses is None:
+                uses, has_lost_track = [(operation, ())], True
+            for place, conditions in uses:
                 ways[place].append(_Way(component, conditions))
-        return ways
+        return ways, has_lost_track
 
     def _uses(
         self, operation: Instruction, component: int, stops_at_guard: bool
-    ) -> list[tuple[Instruction, tuple[Condition, ...]]]:
-        at_once, label = [(operation, ())], self._blocks.label_of(operation)
+    ) -> list[tuple[Instruction, tuple[Condition, ...]]] | None:
+        """Returns None if the uses are too many, or one is of an unknown sort."""
+        label = self._blocks.label_of(operation)
         uses: dict[tuple[Instruction, tuple[Condition, ...]], None] = {}
         type_id, result = operation.result_type, operation.result
         pending = [_Carrier(result, component if self._shader.leaf_type(type_id) else None)]
@@ -112,7 +120,7 @@ class Needs:
                 elif is_pure(self._module, user):
                     pending += self._through(user, carrier)
                 elif carrier.value not in used_values(self._module, user):
-                    return list(at_once)
+                    return None
                 elif (loads := self._through_variable(user, carrier, label)) is not None:
                     pending += loads
                 else:
@@ -122,9 +130,11 @@ class Needs:
                 not conditions and self._blocks.label_of(place) is label
                 for place, conditions in uses
             )
-            if is_certain or len(uses) > _MOST_WAYS:
+            if is_certain:
+                return [(operation, ())]
+            if len(uses) > _MOST_WAYS:
                 break
-        return list(at_once)
+        return None
 
     def _through(self, user: Instruction, carrier: _Carrier) -> Iterator[_Carrier]:
         conditions = carrier.conditions + _condition(user, carrier)
