@@ -90,3 +90,9 @@ def some_of(items: Sequence[str], most: int = 12) -> str:
     if len(items) > most:
         text += f" and {len(items) - most:,} more"
     return text
+
+
+def joined_by_and(items: Sequence[str]) -> str:
+    """`a`, `a and b` or `a, b and c`."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last

@@ -14,9 +14,13 @@ class Excerpt(NamedTuple):
     lines: dict[int, str]  # it and its neighbours
 
     @property
+    def file(self) -> str:
+        return f"shader-{self.shader}.glsl"
+
+    @property
     def place(self) -> str:
         """As `--watch` takes it."""
-        return f"shader-{self.shader}.glsl:{self.line}"
+        return f"{self.file}:{self.line}"
 
 
 class Excerpts:
@@ -29,7 +33,7 @@ class Excerpts:
         self._module_of = module_of
         self._texts: dict[str, Decompiled | None] = {}
 
-    def around(self, shader: str, instruction: int, neighbours: int) -> Excerpt | None:
+    def around(self, shader: str, instruction: int, neighbours: int = 0) -> Excerpt | None:
         if shader not in self._texts:
             self._texts[shader] = self._decompiled(shader)
         text = self._texts[shader]

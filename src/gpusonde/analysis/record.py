@@ -1,16 +1,21 @@
-"""All that a verdict rests on, from a live run or from a trace."""
+"""All that verdicts and findings rest on, from a live run or from a trace."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from gpusonde.analysis.samples import Samples
 from gpusonde.events.accounting import Account
 from gpusonde.events.coverage import Coverage, CoverageEntry
 from gpusonde.events.notices import Notice
-from gpusonde.events.origins import Device, Locality
+from gpusonde.events.origins import Device, Kernel, Locality, ShaderInfo
 from gpusonde.events.sink import Sink
+
+if TYPE_CHECKING:
+    from gpusonde.events.messages import Messages
+    from gpusonde.events.sites import Site
 
 
 class Peak(NamedTuple):
@@ -39,6 +44,25 @@ class RunRecord:
     live: list[Live] = field(default_factory=list)
     # Where a peak may have gone unseen, the most that it can have been.
     peak_bounds: list[Peak] = field(default_factory=list)
+    # What findings are made of.
+    sites: Sequence[Site] = ()
+    samples: Samples = field(default_factory=Samples)
+    kernels: dict[int, Kernel] = field(default_factory=dict)
+    # Takes a shader's id. Raises Error, or returns nothing, if it lacks the module.
+    module_of: Callable[[str], bytes] = lambda _shader: b""
+    command: Sequence[str] = ()  # empty if it is not known whole
+
+    @property
+    def suppressed_sites(self) -> set[int]:
+        return {site for entry in self.coverage.suppressed for site in entry.sites}
+
+    @property
+    def suppressed_gaps(self) -> set[tuple[str, str]]:
+        """Each as its check and its sentence."""
+        return {gap for entry in self.coverage.suppressed for gap in entry.gaps}
+
+    def kernels_with(self, shader: str) -> list[Kernel]:
+        return [each for each in self.kernels.values() if shader in each.shaders]
 
     def set_memory(
         self, accounts: Iterable[Account], undestroyed: Mapping[int, tuple[int, str]]
@@ -55,7 +79,23 @@ class Recorder(Sink):
     """Fills a record as a run goes."""
 
     def __init__(self) -> None:
-        self.record = RunRecord()
+        self._modules: dict[str, bytes] = {}
+        self.record = RunRecord(module_of=lambda shader: self._modules.get(shader, b""))
+
+    def shader(self, shader: ShaderInfo) -> None:
+        # Only findings need them. Assertions need no trap, and are rare without source.
+        if self.record.coverage.plan_or_default.traps:
+            self._modules[shader.id] = shader.code
+
+    def kernel(self, kernel: Kernel) -> None:
+        self.record.kernels[kernel.number] = kernel
+
+    def sites(self, sites: Sequence[Site]) -> None:
+        self.record.sites = sites
+
+    def messages(self, batch: Messages) -> None:
+        self.record.sites = batch.sites
+        self.record.samples.add(batch)
 
     def coverage(self, entry: CoverageEntry) -> None:
         self.record.coverage.add(entry)

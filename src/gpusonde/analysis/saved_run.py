@@ -1,12 +1,15 @@
 """A trace, with the answers that several views need worked out once."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
 
+from gpusonde.analysis.findings.entries import Findings
+from gpusonde.analysis.findings.suppressing import with_suppressions
 from gpusonde.analysis.memory.capture import captured_live, captured_peaks, peak_bounds
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.analysis.record import RunRecord
@@ -15,11 +18,14 @@ from gpusonde.events import codes
 from gpusonde.events.accounting import Account
 from gpusonde.events.live_rows import undestroyed
 from gpusonde.events.notices import Notice, Weight
+from gpusonde.events.suppressions import Suppression
 from gpusonde.trace.reader import TraceReader
 
 
 class SavedRun:
-    def __init__(self, reader: TraceReader) -> None:
+    def __init__(self, reader: TraceReader, suppressions: Sequence[Suppression] = ()) -> None:
+        """`suppressions` are in addition to those that the run had."""
+        self._suppressions = suppressions
         self.reader = reader
         self.journal = reader.journal
 
@@ -45,13 +51,33 @@ class SavedRun:
         return int(min((pc.min(each["time_ns"]).as_py() for each in firsts if each), default=0))
 
     @cached_property
-    def record(self) -> RunRecord:
-        manifest, coverage = self.reader.manifest, self.journal.coverage
-        record = RunRecord(coverage, self.reader.notices, manifest.status)
+    def findings(self) -> Findings:
+        return Findings(self._record_of_shaders)
+
+    @cached_property
+    def _record_of_shaders(self) -> RunRecord:
+        """The record without memory, which takes longest to read."""
+        reader, manifest = self.reader, self.reader.manifest
+        record = RunRecord(
+            self.journal.coverage,
+            reader.notices,
+            manifest.status,
+            sites=self.journal.sites,
+            kernels=self.journal.kernels,
+            module_of=reader.module,
+            command=manifest.command if manifest.is_command_whole else (),
+        )
         if not manifest.finished:
             record.notices += self._uncounted_findings()
-        rest = self.survey.rest
-        if coverage.plan_or_default.is_capture:
+        if any(each.weight is Weight.FINDING for each in record.notices):
+            for batch in reader.messages(large=True):
+                record.samples.add(batch)
+        return with_suppressions(record, self._suppressions) if self._suppressions else record
+
+    @cached_property
+    def record(self) -> RunRecord:
+        record, rest = replace(self._record_of_shaders), self.survey.rest
+        if record.coverage.plan_or_default.is_capture:
             record.peaks = captured_peaks(rest, self.accounts)
             record.peak_bounds = peak_bounds(rest, self.accounts)
             record.live = captured_live(rest, self.accounts, np.ones(len(rest), bool))

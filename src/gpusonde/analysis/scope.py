@@ -28,18 +28,19 @@ class Scope:
     within: str = ""
     # What the run's shaders hold and the check does not look at, and processes that ran none.
     outside: tuple[str, ...] = ()
+    suppressed: str = ""  # how many of its sites and gaps
 
     def __bool__(self) -> bool:
-        return bool(self.within or self.outside)
+        return bool(self.within or self.outside or self.suppressed)
 
     def __str__(self) -> str:
-        return "; ".join(filter(None, (self.within, self._outside_text)))
+        return "; ".join(filter(None, (self.within, self.suppressed, self._outside_text)))
 
     @property
     def clause(self) -> str:
         """The end of a sentence that says that a check found nothing."""
         text = f", within {self.within}" if self.within else ""
-        return f"{text}; {self._outside_text}" if self.outside else text
+        return "; ".join([text, *filter(None, (self.suppressed, self._outside_text))])
 
     @property
     def _outside_text(self) -> str:
@@ -52,7 +53,19 @@ def scope_of(record: RunRecord, check: str) -> Scope:
     if check not in FINDING_KINDS:
         return Scope()
     outside = (*_outside(record, check), *_idle_processes(record))
-    return Scope(_within(record.coverage.plan_or_default, check), outside)
+    return Scope(
+        _within(record.coverage.plan_or_default, check), outside, _suppressed(record, check)
+    )
+
+
+def _suppressed(record: RunRecord, check: str) -> str:
+    sites = [record.sites[n] for n in record.suppressed_sites if n in range(len(record.sites))]
+    counts = {
+        "site": sum(each.kind.name == check for each in sites),
+        "gap": sum(own == check for own, _ in record.suppressed_gaps),
+    }
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
+    return f"{' and '.join(parts)} suppressed" if parts else ""
 
 
 def _within(plan: Plan, check: str) -> str:

@@ -30,7 +30,11 @@ def _batch(reader: TraceReader) -> Messages | None:
     sites = list(reader.journal.sites)
     firings: dict[int, Firing] = {}
     for notice in reader.journal.notices:
-        if notice.code == SITE_FINDINGS and notice.fields.get("firing"):
+        if (
+            notice.code == SITE_FINDINGS
+            and notice.fields.get("firing")
+            and not notice.fields["shown"]
+        ):
             number, count = notice.fields["site"], notice.fields["count"]
             firings[number] = msgspec.convert(notice.fields["firing"], Firing)
             text = f"{sites[number].kind.noun} in {counted(count, 'invocation')} (0 shown)"

@@ -1,6 +1,6 @@
 """The one place that decides whether a check is found, clean or incomplete."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -61,6 +61,20 @@ def verdicts(record: RunRecord, checks: Checks) -> dict[str, Judgement]:
     return judgements
 
 
+def overall_state(judgements: Iterable[Judgement]) -> State:
+    """A finding in any check decides it."""
+    states = {each.state for each in judgements}
+    if FOUND in states:
+        return FOUND
+    return INCOMPLETE if INCOMPLETE in states else CLEAN
+
+
+def shader_verdicts(record: RunRecord) -> dict[str, Judgement]:
+    """Of the checks of shaders that were on, and of any other that has a finding."""
+    names = {*record.coverage.plan_or_default.shader_checks, *possible_checks(record).fail_on}
+    return verdicts(record, Checks(frozenset(names & FINDING_KINDS.keys())))
+
+
 def possible_checks(record: RunRecord) -> Checks:
     """Those that the run was set up for, whether or not the user asked for them."""
     names = {DROP, *record.coverage.plan_or_default.traps}
@@ -79,7 +93,7 @@ def clean_traps(record: RunRecord) -> Iterator[Notice]:
     plan = record.coverage.plan_or_default
     for check, judgement in verdicts(record, Checks(frozenset(plan.traps))).items():
         tested = {e.shader: e.operations for e in record.coverage.tested if e.check == check}
-        if tested and judgement.state == CLEAN:
+        if tested and judgement.state == CLEAN and not judgement.scope.suppressed:
             yield codes.TRAP_IS_CLEAN(
                 checks=[check],
                 count=sum(tested.values()),
@@ -99,7 +113,7 @@ def digest_gaps(record: RunRecord) -> list[Notice]:
     # A digest never passes through the ring, but dumps and prints do.
     full_ring = (codes.MESSAGES_DROPPED, codes.RING_FULL, codes.RING_FULL_AT_ANY_SIZE)
     drops = [notice for notice in record.notices if notice.code in full_ring]
-    return (_recorded_gaps(record, DIGEST.name) + drops) or _absences(record, DIGEST.name)
+    return (recorded_gaps(record, DIGEST.name) + drops) or _absences(record, DIGEST.name)
 
 
 def _findings(record: RunRecord, check: str, checks: Checks) -> Iterator[Notice]:
@@ -122,8 +136,10 @@ def _findings(record: RunRecord, check: str, checks: Checks) -> Iterator[Notice]
                     limit=checks.max_memory,
                 )
     else:
+        suppressed = record.suppressed_sites
         for notice in record.notices:
-            if notice.weight is Weight.FINDING and check in notice.checks:
+            is_of_check = notice.weight is Weight.FINDING and check in notice.checks
+            if is_of_check and notice.fields.get("site") not in suppressed:
                 yield notice
 
 
@@ -135,17 +151,20 @@ def _is_in_doubt(check: str, finding: Notice, gaps: list[Notice]) -> bool:
     )
 
 
-def _recorded_gaps(record: RunRecord, check: str) -> list[Notice]:
+def recorded_gaps(record: RunRecord, check: str) -> list[Notice]:
+    """Those that the run itself told of, less the suppressed. No other gap can be suppressed."""
+    suppressed = record.suppressed_gaps
     return [
         notice
         for notice in record.notices
         if _NEEDS[check].intersection(notice.code.misses)
         and (not notice.checks or check in notice.checks)
+        and not (suppressed and (check, notice.text) in suppressed)
     ]
 
 
 def _gaps(record: RunRecord, check: str) -> list[Notice]:
-    gaps = _recorded_gaps(record, check)
+    gaps = recorded_gaps(record, check)
     # These say only that something is absent, which a gap that was recorded says better.
     if not gaps:
         gaps += _absences(record, check)

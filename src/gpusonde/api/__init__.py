@@ -1,5 +1,6 @@
 """The whole public API. `gpusonde` re-exports it."""
 
+from gpusonde.analysis.findings.finding import Finding
 from gpusonde.api.comparing import Comparison, diff
 from gpusonde.api.iree import load_iree
 from gpusonde.api.observing import capture, run
@@ -11,6 +12,7 @@ __all__ = [
     "Comparison",
     "Decoded",
     "Error",
+    "Finding",
     "Trace",
     "Verdict",
     "capture",

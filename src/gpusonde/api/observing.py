@@ -12,7 +12,7 @@ from pathlib import Path
 
 from typing_extensions import Unpack
 
-from gpusonde.api.traces import Trace
+from gpusonde.api.traces import PathName, Trace
 from gpusonde.collector.observing import TraceRequest
 from gpusonde.collector.remote.client import Claim, RemoteCollector, RunJob
 from gpusonde.errors import Error
@@ -27,8 +27,6 @@ from gpusonde.trace.inputs import protect_inputs
 from gpusonde.trace.ranks import with_rank
 from gpusonde.trace.reader import TraceReader
 
-_PathName = str | os.PathLike[str]
-
 # By process, since a forked child starts afresh.
 _capturing: dict[int, threading.Lock] = {}
 # A probe connects once in the life of its process, so one collector serves every capture.
@@ -42,7 +40,7 @@ def _options(keywords: Keywords) -> Options:
         raise Error(str(error)) from error
 
 
-def _new_trace(path: _PathName | None) -> Trace:
+def _new_trace(path: PathName | None) -> Trace:
     if path is not None:
         return Trace(with_rank(Path(path)).absolute())
     trace, owner = Trace(Path(tempfile.mkdtemp(prefix="gpusonde-"))), os.getpid()
@@ -62,12 +60,12 @@ def _load(trace: Trace, failure: str, stacklevel: int, unwarned: Collection[Code
 
 
 def run(
-    command: Sequence[_PathName],
-    path: _PathName | None = None,
+    command: Sequence[PathName],
+    path: PathName | None = None,
     *,
     force: bool = False,
     env: Mapping[str, str] | None = None,
-    cwd: _PathName | None = None,
+    cwd: PathName | None = None,
     **keywords: Unpack[Keywords],
 ) -> Trace:
     """Runs a program to its end, and returns its trace. Nothing is printed.
@@ -91,7 +89,7 @@ def run(
 
 
 def capture(
-    path: _PathName | None = None, *, force: bool = False, **keywords: Unpack[Keywords]
+    path: PathName | None = None, *, force: bool = False, **keywords: Unpack[Keywords]
 ) -> AbstractContextManager[Trace]:
     """Traces this process for the length of a `with` block. Read the trace after the block.
 
@@ -102,7 +100,7 @@ def capture(
 
 @contextmanager
 def capture_without_warning_of(
-    unwarned: Collection[Code], path: _PathName | None, force: bool, keywords: Keywords
+    unwarned: Collection[Code], path: PathName | None, force: bool, keywords: Keywords
 ) -> Iterator[Trace]:
     require_probes()
     lock = _capturing.setdefault(os.getpid(), threading.Lock())

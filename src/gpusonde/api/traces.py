@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from gpusonde.analysis.digest_table import DIGEST_SCHEMA, digest_batches
 from gpusonde.analysis.dump_arrays import Binding, dump_array
+from gpusonde.analysis.findings.finding import Finding
 from gpusonde.analysis.launches.table import LAUNCH_SCHEMA, launch_table
 from gpusonde.analysis.memory.blocks import BLOCK_SCHEMA, all_blocks
 from gpusonde.analysis.memory.resources import RESOURCE_SCHEMA, all_resources
@@ -26,15 +27,19 @@ from gpusonde.errors import Error
 from gpusonde.events.checks import parse_checks
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.messages import Messages
-from gpusonde.events.notices import Code
+from gpusonde.events.notices import Code, Notice
 from gpusonde.events.sites import Site
+from gpusonde.events.suppressions import Suppression
+from gpusonde.report.findings import unmatched_lines
 from gpusonde.report.html.budget import DEFAULT_SIZE, parse_page_size
 from gpusonde.report.memory import LACKS_RESOURCES
 from gpusonde.report.overview import Overview
 from gpusonde.report.shaders import glsl
 from gpusonde.report.verdicts import distinct_texts
+from gpusonde.request.reading import suppressions_in
 from gpusonde.trace.reader import TraceReader
 
+PathName = str | os.PathLike[str]
 _SHOWN_ROWS = 60
 
 
@@ -59,8 +64,9 @@ def page_size(max_size: str | int | None) -> int:
 class Trace(MessageSet):
     """A saved run. Get one from `gpusonde.open`, `gpusonde.run` or `gpusonde.capture`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, suppressions: Sequence[Suppression] = ()) -> None:
         self.path = path
+        self._suppressions = suppressions
         self._opened: TraceReader | None = None
 
     def __repr__(self) -> str:
@@ -79,7 +85,15 @@ class Trace(MessageSet):
     def _load(self, stacklevel: int, unwarned: Collection[Code] = ()) -> None:
         self._opened = reader = TraceReader(self.path)
         troubles = (each for each in reader.notices if each.is_trouble or each.code.misses)
-        for text in distinct_texts(each for each in troubles if each.code not in unwarned):
+        texts = distinct_texts(each for each in troubles if each.code not in unwarned)
+        if self._suppressions or reader.journal.coverage.suppressed:
+            record = self._run.findings.record
+            suppressed = {text for _, text in record.suppressed_gaps}
+            texts = [each for each in texts if each not in suppressed]
+            # A capture is one of many, and the entry may be for another.
+            if not record.coverage.plan_or_default.is_capture:
+                texts += unmatched_lines(record)
+        for text in texts:
             warnings.warn(f"gpusonde: {text}", RuntimeWarning, stacklevel=stacklevel + 1)
 
     @property
@@ -103,6 +117,25 @@ class Trace(MessageSet):
         """What gpusonde had to say of the run: drops, problems, why nothing printed."""
         return [notice.text for notice in self._reader.journal.notices]
 
+    @cached_property
+    def _run(self) -> SavedRun:
+        return SavedRun(self._reader, self._suppressions)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """An entry for each bug of a shader, as `gpusonde check` shows them."""
+        return list(self._run.findings.found)
+
+    @property
+    def suppressed(self) -> list[Finding]:
+        """The findings that a suppression file set aside."""
+        return list(self._run.findings.suppressed)
+
+    @property
+    def notes(self) -> list[Finding]:
+        """Bad values that nothing used, which fail no check."""
+        return list(self._run.findings.notes)
+
     def verdicts(
         self, fail_on: str | Sequence[str] | None = None, max_memory: str | int | None = None
     ) -> dict[str, Verdict]:
@@ -111,11 +144,15 @@ class Trace(MessageSet):
             checks = parse_checks(fail_on or (), max_memory)
         except ValueError as error:
             raise Error(str(error)) from error
-        record = SavedRun(self._reader).record
+        record = self._run.record
+
+        def rank(finding: Notice) -> int:
+            return self._run.findings.ranks.get(finding.fields.get("site"), 0)
+
         return {
             check: Verdict(
                 each.state,
-                [finding.text for finding in each.findings],
+                [finding.text for finding in sorted(each.findings, key=rank)],
                 distinct_texts(each.gaps),
                 str(each.scope),
             )
@@ -205,8 +242,12 @@ class Trace(MessageSet):
         return dispatch_labels(self._reader)
 
 
-def open(path: str | os.PathLike[str]) -> Trace:
-    """Opens a trace folder. Warns if the run lost anything, or is unfinished."""
-    trace = Trace(Path(path).absolute())
+def open(path: PathName, *, suppress: PathName | Sequence[PathName] = ()) -> Trace:
+    """Opens a trace folder. Warns if the run lost anything, or is unfinished.
+
+    The suppression files of `suppress` are in addition to those that the run had.
+    """
+    files = [suppress] if isinstance(suppress, str | os.PathLike) else suppress
+    trace = Trace(Path(path).absolute(), suppressions_in([Path(each) for each in files]))
     trace._load(stacklevel=2)
     return trace

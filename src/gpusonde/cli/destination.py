@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,9 +42,12 @@ class Destination:
 
     @property
     def format(self) -> str:
+        return self.format_among(_FORMATS)
+
+    def format_among(self, formats: Sequence[str]) -> str:
         suffix = self.output.suffix[1:].lower() if self.output else ""
         suffix = _OTHER_SUFFIXES.get(suffix, suffix)
-        return self.format_name or (suffix if suffix in _FORMATS else "text")
+        return self.format_name or (suffix if suffix in formats else "text")
 
     @property
     def is_terminal(self) -> bool:
@@ -67,10 +70,13 @@ class Destination:
                 raise Error(f"could not write all of the output: {cause_text(error)}") from error
 
 
-_format_option = click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(_FORMATS, case_sensitive=False),
-    help="[default: by the suffix of -o, or else text]",
-)
-output_options = stacked(_format_option, file_options())
+def format_option(formats: Sequence[str]) -> Decorator:
+    return click.option(
+        "--format",
+        "format_name",
+        type=click.Choice(formats, case_sensitive=False),
+        help="[default: by the suffix of -o, or else text]",
+    )
+
+
+output_options = stacked(format_option(_FORMATS), file_options())

@@ -19,5 +19,6 @@ class GroupedCommand(click.Command):
             if record := each.get_help_record(ctx):
                 records[self._groups.get(each.name or "", Group.OTHER)].append(record)
         for group, own in records.items():
-            with formatter.section(group.value):
-                formatter.write_dl(own)
+            if own:
+                with formatter.section(group.value):
+                    formatter.write_dl(own)

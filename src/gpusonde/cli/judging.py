@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from gpusonde.analysis.record import RunRecord
-from gpusonde.analysis.verdicts import FOUND, INCOMPLETE, verdicts
+from gpusonde.analysis.verdicts import FOUND, INCOMPLETE, Judgement, overall_state, verdicts
 from gpusonde.errors import OWN_FAILURE
 from gpusonde.events.checks import Checks
 from gpusonde.report.console import say
@@ -19,10 +19,10 @@ def judge(
 
     `scopes_said` are the checks whose scope the user has just been told.
     """
-    states = set()
+    all_judgements: list[Judgement] = []
     for lead, record in records:
         judgements = verdicts(record, checks).values()
-        states |= {each.state for each in judgements}
+        all_judgements += judgements
         for judgement in judgements:
             for line in finding_lines(judgement):
                 say(lead + line)
@@ -34,6 +34,11 @@ def judge(
             lines[-1] += " (--allow-incomplete accepts this)"
         for line in lines:
             say(line)
-    if FOUND in states:
+    return exit_status(all_judgements, checks)
+
+
+def exit_status(judgements: Iterable[Judgement], checks: Checks) -> int:
+    state = overall_state(judgements)
+    if state == FOUND:
         return FINDING
-    return OWN_FAILURE if INCOMPLETE in states and not checks.allow_incomplete else 0
+    return OWN_FAILURE if state == INCOMPLETE and not checks.allow_incomplete else 0

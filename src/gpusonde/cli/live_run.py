@@ -3,25 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.replacements import failed_replacements, replaced
 from gpusonde.analysis.verdicts import verdicts
 from gpusonde.cli.judging import judge
+from gpusonde.cli.suppressing import write_suppressions
 from gpusonde.collector.observing import RunOutcome, Source, TraceRequest, observe
 from gpusonde.errors import OWN_FAILURE
 from gpusonde.events.checks import LEAK, Checks
-from gpusonde.events.codes import TRAP_IS_CLEAN
+from gpusonde.events.codes import NOTES, TRAP_IS_CLEAN
 from gpusonde.events.coverage import Plan
+from gpusonde.events.notices import Weight
 from gpusonde.events.sink import Broadcast, Sink
-from gpusonde.report.console import LogPrinter, MessagePrinter, NoticePrinter, OutputPrinter, say
+from gpusonde.events.suppressions import Suppression
+from gpusonde.report.console import (
+    LogPrinter,
+    MessagePrinter,
+    NoticePrinter,
+    OutputPrinter,
+    begin_line,
+    say,
+    show_findings,
+)
+from gpusonde.report.findings import note_lines, suppressed_text, unmatched_lines
 from gpusonde.report.output import STDERR, Output
 from gpusonde.report.totals import totals_text
 from gpusonde.report.verdicts import incomplete_lines, scope_lines
 from gpusonde.text import utf8
 from gpusonde.trace.inputs import protect_inputs
+from gpusonde.trace.masking import masked_command
 from gpusonde.trace.ranks import own_rank, with_rank
 
 if TYPE_CHECKING:
@@ -53,6 +67,33 @@ def trace_request(
     return TraceRequest(with_rank(output), command, force, keeps_shaders)
 
 
+@dataclass(frozen=True)
+class Ending:
+    """What the end of a run needs to know of the request, beside its checks."""
+
+    command: Sequence[str] = ()
+    suppressions: Sequence[Suppression] = ()
+    new_suppressions: Path | None = None  # the file of --write-suppressions
+    replaces: bool = False
+
+    def with_command(self, record: RunRecord) -> RunRecord:
+        """A command that has a secret in it is not shown."""
+        is_whole = masked_command(self.command) == list(self.command)
+        return replace(record, command=self.command if is_whole else ())
+
+    def finish(self, record: RunRecord) -> bool:
+        """Returns False, and says why, if something that was asked for was not done."""
+        if self.new_suppressions:
+            write_suppressions(self.new_suppressions, [record])
+        if not (self.replaces and failed_replacements(record.notices)):
+            return True
+        failure = "--replace did not take effect"
+        if replaced(record.notices):
+            failure = "not every --replace took effect everywhere"
+        say(f"error: {failure}, for the reason given above")
+        return False
+
+
 class LiveRun:
     def __init__(
         self, views: Views, checks: Checks, trace: TraceRequest | None, shows_log: bool
@@ -67,10 +108,6 @@ class LiveRun:
 
     def _console(self, plan: Plan) -> Sink:
         console = Broadcast(self._notices)
-        if plan.traps and not self._views.quiet:
-            from gpusonde.report.excerpts import ExcerptPrinter
-
-            console.sinks.append(ExcerptPrinter())
         if self._shows_log:
             console.sinks.append(LogPrinter())
         message_view = self._message_view()
@@ -102,23 +139,39 @@ class LiveRun:
         self._notices.is_muted = self._printer.is_unread and not (self._trace or self._checks)
         return self._notices.is_muted
 
-    def run(self, source: Source, plan: Plan, replaces: bool = False) -> tuple[int | None, int]:
+    def run(self, source: Source, plan: Plan, ending: Ending) -> tuple[int | None, int]:
         """The program's status, and gpusonde's: its own failure comes before a verdict."""
-        outcome = observe(source, plan, self._trace, self._console(plan))
+        outcome = observe(source, plan, self._trace, self._console(plan), ending.suppressions)
         if outcome.view_failure:
             say(f"error: {outcome.view_failure}")
         if not self.is_unread():
+            self._show_findings(ending.with_command(outcome.record))
             self._show_closing_lines(outcome, plan)
         status = judge([("", outcome.record)], self._checks, self._scopes_said(outcome))
-        if outcome.trace_failure or outcome.view_failure:
-            status = OWN_FAILURE
-        if replaces and failed_replacements(outcome.record.notices) and not self.is_unread():
-            failure = "--replace did not take effect"
-            if replaced(outcome.record.notices):
-                failure = "not every --replace took effect everywhere"
-            say(f"error: {failure}, for the reason given above")
+        is_done = self.is_unread() or ending.finish(outcome.record)
+        if outcome.trace_failure or outcome.view_failure or not is_done:
             status = OWN_FAILURE
         return outcome.record.status, status
+
+    def _show_findings(self, record: RunRecord) -> None:
+        has_any = any(e.weight is Weight.FINDING or e.code in NOTES for e in record.notices)
+        if not (has_any or record.coverage.suppressed):
+            return
+        # Slow to import.
+        from gpusonde.analysis.findings.entries import Findings
+
+        findings = Findings(record)
+        if findings.found:
+            begin_line()
+            show_findings(findings)
+        notes = [] if self._views.quiet else note_lines(findings.notes, is_brief=True)
+        for line in (
+            *notes,
+            suppressed_text(record, findings.suppressed),
+            *unmatched_lines(record),
+        ):
+            if line:
+                say(line)
 
     def _show_closing_lines(self, outcome: RunOutcome, plan: Plan) -> None:
         if not (self._views.no_memory or self._views.quiet):

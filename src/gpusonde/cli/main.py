@@ -16,7 +16,9 @@ from gpusonde.report.console import say
 from gpusonde.report.output import cause_text
 
 _COMMANDS = (
+    "check",
     "run",
+    "findings",
     "messages",
     "memory",
     "log",
@@ -77,6 +79,7 @@ def gpusonde() -> None:
 
     \b
     Examples:
+      gpusonde check -- ./app
       gpusonde run -o run.trace -- ./app
       gpusonde report run.trace -o page.html
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from gpusonde.cli.bundles import Decorator, bundled, stacked
 from gpusonde.errors import Error
-from gpusonde.events.checks import FINDINGS, Checks, parse_findings
+from gpusonde.events.checks import FINDING_NAMES, FINDINGS, Checks, parse_findings
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log_filter import (
     FILTER_VARIABLE,
@@ -72,10 +73,11 @@ fail_on_option = click.option(
     metavar="FINDINGS",
     callback=parsed_by(parse_findings, frozenset()),
     multiple=True,
-    shell_complete=completing(FINDINGS),
-    help=f"Exit with 1 on any of these, separated by commas: {', '.join(FINDINGS)}.",
+    shell_complete=completing(FINDING_NAMES),
+    help=f"Exit with 1 on any of these, separated by commas: {', '.join(FINDINGS)}; or all, "
+    "which is every check of shaders.",
 )
-_max_memory_option = click.option(
+max_memory_option = click.option(
     "--max-memory",
     metavar="SIZE",
     callback=parsed_by(parse_size),
@@ -110,6 +112,14 @@ _output_option = click.option(
 )
 _force_option = click.option("--force", is_flag=True, help="Let -o replace an earlier trace.")
 
+command_argument = click.argument(
+    "command",
+    nargs=-1,
+    required=True,
+    metavar="-- PROGRAM [ARGS]...",
+    shell_complete=lambda _context, _parameter, begun: [CompletionItem(begun, type="file")],
+)
+
 trace_options = stacked(_output_option, _force_option)
 all_table_options = stacked(*map(table_option, OPTIONS))
 kernel_option, frame_option = table_option("kernel", "kernels"), table_option("frame", "frames")
@@ -118,7 +128,7 @@ launch_filter_options = stacked(
     kernel_option, table_option("launch", "launches"), frame_option, as_launch_filter
 )
 as_checks = bundled("checks", Checks)
-check_options = stacked(fail_on_option, _max_memory_option, allow_incomplete_option, as_checks)
+check_options = stacked(fail_on_option, max_memory_option, allow_incomplete_option, as_checks)
 
 
 def chosen_log(option: LogFilter | None) -> LogFilter | None:

@@ -25,12 +25,17 @@ traces_argument = click.argument(
 )
 
 
-def open_traces(paths: Sequence[Path]) -> list[TraceReader]:
-    """Repeats what each run lost or missed, so that nobody takes a part for the whole."""
+def read_traces(paths: Sequence[Path]) -> list[TraceReader]:
     traces = [TraceReader(path) for path in paths]
     if all(each.manifest.rank is not None for each in traces):
         # A shell puts trace.10 before trace.2.
         traces.sort(key=lambda each: each.manifest.rank or 0)
+    return traces
+
+
+def open_traces(paths: Sequence[Path]) -> list[TraceReader]:
+    """Repeats what each run lost or missed, so that nobody takes a part for the whole."""
+    traces = read_traces(paths)
     for trace in traces:
         missing = (e for e in trace.notices if e.weight is Weight.LOSS or e.code.misses)
         for text in distinct_texts(missing):

@@ -54,7 +54,10 @@ def closing_notices(collector: CollectorState) -> Iterator[Notice]:
     )
     if not keeps_nothing and not tally.damaged:
         yield from _absences(tally, sites, options)
-    yield from _findings(tally, sites)
+    if findings := list(_findings(tally, sites)):
+        # A site may have been counted and have had no record.
+        collector.sink.sites(sites)
+    yield from findings
     yield from _remarks(tally, sites, collector.shaders.enabled)
     has_tensors = any(not site.kind.is_in_shader for site in sites)
     is_silent = options.messages and not tally.saw_messages and not has_tensors
@@ -146,18 +149,21 @@ def _findings(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
         counts += tally.dropped + tally.over_limit
     for kind in FINDING_KINDS.values():
         own = {n: count for n, count in sorted(counts.items()) if sites[n].kind == kind}
-        own = {n: count for n, count in own.items() if not _only_relays(tally, sites, n, own)}
-        origin = _origin(tally, sites, own)
-        if kind.is_trap and origin is not None and len(own) > 1:
-            yield codes.FIRST_FINDING(checks=[kind.name], line=tally.first_findings[origin].line)
-            later_loads = [n for n in own if sites[n].is_load and n != origin]
-            others = sorted(own.keys() - later_loads, key=lambda n: (n != origin, n))
-        else:
-            others, later_loads = list(own), []
-        yield from (_site_findings(tally, sites, number, own[number]) for number in others)
-        if later_loads:
-            yield codes.ONLY_LOADED(checks=[kind.name], count=len(later_loads))
-        yield from (_site_findings(tally, sites, number, own[number]) for number in later_loads)
+        for number, count in own.items():
+            if not _only_relays(tally, sites, number, own):
+                yield _site_findings(tally, sites, number, count)
+    for number, count in sorted(counts.items()):
+        site = sites[number]
+        if site.kind.note_of:
+            yield codes.UNUSED_VALUE(
+                checks=[site.kind.note_of],
+                shader=site.shader,
+                location=site.location,
+                file=site.file,
+                line=site.line,
+                what=site.format,
+                count=count,
+            )
 
 
 def _only_relays(tally: Tally, sites: Sequence[Site], number: int, fired: Collection[int]) -> bool:
@@ -187,19 +193,6 @@ def _remarks(
         yield codes.ROBUST_ACCESS(features=sorted(features))
 
 
-def _origin(tally: Tally, sites: Sequence[Site], among: Collection[int]) -> int | None:
-    """The first site of the first launch. One that may only have passed a NaN on gives way."""
-    firsts = {number: each for number, each in tally.first_findings.items() if number in among}
-    if not firsts:
-        return None
-    earliest = next(iter(firsts.values()))
-    for each in firsts.values():
-        if each.is_before(earliest):
-            earliest = each
-    in_launch = [number for number, each in firsts.items() if each.origin == earliest.origin]
-    return min(in_launch, key=lambda number: sites[number].is_shared)
-
-
 def _site_findings(tally: Tally, sites: Sequence[Site], number: int, count: int) -> Notice:
     site, first = sites[number], tally.first_findings.get(number)
     unshown, shown = tally.first_unshown.get(number), tally.delivered[number]
@@ -216,7 +209,7 @@ def _site_findings(tally: Tally, sites: Sequence[Site], number: int, count: int)
         source=site.source,
         first=first.origin if first else "",
         is_load=site.is_load,
-        firing=asdict(first.firing) if first and first.firing and not shown else None,
+        firing=asdict(first.firing) if first and first.firing else None,
     )
 
 

@@ -90,6 +90,7 @@ class Collector(CollectorState):
                 self.settle_departures()
                 for session in list(self.sessions):
                     session.tick()
+                self.sink.tick(self.tally.last_launch)
             self._turn += 1
 
     def _run_tasks(self) -> None:

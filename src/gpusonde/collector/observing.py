@@ -15,6 +15,7 @@ from gpusonde.errors import Error
 from gpusonde.events.accounting import Account, Ledger, in_use
 from gpusonde.events.coverage import Plan
 from gpusonde.events.sink import Broadcast, Sink
+from gpusonde.events.suppressions import Suppression
 
 if TYPE_CHECKING:
     from gpusonde.trace.writer import TraceWriter
@@ -45,10 +46,17 @@ class RunOutcome:
 class Observation(Broadcast):
     """Creating it claims the trace's folder. Then call `start` and `finish`, or `abandon`."""
 
-    def __init__(self, plan: Plan, trace: TraceRequest | None, views: Sink) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        trace: TraceRequest | None,
+        views: Sink,
+        suppressions: Sequence[Suppression] = (),
+    ) -> None:
         require_spare_descriptors(_DESCRIPTORS_WITH_TRACE if trace else _DESCRIPTORS)
         self._plan = plan
         self._views = views
+        self._suppressions = suppressions
         self._recorder = Recorder()
         self._writer: TraceWriter | None = None
         super().__init__(self._recorder)
@@ -85,6 +93,11 @@ class Observation(Broadcast):
         record = self._recorder.record
         record.status = status
         record.set_memory(accounts, undestroyed or {})
+        if self._suppressions:
+            from gpusonde.analysis.findings.suppressing import match_suppressions
+
+            for entry in match_suppressions(record, self._suppressions):
+                self.coverage(entry)
         for notice in list(clean_traps(record)):
             self.notice(notice)
         trace_failure = view_failure = ""
@@ -99,9 +112,15 @@ class Observation(Broadcast):
         return RunOutcome(record, list(accounts), trace_failure, view_failure)
 
 
-def observe(source: Source, plan: Plan, trace: TraceRequest | None, views: Sink) -> RunOutcome:
+def observe(
+    source: Source,
+    plan: Plan,
+    trace: TraceRequest | None,
+    views: Sink,
+    suppressions: Sequence[Suppression] = (),
+) -> RunOutcome:
     """`gpusonde.run` is this with no views, and `gpusonde run` is this with a console."""
-    observation = Observation(plan, trace, views)
+    observation = Observation(plan, trace, views, suppressions)
     ledger, resources = Ledger(observation), ResourceBook()
     try:
         status = source(Broadcast(observation, ledger, resources))

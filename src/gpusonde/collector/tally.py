@@ -11,10 +11,9 @@ from gpusonde.runtimes.runtime import Runtime
 
 class FirstFinding(NamedTuple):
     origin: str
-    line: str
     process: int
     launch: int  # or the first of its render pass; 0 if neither is known
-    firing: Firing | None = None  # if it has no values, and so no line
+    firing: Firing | None = None  # if it has no values
 
     def is_before(self, other: "FirstFinding") -> bool:
         """Whether its launch is known to be earlier. Each process numbers its own launches."""

@@ -7,8 +7,11 @@ from gpusonde.events.site_kinds import FINDING_KINDS, TRAP_KINDS, SiteKind
 from gpusonde.text import parse_size
 
 LEAK, DROP, MAX_MEMORY = "leak", "drop", "max_memory"
-# What --fail-on takes.
 FINDINGS = (LEAK, DROP, *FINDING_KINDS)
+# Every check of shaders, which is what `gpusonde check` runs.
+ALL = "all"
+# What --fail-on takes.
+FINDING_NAMES = (*FINDINGS, ALL)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ def split_names(texts: str | Iterable[str]) -> list[str]:
 def parse_findings(texts: str | Iterable[str]) -> frozenset[str]:
     names = split_names(texts)
     for name in names:
-        if name not in FINDINGS:
-            raise ValueError(f"{name!r} is not a finding; choose from {', '.join(FINDINGS)}")
-    return frozenset(names)
+        if name not in FINDING_NAMES:
+            raise ValueError(f"{name!r} is not a finding; choose from {', '.join(FINDING_NAMES)}")
+    if ALL in names:
+        names += FINDING_KINDS
+    return frozenset(names) - {ALL}

@@ -55,16 +55,6 @@ def _findings(
     return text
 
 
-def _first_finding(checks: list[str], line: str) -> str:
-    return f"the first {kind_named(checks[0]).noun}: {line}"
-
-
-def _only_loaded(checks: list[str], count: int) -> str:
-    return (
-        f"after that, {kind_named(checks[0]).plural} were only loaded at {counted(count, 'site')}:"
-    )
-
-
 def _trap_is_clean(checks: list[str], count: int, shaders: int, stores: bool, scope: str) -> str:
     kind = kind_named(checks[0])
     if not count:
@@ -201,7 +191,8 @@ LEFT_IN_BACKGROUND = Code("left_in_background", _ADVICE,
     "the program left processes in the background, which are no longer observed; make it wait "
     "for them", _A_PROCESS)
 STILL_FOLLOWING = Code("still_following", _ADVICE,
-    "the program has ended; still following process {processes:list} (Ctrl-C stops)")
+    "the program has ended; still following process {processes:list} (Ctrl-C stops)",
+    is_urgent=True)
 STOPPED_FOLLOWING = Code("stopped_following", _PROBLEM,
     "process {process} was still running when gpusonde was stopped; let it end first", _THE_END)
 STILL_RUNNING = Code("still_running", _PROBLEM,
@@ -271,8 +262,10 @@ DIGESTS_LOST = Code("digests_lost", _LOSS,
     "number, as in a render pass that spans command buffers; or its command buffer had too many "
     "digests, and --kernel or --launch keeps fewer", _SHADER_WORK)
 SAME_WRITES = Code("same_writes", _ADVICE,
-    "{location}: several invocations write the same value to one place, with no barrier between; "
-    "Vulkan calls that a race too, but no order changes the result, so it is not counted")
+    "{location}: note: several invocations write the same value to one place, with no barrier "
+    "between; Vulkan calls that a race too, but no order changes the result, so it is not counted")
+UNUSED_VALUE = Code("unused_value", _ADVICE, "{location}: note: {what}")
+NOTES = (SAME_WRITES, UNUSED_VALUE)
 ROBUST_ACCESS = Code("robust_access", _ADVICE,
     "the program turned on {features:list}, so an access past the end of a buffer or an image may "
     "be meant")
@@ -280,8 +273,6 @@ FORMAT_WARNING = Code("format_warning", _ADVICE, "{warning}")
 NO_LAUNCH_KEPT = Code("no_launch_kept", _PROBLEM, _no_launch_kept, _SHADER_WORK)
 KERNEL_UNMATCHED = Code("kernel_unmatched", _PROBLEM,
     "--kernel {glob} names no kernel that was launched; those are {kernels:list}", _SHADER_WORK)
-FIRST_FINDING = Code("first_finding", _ADVICE, _first_finding)
-ONLY_LOADED = Code("only_loaded", _ADVICE, _only_loaded)
 FINDINGS_UNATTRIBUTED = Code("findings_unattributed", _PROBLEM,
     "{location}: {count:count report} only counted, and a kernel that --kernel leaves out shares "
     "the shader, so whose they are is not known; run without --kernel, or narrow it with --launch",

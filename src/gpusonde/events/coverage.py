@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 from gpusonde.events.launch_filter import LaunchFilter
+from gpusonde.events.site_kinds import ASSERT
+from gpusonde.events.suppressions import Suppressed
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,15 @@ class Plan:
     dumps: bool = False
     dumps_loads: bool = False
     launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
-    # What it takes to repeat a run with digests, beside its command: the variables that choose its
-    # driver, as NAME=VALUE, and the options that change what it stores.
+    # What it takes to repeat the run, beside its command: with digests, the variables that choose
+    # its driver, as NAME=VALUE; and the options that change what it stores.
     environment: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+
+    @property
+    def shader_checks(self) -> tuple[str, ...]:
+        """The names of those that are on. Assertions always are."""
+        return (ASSERT.name, *self.traps)
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class OutOfScope:
     subject: str
 
 
-CoverageEntry = Plan | Use | Tested | OutOfScope
+CoverageEntry = Plan | Use | Tested | OutOfScope | Suppressed
 
 
 @dataclass
@@ -69,6 +76,7 @@ class Coverage:
     uses: list[Use] = field(default_factory=list)
     tested: list[Tested] = field(default_factory=list)
     out_of_scope: list[OutOfScope] = field(default_factory=list)
+    suppressed: list[Suppressed] = field(default_factory=list)
 
     @property
     def plan_or_default(self) -> Plan:
@@ -87,5 +95,7 @@ class Coverage:
             self.uses.append(entry)
         elif isinstance(entry, Tested):
             self.tested.append(entry)
+        elif isinstance(entry, Suppressed):
+            self.suppressed.append(entry)
         else:
             self.out_of_scope.append(entry)

@@ -24,10 +24,15 @@ def _fits(glob: str, names: Iterable[str]) -> bool:
 
 
 def _fits_kernel(glob: str, kernel: Kernel) -> bool:
+    return _fits(glob, selecting_names(glob, kernel))
+
+
+def selecting_names(glob: str, kernel: Kernel) -> tuple[str, ...]:
+    """Returns the kernel's names that the glob is to be tried on."""
     # Every kernel can be chosen by a shader's id, but `s*` is not meant to choose them all.
     asks_for_id = glob.startswith(_ID_PREFIX)
     others = (e for e in kernel.other_names if asks_for_id or not e.startswith(_ID_PREFIX))
-    return _fits(glob, (kernel.name, *others))
+    return (kernel.name, *others)
 
 
 def glob_without_shader(shader: str) -> str:

@@ -63,8 +63,7 @@ class Messages:
             return ""
         origin = self.origins.origin(self.origins.choice[row])
         text = origin_text(origin, self.origins.kernels)
-        stage = Stage(self.stage[row]).name.lower().replace("_", " ")
-        return text and f"the {stage} stage of {text}"
+        return text and f"the {Stage(self.stage[row]).words} stage of {text}"
 
     def launch_of(self, row: int) -> int:
         """The number of the row's launch, or else of its render pass's first. 0 if unknown."""

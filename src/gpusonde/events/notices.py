@@ -65,6 +65,8 @@ class Code:
     # It holds for as long as its process lives, so each later capture repeats it.
     lasts: bool = field(default=False, compare=False)
     explains_silence: bool = field(default=False, compare=False)
+    # It says why the run does not end, so it cannot wait for the end.
+    is_urgent: bool = field(default=False, compare=False)
 
     def __call__(self, **fields: object) -> "Notice":
         return Notice(self, fields)

@@ -103,6 +103,10 @@ class Kernel:
     # Specialisation constants: the shader's id, the constant's, and its bytes in hexadecimal.
     constants: tuple[tuple[str, int, str], ...] = ()
 
+    @property
+    def base_name(self) -> str:
+        return self.name.rpartition("~")[0] or self.name
+
 
 class Origin(NamedTuple):
     """What made a message. 0 stands for what is not known."""

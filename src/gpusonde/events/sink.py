@@ -68,6 +68,9 @@ class Sink:
     def progress(self, text: str) -> None:
         """Why the program is quiet just now. It is no part of the run's record."""
 
+    def tick(self, launches: int) -> None:
+        """Called about twice a second, with the number of the last launch so far."""
+
     def coverage(self, entry: CoverageEntry) -> None: ...
 
     def close(self) -> None: ...
@@ -108,5 +111,6 @@ class Broadcast(Sink):
     log = _to_each_sink(Sink.log)
     notice = _to_each_sink(Sink.notice)
     progress = _to_each_sink(Sink.progress)
+    tick = _to_each_sink(Sink.tick)
     coverage = _to_each_sink(Sink.coverage)
     close = _to_each_sink(Sink.close)

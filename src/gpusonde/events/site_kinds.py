@@ -27,6 +27,7 @@ class SiteKind:
     option: str = ""
     # Whether its check follows whole workgroups, and so sees only a sample of them.
     follows_workgroups: bool = False
+    note_of: str = ""
 
     def __eq__(self, other: object) -> bool:
         """By name, since options are copied to the collector's process."""

@@ -37,6 +37,7 @@ class Site:
     is_load: bool = False  # a trap's value came in, and was not made here
     is_shared: bool = False  # it takes other invocations' operands, so it may only pass theirs on
     is_relayed: bool = False  # a store whose NaN may be one that another invocation has reported
+    memory: str = ""
     is_texel: bool = False  # it reads or writes an image
     missed_check: str = ""  # for a site that counts a gap
     target: Target | None = None  # for a digest or a dump
@@ -57,6 +58,16 @@ class Site:
             return one_line(f"{shader}#{self.instruction}")
         base_name = self.file.replace("\\", "/").rpartition("/")[2]
         return one_line(f"{base_name or shader}:{self.line}")
+
+    @property
+    def file_name(self) -> str:
+        """Its file, or else what stands for that in its location."""
+        return self.file or self.shader_name or f"shader-{self.shader}"
+
+    @property
+    def watch_name(self) -> str:
+        """What --watch takes for it."""
+        return self.location if self.line else self.exact_name
 
     @property
     def lacks_source(self) -> bool:

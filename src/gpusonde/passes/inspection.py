@@ -5,6 +5,7 @@ from enum import Enum, IntEnum
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
+from gpusonde.events.suppressions import Suppression
 from gpusonde.passes.watches.condition import Condition
 
 DEFAULT_LOOP_LIMIT = 1_000_000
@@ -79,6 +80,7 @@ class Inspection:
     outputs_only: bool = False
     when: Condition | None = None  # for every watch
     loop_limit: int = DEFAULT_LOOP_LIMIT
+    suppressions: tuple[Suppression, ...] = ()
     # Each of these needs the one before.
     digests: bool = False
     dumps: bool = False

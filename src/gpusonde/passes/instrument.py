@@ -1,9 +1,11 @@
 """Runs the passes over one shader."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from gpusonde.events.sites import Site, SiteTable
+from gpusonde.events.suppressions import CodePlace, Suppression
 from gpusonde.passes.base import Pass, PassReport
 from gpusonde.passes.device.buffer_emitter import BufferEmitter, BufferTarget
 from gpusonde.passes.device.emitter import Emitter
@@ -16,6 +18,7 @@ from gpusonde.passes.registry import passes_for
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.editor import Editor
 from gpusonde.spirv.ir.module import malformed_as_error
+from gpusonde.spirv.source.expressions import Expressions
 
 _NOTHING_ASKED = Inspection()
 
@@ -38,11 +41,25 @@ def rewrite(
     if passes := passes_for(shader, inspection):
         with malformed_as_error():
             emitter = RingEmitter(Editor(shader.module), filters, numbers)
+            emitter.may_be_suppressed = partial(_may_be_suppressed, shader, inspection.suppressions)
             result.code = _run(passes, shader, inspection, emitter, result)
             result.sites = tuple(emitter.sites)
             for patch, constants in emitter.placeholders.items() if result.code else ():
                 result.patches[patch] = list(map(emitter.editor.place_of, constants))
     return result
+
+
+def _may_be_suppressed(shader: Shader, entries: Sequence[Suppression], site: Site) -> bool:
+    """The host decides in the end, since a kernel may get its name later."""
+
+    def places() -> Iterator[CodePlace]:
+        yield CodePlace(site.file_name, site.line, site.source)
+        module = shader.module
+        expression = Expressions.of(module).text(module.instructions[site.instruction])
+        yield CodePlace(site.file_name, site.line, expression)
+
+    for_findings = (e for e in entries if not e.gap and e.fits_check(site.kind.name))
+    return any(each.names_a_place and each.fits_places(places()) for each in for_findings)
 
 
 def instrument_for_ring(

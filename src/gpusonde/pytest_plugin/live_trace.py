@@ -18,6 +18,7 @@ class LiveTrace(Trace):
     """Each use of a member reads the trace afresh."""
 
     _reader = _afresh("_reader")
+    _run = _afresh("_run")
     messages = _afresh("messages")
     memory = _afresh("memory")
     allocations = _afresh("allocations")

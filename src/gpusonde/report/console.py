@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from gpusonde.events.codes import NOTES
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.sink import Sink
+from gpusonde.report.findings import findings_text
 from gpusonde.report.output import STDERR, STDOUT, Output
 from gpusonde.text import counted, one_line, utf8
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from gpusonde.analysis.findings.entries import Findings
     from gpusonde.events.messages import Messages
     from gpusonde.events.sites import Site
     from gpusonde.printf.cells import Array
@@ -23,6 +27,22 @@ TERMINAL_LINES_PER_SITE = 1000
 
 def say(text: str) -> None:
     Output(STDERR).write(utf8(f"gpusonde: {one_line(text)}\n"))
+
+
+def begin_line() -> None:
+    """Ends a line that the program may have left open, where the two would run together."""
+    output = Output(STDERR)
+    if output.is_terminal:
+        # A whole row of spaces wraps only if the cursor was past the first column.
+        output.write(b" " * os.get_terminal_size(STDERR).columns + b"\r")
+    elif not Output(STDOUT).failure and not output.failure and os.path.sameopenfile(STDOUT, STDERR):
+        output.write(b"\n")
+
+
+def show_findings(findings: Findings) -> None:
+    Output(STDERR).write(utf8(findings_text(findings.found, is_brief=True)))
+    for obstacle in findings.excerpts.obstacles:
+        say(obstacle)
 
 
 class NoticePrinter(Sink):
@@ -38,6 +58,9 @@ class NoticePrinter(Sink):
 
     def notice(self, notice: Notice) -> None:
         if self.is_muted or (self._quiet and notice.weight is Weight.ADVICE):
+            return
+        if notice.weight is Weight.FINDING or notice.code in NOTES:
+            # The closing lines have these, as findings.
             return
         text = notice.text
         # Each process that meets an obstacle records a gap, but once is enough to say.

@@ -58,7 +58,7 @@ class Overview(SavedRun):
         return verdicts(self.record, possible_checks(self.record))
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def highlights(self) -> list[Finding]:
         parts = (self._of_run, self._of_sites, self._of_digests, self._of_memory, self._of_troubles)
         return [finding for part in parts for finding in part()]
 
@@ -69,7 +69,7 @@ class Overview(SavedRun):
     @property
     def advice(self) -> list[str]:
         """Leaves out what is shown elsewhere: replacements, and the sites that only load."""
-        elsewhere = (codes.ONLY_LOADED, codes.SHADER_REPLACED)
+        elsewhere = (codes.SHADER_REPLACED,)
         return [
             one_line(each.text)
             for each in self.journal.notices
@@ -158,7 +158,7 @@ class Overview(SavedRun):
 
     def text(self, most: int) -> str:
         """With at most so many lines of each part."""
-        findings = [f"{each.kind}: {each.text}" for each in self.findings]
+        findings = [f"{each.kind}: {each.text}" for each in self.highlights]
         states = [", ".join(f"{e.check}: {e.state}" for e in self.judgements.values())]
         judgements = self.judgements.values()
         incomplete = [

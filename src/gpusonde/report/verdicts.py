@@ -7,7 +7,7 @@ from gpusonde.analysis.verdicts import CLEAN, INCOMPLETE, Judgement
 from gpusonde.events.checks import DROP, MAX_MEMORY
 from gpusonde.events.notices import Notice
 from gpusonde.events.site_kinds import FINDING_KINDS
-from gpusonde.text import counted
+from gpusonde.text import counted, joined_by_and
 
 _SHOWN_GAPS = 5
 
@@ -44,18 +44,29 @@ def scope_lines(judgements: Iterable[Judgement]) -> Iterator[str]:
             yield f"the {judgement.check} check found nothing{judgement.scope.clause}"
 
 
-def incomplete_lines(judgements: Iterable[Judgement]) -> Iterator[str]:
-    """A line for each gap, with all the checks that it leaves incomplete."""
-    checks_by_gap: defaultdict[str, list[str]] = defaultdict(list)
+def checks_by_gap(judgements: Iterable[Judgement]) -> dict[str, list[str]]:
+    """By each gap's sentence."""
+    checks: defaultdict[str, list[str]] = defaultdict(list)
     for judgement in judgements:
-        if judgement.state == INCOMPLETE:
-            for text in distinct_texts(judgement.gaps):
-                checks_by_gap[text].append(judgement.check)
-    for text, checks in list(checks_by_gap.items())[:_SHOWN_GAPS]:
-        *others, last = checks
-        if others:
-            yield f"the {', '.join(others)} and {last} checks are incomplete: {text}"
+        for text in distinct_texts(judgement.gaps):
+            checks[text].append(judgement.check)
+    return checks
+
+
+def gap_lines(judgements: Iterable[Judgement], most: int | None = None) -> Iterator[str]:
+    """A line for each gap, with all the checks that it touches."""
+    gaps = list(checks_by_gap(judgements).items())
+    for text, checks in gaps[:most]:
+        if set(checks) == FINDING_KINDS.keys():
+            yield f"every check of shaders is incomplete: {text}"
+        elif len(checks) > 1:
+            yield f"the {joined_by_and(checks)} checks are incomplete: {text}"
         else:
-            yield f"the {last} check is incomplete: {text}"
-    if len(checks_by_gap) > _SHOWN_GAPS:
-        yield f"and {counted(len(checks_by_gap) - _SHOWN_GAPS, 'more gap')}"
+            yield f"the {checks[0]} check is incomplete: {text}"
+    if rest := len(gaps) - len(gaps[:most]):
+        yield f"and {counted(rest, 'more gap')}; gpusonde findings lists those of a trace"
+
+
+def incomplete_lines(judgements: Iterable[Judgement]) -> Iterator[str]:
+    """The first gaps of the checks that found nothing."""
+    return gap_lines((each for each in judgements if each.state == INCOMPLETE), _SHOWN_GAPS)

@@ -140,7 +140,7 @@ class Options:
             dumps_loads=self.inspection.dumps_loads,
             launch_filter=self.launch_filter,
             environment=tuple(f"{name}={environment[name]}" for name in chooses_driver if digests),
-            options=tuple(word for option in options for word in option if digests),
+            options=tuple(word for option in options for word in option),
         )
 
     def settings(self, runtime: Runtime) -> Settings:

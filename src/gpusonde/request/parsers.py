@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpusonde.events.checks import split_names
 from gpusonde.events.log_filter import LogFilter, parse_log_filter
-from gpusonde.events.site_kinds import CHECK_KINDS, TRAP_KINDS, SiteKind
+from gpusonde.events.site_kinds import TRAP_KINDS, SiteKind
 from gpusonde.passes.filters import ANY, Box
 from gpusonde.passes.inspection import Watch
 from gpusonde.text import parse_size, size_option
@@ -67,16 +67,13 @@ def _parse_range(text: str) -> tuple[int, int]:
 
 
 def parse_check_kinds(texts: str | Iterable[str]) -> tuple[SiteKind, ...]:
-    """Reads names that are separated by commas or spaces.
-
-    `all` leaves out nan and inf, since correct programs make both, as in an attention mask.
-    """
+    """Reads names that are separated by commas or spaces."""
     names = split_names(texts)
     for name in names:
         if name not in CHECK_NAMES:
             raise ValueError(f"{name!r} is not a check; choose from {', '.join(CHECK_NAMES)}")
     if "all" in names:
-        names += CHECK_KINDS
+        names += TRAP_KINDS
     return tuple(kind for name, kind in TRAP_KINDS.items() if name in names)
 
 

@@ -3,13 +3,15 @@
 The rules that join two options are here, so the command, the API and pytest refuse the same things.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log_filter import SAVED_BY_DEFAULT, LogFilter
 from gpusonde.events.site_kinds import INF, LOOPS, NAN, TRAP_KINDS, SiteKind
+from gpusonde.events.suppressions import Suppression
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import DEFAULT_LOOP_LIMIT, Inspection
 from gpusonde.request.options import Options
@@ -57,6 +59,15 @@ def chosen_traps(values: Values, others: Iterable[SiteKind] = ()) -> tuple[SiteK
     return tuple(kind for kind in TRAP_KINDS.values() if kind in chosen)
 
 
+def suppressions_in(files: Sequence[str | Path]) -> tuple[Suppression, ...]:
+    if not files:
+        return ()
+    # Slow to import.
+    from gpusonde.request.suppressions import load_suppressions
+
+    return load_suppressions(files)
+
+
 def make_options(
     values: Values,
     spell: Callable[[str], str] = str,
@@ -81,6 +92,7 @@ def make_options(
         outputs_only=values["trap_outputs"],
         when=values["when"],
         loop_limit=values["loop_limit"] or DEFAULT_LOOP_LIMIT,
+        suppressions=suppressions_in(values["suppress"]),
         digests=values["digest"] or dumps,
         dumps=dumps,
         dumps_loads=values["dump_loads"],

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Annotated, Any, TypedDict, get_args
 
 from gpusonde.events.log_filter import FILTER_VARIABLE, LLVM_FILTER_VARIABLE
-from gpusonde.events.site_kinds import CHECK_KINDS
+from gpusonde.events.site_kinds import TRAP_KINDS
 from gpusonde.passes.inspection import DEFAULT_LOOP_LIMIT
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.request import parsers
@@ -58,8 +58,7 @@ class Keywords(TypedDict, total=False):
     )]
     check: Annotated[str | Sequence[str], Option(
         Group.FIND,
-        f"Report these bugs of shaders, separated by commas: {', '.join(CHECK_KINDS)}; or all of "
-        "those. nan and inf do as --trap-nan and --trap-inf do.",
+        f"Report these bugs of shaders, separated by commas: {', '.join(TRAP_KINDS)}; or all.",
         "CHECKS", parsers.parse_check_kinds, repeats=True, default=(),
         completions=parsers.CHECK_NAMES,
     )]
@@ -130,6 +129,11 @@ class Keywords(TypedDict, total=False):
     )]
     limit: Annotated[int, Option(
         Group.NARROW, "Keep the first N messages of each site.", "N", parsers.count_from(0),
+    )]
+
+    suppress: Annotated[str | os.PathLike[str] | Sequence[str | os.PathLike[str]], Option(
+        Group.FAIL, "Set aside the findings and gaps that this TOML file lists. May be repeated.",
+        "FILE", tuple, repeats=True, default=(),
     )]
 
     no_shaders: Annotated[bool, Option(

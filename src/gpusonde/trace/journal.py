@@ -12,6 +12,7 @@ from gpusonde.events.notices import Code, Missed, Notice, Weight
 from gpusonde.events.origins import Address, Device, Kernel, Place, ShaderInfo, Shape, Stack
 from gpusonde.events.site_kinds import kind_named
 from gpusonde.events.sites import Site
+from gpusonde.events.suppressions import Suppressed
 from gpusonde.events.targets import ELEMENTS
 from gpusonde.text import one_line
 from gpusonde.trace import first_release
@@ -37,6 +38,7 @@ _COVERAGE_KINDS: dict[str, type[CoverageEntry]] = {
     "use": Use,
     "tested": Tested,
     "out_of_scope": OutOfScope,
+    "suppressed": Suppressed,
 }
 _KIND_NAMES: dict[type, str] = {
     Site: "site",
@@ -72,6 +74,8 @@ class _SharedFields:
     shader: str | None = None
     count: int | None = None
     site: int | None = None
+    file: str = ""
+    line: int = 0
     checks: list[str] = field(default_factory=list)
 
 

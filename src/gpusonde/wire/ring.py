@@ -79,6 +79,10 @@ class Stage(IntEnum):
     TENSOR = 14
     CORE = 15  # firmware, which has no invocations
 
+    @property
+    def words(self) -> str:
+        return self.name.lower().replace("_", " ")
+
 
 class SiteCounters(ctypes.Structure):
     _fields_ = (("admitted", _Word), ("over_limit", _Word), ("dropped", _Word))

@@ -4,7 +4,7 @@ import click
 
 from gpusonde.cli import parameters
 from gpusonde.cli.bundles import bundled
-from gpusonde.cli.live_run import LiveRun, Views, trace_request
+from gpusonde.cli.live_run import Ending, LiveRun, Views, trace_request
 from gpusonde.collector.firmware.streams import StreamDecoder, read_capture
 from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
@@ -70,5 +70,5 @@ def import_(
             decoder = TextLogDecoder(name, selection, sink)
         return read_capture(source, baud, decoder, live.is_unread)
 
-    _, own_status = live.run(read, Plan())
+    _, own_status = live.run(read, Plan(), Ending())
     return own_status

@@ -59,7 +59,7 @@ def messages(
             wanted.needs_numbers or each.journal.coverage.plan_or_default.shows_launches,
             LaunchSieve(wanted, each.journal.kernels, each.launches()) if wanted else None,
             Excerpts(each.module),
-            _finding_sites(each),
+            _finding_sites(each) if view.summary else (),
             unshown_messages(each),
         )
         for each in readers
@@ -73,9 +73,8 @@ def messages(
 
 
 def _finding_sites(reader: TraceReader) -> list[Site]:
-    sites, notices = reader.journal.sites, reader.journal.notices
-    numbers = [each.fields.get("site", -1) for each in notices if each.code == SITE_FINDINGS]
-    return [sites[number] for number in numbers if number in range(len(sites))]
+    """The origins first."""
+    return [reader.journal.sites[n] for n in SavedRun(reader).findings.ranks if n is not None]
 
 
 def _counts_more(notice: Notice) -> bool:

@@ -1,34 +1,35 @@
 import os
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
-from click.shell_completion import CompletionItem
 
 from gpusonde.cli import parameters
 from gpusonde.cli.bundles import bundled
 from gpusonde.cli.grouped_help import GroupedCommand
-from gpusonde.cli.live_run import LiveRun, Views, trace_request
-from gpusonde.collector.observing import Source
+from gpusonde.cli.live_run import Ending, LiveRun, Views, trace_request
+from gpusonde.cli.sources import program_source, simulator_source
+from gpusonde.cli.suppressing import write_suppressions_option
 from gpusonde.events.checks import Checks
 from gpusonde.events.log_filter import EVERYTHING
-from gpusonde.events.sink import Sink
-from gpusonde.request.options import Options
 from gpusonde.request.reading import make_options
 from gpusonde.request.table import OPTIONS, Group, flag
-from gpusonde.runtimes.context import EventSelection
 from gpusonde.runtimes.firmware.renode_command import is_renode
-from gpusonde.runtimes.registry import require_linux, require_probes
 
-_FOR_SHADERS = {"sync", "sort", *(name for name, each in OPTIONS.items() if each.is_for_shaders)}
+_FOR_SHADERS = {
+    "sync",
+    "sort",
+    "write_suppressions",
+    *(name for name, each in OPTIONS.items() if each.is_for_shaders),
+}
 # The options below are the command's own: the API saves a run, and neither prints nor judges it.
 _GROUPS = {
     **dict.fromkeys(("output", "force"), Group.SAVE),
-    **dict.fromkeys(("fail_on", "max_memory", "allow_incomplete"), Group.FAIL),
+    **dict.fromkeys(
+        ("fail_on", "max_memory", "allow_incomplete", "write_suppressions"), Group.FAIL
+    ),
     **dict.fromkeys(("summary", "sort", "sync", "no_prefix"), Group.PRINT),
     **dict.fromkeys(("no_messages", "no_memory", "quiet"), Group.PRINT),
 }
@@ -52,14 +53,9 @@ _GROUPS = {
 @click.option("--no-memory", is_flag=True, help="Keep no memory statistics.")
 @parameters.quiet_option
 @parameters.all_table_options
+@write_suppressions_option
 @parameters.elf_option
-@click.argument(
-    "command",
-    nargs=-1,
-    required=True,
-    metavar="-- PROGRAM [ARGS]...",
-    shell_complete=lambda _context, _parameter, begun: [CompletionItem(begun, type="file")],
-)
+@parameters.command_argument
 @bundled("views", Views)
 def run(
     command: tuple[str, ...],
@@ -69,6 +65,7 @@ def run(
     output: Path | None,
     force: bool,
     checks: Checks,
+    write_suppressions: Path | None,
     **values: Any,
 ) -> int:
     """Run a program, and show its shaders' bugs, their prints and its memory use.
@@ -80,7 +77,7 @@ def run(
     Examples:
       gpusonde run --trap-nan -- ./app
       gpusonde run --only 0..3 -- ./app
-      gpusonde run --check all -- ./app
+      gpusonde run --watch blur.comp:14 -- ./app
       gpusonde run --digest -o good.trace -- ./app
       gpusonde run --elf fw.elf -- qemu-system-riscv32 -M virt -nographic -bios fw.elf
       gpusonde run --elf fw.elf -- renode --disable-gui --console board.resc
@@ -102,7 +99,7 @@ def run(
         )
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    inputs = [elf, *(each.file for each in options.replacements)]
+    inputs = [elf, *values["suppress"], *(each.file for each in options.replacements)]
     request = trace_request(output, command, force, inputs, not values["no_shaders"])
     live = LiveRun(views, checks, request, shows_log=bool(log))
     if elf or is_renode(command):
@@ -111,10 +108,13 @@ def run(
         if output and log is None:
             # Firmware has already paid for every line that it sends.
             selection = replace(selection, log=EVERYTHING)
-        source = _simulation(command, elf, selection, live.is_unread)
+        source = simulator_source(command, elf, selection, live.is_unread)
     else:
-        source = _program(command, options, live.is_unread)
-    status, own_status = live.run(source, options.plan(os.environ), bool(options.replacements))
+        source = program_source(command, options, live.is_unread)
+    ending = Ending(
+        command, options.inspection.suppressions, write_suppressions, bool(options.replacements)
+    )
+    status, own_status = live.run(source, options.plan(os.environ), ending)
     return status or own_status
 
 
@@ -129,48 +129,3 @@ def _refuse_shader_options(checks: Checks, cause: str) -> None:
     ]
     if given:
         raise click.UsageError(f"{min(given)} is for shaders, and does not go with {cause}")
-
-
-# These import what only Linux has.
-def _program(command: tuple[str, ...], options: Options, is_unread: Callable[[], bool]) -> Source:
-    require_probes()
-    from gpusonde.collector.program import starting_environment
-    from gpusonde.collector.run import Wish, run_program
-
-    def wish() -> Wish:
-        return Wish.UNREAD if is_unread() else Wish.GO_ON
-
-    return partial(run_program, command, starting_environment(), options, wish)
-
-
-def _simulation(
-    command: tuple[str, ...],
-    elf: Path | None,
-    selection: EventSelection,
-    is_unread: Callable[[], bool],
-) -> Source:
-    require_linux()
-    from gpusonde.collector.program import hold_signals
-
-    hold_signals()
-    from gpusonde.collector.firmware.renode import run_renode
-    from gpusonde.collector.firmware.simulator import run_simulator
-    from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
-    from gpusonde.runtimes.firmware.image import Image
-    from gpusonde.runtimes.firmware.renode_decoder import RenodeDecoder
-    from gpusonde.runtimes.firmware.text_log import TextLogDecoder
-
-    image = Image(elf) if elf else None
-
-    def simulate(sink: Sink) -> int:
-        firmware: FirmwareDecoder | TextLogDecoder
-        if image:
-            firmware = FirmwareDecoder(image, selection, sink)
-        else:
-            firmware = TextLogDecoder("Renode's log", selection, sink)
-        decoder = RenodeDecoder(firmware, sink, is_renode=is_renode(command))
-        if is_renode(command):
-            return run_renode(command, decoder, sink, is_unread)
-        return run_simulator(command, decoder, sink, is_unread)
-
-    return simulate

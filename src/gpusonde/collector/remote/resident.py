@@ -49,9 +49,8 @@ class Resident:
     ) -> None:
         """`late_starts` says of which runtimes this process's use cannot be seen, and why."""
         collector = self.collector
-        observation = Observation(
-            collector.options.plan(collector.environment, is_capture=True), trace, Sink()
-        )
+        plan = collector.options.plan(collector.environment, is_capture=True)
+        observation = Observation(plan, trace, Sink(), collector.options.inspection.suppressions)
         self._catch_up()
         collector.environment = environment
         collector.start_again()

@@ -52,7 +52,8 @@ def _run(client: Connection, job: RunJob) -> str:
     source = partial(
         run_program, job.trace.command, job.environment, job.options, lambda: wishes[-1]
     )
-    return observe(source, job.options.plan(job.environment), job.trace, Sink()).trace_failure
+    plan, suppressions = job.options.plan(job.environment), job.options.inspection.suppressions
+    return observe(source, plan, job.trace, Sink(), suppressions).trace_failure
 
 
 def _reside(client: Connection, options: Options) -> None:

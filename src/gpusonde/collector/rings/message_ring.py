@@ -118,10 +118,8 @@ class MessageRing:
     def _note_first_findings(self, batch: Messages, sites: Array) -> None:
         new = [n for n in sites.tolist() if self._sites[n].kind.finding and n not in self._firsts]
         for row in sorted(int((batch.site == number).argmax()) for number in new):
-            (line,) = batch.select(slice(row, row + 1)).each_line(prefix=True)
             self._firsts[int(batch.site[row])] = FirstFinding(
                 batch.origin_of(row),
-                line.decode(errors="replace"),
                 self._process,
                 batch.launch_of(row),
             )
@@ -135,7 +133,7 @@ class MessageRing:
             invocation = int(batch.x[row]), int(batch.y[row]), int(batch.z[row])
             firing = Firing(self._process, int(batch.stage[row]), invocation, origin)
             self._unshown[number] = FirstFinding(
-                batch.origin_of(row), "", self._process, batch.launch_of(row), firing
+                batch.origin_of(row), self._process, batch.launch_of(row), firing
             )
 
     def count(self, tally: Tally) -> None:

@@ -31,10 +31,15 @@ _SITE_MASK = MAX_SITES - 1
 
 @dataclass
 class _Slot:
-    """An invocation's first report of one kind."""
+    """An invocation's first report of one kind, or its first suppressed one."""
 
     head: Variable[UInt]  # 0 if it is empty; otherwise the site, and above that 1 + its words
     words: list[Variable[UInt]] = field(default_factory=list)
+
+
+class _SlotKey(NamedTuple):
+    kind: SiteKind
+    is_suppressed: bool
 
 
 class Fired(NamedTuple):
@@ -50,7 +55,7 @@ class DeferredReports:
     def __init__(self, emitter: Emitter) -> None:
         self._emitter = emitter
         self._code = emitter.code
-        self._slots: dict[SiteKind, _Slot] = {}
+        self._slots: dict[_SlotKey, _Slot] = {}
         # A bit for each site that has fired. Word `n` begins with site `n * 32`.
         self._seen: defaultdict[int, Variable[UInt]] = defaultdict(emitter.variable)
         # Which of those bits are of findings. The other sites are only counted.
@@ -62,24 +67,25 @@ class DeferredReports:
     def remember(self, reports: Sequence[Report]) -> None:
         """Adds code with no branch. The reports are in the order of the program."""
         seen: dict[int, UInt] = {}
-        findings: defaultdict[SiteKind, list[tuple[int, Report]]] = defaultdict(list)
+        findings: defaultdict[_SlotKey, list[tuple[int, Report]]] = defaultdict(list)
         for report in reports:
             number = self._emitter.number(report.site)
             word, bit = divmod(number, _BITS)
             if report.site.kind.finding:
                 self._finding_bits[word] |= 1 << bit
-                findings[report.site.kind].append((number, report))
+                key = _SlotKey(report.site.kind, self._emitter.may_be_suppressed(report.site))
+                findings[key].append((number, report))
             before = seen[word] if word in seen else self._seen[word].load()
             seen[word] = before | report.condition.select(1 << bit, 0)
         for word, value in seen.items():
             self._seen[word].store(value)
-        for kind, numbered in findings.items():
-            self._fill_slot(kind, numbered)
+        for key, numbered in findings.items():
+            self._fill_slot(key, numbered)
 
-    def _fill_slot(self, kind: SiteKind, numbered: list[tuple[int, Report]]) -> None:
-        if kind not in self._slots:
-            self._slots[kind] = _Slot(self._emitter.variable())
-        slot, width = self._slots[kind], max(len(report.words) for _, report in numbered)
+    def _fill_slot(self, key: _SlotKey, numbered: list[tuple[int, Report]]) -> None:
+        if key not in self._slots:
+            self._slots[key] = _Slot(self._emitter.variable())
+        slot, width = self._slots[key], max(len(report.words) for _, report in numbered)
         slot.words += [self._emitter.variable() for _ in range(width - len(slot.words))]
         variables = [slot.head, *slot.words[:width]]
         values = [each.load() for each in variables]
@@ -102,7 +108,7 @@ class DeferredReports:
     def add_flush(self, is_kept: Variable[Bool], write: Callable[[Fired], None]) -> Function:
         """Returns a function that reports all that is remembered, if `is_kept`."""
         # Which came first is not remembered. By name, an infinity precedes the NaN that it causes.
-        self._slots = dict(sorted(self._slots.items(), key=lambda item: item[0].name))
+        self._slots = dict(sorted(self._slots.items(), key=lambda item: item[0].kind.name))
         with self._code.function() as flush:
             has_fired = reduce(or_, [each.load() for each in self._seen.values()]) != 0
             with self._code.when(has_fired & is_kept.load()):
@@ -143,7 +149,7 @@ class DeferredReports:
     def _slot_columns(self) -> list[tuple[Word, ...]]:
         """Returns, for each word of a record, what each slot has for it."""
         rows, expansions = [], self._emitter.expansions
-        for kind, slot in self._slots.items():
+        for (kind, _), slot in self._slots.items():
             words = [each.load() for each in slot.words]
             rows.append(expansions[kind](words) if kind in expansions else words)
         return list(zip_longest(*rows, fillvalue=0))

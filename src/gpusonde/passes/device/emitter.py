@@ -54,6 +54,8 @@ class Emitter(ABC):
         self.at_start: list[Callable[[Start], None]] = []
         self.at_end: list[Callable[[], None]] = []
         self.expansions: dict[SiteKind, Expansion] = {}
+        # The reports of such a site are kept apart, so that they take no other's place.
+        self.may_be_suppressed: Callable[[Site], bool] = lambda _site: False
         self._helpers: dict[type, Any] = {}
         self._variables: list[int] = []
 

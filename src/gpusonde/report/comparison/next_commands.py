@@ -1,32 +1,15 @@
 """The commands that take a comparison one step further."""
 
-import re
-import shlex
 from collections.abc import Sequence
 
 from gpusonde.analysis.comparison.result import Comparison, Parting, Run
+from gpusonde.shell import command_line
 from gpusonde.text import one_line
-
-_NAME = re.compile("[A-Z_][A-Z0-9_]*")
-
-
-def _quoted(word: str) -> str:
-    """A control character must not reach the terminal, so the shell makes it from an escape."""
-    if word == one_line(word):
-        return shlex.quote(word)
-    return "$'{}'".format(one_line(word.replace("\\", "\\\\").replace("'", "\\'")))
-
-
-def _line(environment: Sequence[str], words: Sequence[str]) -> str:
-    settings = (each.partition("=") for each in environment)
-    # A shell allows no quotes in a name, and a trace may come from anywhere.
-    prefix = [f"{name}={_quoted(value)}" for name, _, value in settings if _NAME.fullmatch(name)]
-    return " ".join([*prefix, "gpusonde", *map(_quoted, words)])
 
 
 def _running(run: Run, words: Sequence[str]) -> str:
     """A masked or shortened command would not run as it did. A shell refuses what stands for it."""
-    line = _line(run.plan.environment, [*words, "--", *run.command])
+    line = command_line([*words, "--", *run.command], run.plan.environment)
     return line if run.command else f"{line} <the command of {one_line(run.name)}>"
 
 
@@ -63,7 +46,7 @@ def after_traces(result: Comparison) -> list[str]:
         paths.append(next(name for name in names if name not in taken))
         options = [*_dump_options(result, parting, side), *run.plan.options]
         lines.append(_running(run, ["run", *options, "--force", "-o", paths[-1]]))
-    return [*lines, _line((), ["diff", *_tolerance_options(result), *paths])]
+    return [*lines, command_line(["diff", *_tolerance_options(result), *paths])]
 
 
 def after_repeats(result: Comparison, count: int) -> list[str]:

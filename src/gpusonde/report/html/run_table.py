@@ -21,7 +21,7 @@ def _figures(overview: Overview) -> dict[str, str]:
     status, record = overview.reader.manifest.status, overview.record
     figures = {
         "status": "-" if status is None else str(status),
-        "findings": f"{len(overview.findings):,}",
+        "findings": f"{len(overview.highlights):,}",
         "messages": f"{overview.summary.counts.total():,}",
         "launches": f"{launches:,}",
         "device time": readable_time(time) if timed else "-",

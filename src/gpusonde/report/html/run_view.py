@@ -68,7 +68,7 @@ class RunView:
 
     @property
     def findings_without_code(self) -> int:
-        sites = [each.site for each in self.overview.findings if each.site is not None]
+        sites = [each.site for each in self.overview.highlights if each.site is not None]
         return sum(each not in self.sites for each in sites)
 
     @property

@@ -82,14 +82,14 @@ def site_views(
 def _chosen(overview: Overview, budget: PageBudget) -> dict[int, SiteView]:
     summary, sites, shaders = overview.summary, overview.journal.sites, overview.journal.shaders
     # A finding's place in the list, which has the origin of the first NaN before the rest.
-    places = {each.site: place for place, each in reversed([*enumerate(overview.findings)])}
+    places = {each.site: place for place, each in reversed([*enumerate(overview.highlights)])}
 
     @cache
     def source(shader: str, file: str) -> dict[int, str]:
         return numbered_lines(shaders[shader].sources.get(file, "")) if shader in shaders else {}
 
     def order(number: int) -> tuple[object, ...]:
-        return places.get(number, len(overview.findings)), sites[number].file, sites[number].line
+        return places.get(number, len(overview.highlights)), sites[number].file, sites[number].line
 
     numbers = [n for n, site in enumerate(sites) if site in summary.counts or n in places]
     numbers.sort(key=order)

@@ -56,7 +56,7 @@ SILENT_WITHOUT_DEVICE = Code(
     "/dev/dri",
     explains_silence=True,
 )
-STILL_WAITING = Code("level_zero_still_waiting", Weight.ADVICE, _still_waiting)
+STILL_WAITING = Code("level_zero_still_waiting", Weight.ADVICE, _still_waiting, is_urgent=True)
 ENDED_WAITING = Code("level_zero_ended_waiting", Weight.PROBLEM, _ended_waiting)
 TIMES_MISSING = Code(
     "level_zero_times_missing",

@@ -201,11 +201,12 @@ def _lost_during(process: int, **fields: Any) -> str:
 
 WORK_UNFINISHED = Code("work_unfinished", Weight.PROBLEM, _work_unfinished, _SHADER_WORK)
 LOST_DURING = Code("lost_during", Weight.PROBLEM, _lost_during)
-STILL_WAITING = Code("still_waiting", Weight.ADVICE, _still_waiting)
+STILL_WAITING = Code("still_waiting", Weight.ADVICE, _still_waiting, is_urgent=True)
 STILL_COMPILING = Code(
     "still_compiling",
     Weight.ADVICE,
     "after {seconds} s, the driver is still compiling {kernel} for process {process}",
+    is_urgent=True,
 )
 _OVERLAP = "process {process} ran launches on two queues at once, "
 LAUNCHES_IN_DOUBT = Code(

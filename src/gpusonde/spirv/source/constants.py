@@ -21,6 +21,13 @@ def constants_text(module: Module, values: dict[int, bytes]) -> str:
     return ", ".join(parts[number] for number in sorted(parts))
 
 
+def constant_text(module: Module, constant: Instruction) -> str:
+    """The value of an `OpConstant`."""
+    kind = module.types[constant.result_type]
+    data = b"".join(word.to_bytes(4, "little") for word in constant.inputs)
+    return _value_text(kind, data[: kind.width // 8])
+
+
 def _value_text(kind: Instruction, data: bytes) -> str:
     if kind.opcode == Op.TypeBool:
         return "true" if any(data) else "false"

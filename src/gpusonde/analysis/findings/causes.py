@@ -1,0 +1,159 @@
+"""Tells the sites where a bug arises from those that only show what follows from it.
+
+The device knows where a NaN was made, loaded or passed on, but not whose NaN a load got. So a site
+follows from an earlier one if that one's value could have reached it: by the order of their
+launches, and by the memory that each stage writes. In doubt a site is an origin, since that hides
+nothing.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from gpusonde.analysis.findings.fired_sites import FiredSite
+from gpusonde.events.firings import Firing
+from gpusonde.events.site_kinds import BARRIER, INF, NAN, RACES, UNINIT, SiteKind
+from gpusonde.wire.ring import Stage
+
+_BUFFER, _IMAGE, _SHARED = "buffer", "image", "shared"
+_FROM_EARLIER_STAGE = ("input", "payload")
+# Where a stage usually leaves its results for later launches.
+_OUTPUTS: dict[int, set[str]] = {
+    Stage.COMPUTE: {_BUFFER, _IMAGE},
+    Stage.RAY_GENERATION: {_BUFFER, _IMAGE},
+    Stage.FRAGMENT: {_IMAGE},
+}
+_PIPELINE_ORDER = (
+    *(Stage.TASK, Stage.MESH, Stage.VERTEX, Stage.TESSELLATION_CONTROL),
+    *(Stage.TESSELLATION_EVALUATION, Stage.GEOMETRY, Stage.FRAGMENT),
+)
+# A kind may follow only from those before it.
+_KIND_ORDER = (BARRIER, RACES, INF, NAN)
+_IN_SHARED_MEMORY = {RACES: (BARRIER,), UNINIT: (BARRIER, RACES)}
+
+
+@dataclass
+class Chain:
+    """An origin, and what follows from it."""
+
+    origin: FiredSite
+    consequences: list[FiredSite] = field(default_factory=list)
+
+    @property
+    def sites(self) -> list[FiredSite]:
+        return [self.origin, *self.consequences]
+
+
+def in_causal_order(sites: Iterable[FiredSite]) -> list[FiredSite]:
+    """By launch. Within one, whatever may be a cause comes before what may follow from it."""
+
+    def key(fired: FiredSite) -> tuple[int, ...]:
+        site, first = fired.site, fired.first
+        if first is None:
+            return (1, fired.number)
+        stage = _index(_PIPELINE_ORDER, first.stage)
+        is_derived = site.is_shared or bool(_bad_operands(fired))
+        role = 2 if is_derived else int(site.is_load)
+        kind = _index(_KIND_ORDER, site.kind)
+        return (0, first.process, first.order, stage, role, kind, site.instruction, fired.number)
+
+    return sorted(sites, key=key)
+
+
+def _index(order: tuple[object, ...], item: object) -> int:
+    return order.index(item) if item in order else len(order)
+
+
+def chains_of(sites: Iterable[FiredSite]) -> list[Chain]:
+    """In the order of their origins."""
+    chains: list[Chain] = []
+    for fired in in_causal_order(sites):
+        if cause := cause_among(chains, fired):
+            cause.consequences.append(fired)
+        else:
+            chains.append(Chain(fired))
+    return chains
+
+
+def cause_among(
+    chains: Iterable[Chain], fired: FiredSite, accepts: Callable[[Chain], bool] = bool
+) -> Chain | None:
+    """Returns the first chain that leads to the site. All must come before it in causal order."""
+    site = fired.site
+    if not (
+        site.is_load or site.is_shared or site.kind in _IN_SHARED_MEMORY or _bad_operands(fired)
+    ):
+        return None
+    for chain in chains:
+        if any(_leads_to(each, fired) for each in chain.sites) and accepts(chain):
+            return chain
+    return None
+
+
+def may_be_own_input(chain: Chain, fired: FiredSite) -> bool:
+    """Whether it is a load in the origin's own launch, which may as well have read the input."""
+    first, own = chain.origin.first, fired.first
+    is_from_memory = fired.site.is_load and fired.site.memory not in _FROM_EARLIER_STAGE
+    return bool(is_from_memory and first and own and first.order == own.order)
+
+
+def _leads_to(cause: FiredSite, effect: FiredSite) -> bool:
+    before, after = cause.first, effect.first
+    if not (before and after and before.process == after.process):
+        return False
+    # What first shows several frames later has another cause.
+    if after.origin.frame > before.origin.frame + 1:
+        return False
+    is_same_launch = before.order == after.order
+    kind, site = cause.site.kind, effect.site
+    if site.is_load:
+        return kind == site.kind and _reaches_load(cause, before, effect, after)
+    if kind == site.kind == RACES:
+        return cause.site.shader == site.shader and _is_same_race(cause, effect)
+    if site.kind in _IN_SHARED_MEMORY:
+        is_in_shared_memory = site.kind == RACES or site.memory == _SHARED
+        is_beside = is_same_launch and cause.site.shader == site.shader
+        return is_in_shared_memory and is_beside and kind in _IN_SHARED_MEMORY[site.kind]
+    if kind in _bad_operands(effect):
+        return not is_same_launch or _is_upstream(cause, before, effect, after)
+    # Two lanes' infinities of opposite signs make a NaN.
+    passed_on = (NAN, INF) if site.kind == NAN else (site.kind,)
+    return site.is_shared and is_same_launch and kind in passed_on
+
+
+def _is_same_race(first: FiredSite, second: FiredSite) -> bool:
+    """Either access of a race may report it, and its message names the other."""
+    if texts := [each.text for each in second.samples if each.text]:
+        return all(f" at {first.site.location}: " in text for text in texts)
+    return any(f" at {second.site.location}: " in each.text for each in first.samples)
+
+
+def _is_upstream(cause: FiredSite, before: Firing, effect: FiredSite, after: Firing) -> bool:
+    """Whether, within one launch, a value can pass from the first site to the second."""
+    return cause.site.shader == effect.site.shader or before.stage != after.stage
+
+
+def _reaches_load(cause: FiredSite, before: Firing, load: FiredSite, after: Firing) -> bool:
+    # The sites of an older trace do not say where they load from.
+    memory = load.site.memory or _BUFFER
+    if memory in _FROM_EARLIER_STAGE and after.stage != Stage.VERTEX:
+        return before.order == after.order and _is_upstream(cause, before, load, after)
+    if before.order == after.order:
+        if cause.site.shader != load.site.shader:
+            return False
+        if cause.site.is_load and load.site.binding and cause.site.binding == load.site.binding:
+            return True
+        return cause.site.instruction < load.site.instruction and load.loads_own_output
+    if cause.site.is_load and cause.site.memory == memory and memory in (_BUFFER, _IMAGE):
+        # The input still has its NaN.
+        return True
+    # A vertex's input is read from a buffer.
+    return (_BUFFER if memory == "input" else memory) in _OUTPUTS.get(before.stage, ())
+
+
+def _bad_operands(fired: FiredSite) -> frozenset[SiteKind]:
+    """Which of NaN and infinity, beside the site's own kind, every report of it shows."""
+    shown = [each.non_finite for each in fired.samples if each.text]
+    # An infinity is made from finite operands, and an assertion's values are only its message.
+    if not shown or fired.site.kind == INF or not fired.site.kind.is_trap or fired.site.is_load:
+        return frozenset()
+    return frozenset.intersection(*shown) - {fired.site.kind}

@@ -1,0 +1,105 @@
+"""All that a run's record has on each site that found something."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+
+import msgspec
+
+from gpusonde.analysis.excerpts import Excerpts
+from gpusonde.analysis.record import RunRecord
+from gpusonde.analysis.samples import Sample
+from gpusonde.errors import Error
+from gpusonde.events.firings import Firing
+from gpusonde.events.notices import Notice, Weight
+from gpusonde.events.origins import Kernel
+from gpusonde.events.suppressions import CodePlace
+from gpusonde.spirv.analysis.accesses import Accesses
+from gpusonde.spirv.analysis.pointers import Pointers
+from gpusonde.spirv.ir.module import Module, malformed_as_error
+from gpusonde.spirv.source.expressions import Expressions
+
+# Sites are visited launch by launch, and a launch has few shaders.
+_parse = lru_cache(maxsize=8)(Module)
+
+
+class FiredSite:
+    def __init__(self, record: RunRecord, notice: Notice, excerpts: Excerpts) -> None:
+        self.number: int = notice.fields["site"]
+        self.site = record.sites[self.number]
+        self.samples = list(record.samples.by_site.get(self.number, ()))
+        self.count: int = notice.fields.get("count") or len(self.samples)
+        if firing := notice.fields.get("firing"):
+            with suppress(msgspec.ValidationError):
+                self.samples.append(Sample(msgspec.convert(firing, Firing)))
+        self._record = record
+        self._excerpts = excerpts
+
+    @cached_property
+    def first(self) -> Firing | None:
+        """None if the ring was too full even for that."""
+        first = None
+        for each in self.samples:
+            if first is None or each.firing.is_before(first):
+                first = each.firing
+        return first
+
+    @cached_property
+    def shown(self) -> Sample | None:
+        """The earliest report that has values, or else the first firing."""
+        with_values = [each for each in self.samples if each.text] or self.samples
+        return min(with_values, key=lambda each: each.firing.order, default=None)
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """Those in which it may have fired. The device counts for a shader, not for a kernel."""
+        known = self._record.kernels
+        sampled = {each.firing.origin.kernel for each in self.samples}
+        if len(self.samples) >= self.count and sampled <= known.keys():
+            return [known[number] for number in sorted(sampled)]
+        return self._record.kernels_with(self.site.shader)
+
+    @cached_property
+    def expression(self) -> str:
+        """Empty if the record lacks the module."""
+        with suppress(Error), malformed_as_error():
+            module = self._module()
+            return Expressions.of(module).text(module.instructions[self.site.instruction])
+        return ""
+
+    @property
+    def stable_code(self) -> str:
+        """What names it however the rest of its shader is edited."""
+        return self.site.source or self.expression
+
+    @property
+    def loads_own_output(self) -> bool:
+        """Whether its shader also writes to the binding that it reads."""
+        with suppress(Error), malformed_as_error():
+            module = self._module()
+            writes = (each for each in Accesses.of(module).all if each.mode.writes)
+            return self.site.binding in (
+                Pointers.of(module).binding(e.path.pointer) for e in writes
+            )
+        return False
+
+    def places(self) -> Iterator[CodePlace]:
+        """Each way in which a view shows it."""
+        site = self.site
+        yield CodePlace(site.file_name, site.line, site.source)
+        yield CodePlace(site.file_name, site.line, self.expression)
+        if site.lacks_source and (excerpt := self._excerpts.around(site.shader, site.instruction)):
+            yield CodePlace(excerpt.file, excerpt.line, excerpt.lines[excerpt.line])
+
+    def _module(self) -> Module:
+        return _parse(self._record.module_of(self.site.shader))
+
+
+def is_of_site(record: RunRecord, notice: Notice) -> bool:
+    """False for a finding in a trace of the first release whose site cannot be told."""
+    return notice.fields.get("site") in range(len(record.sites))
+
+
+def fired_sites(record: RunRecord, excerpts: Excerpts) -> list[FiredSite]:
+    notices = (each for each in record.notices if each.weight is Weight.FINDING)
+    return [FiredSite(record, each, excerpts) for each in notices if is_of_site(record, each)]

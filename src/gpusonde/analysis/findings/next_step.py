@@ -1,0 +1,57 @@
+"""The command that takes a finding one step further."""
+
+from gpusonde.analysis.findings.fired_sites import FiredSite
+from gpusonde.analysis.record import RunRecord
+from gpusonde.events.firings import Firing
+from gpusonde.events.site_kinds import ASSERT, BARRIER, BOUNDS, LOOPS, RACES
+from gpusonde.shell import command_line
+
+_REPORTS = 100
+
+
+def next_command(record: RunRecord, fired: FiredSite) -> str:
+    """Empty if it is not known where the site fired."""
+    if fired.shown is None:
+        return ""
+    options = _options(fired)
+    plan = record.coverage.plan_or_default
+    if plan.is_capture:
+        keywords = (f"{name.replace('-', '_')}={value!r}" for name, value in options.items())
+        return f"gpusonde.capture({', '.join(keywords)})"
+    words = [word for name, value in options.items() for word in (f"--{name}", value)]
+    for name, value in zip(plan.options[::2], plan.options[1::2], strict=False):
+        if name == "--replace":
+            words += [name, value]
+    line = command_line(["run", *words, "--", *record.command])
+    # A masked or shortened command would not run as it did. A shell refuses what stands for it.
+    return line if record.command else f"{line} <your command>"
+
+
+def _options(fired: FiredSite) -> dict[str, str]:
+    assert fired.shown
+    site, firing = fired.site, fired.shown.firing
+    options: dict[str, str] = {}
+    if site.kind in (RACES, BARRIER):
+        # The question is which invocations took part, and not what one of them held.
+        options |= {"check": site.kind.name, "limit": str(_REPORTS)}
+    elif site.kind == ASSERT:
+        # That shows the invocation's other prints.
+        options["only"] = _invocation(firing)
+    elif site.kind == LOOPS:
+        options |= {"watch": site.watch_name, "limit": str(_REPORTS)}
+    else:
+        options["watch"] = site.watch_name
+        if site.kind == BOUNDS:
+            # The check keeps the access from being made, which might lose the device.
+            options["check"] = BOUNDS.name
+    if firing.origin.launch:
+        options["launch"] = str(firing.origin.launch)
+    elif firing.origin.frame:
+        options["frame"] = str(firing.origin.frame)
+    if "watch" in options:
+        options["only"] = _invocation(firing)
+    return options
+
+
+def _invocation(firing: Firing) -> str:
+    return ",".join(map(str, firing.invocation))

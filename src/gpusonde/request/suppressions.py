@@ -1,0 +1,140 @@
+"""Reads a suppression file. Each mistake is reported with its line."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gpusonde.errors import Error
+from gpusonde.events.site_kinds import FINDING_KINDS
+from gpusonde.events.suppressions import Suppression, fits
+from gpusonde.request.parsers import parse_span
+from gpusonde.text import readable_size
+
+VERSION = 1
+TABLE = "suppress"
+MAX_BYTES = 4 << 20
+_GLOB_KEYS = ("check", "kernel", "file", "code", "gap", "consequences")
+_KEYS = (*_GLOB_KEYS, "line", "reason")
+_HEADER = re.compile(rf"""\s*\[\[\s*["']?{TABLE}["']?\s*\]\]""")
+
+
+class _MistakeError(ValueError):
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+def load_suppressions(paths: Iterable[str | Path]) -> tuple[Suppression, ...]:
+    """Raises Error for a file that cannot be read, or has a mistake."""
+    files = dict.fromkeys(Path(path).expanduser() for path in paths)
+    return tuple(each for file in files for each in parse_suppressions(read_text(file), str(file)))
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise Error(f"{path} is over the limit of {readable_size(MAX_BYTES)} for suppressions")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Error(f"{path}:{line}: this is not UTF-8, as TOML must be; save it so") from error
+
+
+def parse_suppressions(text: str, name: str) -> list[Suppression]:
+    lines = text.split("\n")
+    try:
+        entries = _entries(msgspec.toml.decode(text))
+    except (msgspec.DecodeError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        number = line[1] if line else len(text.rstrip().split("\n"))
+        raise Error(f"{name}:{number}: this is not TOML: {error}") from error
+    except _MistakeError as error:
+        raise Error(f"{name}:{_line_of(error.key, lines, 0, len(lines))}: {error}") from error
+    # The parser keeps no lines. Entries that are written inline have no header, and get line 1.
+    starts = [index for index, line in enumerate(lines) if _HEADER.match(line)]
+    has_headers = len(starts) == len(entries)
+    suppressions = []
+    for index, entry in enumerate(entries):
+        start, end = [*starts, len(lines)][index : index + 2] if has_headers else (0, len(lines))
+        place = f"{name}:{start + 1}" if has_headers else f"entry {index + 1} of {name}"
+        try:
+            suppressions.append(_suppression(entry, place))
+        except _MistakeError as error:
+            raise Error(f"{name}:{_line_of(error.key, lines, start, end)}: {error}") from error
+    return suppressions
+
+
+def _line_of(key: str, lines: Sequence[str], start: int, end: int) -> int:
+    """Returns the number of the line that has the key, or else of the first line."""
+    pattern = re.compile(rf"""(^|[{{,])[\s\["']*{re.escape(key)}["'\s]*[=.\]]""")
+    return next((n for n in range(start, end) if pattern.search(lines[n])), start) + 1
+
+
+def _entries(document: dict[str, Any]) -> list[dict[str, Any]]:
+    version = document.get("version", VERSION)
+    if type(version) is not int or version < 1:
+        raise _MistakeError("version", f"the version is a whole number, such as {VERSION}")
+    if version > VERSION:
+        problem = f"this gpusonde reads suppressions up to version {VERSION}, so upgrade it"
+        raise _MistakeError("version", problem)
+    for key in document:
+        if key in _KEYS:
+            raise _MistakeError(key, f"{key} is outside any entry; put [[{TABLE}]] above it")
+        _require_known(key, (TABLE, "version"), key, "a name at the top of the file")
+    entries = document.get(TABLE, [])
+    if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):
+        raise _MistakeError(TABLE, f"begin each entry with [[{TABLE}]], in double brackets")
+    return entries
+
+
+def _require_known(word: str, known: Sequence[str], key: str, what: str) -> None:
+    if word not in known:
+        (nearest,) = get_close_matches(word[:100].lower(), known, n=1, cutoff=0)
+        problem = f"{word!r} is not {what}; the nearest is {nearest!r}, of {', '.join(known)}"
+        raise _MistakeError(key, problem)
+
+
+def _suppression(entry: dict[str, Any], place: str) -> Suppression:
+    for key in entry:
+        _require_known(key, _KEYS, key, "a key of an entry")
+    globs = {key: _globs(key, entry[key]) for key in _GLOB_KEYS if key in entry}
+    if "check" not in globs:
+        raise _MistakeError("check", 'this entry has no check, such as check = "nan"')
+    for glob in globs["check"]:
+        if not fits([glob], FINDING_KINDS):
+            _require_known(glob, list(FINDING_KINDS), "check", "a check of shaders")
+    reason = entry.get("reason")
+    if not isinstance(reason, str) or not reason.strip():
+        raise _MistakeError("reason", 'this entry needs a reason, such as reason = "never read"')
+    for key in ("code", "consequences"):
+        if key in globs and "gap" in globs:
+            raise _MistakeError(key, f"a gap has no {key}; match it by kernel, file or line")
+    if not entry.keys() & {"kernel", "file", "line", "code", "gap"}:
+        problem = 'this entry has no kernel, file, line, code or gap; kernel = "*" matches all'
+        raise _MistakeError("", problem)
+    line = _lines(entry["line"]) if "line" in entry else None
+    return Suppression(place, reason.strip(), line=line, **globs)
+
+
+def _globs(key: str, value: object) -> tuple[str, ...]:
+    values: list[Any] = value if isinstance(value, list) else [value]
+    is_text = all(isinstance(each, str) and each.strip() for each in values)
+    if not is_text or not (values or key == "consequences"):
+        raise _MistakeError(key, f"{key} takes some text in quotes, or a list of texts")
+    return tuple(values)
+
+
+def _lines(value: object) -> tuple[int, int]:
+    try:
+        return parse_span(str(value))
+    except ValueError as error:
+        problem = f'line is {value!r}; write it like 14 or "10..20", counting from 1'
+        raise _MistakeError("line", problem) from error
