@@ -15,7 +15,7 @@ SWIFTSHADER := /usr/lib/chromium/vk_swiftshader_icd.json
 .PHONY: ready demo quick snapshots test test-newer test-drivers test-compilers test-swiftshader test-level-zero test-renode test-install real dist docs lint format bench soak fuzz demo-packages test-packages
 
 demo: $(LAYER) build/blur/blur build/blur/blur.spv build/blur/softmax.spv
-	scripts/with-driver $(BIN)/gpusonde run --trap-nan --trap-inf --only 200 -- build/blur/blur build/blur/softmax.spv
+	scripts/with-driver $(BIN)/gpusonde check --only 200 -- build/blur/blur build/blur/softmax.spv; test $$? = 1
 	scripts/with-driver $(BIN)/gpusonde run --only 0..3 -- build/blur/blur build/blur/blur.spv
 
 quick: ready

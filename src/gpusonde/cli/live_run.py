@@ -163,7 +163,7 @@ class LiveRun:
         findings = Findings(record)
         if findings.found:
             begin_line()
-            show_findings(findings)
+            show_findings(findings.found, findings.excerpts)
         notes = [] if self._views.quiet else note_lines(findings.notes, is_brief=True)
         for line in (
             *notes,

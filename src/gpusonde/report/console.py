@@ -17,7 +17,8 @@ from gpusonde.text import counted, one_line, utf8
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from gpusonde.analysis.findings.entries import Findings
+    from gpusonde.analysis.excerpts import Excerpts
+    from gpusonde.analysis.findings.finding import Finding
     from gpusonde.events.messages import Messages
     from gpusonde.events.sites import Site
     from gpusonde.printf.cells import Array
@@ -39,9 +40,9 @@ def begin_line() -> None:
         output.write(b"\n")
 
 
-def show_findings(findings: Findings) -> None:
-    Output(STDERR).write(utf8(findings_text(findings.found, is_brief=True)))
-    for obstacle in findings.excerpts.obstacles:
+def show_findings(findings: Sequence[Finding], excerpts: Excerpts) -> None:
+    Output(STDERR).write(utf8(findings_text(findings, is_brief=True)))
+    for obstacle in excerpts.obstacles:
         say(obstacle)
 
 

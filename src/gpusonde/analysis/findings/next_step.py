@@ -13,8 +13,8 @@ def next_command(record: RunRecord, fired: FiredSite) -> str:
     """Empty if it is not known where the site fired."""
     if fired.shown is None:
         return ""
-    options = _options(fired)
     plan = record.coverage.plan_or_default
+    options = _options(fired, plan.loop_limit)
     if plan.is_capture:
         keywords = (f"{name.replace('-', '_')}={value!r}" for name, value in options.items())
         return f"gpusonde.capture({', '.join(keywords)})"
@@ -27,7 +27,7 @@ def next_command(record: RunRecord, fired: FiredSite) -> str:
     return line if record.command else f"{line} <your command>"
 
 
-def _options(fired: FiredSite) -> dict[str, str]:
+def _options(fired: FiredSite, loop_limit: int) -> dict[str, str]:
     assert fired.shown
     site, firing = fired.site, fired.shown.firing
     options: dict[str, str] = {}
@@ -38,7 +38,9 @@ def _options(fired: FiredSite) -> dict[str, str]:
         # That shows the invocation's other prints.
         options["only"] = _invocation(firing)
     elif site.kind == LOOPS:
-        options |= {"watch": site.watch_name, "limit": str(_REPORTS)}
+        # A loop's own instruction has no value to watch, but its line has.
+        own = {"watch": site.watch_name} if site.line else {"loop-limit": str(loop_limit)}
+        options |= {**own, "limit": str(_REPORTS)}
     else:
         options["watch"] = site.watch_name
         if site.kind == BOUNDS:

@@ -124,16 +124,21 @@ def _answer(record: RunRecord, checks: Checks, shows_notes: bool, quiet: bool, p
 
     findings, judgements = Findings(record), verdicts(record, checks).values()
     begin_line()
-    show_findings(findings)
+    asked = [each for each in findings.found if checks.fail_on.intersection(each.checks)]
+    show_findings(asked, findings.excerpts)
     lines = note_lines(findings.notes, is_brief=False) if shows_notes else []
     lines += [line for e in judgements if e.check not in FINDING_KINDS for line in finding_lines(e)]
-    lines += _remarks(record, with_advice=bool(findings.found) and not quiet)
+    lines += _remarks(record, with_advice=bool(asked) and not quiet)
     lines += [*gap_lines(judgements, _MOST_GAPS), *unmatched_lines(record)]
     lines += answer_lines(findings, judgements)
     is_in_shaders = any(gap.fields.get("shader") for each in judgements for gap in each.gaps)
     if overall_state(judgements) == INCOMPLETE and not checks.allow_incomplete and is_in_shaders:
         lines.append("--write-suppressions FILE accepts these gaps, and --allow-incomplete any")
-    if asides := list(_asides(record, checks, 0 if shows_notes else len(findings.notes), prints)):
+    asides = list(_asides(record, checks, 0 if shows_notes else len(findings.notes), prints))
+    if left_out := len(findings.found) - len(asked):
+        # An assertion reports whether or not it is asked to.
+        asides.append(f"{counted(left_out, 'failed assertion')}, which --checks leaves out")
+    if asides:
         lines.append(f"also: {'; '.join(asides)}")
     for line in lines:
         say(line)
