@@ -1,4 +1,4 @@
-"""What --check costs, beside the validation layer's GPU-assisted checks."""
+"""What `gpusonde check` costs, beside the validation layer's GPU-assisted checks."""
 
 import struct
 from collections.abc import Sequence
@@ -6,10 +6,10 @@ from pathlib import Path
 
 import llama
 from building import compute, program, shader
-from checking import CHECKS
+from running import GPUSONDE
 
 from benchmarks.measuring import GPU_ASSISTED, execute, medians, report, require
-from benchmarks.programs import COLD, RUN
+from benchmarks.programs import COLD
 
 _SIDE = 512
 _LAYERS_BOUNDS = GPU_ASSISTED | {
@@ -20,8 +20,7 @@ _LAYERS_BOUNDS = GPU_ASSISTED | {
 
 def _checked(folder: Path, check: str, command: Sequence[object], *setting: str) -> float:
     """The status is 0 only if every check was complete and found nothing."""
-    names = ",".join(CHECKS) if check == "all" else check
-    return execute([*setting, *RUN, "--fail-on", names, "--", *command], folder).seconds
+    return execute([*setting, GPUSONDE, "check", "--checks", check, "--", *command], folder).seconds
 
 
 def _require_layers_check(folder: Path) -> None:

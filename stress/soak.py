@@ -107,7 +107,7 @@ def soak(millions: int, folder: Path) -> None:
         f"{sent:,} sent: {delivered:,} delivered and {dropped:,} dropped; none torn or duplicated"
     )
     assert delivered + dropped == sent
-    assert f"NaN in {PROCESSES * THREADS} invocations" in said, said
+    assert f"; {PROCESSES * THREADS} invocations in all" in said, said
     for name, usage in samples.items():
         # The second quarter against the last, since the first has the start-up.
         _, early, _, late = (np.max(each, axis=0) for each in np.array_split(usage, 4))

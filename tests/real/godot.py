@@ -12,7 +12,7 @@ ENVIRONMENT = {
 }
 
 
-def command(result):
+def command(result, *arguments):
     """Draws a scene on an X server of its own, and writes a frame's RGB bytes to `result`."""
     root = from_debian("godot", RELEASE, PACKAGE)
     libraries = root / "usr" / "lib" / "x86_64-linux-gnu"
@@ -24,5 +24,5 @@ def command(result):
         *(str(root / "usr" / "bin" / "godot"), "--path", str(WORKLOADS / "godot")),
         *("--audio-driver", "Dummy", "--fixed-fps", "30"),
         *("--rendering-driver", "vulkan", "--rendering-method", "forward_plus"),
-        *("--", str(Path(result).absolute())),
+        *("--", str(Path(result).absolute()), *arguments),
     ]

@@ -1,11 +1,9 @@
 """llama.cpp, unchanged, under gpusonde. See `make real`."""
 
-import math
 import re
 
 import llama
 import pytest
-from checking import CHECKS
 from limits import run_limited
 from running import GPUSONDE, cli
 
@@ -15,9 +13,9 @@ import gpusonde
 pytestmark = pytest.mark.timeout(3600)
 
 
-def observed(*options, planted=None, **limits):
-    program = llama.command(planted=planted)
-    return run_limited(GPUSONDE, "run", *options, "--", *program, env=llama.ENVIRONMENT, **limits)
+def observed(*options):
+    program = llama.command()
+    return run_limited(GPUSONDE, "run", *options, "--", *program, env=llama.ENVIRONMENT)
 
 
 @pytest.fixture(scope="module")
@@ -72,37 +70,3 @@ def test_kernels_by_time(text_alone):
     assert len(launches) >= 8 * 30 * 7
     assert launches["duration"].null_count == 0
     assert not any(name.startswith("shader-") for name in launches["kernel"].to_pylist())
-
-
-def test_a_planted_nan_is_found_with_its_kernel_launch_and_binding():
-    result = observed("--fail-on", "nan", "-o", "trace", planted=math.nan, seconds=1800)
-    assert result.status == 1, result.stderr
-    trace = gpusonde.open("trace")
-    # llama.cpp's own failures exit with 1 too.
-    assert trace.status == 0
-    row, column = llama.PLANTED_PLACE
-    origin = re.search(
-        rf"the first NaN: .* loaded buffer\[{row * 576 + column}\] = nan \(set 0, binding 0\) "
-        r"in the compute stage of (mul_mat_vec_f16\S*), launch (\d+)",
-        result.stderr,
-    )
-    assert origin, result.stderr[-5000:]
-    assert trace.launches["kernel"][int(origin[2]) - 1].as_py() == origin[1]
-    assert re.search(r"\n    > +\d+ +float16_t _\d+ = _\d+\._m0\[_\d+\];\n", result.stderr)
-
-    place = re.search(r"shader-\w+#\d+", origin[0])[0]
-    chosen = ("--watch", place, "--launch", origin[2], "--when", "result == nan", "-o", "watched")
-    assert observed(*chosen, planted=math.nan).status == 0
-    messages = gpusonde.open("watched").messages
-    assert set(messages["launch"].to_pylist()) == {int(origin[2])}
-    (text,) = set(messages["text"].to_pylist())
-    assert re.fullmatch(rf"_\d+ = nan from _\d+\[{row * 576 + column}\]", text)
-
-
-@pytest.mark.parametrize("quantised", [False, True])
-def test_every_check_is_clean_and_the_text_is_the_same(quantised):
-    program = llama.command(quantised=quantised)
-    alone = run_limited(*program, env=llama.ENVIRONMENT)
-    checked = [GPUSONDE, "run", "--fail-on", ",".join(CHECKS), "--", *program]
-    result = run_limited(*checked, env=llama.ENVIRONMENT, seconds=1800)
-    assert (result.status, result.stdout) == (0, alone.stdout), result.stderr[-5000:]

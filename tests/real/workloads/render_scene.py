@@ -1,4 +1,7 @@
-"""Usage: render_scene.py RESULT. Saves the pixels of a lit mesh, a line and points from pygfx."""
+"""Usage: render_scene.py RESULT [nan]. Saves pygfx's pixels of a lit mesh, a line and points.
+
+With `nan`, the last frame's mesh has a NaN among its normals.
+"""
 
 import sys
 
@@ -16,7 +19,7 @@ def circle(radius, count):
     return pygfx.Geometry(positions=places)
 
 
-def main(result):
+def main(result, planted=None):
     knot = pygfx.Mesh(
         pygfx.torus_knot_geometry(1, 0.3, 48, 8), pygfx.MeshPhongMaterial(color="#d08030")
     )
@@ -36,6 +39,9 @@ def main(result):
     frames = []
     for frame in range(FRAMES):
         knot.local.euler_y = frame / 2
+        if planted and frame == FRAMES - 1:
+            knot.geometry.normals.data[100] = np.nan
+            knot.geometry.normals.update_full()
         frames.append(np.array(canvas.draw()))
     np.stack(frames).tofile(result)
 

@@ -1,16 +1,20 @@
 # Draws a ball with a shadow under a sky, with glow, and saves the pixels of a frame.
-# The file is the argument after "--".
+# The file is the argument after "--". With "nan" after that, the ball's colour becomes a NaN.
 extends Node3D
 
 const FRAMES = 4
 
 
 func _ready():
-	add_mesh(SphereMesh.new(), Vector3(0, 0.6, 0))
+	var ball = SphereMesh.new()
+	ball.material = StandardMaterial3D.new()
+	add_mesh(ball, Vector3(0, 0.6, 0))
 	add_mesh(PlaneMesh.new(), Vector3.ZERO)
 	add_sun()
 	add_camera()
 	for frame in FRAMES:
+		if frame == FRAMES - 2 and "nan" in OS.get_cmdline_user_args():
+			ball.material.albedo_color = Color(NAN, 0, 0)
 		await RenderingServer.frame_post_draw
 	var result = FileAccess.open(OS.get_cmdline_user_args()[0], FileAccess.WRITE)
 	result.store_buffer(get_viewport().get_texture().get_image().get_data())
