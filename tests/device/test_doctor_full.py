@@ -87,11 +87,13 @@ def test_the_shaders_and_the_program_are_valid(name, monkeypatch):
     if outcome == Outcome.NOT_OFFERED:
         pytest.skip(details)
     assert outcome == Outcome.PASSED, details
-    [folder] = Path().iterdir()
-    assert "VUID" not in (folder / "output").read_text()
-    job = pickle.loads((folder / "job").read_bytes())
-    for code in {launch.shader for submit in job.submits for launch in submit}:
-        require_valid(code, "vulkan1.0")
+    folders = list(Path().iterdir())
+    assert folders
+    for folder in folders:
+        assert "VUID" not in (folder / "output").read_text()
+        job = pickle.loads((folder / "job").read_bytes())
+        for code in {launch.shader for submit in job.submits for launch in submit}:
+            require_valid(code, "vulkan1.0")
 
 
 def test_a_way_that_the_layer_left_is_not_offered(monkeypatch):
@@ -217,6 +219,7 @@ def with_loops_swapped(job):
         ("trap: clean", filled_with(1), unchanged, "results are wrong"),
         ("check: bugs", with_more_room, unchanged, "bounds found nothing"),
         ("check: clean", with_more_room, unchanged, "results are wrong"),
+        ("check: findings", with_launches_reversed, unchanged, "the findings are"),
         ("digests", filled_with(1), unchanged, "results are wrong"),
         ("digests", with_an_earlier_launch, unchanged, "launch 1 has no digest"),
         ("digests", with_launches_reversed, unchanged, "the digest of launch 1 has"),

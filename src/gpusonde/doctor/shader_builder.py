@@ -76,11 +76,15 @@ class ShaderBuilder(Builder):
     def to_float(self, word: UInt) -> Value:
         return self.op(Op.ConvertUToF, self.editor.float32(), word)
 
+    def line(self, number: int) -> None:
+        """Gives this line to what is added next."""
+        self.do(Op.Line, _FILE, number, 0)
+
     def printf(self, format_text: str, *values: Value | int) -> None:
         editor, text = self.editor, self.editor.new_id()
         string = encode(Op.String, text, *string_words(format_text))
         editor.insert_after(editor.module.all(Op.String)[0], string)
-        self.do(Op.Line, _FILE, 1, 0)
+        self.line(1)
         arguments = map(self.operand, values)
         self.op(Op.ExtInst, editor.void, self._printf_set, _DEBUG_PRINTF, text, *arguments)
 

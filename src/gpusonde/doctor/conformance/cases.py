@@ -7,7 +7,7 @@ A case runs a job with `Bench.observe`, and returns what it proved. Otherwise it
 from collections.abc import Callable
 from functools import partial
 
-from gpusonde.doctor.conformance import checks, digests, floods, formats, launches, traps
+from gpusonde.doctor.conformance import checks, digests, findings, floods, formats, launches, traps
 from gpusonde.doctor.conformance.bench import Bench
 from gpusonde.wire.control import Sharing
 
@@ -29,6 +29,7 @@ CASES: dict[str, Case] = {
     "trap: clean": traps.calls_clean,
     "check: bugs": checks.finds_bugs,
     "check: clean": checks.calls_clean,
+    "check: findings": findings.origin_and_suppression,
     "digests": digests.summarise_and_dump,
     "launch numbers": launches.numbers,
     "timing": launches.timing,

@@ -10,7 +10,7 @@ from functools import partial
 from gpusonde.doctor.conformance.bench import Bench, require
 from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
-from gpusonde.events.site_kinds import CHECK_KINDS
+from gpusonde.events.site_kinds import FINDING_KINDS
 from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope, StorageClass
 from gpusonde.spirv.ir.values import UInt
 
@@ -90,6 +90,6 @@ def calls_clean(bench: Bench) -> str:
     launches = [Launch(shader, _GROUPS, at * stretch) for at in range(_LAUNCHES)]
     expected = array("f", reversed(range(GROUP_SIZE))) * (_GROUPS * _LAUNCHES)
     seen = bench.observe(Job([launches], bytes(len(expected.tobytes()))), "--check", "all")
-    seen.require_clean(list(CHECK_KINDS))
+    seen.require_clean(list(FINDING_KINDS))
     require(seen.result.buffer == expected.tobytes(), "the checked shader's results are wrong")
     return f"clean, and all {len(expected):,} results are right"
