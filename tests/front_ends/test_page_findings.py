@@ -9,7 +9,7 @@ import pytest
 from building import TESTS, compile_source, compute, offloading
 from pages import HTML, NAN, drawn, findings, in_both_browsers, part, save, series
 from playwright.sync_api import expect
-from running import cli, command, observe, run_compute
+from running import cli, command, faults, observe, run_compute
 from written_launches import launches, write_trace
 
 import gpusonde
@@ -24,19 +24,73 @@ data[i + 128] = floatBitsToUint(asin(x + y - 0.5));"""
     assert page.locator("h2").all_inner_texts()[:2] == ["Verdicts", "Findings"]
     verdict = page.locator(".checks li", has_text="nan").inner_text()
     assert re.fullmatch(
-        r"found\snan, within --only 0..1 tested \d+ operations in 1 shader", verdict
+        r"found\snan, within --only 0..1 tested \d+ operations in 1 shader\s+"
+        r"See test.comp:2, test.comp:3",
+        verdict,
     )
-    *items, counted = page.locator(".findings li", has_text="NaN in 1 invocation").all()
-    counted.get_by_role("link").click()
+    page.locator(".checks").get_by_role("link", name="test.comp:3").click()
+    page.locator(".findings .target .headline a").click()
     assert "asin" in page.inner_text(".site.target .here")
     assert "counted, but no message has its values" in page.inner_text(".site.target")
-    for item, values in zip(items, ("sqrt(-1", "log(-3"), strict=True):
-        item.get_by_role("link").click()
+    first = page.locator(".findings li").first
+    assert "launch 1, invocation [0,0,0]" in first.locator(".where").inner_text()
+    first.get_by_text("1 more site on the same line").click()
+    for link, values in zip(first.get_by_role("link").all(), ("sqrt(-1", "log(-3"), strict=True):
+        assert values in link.inner_text()
+        link.click()
         site = page.locator(".site.target")
         assert "floatBitsToUint(sqrt(x))" in site.locator(".here").inner_text()
         assert values in site.locator(".here + .values").inner_text()
-        assert values in page.locator("#findings").inner_text()
-    assert "launch 1" in page.locator(".findings .here + .values").first.inner_text()
+
+
+def test_the_page_and_the_notebook_have_the_entries_of_check(show):
+    body = f"""data[i + 64] = floatBitsToUint(sqrt(float(data[0]) - 4)); // {HTML}
+data[i + 128] = floatBitsToUint(uintBitsToFloat(data[i + 64]) * 2);
+data[4] = 7u / data[0];
+flag = 1;"""
+    entry = '[[suppress]]\ncheck = "{}"\nline = {}\nreason = "{}"\n'.format
+    Path("known.toml").write_text(entry("arithmetic", 3, HTML) + entry("inf", 9, "stale"))
+    program = command("compute", shader=compute(body, size=8, declarations="shared uint flag;"))
+    said = cli("check", "--suppress", "known.toml", "-o", "trace", "--", *program).stderr
+    with pytest.warns(RuntimeWarning, match="matched nothing"):
+        trace = gpusonde.open("trace")
+    [finding] = trace.findings
+    assert str(finding) in said
+    notebook = trace._repr_mimebundle_()
+    assert str(finding) in notebook["text/plain"]
+    assert "1 finding suppressed" in notebook["text/plain"]
+
+    page = show()
+    assert findings(page) == ["nan: test.comp:1: sqrt(-4) = nan"]
+    assert page.inner_text(".findings .command") == finding.next_command
+    assert HTML in page.inner_text(".findings .here")
+    page.get_by_text("It leads to 1 site").click()
+    page.locator(".findings details a").click()
+    assert "test.comp:2" in page.inner_text(".site.target h3")
+    verdict = page.locator(".checks li", has_text="arithmetic")
+    assert re.match(r"(?s)clean.*Clean only with suppressions: 1 site", verdict.inner_text())
+    assert not page.locator(".reason").is_visible()
+    verdict.get_by_role("link").click()
+    assert page.inner_text(".reason") == f"Reason: {HTML} (known.toml:1)"
+    assert "write the same value" in page.text_content("#run0-notes")
+    assert page.inner_text(".unmatched") == "known.toml:5: this suppression matched nothing (stale)"
+    assert page.locator("img, b").count() == 0
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.wait_for_function("() => document.documentElement.scrollWidth === 380")
+    page.set_content(notebook["text/html"])
+    assert page.locator("pre").first.inner_text() == str(finding)
+    assert (HTML in page.text_content("details"), page.locator("img").count()) == (True, 0)
+
+
+def test_a_suppressed_gap_is_no_problem():
+    program = command("compute", shader=compute("data[1] = uint(sqrt(float(data[0])));"))
+    cli("check", "-o", "trace", "--", *program, env=faults("refuse-instrumented"))
+    Path("known.toml").write_text('[[suppress]]\ncheck = "*"\ngap = "refused"\nreason = "known"')
+    with pytest.warns(RuntimeWarning, match="refused"):
+        assert b">problem<" in gpusonde.open("trace").page()
+    page = gpusonde.open("trace", suppress="known.toml").page()
+    assert b">problem<" not in page
+    assert b"1 gap suppressed" in page
 
 
 def test_a_small_page_keeps_every_finding_and_the_range_of_every_value(show):

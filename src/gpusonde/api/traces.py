@@ -78,7 +78,7 @@ class Trace(MessageSet):
 
         if self._opened is None:
             return {}
-        overview = Overview(self._reader)
+        overview = Overview(self._reader, self._suppressions)
         html = templates.get_template("notebook.html").render(overview=overview, most=_SHOWN_ROWS)
         return {"text/html": html, "text/plain": overview.text(_SHOWN_ROWS)}
 
@@ -163,7 +163,7 @@ class Trace(MessageSet):
         """The file that `gpusonde report` writes. `max_size` is bytes, or such as "50M"."""
         from gpusonde.report.html.page import page
 
-        return page([self._reader], page_size(max_size))
+        return page([self._reader], page_size(max_size), suppressions=self._suppressions)
 
     @cached_property
     def memory(self) -> pa.Table:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gpusonde.analysis.record import RunRecord
+from gpusonde.events.suppressions import Suppressed
 from gpusonde.text import counted, one_line, some_of
 
 if TYPE_CHECKING:
@@ -48,11 +49,15 @@ def unmatched_lines(record: RunRecord) -> Iterator[str]:
     entries = record.coverage.suppressed
     # A trace may have been saved with the same file.
     matched = {(each.place, each.reason) for each in entries if each.has_matched}
-    for entry in dict.fromkeys(e for e in entries if (e.place, e.reason) not in matched):
-        line = f"{entry.place}: this suppression matched nothing ({entry.reason})"
-        if entry.other_kernels:
-            line += (
-                f"; its shader's findings may also be of {some_of(entry.other_kernels)}, so add "
-                "those kernels, or match by file or code alone"
-            )
-        yield one_line(line)
+    unmatched = dict.fromkeys(e for e in entries if (e.place, e.reason) not in matched)
+    return map(unmatched_line, unmatched)
+
+
+def unmatched_line(entry: Suppressed) -> str:
+    line = f"{entry.place}: this suppression matched nothing ({entry.reason})"
+    if entry.other_kernels:
+        line += (
+            f"; its shader's findings may also be of {some_of(entry.other_kernels)}, so add "
+            "those kernels, or match by file or code alone"
+        )
+    return one_line(line)

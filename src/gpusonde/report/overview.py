@@ -19,8 +19,9 @@ from gpusonde.events import codes
 from gpusonde.events.accounting import Account
 from gpusonde.events.checks import LEAK
 from gpusonde.events.launch_filter import LaunchFilter
-from gpusonde.events.notices import Notice, Weight
-from gpusonde.events.site_kinds import kind_named
+from gpusonde.events.notices import Weight
+from gpusonde.events.site_kinds import FINDING_KINDS
+from gpusonde.report.findings import suppressed_text, unmatched_lines
 from gpusonde.report.holders import holder_text, rate_text
 from gpusonde.report.kernels import SumCells, counts_of, sum_cells, sums_text, what_is_missing
 from gpusonde.report.summary import summary_text
@@ -29,7 +30,9 @@ from gpusonde.report.verdicts import distinct_texts, incomplete_lines, scope_lin
 from gpusonde.text import counted, one_line
 
 
-class Finding(NamedTuple):
+class Highlight(NamedTuple):
+    """Something wrong that no check of shaders reports, such as a leak or a printed NaN."""
+
     kind: str
     text: str
     site: int | None = None
@@ -42,9 +45,9 @@ class Overview(SavedRun):
     def command(self) -> str:
         return one_line(shlex.join(map(str, self.reader.manifest.command)))
 
-    @cached_property
+    @property
     def excerpts(self) -> Excerpts:
-        return Excerpts(self.reader.module)
+        return self.findings.excerpts
 
     @cached_property
     def _census(self) -> Census:
@@ -58,9 +61,36 @@ class Overview(SavedRun):
         return verdicts(self.record, possible_checks(self.record))
 
     @cached_property
-    def highlights(self) -> list[Finding]:
-        parts = (self._of_run, self._of_sites, self._of_digests, self._of_memory, self._of_troubles)
-        return [finding for part in parts for finding in part()]
+    def highlights(self) -> list[Highlight]:
+        parts = (
+            self._of_run,
+            self._of_prints,
+            self._of_digests,
+            self._of_memory,
+            self._of_troubles,
+        )
+        return [each for part in parts for each in part()]
+
+    @property
+    def finding_count(self) -> int:
+        return len(self.findings.found) + len(self.highlights)
+
+    @property
+    def suppressed_text(self) -> str:
+        return suppressed_text(self.record, self.findings.suppressed)
+
+    @cached_property
+    def suppressed_gaps(self) -> dict[str, str]:
+        """By each one's sentence: the reason."""
+        return {
+            one_line(text): one_line(f"{entry.reason} ({entry.place})")
+            for entry in self.record.coverage.suppressed
+            for _, text in entry.gaps
+        }
+
+    @property
+    def unmatched_suppressions(self) -> list[str]:
+        return list(unmatched_lines(self.record))
 
     @property
     def replacements(self) -> list[str]:
@@ -68,13 +98,14 @@ class Overview(SavedRun):
 
     @property
     def advice(self) -> list[str]:
-        """Leaves out what is shown elsewhere: replacements, and the sites that only load."""
-        elsewhere = (codes.SHADER_REPLACED,)
-        return [
+        """Leaves out what is shown elsewhere: replacements, notes and suppressed gaps."""
+        elsewhere = (codes.SHADER_REPLACED, *codes.NOTES)
+        texts = (
             one_line(each.text)
             for each in self.journal.notices
             if each.weight is Weight.ADVICE and each.code not in elsewhere
-        ]
+        )
+        return [each for each in texts if each not in self.suppressed_gaps]
 
     @cached_property
     def kernel_sums(self) -> pa.RecordBatch:
@@ -104,20 +135,17 @@ class Overview(SavedRun):
     def gaps_of(self, judgement: Judgement) -> list[str]:
         return [one_line(text) for text in distinct_texts(judgement.gaps)]
 
-    def _of_run(self) -> Iterator[Finding]:
+    def _of_run(self) -> Iterator[Highlight]:
         manifest = self.reader.manifest
         if not manifest.finished:
-            yield Finding("unfinished", "the run is still going, or was cut short")
+            yield Highlight("unfinished", "the run is still going, or was cut short")
         if manifest.status:
-            yield Finding("status", f"the program ended with status {manifest.status}")
+            yield Highlight("status", f"the program ended with status {manifest.status}")
 
-    def _of_sites(self) -> Iterator[Finding]:
-        for notice in self.record.notices:
-            if notice.weight is Weight.FINDING:
-                yield _site_finding(notice)
+    def _of_prints(self) -> Iterator[Highlight]:
         for number, site in enumerate(self.journal.sites):
             count = self.summary.counts[site]
-            if not count or site.kind.finding:
+            if not count or site.kind.finding or site.kind.note_of:
                 continue
             for noun, plural, found in (
                 ("NaN", "NaNs", self.summary.nans(site)),
@@ -125,9 +153,9 @@ class Overview(SavedRun):
             ):
                 if found:
                     text = f"{counted(found, noun, plural)} in {counted(count, 'message')}"
-                    yield Finding(noun, f"{site.location}: {text}", number)
+                    yield Highlight(noun, f"{site.location}: {text}", number)
 
-    def _of_digests(self) -> Iterator[Finding]:
+    def _of_digests(self) -> Iterator[Highlight]:
         """Stored infinities are no finding, since masks are made of them."""
         for batch in digest_batches(self.reader, LaunchFilter()):
             for first in batch.filter(batch["nans"].cast(pa.bool_()))[:1].to_pylist():
@@ -135,30 +163,41 @@ class Overview(SavedRun):
                     f"{first['kernel']}, launch {first['launch']}, is the first to store a NaN: "
                     f"{first['nans']:,} of {counted(first['count'], 'value')} in {first['target']}"
                 )
-                yield Finding("NaN", text, launch=first["launch"])
+                yield Highlight("NaN", text, launch=first["launch"])
                 return
 
-    def _of_memory(self) -> Iterator[Finding]:
+    def _of_memory(self) -> Iterator[Highlight]:
         if LEAK in self.judgements:
             for leak in self.judgements[LEAK].findings:
-                yield Finding(LEAK, leak.text, device=leak.fields["device"])
+                yield Highlight(LEAK, leak.text, device=leak.fields["device"])
         for account in self.accounts:
             for each in self.device_memory(account, 0).growth():
                 text = f"{holder_text(each.holder)}: {rate_text(each)}"
-                yield Finding("growth", text, device=account.device.number)
+                yield Highlight("growth", text, device=account.device.number)
         for device in self.journal.devices:
             if count := self.survey.failure_counts[device.number]:
                 text = f"{counted(count, 'allocation')} failed on device {device.number}"
-                yield Finding("allocation", text, device=device.number)
+                yield Highlight("allocation", text, device=device.number)
 
-    def _of_troubles(self) -> Iterator[Finding]:
+    def _of_troubles(self) -> Iterator[Highlight]:
+        # A gap may be suppressed for one check of shaders and stand for another.
+        of_shaders = (each for each in self.judgements.values() if each.check in FINDING_KINDS)
+        standing = {text for each in of_shaders for text in self.gaps_of(each)}
         for weight, kind in ((Weight.LOSS, "lost"), (Weight.PROBLEM, "problem")):
-            for text in distinct_texts(e for e in self.journal.notices if e.weight is weight):
-                yield Finding(kind, one_line(text))
+            texts = distinct_texts(e for e in self.journal.notices if e.weight is weight)
+            for text in map(one_line, texts):
+                # A loss fails the drop check, which no suppression covers.
+                if weight is Weight.LOSS or text not in self.suppressed_gaps or text in standing:
+                    yield Highlight(kind, text)
 
     def text(self, most: int) -> str:
         """With at most so many lines of each part."""
-        findings = [f"{each.kind}: {each.text}" for each in self.highlights]
+        findings = [
+            *map(str, self.findings.found),
+            *(f"{e.kind}: {e.text}" for e in self.highlights),
+        ]
+        set_aside = [*filter(None, [self.suppressed_text]), *self.unmatched_suppressions]
+        notes = [each.headline for each in self.findings.notes]
         states = [", ".join(f"{e.check}: {e.state}" for e in self.judgements.values())]
         judgements = self.judgements.values()
         incomplete = [
@@ -169,13 +208,9 @@ class Overview(SavedRun):
         kernel_notes = [self.kernel_note] if kernels and self.kernel_note else []
         memory = "".join(map(totals_text, self.accounts)).splitlines()
         lines = [self.command, *self.replacements[:most]]
-        for part in (states, findings, incomplete, messages, kernels, kernel_notes, memory):
+        of_checks = (states, findings, set_aside, notes, incomplete)
+        for part in (*of_checks, messages, kernels, kernel_notes, memory):
             lines += part[:most]
             if len(part) > most:
                 lines.append(f"and {len(part) - most:,} more")
         return "\n".join(lines)
-
-
-def _site_finding(notice: Notice) -> Finding:
-    nouns = [kind_named(check).noun for check in notice.checks]
-    return Finding(", ".join(nouns), one_line(notice.text), notice.fields.get("site"))

@@ -33,11 +33,13 @@ class PageBudget:
 
     gaps = _Scaled(20)  # of each check
     findings = _Scaled(1000)  # with their code, beside the sites that have pictures
+    # Of the next commands of findings, each of which repeats the program's whole command line.
+    command_characters = _Scaled(1 << 18)
     pictures = _Scaled(120)  # sites, and likewise dumps
     values = _Scaled(300)
     devices = _Scaled(32)
     holders = _Scaled(25)  # in each list
-    # Blocks, kernels, targets, lines of work, and entries of a flame graph.
+    # Blocks, kernels, targets, lines of work, entries of a flame graph, notes and suppressions.
     table_rows = _Scaled(200)
     # Of one picture. A browser takes about a second to unpack so many.
     exact_rows = _Scaled(2_200_000)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from gpusonde.errors import Error
+from gpusonde.events.suppressions import Suppression
 from gpusonde.report.html.budget import PageBudget, fair_shares
 from gpusonde.report.html.difference import DifferenceView
 from gpusonde.report.html.packing import Json, json_text
@@ -14,6 +15,7 @@ from gpusonde.report.html.run_table import run_table
 from gpusonde.report.html.run_view import RunView
 from gpusonde.report.html.scripts import chart_library, import_map, style_sheet
 from gpusonde.report.html.templating import templates
+from gpusonde.report.overview import Overview
 from gpusonde.report.ranks import title
 from gpusonde.text import utf8
 from gpusonde.trace.reader import TraceReader
@@ -26,14 +28,20 @@ _DATA = Markup('<script type="application/json" id="data-{}">{}</script>\n')
 
 
 def page(
-    readers: Sequence[TraceReader], size: int, difference: DifferenceView | None = None
+    readers: Sequence[TraceReader],
+    size: int,
+    difference: DifferenceView | None = None,
+    suppressions: Sequence[Suppression] = (),
 ) -> bytes:
     """It is larger than `size` only if what may not be left out is."""
     if len(readers) > MAX_TRACES:
         raise Error(f"a page takes up to {MAX_TRACES} traces; name fewer")
     budget = PageBudget(size).divided(len(readers))
     titles = [e.name for e in difference.result.runs] if difference else list(map(title, readers))
-    runs = [RunView(n, reader, titles[n], budget) for n, reader in enumerate(readers)]
+    runs = [
+        RunView(n, Overview(reader, suppressions), titles[n], budget)
+        for n, reader in enumerate(readers)
+    ]
     text = templates.get_template("page.html").render(
         runs=runs,
         run_table=run_table([each.overview for each in runs]),

@@ -21,7 +21,7 @@ def _figures(overview: Overview) -> dict[str, str]:
     status, record = overview.reader.manifest.status, overview.record
     figures = {
         "status": "-" if status is None else str(status),
-        "findings": f"{len(overview.highlights):,}",
+        "findings": f"{overview.finding_count:,}",
         "messages": f"{overview.summary.counts.total():,}",
         "launches": f"{launches:,}",
         "device time": readable_time(time) if timed else "-",

@@ -1,8 +1,13 @@
 """All that the page shows of one trace."""
 
+from itertools import accumulate
+
 from gpusonde.analysis.digest_table import value_ranges
+from gpusonde.analysis.findings.finding import Finding
+from gpusonde.analysis.verdicts import FOUND, Judgement
 from gpusonde.analysis.waste import find_waste
 from gpusonde.analysis.work import work_table
+from gpusonde.events.checks import DROP
 from gpusonde.report.digests import range_cells
 from gpusonde.report.html.budget import PageBudget
 from gpusonde.report.html.dumps import dump_views
@@ -11,16 +16,16 @@ from gpusonde.report.html.packing import Json
 from gpusonde.report.html.picture_view import PictureView, command_text
 from gpusonde.report.html.series import RunSeries
 from gpusonde.report.html.sites import site_views
-from gpusonde.report.overview import Finding, Overview
+from gpusonde.report.overview import Highlight, Overview
 from gpusonde.report.waste import waste_lines
 from gpusonde.report.work import work_cells
-from gpusonde.trace.reader import TraceReader
 
 
 class RunView:
-    def __init__(self, index: int, reader: TraceReader, title: str, budget: PageBudget) -> None:
+    def __init__(self, index: int, overview: Overview, title: str, budget: PageBudget) -> None:
         self.id, self.title, self.budget = f"run{index}", title, budget
-        self.overview = overview = Overview(reader)
+        self.overview, reader = overview, overview.reader
+        self.suppressed_sites = overview.record.suppressed_sites
         self.sites, site_gallery = site_views(overview, budget, self.id)
         self.dumps = dump_views(reader, budget, self.id)
         self.galleries = [site_gallery, self.dumps.gallery]
@@ -68,8 +73,34 @@ class RunView:
 
     @property
     def findings_without_code(self) -> int:
-        sites = [each.site for each in self.overview.highlights if each.site is not None]
+        listed: list[Finding | Highlight] = [
+            *self.overview.findings.found,
+            *self.overview.highlights,
+        ]
+        sites = [each.site for each in listed if each.site is not None]
         return sum(each not in self.sites for each in sites)
+
+    @property
+    def commands_with_room(self) -> int:
+        """How many of the first findings have room for their next command."""
+        ends = accumulate(len(each.next_command) for each in self.overview.findings.found)
+        return max(sum(end <= self.budget.command_characters for end in ends), 1)
+
+    def links_of(self, judgement: Judgement) -> list[tuple[str, str]]:
+        """The anchor and the name of each finding that fails the check."""
+        if judgement.state != FOUND:
+            return []
+        links = [
+            (f"{self.id}-finding{number}", each.location)
+            for number, each in enumerate(self.overview.findings.found)
+            if judgement.check in each.checks
+        ]
+        kind = "lost" if judgement.check == DROP else judgement.check
+        for number, each in enumerate(self.overview.highlights):
+            if each.kind == kind:
+                name = "what was lost" if each.device is None else f"device {each.device}"
+                links.append((f"{self.id}-highlight{number}", name))
+        return links
 
     @property
     def lacks_some_values(self) -> bool:
@@ -78,14 +109,14 @@ class RunView:
     def command(self, name: str, *options: str) -> str:
         return command_text([name, str(self.overview.reader.folder), *options])
 
-    def anchor_of(self, finding: Finding) -> str:
+    def anchor_of(self, highlight: Highlight) -> str:
         """Empty if the page has no more on it."""
-        if finding.site in self.sites:
-            return f"{self.id}-site{finding.site}"
-        if finding.launch is not None:
-            return f"{self.id}-digests&{self.id}-digests.launch={finding.launch}"
-        if finding.device in self.devices:
-            return f"{self.id}-device{finding.device}"
+        if highlight.site in self.sites:
+            return f"{self.id}-site{highlight.site}"
+        if highlight.launch is not None:
+            return f"{self.id}-digests&{self.id}-digests.launch={highlight.launch}"
+        if highlight.device in self.devices:
+            return f"{self.id}-device{highlight.device}"
         return ""
 
     def moment(self, time_ns: int) -> str:

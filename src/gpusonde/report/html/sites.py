@@ -81,15 +81,18 @@ def site_views(
 
 def _chosen(overview: Overview, budget: PageBudget) -> dict[int, SiteView]:
     summary, sites, shaders = overview.summary, overview.journal.sites, overview.journal.shaders
-    # A finding's place in the list, which has the origin of the first NaN before the rest.
-    places = {each.site: place for place, each in reversed([*enumerate(overview.highlights)])}
+    # Each site's place in the page's lists, which have the origins before all that follows.
+    findings = [*overview.findings.found, *overview.findings.suppressed]
+    listed = [each.site for each in (*overview.findings.found, *overview.highlights)]
+    listed += [each.site for finding in findings for each in finding.occurrences]
+    places = {site: place for place, site in enumerate(dict.fromkeys(listed))}
 
     @cache
     def source(shader: str, file: str) -> dict[int, str]:
         return numbered_lines(shaders[shader].sources.get(file, "")) if shader in shaders else {}
 
     def order(number: int) -> tuple[object, ...]:
-        return places.get(number, len(overview.highlights)), sites[number].file, sites[number].line
+        return places.get(number, len(places)), sites[number].file, sites[number].line
 
     numbers = [n for n, site in enumerate(sites) if site in summary.counts or n in places]
     numbers.sort(key=order)
