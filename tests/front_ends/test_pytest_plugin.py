@@ -79,12 +79,11 @@ def test_the_fixture_and_each_marker(options):
     failed = reports(result)
     assert "gpusonde: leaked 220 MiB" in failed["test_leak"]
     assert "over the limit of 104,857,600 B" in failed["test_limit"]
-    assert "gpusonde: test.comp:1: NaN in 64 invocations" in failed["test_nan"]
-    assert "sqrt(-4) = nan" in failed["test_nan"]
-    assert re.search(
-        r"Captured gpusonde call -+\ntest.comp:1 \[63,0,0\] assert: i is 63 in the compute stage",
-        failed["test_assertion"],
-    )
+    assert "test.comp:1: error: sqrt(-4) = nan [nan]" in failed["test_nan"]
+    assert "64 invocations in all" in failed["test_nan"]
+    assert failed["test_assertion"].count("assert: i is 63") == 1
+    assert "invocation [63,0,0]" in failed["test_assertion"]
+    assert re.search(r"Captured gpusonde call -+\ntest.comp:1 \S+ noise", failed["test_assertion"])
     assert "and 14 more messages" in failed["test_assertion"]
     assert failed["test_plain_failure"].count("doctor 42") == 4
 
@@ -232,8 +231,8 @@ def test_each_failing_test_has_reports_of_its_own():
         launch()
     """
     said = run_pytest(KERNEL + suite).stdout
-    assert said.count("gpusonde: root:3: NaN in 4 invocations: ") == 3, said
-    assert said.count("sqrt(-1) = nan") == 12
+    assert said.count("root:3: error: sqrt(-1) = nan") == said.count("= nan") == 3, said
+    assert said.count("4 invocations in all") == 3
 
 
 def test_an_incomplete_check_fails_its_test_and_no_other():

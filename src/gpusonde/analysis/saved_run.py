@@ -67,7 +67,8 @@ class SavedRun:
             module_of=reader.module,
             command=manifest.command if manifest.is_command_whole else (),
         )
-        if not manifest.finished:
+        # An open capture is not cut short, and its reader has been given the counts so far.
+        if any(each.code == codes.TRACE_UNFINISHED for each in record.notices):
             record.notices += self._uncounted_findings()
         if any(each.weight is Weight.FINDING for each in record.notices):
             for batch in reader.messages(large=True):

@@ -18,6 +18,7 @@ from gpusonde.collector.remote.client import Claim, RemoteCollector, RunJob
 from gpusonde.errors import Error
 from gpusonde.events.codes import STARTED_BEFORE_CAPTURE
 from gpusonde.events.notices import Code
+from gpusonde.events.suppressions import Suppression
 from gpusonde.request.options import Options
 from gpusonde.request.reading import make_options, read_keywords
 from gpusonde.request.table import Keywords
@@ -100,14 +101,20 @@ def capture(
 
 @contextmanager
 def capture_without_warning_of(
-    unwarned: Collection[Code], path: PathName | None, force: bool, keywords: Keywords
+    unwarned: Collection[Code],
+    path: PathName | None,
+    force: bool,
+    keywords: Keywords,
+    suppressions: Sequence[Suppression] = (),
 ) -> Iterator[Trace]:
+    """`suppressions` are for this capture alone, while those of `keywords` are for every one."""
     require_probes()
     lock = _capturing.setdefault(os.getpid(), threading.Lock())
     if not lock.acquire(blocking=False):
         raise Error("a capture is already open; captures cannot nest or overlap")
     try:
         collector, trace = _own_collector(_options(keywords)), _new_trace(path)
+        trace._suppressions = suppressions
         protect_inputs(trace.path, [each.file for each in collector.options.replacements])
         late_starts = observe_this_process(collector.socket_name)
         for reason in late_starts:
@@ -144,9 +151,13 @@ def claim_between_captures(claim: Claim) -> None:
 def read_so_far(trace: Trace) -> Trace:
     """What the open capture has, as a trace of its own."""
     report_all_totals()
-    _collectors[os.getpid()].update()
-    so_far = Trace(trace.path)
+    collector = _collectors[os.getpid()]
+    findings = collector.update()
+    # The collector applies its own suppressions only at the end.
+    suppressions = (*collector.options.inspection.suppressions, *trace._suppressions)
+    so_far = Trace(trace.path, list(dict.fromkeys(suppressions)))
     so_far._opened = TraceReader(trace.path, is_open_capture=True)
+    so_far._opened.journal.notices += findings
     return so_far
 
 

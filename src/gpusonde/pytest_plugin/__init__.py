@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from gpusonde import Trace
 
 NAME = "gpusonde"
+# The attribute of a test's report that says what its suppressions matched.
+SUPPRESSION_USE = "gpusonde_suppression_use"
 _OBSERVER = "gpusonde-observer"
 
 
@@ -31,7 +33,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        'gpusonde(fail_on="leak,nan,bounds,races", max_memory="64M", allow_incomplete=False): '
+        'gpusonde(fail_on="all,leak", max_memory="64M", suppress="known.toml", '
+        "allow_incomplete=False): "
         "fail the test on these findings, and show its shader messages if it fails",
     )
     if config.getini("gpusonde_options"):
@@ -39,6 +42,19 @@ def pytest_configure(config: pytest.Config) -> None:
 
         config.stash[UNMATCHED_KEY] = UnmatchedOptions()
         config.pluginmanager.register(config.stash[UNMATCHED_KEY])
+    if any(line.startswith("suppress") for line in config.getini("gpusonde_options")):
+        _require_sound_suppressions(config)
+
+
+def _require_sound_suppressions(config: pytest.Config) -> None:
+    """Before any test or worker starts, so that a mistake is one error and not one for each."""
+    from gpusonde.errors import Error
+    from gpusonde.pytest_plugin.settings import suite_suppressions
+
+    try:
+        suite_suppressions(config)
+    except Error as error:
+        raise pytest.UsageError(f"gpusonde: {error}") from None
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
@@ -53,6 +69,12 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     lines = Counter(text for each in reports for name, text in each.user_properties if name == NAME)
     for text, count in lines.items():
         terminalreporter.write_line(f"gpusonde: {text} (tests: {count})")
+    every_report = (each for own in terminalreporter.stats.values() for each in own)
+    if uses := [use for each in every_report if (use := getattr(each, SUPPRESSION_USE, None))]:
+        from gpusonde.pytest_plugin.suppressing import summary_lines
+
+        for text in summary_lines(uses):
+            terminalreporter.write_line(f"gpusonde: {text}")
 
 
 def is_observed(item: pytest.Item) -> bool:

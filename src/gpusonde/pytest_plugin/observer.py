@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from gpusonde.analysis.findings.finding import Finding
 from gpusonde.analysis.replacements import failed_replacements
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.api.observing import capture, capture_without_warning_of, claim_between_captures
@@ -17,19 +18,22 @@ from gpusonde.errors import Error
 from gpusonde.events import codes
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.notices import Notice
-from gpusonde.pytest_plugin import NAME, is_observed
+from gpusonde.pytest_plugin import NAME, SUPPRESSION_USE, is_observed
 from gpusonde.pytest_plugin.coverage import checks_that_apply, coverage_lines, has_kept_launch
 from gpusonde.pytest_plugin.live_trace import LiveTrace
 from gpusonde.pytest_plugin.settings import (
     capture_options,
     marked_checks,
+    marked_suppressions,
     option_line,
     own_checks,
     with_traps,
 )
-from gpusonde.pytest_plugin.shown import shown_messages
+from gpusonde.pytest_plugin.shown import captured_text
+from gpusonde.pytest_plugin.suppressing import SuppressionUses
 from gpusonde.pytest_plugin.unmatched import UNMATCHED_KEY
-from gpusonde.pytest_plugin.verdict import failures
+from gpusonde.pytest_plugin.verdict import failing_findings, other_failures
+from gpusonde.report.findings import findings_text
 from gpusonde.request.reading import chosen_traps, read_keywords
 
 # A trap, a watch, a replacement or a filter may be there for another test.
@@ -66,11 +70,12 @@ class Observer:
         self._in_checked_body = False
         self._options: Any = {}
         self._has_observed = False
+        self._failing_findings: list[Finding] = []
+        self._suppression_uses = SuppressionUses()
         # Each test reports it, since an error here would bring a worker of xdist down.
         self._failure = ""
         try:
-            folder = config.inipath.parent if config.inipath else config.rootpath
-            self._options = capture_options(config.getini("gpusonde_options"), folder)
+            self._options = capture_options(config)
             # Shaders outlive a test, so a trap that one test needs is on for all.
             for item in items:
                 with suppress(Error):
@@ -92,6 +97,7 @@ class Observer:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self.trace, self._waiting = None, item if is_observed(item) else None
+        self._failing_findings = []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
@@ -128,7 +134,9 @@ class Observer:
                 if trap not in chosen_traps(read_keywords(self._options)):
                     line = option_line(trap)
                     raise Error(f"its shaders have no trap; add {line} to gpusonde_options")
-            own = capture_without_warning_of(_OF_OTHER_TESTS, None, False, self._options)
+            own = capture_without_warning_of(
+                _OF_OTHER_TESTS, None, False, self._options, marked_suppressions(item)
+            )
             self.trace = LiveTrace(self._capture.enter_context(own))
             self._has_observed = True
         except Error as error:
@@ -153,11 +161,14 @@ class Observer:
         found = self._judge(item, self.trace.whole, checks) if checks else []
         failed = self._failed_replacements(self.trace.whole)
         found += [each.text for each in failed if each.code not in _OF_OTHER_TESTS]
-        if found:
-            pytest.fail("\n".join(f"gpusonde: {each}" for each in found), pytrace=False)
+        if found or self._failing_findings:
+            entries = findings_text(self._failing_findings, is_brief=True).splitlines()
+            lines = [*entries, *(f"gpusonde: {each}" for each in found)]
+            pytest.fail("\n".join(lines), pytrace=False)
 
     def _judge(self, item: pytest.Item, trace: Trace, marked: Checks) -> list[str]:
-        run = SavedRun(trace._reader)
+        """Sets `_failing_findings`, and returns each other reason for which the test fails."""
+        run = SavedRun(trace._reader, trace._suppressions)
         record, notices = run.record, run.record.notices
         if marked.of_shaders and has_kept_launch(record) and "kernel" in self._options:
             # Each capture names those that have matched no launch since the session began.
@@ -169,7 +180,8 @@ class Observer:
             # Nothing was asked of the launches that the filter left out.
             record.notices = [each for each in record.notices if each.code != codes.NO_LAUNCH_KEPT]
         item.user_properties += [(NAME, each) for each in coverage_lines(record, marked, applied)]
-        return failures(run, applied, self._fixture_rows)
+        self._failing_findings = failing_findings(run, applied) if applied.of_shaders else []
+        return other_failures(run, applied, self._fixture_rows)
 
     def _failed_replacements(self, trace: Trace) -> list[Notice]:
         return failed_replacements(trace._reader.notices) if "replace" in self._options else []
@@ -185,11 +197,15 @@ class Observer:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if report.failed and self.trace and report.when != "teardown":
-            with suppress(Error):
-                report.sections.append(
-                    (f"Captured {NAME} {report.when}", shown_messages(self.trace.now()))
-                )
+        if self.trace is None or report.when == "teardown":
+            return report
+        with suppress(Error):
+            if report.failed and (text := captured_text(self.trace.now(), self._failing_findings)):
+                report.sections.append((f"Captured {NAME} {report.when}", text))
+            whole = self.trace.whole
+            if report.when == "call" and (whole._suppressions or "suppress" in self._options):
+                use = self._suppression_uses.of_test(whole._run.findings)
+                setattr(report, SUPPRESSION_USE, use)
         return report
 
     @pytest.hookimpl(tryfirst=True)

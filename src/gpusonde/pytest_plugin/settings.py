@@ -1,6 +1,7 @@
 """What the markers and the configuration file ask for."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,29 @@ import pytest
 from gpusonde.errors import Error
 from gpusonde.events.checks import Checks, parse_checks
 from gpusonde.events.site_kinds import CHECK_KINDS, SiteKind
+from gpusonde.events.suppressions import Suppression
 from gpusonde.pytest_plugin import NAME
 from gpusonde.request.parsers import parse_replacement
+from gpusonde.request.reading import suppressions_in
 from gpusonde.request.table import OPTIONS
 
 _SWITCHES = {"true": True, "false": False}
 
 
-def capture_options(lines: Iterable[str], folder: Path) -> dict[str, Any]:
-    """Files are named from `folder`, since a test may change the working one."""
+def _folder(config: pytest.Config) -> Path:
+    """Files are named from here, since a test may change the working folder."""
+    return config.inipath.parent if config.inipath else config.rootpath
+
+
+def _lines(config: pytest.Config) -> Iterator[tuple[str, str]]:
+    for line in config.getini("gpusonde_options"):
+        name, _, value = line.partition("=")
+        yield name.strip(), value.strip()
+
+
+def capture_options(config: pytest.Config) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    for line in lines:
-        name, _, value = (each.strip() for each in line.partition("="))
+    for name, value in _lines(config):
         if (option := OPTIONS.get(name)) is None:
             raise Error(f"{name!r} is not one of gpusonde_options: {', '.join(OPTIONS)}")
         if option.parse is None:
@@ -31,7 +43,10 @@ def capture_options(lines: Iterable[str], folder: Path) -> dict[str, Any]:
         elif option.repeats:
             # Level 1 of the log is what shows that a test used its device.
             texts = options.setdefault(name, ["all"] if name == "log" else [])
-            texts.append(_replacement(value, folder) if name == "replace" else value)
+            if name == "replace":
+                texts.append(_replacement(value, _folder(config)))
+            else:
+                texts.append(_suppression_file(value, config) if name == "suppress" else value)
         elif name in options:
             raise Error(f"{name} is in gpusonde_options twice; {option.advice_if_repeated}")
         else:
@@ -56,6 +71,27 @@ def _replacement(text: str, folder: Path) -> str:
     except ValueError as error:
         raise Error(f"replace in gpusonde_options: {error}") from error
     return f"{name}={file if file.startswith('~') else folder / file}"
+
+
+def _suppression_file(name: object, config: pytest.Config) -> str:
+    """One file has one name, so that the tests agree on which of its entries matched."""
+    if not isinstance(name, str | os.PathLike) or not name:
+        raise Error(f"suppress takes the name of a file, and not {name!r}")
+    # Path.expanduser raises for a user who does not exist.
+    return os.path.normpath(_folder(config) / os.path.expanduser(name))  # noqa: PTH111
+
+
+def suite_suppressions(config: pytest.Config) -> tuple[Suppression, ...]:
+    names = [value for name, value in _lines(config) if name == "suppress"]
+    return suppressions_in([_suppression_file(each, config) for each in names])
+
+
+def marked_suppressions(item: pytest.Item) -> tuple[Suppression, ...]:
+    names: list[object] = []
+    for marker in item.iter_markers(NAME):
+        own = marker.kwargs.get("suppress", ())
+        names += own if isinstance(own, list | tuple) else [own]
+    return suppressions_in([_suppression_file(each, item.config) for each in names])
 
 
 def marked_checks(item: pytest.Item) -> Checks:
@@ -90,5 +126,6 @@ def _checks(
     fail_on: str | Sequence[str] = (),
     max_memory: str | int | None = None,
     allow_incomplete: bool = False,
+    suppress: object = (),  # for `marked_suppressions`
 ) -> Checks:
     return replace(parse_checks(fail_on, max_memory), allow_incomplete=bool(allow_incomplete))

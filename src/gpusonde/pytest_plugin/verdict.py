@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusonde.analysis.findings.finding import Finding
 from gpusonde.analysis.memory.call_sites import CallSites
 from gpusonde.analysis.memory.capture import captured_live
 from gpusonde.analysis.memory.census import Census, MemoryFilter
@@ -26,6 +27,7 @@ from gpusonde.events import codes
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.memory import MEMORY_ROW
 from gpusonde.events.notices import Notice
+from gpusonde.events.site_kinds import FINDING_KINDS
 from gpusonde.printf.cells import Array
 from gpusonde.report.holders import frame_texts, holder_text
 from gpusonde.report.verdicts import incomplete_lines
@@ -34,8 +36,12 @@ from gpusonde.text import counted, readable_size
 _SHOWN_LEAKS = 10
 
 
-def failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> list[str]:
-    """`fixture_rows` are the memory events that are not of the test's body."""
+def failing_findings(run: SavedRun, checks: Checks) -> list[Finding]:
+    return [each for each in run.findings.found if checks.fail_on.intersection(each.checks)]
+
+
+def other_failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> list[str]:
+    """All but the findings of shaders. `fixture_rows` are the memory events not of the body."""
     if not checks:
         return []
     rows = np.concatenate([np.zeros(0, MEMORY_ROW), *run.reader.memory()])
@@ -52,7 +58,7 @@ def failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> li
     for check, judgement in judgements.items():
         if check == LEAK:
             lines += _leaks(run, judgement, rows["position"][is_own])
-        else:
+        elif check not in FINDING_KINDS:
             lines += [each.text for each in judgement.findings]
     if not checks.allow_incomplete and (incomplete := list(incomplete_lines(judgements.values()))):
         lines += [*incomplete, _remedy(list(judgements.values()))]

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from gpusonde.collector.observing import TraceRequest
 from gpusonde.errors import Error
+from gpusonde.events.notices import Notice
 from gpusonde.request.options import Options
 from gpusonde.tuning import ONE_BLAS_THREAD
 
@@ -107,8 +108,8 @@ class RemoteCollector:
     def begin(self, trace: TraceRequest, late_starts: list[str]) -> None:
         self._call(_resident().begin, trace, dict(os.environ), late_starts)
 
-    def update(self) -> None:
-        self._call(_resident().update)
+    def update(self) -> list[Notice]:
+        return self._call(_resident().update)
 
     def end(self) -> str:
         return self._call(_resident().end)

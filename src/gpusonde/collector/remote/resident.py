@@ -6,12 +6,14 @@ It runs in a process of its own: a driver call that holds the GIL would deadlock
 import os
 import threading
 
+from gpusonde.collector.closing import closing_notices
 from gpusonde.collector.control import Server
 from gpusonde.collector.loop import Collector
 from gpusonde.collector.observing import Observation, TraceRequest
 from gpusonde.collector.remote.window import Window
 from gpusonde.events import codes
 from gpusonde.events.accounting import Ledger
+from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.request.options import Options
 
@@ -66,11 +68,17 @@ class Resident:
             self._is_serving = True
             collector.start(self._server)
 
-    def update(self) -> None:
-        """Brings the open trace up to now, for a reader that cannot wait for its end."""
-        if self._observation:
-            self._catch_up()
-            self._observation.flush()
+    def update(self) -> list[Notice]:
+        """Brings the open trace up to now, for a reader that cannot wait for its end.
+
+        Returns the findings and notes so far. The trace gets them only at its end.
+        """
+        if not self._observation:
+            return []
+        self._catch_up()
+        notices = list(closing_notices(self.collector))
+        self._observation.flush()
+        return [e for e in notices if e.weight is Weight.FINDING or e.code in codes.NOTES]
 
     def end(self) -> str:
         """Returns why the trace lacks something, or nothing if it was all written."""
