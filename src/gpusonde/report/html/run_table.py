@@ -22,6 +22,7 @@ def _figures(overview: Overview) -> dict[str, str]:
     figures = {
         "status": "-" if status is None else str(status),
         "findings": f"{overview.finding_count:,}",
+        "suppressed": f"{len({each.site for each in overview.findings.suppressed}):,}",
         "messages": f"{overview.summary.counts.total():,}",
         "launches": f"{launches:,}",
         "device time": readable_time(time) if timed else "-",
