@@ -269,7 +269,7 @@ def test_a_location_with_a_colon_is_one_finding():
     code = compute("data[1] = floatBitsToUint(sqrt(float(data[0]) - 1));", "-g0")
     run_compute(code, "--trap-nan", "-o", "trace", name="pass: blur")
     cli("report", "trace", "-o", "page.html")
-    findings = re.findall(r'badge bad">NaN</span><span>(.*)</span>', Path("page.html").read_text())
+    findings = re.findall(r'<span class="headline">(.*)</span>', Path("page.html").read_text())
     assert [bool(re.match(r'<a href="#run0-site\d+">pass: blur#', e)) for e in findings] == [True]
 
 

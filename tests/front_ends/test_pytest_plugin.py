@@ -227,10 +227,13 @@ def test_each_failing_test_has_reports_of_its_own():
     suite = """
     @pytest.mark.gpusonde(fail_on="nan")
     @pytest.mark.parametrize("turn", range(3))
-    def test_it(launch, turn):
+    def test_it(launch, gpusonde, turn):
+        assert gpusonde.findings == []
         launch()
+        assert [each.count for each in gpusonde.findings] == [4]
     """
     said = run_pytest(KERNEL + suite).stdout
+    assert "AssertionError" not in said
     assert said.count("root:3: error: sqrt(-1) = nan") == said.count("= nan") == 3, said
     assert said.count("4 invocations in all") == 3
 

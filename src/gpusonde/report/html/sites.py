@@ -82,9 +82,9 @@ def site_views(
 def _chosen(overview: Overview, budget: PageBudget) -> dict[int, SiteView]:
     summary, sites, shaders = overview.summary, overview.journal.sites, overview.journal.shaders
     # Each site's place in the page's lists, which have the origins before all that follows.
-    findings = [*overview.findings.found, *overview.findings.suppressed]
-    listed = [each.site for each in (*overview.findings.found, *overview.highlights)]
-    listed += [each.site for finding in findings for each in finding.occurrences]
+    found, suppressed = overview.findings.found, overview.findings.suppressed
+    listed = [each.site for each in found] + [each.site for each in overview.highlights]
+    listed += [each.site for finding in (*found, *suppressed) for each in finding.occurrences]
     places = {site: place for place, site in enumerate(dict.fromkeys(listed))}
 
     @cache
