@@ -25,7 +25,7 @@ quick: ready
 snapshots: ready
 	$(BIN)/pytest --no-driver --update-snapshots tests/passes/test_snapshots.py
 
-test: ready
+test: ready node_modules/.tools
 	scripts/with-driver $(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
 
 # The newer lavapipe has every feature that the tests use, so there a skip is a failure.

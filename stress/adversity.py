@@ -65,7 +65,8 @@ def commands() -> Iterator[list[str]]:
     with_and_without_a_file = [
         ["run", *inspecting, "--", *program],
         capture,
-        *([name, "a"] for name in ("messages", "memory", "log", "kernels")),
+        *([name, "a"] for name in ("messages", "memory", "log", "kernels", "findings")),
+        *(["findings", "a", "b", "--format", name] for name in ("jsonl", "sarif")),
         ["diff", "a", "b"],
         ["decode", "buffer", "--shader", shader],
     ]
@@ -74,6 +75,7 @@ def commands() -> Iterator[list[str]]:
         yield [name, "-o", "out/it", *map(str, rest)]
     yield from (["--help"], ["--version"], ["--include-dir"], ["doctor"])
     yield ["messages", "a", "--sort", "-o", "out/it.parquet"]
+    yield ["findings", "a", "-o", os.devnull, "--write-suppressions", "out/it"]
     yield ["shaders", "a", "--decompile"]
     yield ["shaders", "a", "--spv", "out/it"]
     yield ["report", "a", "b", "-o", "out/it"]

@@ -15,6 +15,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,14 @@ import pyarrow as pa
 
 from gpusonde.cli.main import gpusonde
 from gpusonde.errors import Error
+from gpusonde.events import codes
+from gpusonde.events.firings import Firing
+from gpusonde.events.notices import Code, Notice, Weight
+from gpusonde.events.origins import Origin
+from gpusonde.events.suppressions import Suppressed
 from gpusonde.trace.folder import JOURNAL, Manifest
+from gpusonde.trace.journal import journal_line
+from gpusonde.wire.ring import Stage
 from stress.targets import FULL_TRACE
 
 _SECONDS, _MEMORY_BYTES = 20, 3 << 30
@@ -34,13 +42,25 @@ COMMANDS = (
     *("memory t", "memory t --resources --format csv", "log t --times", "log t --summary"),
     *("kernels t", "kernels t --each", "kernels t --digests", "kernels t --dump"),
     *("shaders t", "shaders t --decompile", "export t -o -", f"diff t sound -o {os.devnull}"),
+    *("findings t --fail-on all", "findings t --format jsonl", "findings t sound --format sarif"),
+    *("findings t --write-suppressions t/known.toml", "findings t --suppress all.toml"),
 )
+_FINDING = Code("later_finding", Weight.FINDING, "{location}: found")
+_SUPPRESSIONS = """suppress = [
+  {check = "*", code = "*root*", reason = "all"},
+  {check = "*", gap = "*", file = "*", reason = "all"},
+]"""
 # A name for it, the file, and that file's new contents.
 Change = tuple[str, str, bytes]
 
 
 def _spoiled(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    """Copies of a JSON value with one part wrong, though of the right type."""
+    """Copies of a JSON value with one part wrong.
+
+    It keeps its type, which the reader checks, except among a notice's fields, which may have any.
+    """
+    if ".fields." in path:
+        yield from ((f"{path}={each!r}", each) for each in (None, [[]]))
     if isinstance(value, dict):
         for key, part in value.items():
             yield from ((e, value | {key: new}) for e, new in _spoiled(part, f"{path}.{key}"))
@@ -55,8 +75,23 @@ def _spoiled(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from ((f"{path}={e!r}", e) for e in (_TEXTS if isinstance(value, str) else _NUMBERS))
 
 
+def full_journal() -> bytes:
+    """The stored trace's, and the kinds of line that its release did not write."""
+    place = {"shader": "c1a524b1", "location": "root.comp:9", "count": 2}
+    gap = codes.GROUPS_UNFOLLOWED(checks=["nan", "bounds"], reason="why", **place)
+    firing = Firing(15911, Stage.COMPUTE, (1, 0, 0), Origin(kernel=1, launch=1))
+    later = (
+        gap,
+        Notice(_FINDING, {"checks": ["nan"], "site": 2, "firing": asdict(firing), **place}),
+        Notice(_FINDING, {"checks": ["bounds"], "site": 9, **place}),
+        codes.UNUSED_VALUE(checks=["nan"], file="root.comp", line=9, what="unused", **place),
+        Suppressed("known.toml:3", "why", (9,), (("bounds", gap.text),), ("other",)),
+    )
+    return (FULL_TRACE / JOURNAL).read_bytes() + b"".join(map(journal_line, later))
+
+
 def journal_changes() -> Iterator[Change]:
-    entries = list(map(json.loads, (FULL_TRACE / JOURNAL).read_bytes().splitlines()))
+    entries = list(map(json.loads, full_journal().splitlines()))
     seen = set()
     for index, entry in enumerate(entries):
         ((kind, value),) = entry.items()
@@ -97,6 +132,7 @@ def lay_out(change: Change) -> None:
         shutil.rmtree(name, ignore_errors=True)
         shutil.copytree(FULL_TRACE, name)
     Manifest(["app"]).replace_in(Path("t"))
+    Path("all.toml").write_text(_SUPPRESSIONS)
     Path("t", change[1]).write_bytes(change[2])
 
 

@@ -10,7 +10,7 @@ from running import run_compute
 
 import gpusonde
 from gpusonde.wire import ring
-from stress.targets import FIRMWARE, FULL_TRACE, printing_shader, varied_shader
+from stress.targets import FIRMWARE, FULL_TRACE, SUPPRESSIONS, printing_shader, varied_shader
 
 _SHADER = """float x = sqrt(float(data[i])) / i;
 P p = P(vec3(x), mat2(x)); for (int n = 0; n < 2; n++) if (x > n) p.v[n] += twice(x);
@@ -85,5 +85,9 @@ def seeds(target: str) -> list[bytes]:
         "elf": lambda: [(FIRMWARE / "app.elf").read_bytes()],
         "logs": lambda: [LOG.encode()],
         "journals": lambda: [(FULL_TRACE / "journal.jsonl").read_bytes()],
+        "suppressions": lambda: [
+            SUPPRESSIONS.read_bytes(),
+            b'suppress = [{check = "nan", line = 0x10, reason = "a"}, {chek = 1}]',
+        ],
         "buffers": lambda: [_dumped_buffer()],
     }[target]()

@@ -24,6 +24,7 @@ from gpusonde.events.log_filter import EVERYTHING, parse_log_filter
 from gpusonde.events.messages import Messages
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.events.sites import Site, SiteTable
+from gpusonde.events.suppressions import fits, literal
 from gpusonde.passes.device.buffer_emitter import BufferTarget
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection, Watch
@@ -34,6 +35,7 @@ from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.report.html.budget import DEFAULT_SIZE, parse_page_size
 from gpusonde.report.html.page import page
+from gpusonde.report.suppression_file import with_entries
 from gpusonde.request.options import Options
 from gpusonde.request.parsers import (
     parse_box,
@@ -44,6 +46,7 @@ from gpusonde.request.parsers import (
     parse_watch,
 )
 from gpusonde.request.replacement import Replacement
+from gpusonde.request.suppressions import parse_suppressions
 from gpusonde.runtimes.bound_buffer import Dump
 from gpusonde.runtimes.context import EventSelection
 from gpusonde.runtimes.firmware.decoder import FirmwareDecoder
@@ -68,6 +71,7 @@ from gpusonde.wire.bound_buffer import LAYOUTS
 FIRMWARE = Path(__file__).parents[1] / "tests" / "traces" / "firmware-1"
 TRACE = FIRMWARE.parent / "version-1" / "trace"
 FULL_TRACE = FIRMWARE.parent / "version-1-all-tables" / "trace"
+SUPPRESSIONS = FIRMWARE.parent / "suppressions-1" / "known.toml"
 _SCALARS = [each for each in Scalar if each is not Scalar.STRING]
 _RING_SLOTS = 32
 
@@ -177,6 +181,25 @@ def filters(data: bytes) -> None:
             )
 
 
+def suppressions(data: bytes) -> None:
+    """A mistake gets its line. Whatever is accepted can be matched, and added to."""
+    text = data.decode(errors="replace")
+    try:
+        entries = parse_suppressions(text, "f")
+    except Error as error:
+        line = int(str(error).split(":")[1])
+        assert 1 <= line <= text.count("\n") + 1
+        return
+    for entry in entries:
+        for globs in (entry.kernel, entry.file, entry.code, entry.gap, entry.consequences or ()):
+            fits(globs, ["a[i] * b"])
+            assert all(fits([literal(each)], [each]) for each in globs)
+    added = {"check": "nan", "kernel": "a", "reason": "b"}
+    # An array that is written inline cannot be added to.
+    with suppress(Error):
+        assert len(parse_suppressions(with_entries(text, [added]), "f")) == len(entries) + 1
+
+
 @cache
 def varied_shader() -> bytes:
     from building import compute
@@ -284,6 +307,6 @@ ALL = {
     each.__name__: each
     for each in (
         *(spirv, formats, rings, filters, conditions, replacements, modules),
-        *(frames, elf, logs, buffers, journals),
+        *(frames, elf, logs, buffers, journals, suppressions),
     )
 }

@@ -2,40 +2,37 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from gpusonde.analysis.findings.finding import Finding, Occurrence
-from gpusonde.analysis.saved_run import SavedRun
-from gpusonde.analysis.verdicts import shader_verdicts
-from gpusonde.report.verdicts import checks_by_gap
+from gpusonde.report.trace_findings import TraceFindings
 
 Record = dict[str, Any]
 _OF_OCCURRENCE = [each.name for each in fields(Occurrence) if each.name not in ("site", "where")]
 
 
-def json_lines(runs: Sequence[SavedRun]) -> Iterator[bytes]:
-    for run in runs:
-        of_run = {"trace": str(run.reader.folder), "rank": run.reader.manifest.rank}
-        for record in _records(run):
-            yield json.dumps(record | of_run).encode() + b"\n"
+def json_lines(traces: Sequence[TraceFindings]) -> Iterator[bytes]:
+    for trace in traces:
+        reader = trace.run.reader
+        of_trace = {"trace": str(reader.folder), "rank": reader.manifest.rank}
+        for record in _records(trace):
+            yield json.dumps(record | of_trace).encode() + b"\n"
 
 
-def _records(run: SavedRun) -> Iterator[Record]:
-    findings = run.findings
-    for each in (*findings.found, *findings.suppressed, *findings.notes):
-        yield {"record": "finding", **_of_finding(each)}
-    judgements = shader_verdicts(findings.record).values()
-    for text, checks in checks_by_gap(judgements).items():
-        yield {"record": "gap", "state": "found", "checks": checks, "message": text}
-    for entry in findings.record.coverage.suppressed:
-        for text in dict.fromkeys(text for _, text in entry.gaps):
-            checks = [check for check, own in entry.gaps if own == text]
-            gap = {"state": "suppressed", "checks": checks, "message": text, "reason": entry.reason}
-            yield {"record": "gap", **gap}
-    for judgement in judgements:
+def _records(trace: TraceFindings) -> Iterator[Record]:
+    for finding in trace.findings:
+        yield {"record": "finding", **_of_finding(finding)}
+    for gap in trace.gaps:
+        yield {"record": "gap", **asdict(gap)}
+    for kind, message in trace.warnings:
+        yield {"record": "warning", "kind": kind, "message": message}
+    for judgement in trace.judgements:
         verdict = {"check": judgement.check, "state": judgement.state}
         yield {"record": "verdict", **verdict, "scope": str(judgement.scope)}
+    manifest = trace.run.reader.manifest
+    ending = {"finished": manifest.finished, "status": manifest.status}
+    yield {"record": "run", "state": trace.state, **ending}
 
 
 def _of_finding(finding: Finding) -> Record:

@@ -30,8 +30,16 @@ class _MistakeError(ValueError):
 
 def load_suppressions(paths: Iterable[str | Path]) -> tuple[Suppression, ...]:
     """Raises Error for a file that cannot be read, or has a mistake."""
-    files = dict.fromkeys(Path(path).expanduser() for path in paths)
+    files = dict.fromkeys(map(with_home, paths))
     return tuple(each for file in files for each in parse_suppressions(read_text(file), str(file)))
+
+
+def with_home(path: str | Path) -> Path:
+    """Expands `~`. A name such as `~known.toml`, which is no user's, stays as it is."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        return Path(path)
 
 
 def read_text(path: Path) -> str:

@@ -1,24 +1,23 @@
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from gpusonde.analysis.saved_run import SavedRun
-from gpusonde.analysis.verdicts import shader_verdicts
 from gpusonde.cli import parameters, suppressing
 from gpusonde.cli.destination import Destination, file_options, format_option
-from gpusonde.cli.judging import judge
-from gpusonde.cli.reading import read_traces, traces_argument
+from gpusonde.cli.reading import judge_traces, read_traces, traces_argument
+from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
-from gpusonde.report.answer import answer_lines
 from gpusonde.report.console import say
 from gpusonde.report.finding_records import json_lines
-from gpusonde.report.findings import findings_text, note_lines, unmatched_lines
 from gpusonde.report.ranks import heading
-from gpusonde.report.sarif import sarif_log
-from gpusonde.report.verdicts import gap_lines
+from gpusonde.report.sarif.log import sarif_log
+from gpusonde.report.trace_findings import TraceFindings
 from gpusonde.request.reading import suppressions_in
-from gpusonde.text import one_line, utf8
+from gpusonde.request.suppressions import with_home
+from gpusonde.text import utf8
 from gpusonde.trace.inputs import protect_inputs
 
 _FORMATS = ("text", "jsonl", "sarif")
@@ -31,6 +30,11 @@ _FORMATS = ("text", "jsonl", "sarif")
 @parameters.as_checks
 @parameters.table_option("suppress")
 @suppressing.write_suppressions_option
+@click.option(
+    "--hide-suppressed",
+    is_flag=True,
+    help="Leave out what is suppressed, for which GitHub would open alerts.",
+)
 @format_option(_FORMATS)
 @file_options()
 def findings(
@@ -38,6 +42,7 @@ def findings(
     checks: Checks,
     suppress: Sequence[str],
     write_suppressions: Path | None,
+    hide_suppressed: bool,
     destination: Destination,
 ) -> int:
     """Show the findings in saved traces, or export them for CI.
@@ -50,29 +55,42 @@ def findings(
       gpusonde findings run.trace --suppress known.toml --fail-on all
       gpusonde findings run.trace -o gpusonde.sarif
     """
-    protect_inputs(destination.output, [*suppress, write_suppressions])
+    _protect(destination.output, suppress, write_suppressions)
     suppressions = suppressions_in(suppress)
     runs = [SavedRun(reader, suppressions) for reader in read_traces(traces)]
-    format_name = destination.format_among(_FORMATS)
+    shown = [TraceFindings(run, checks, not hide_suppressed) for run in runs]
     with destination.open() as stream:
-        if format_name == "sarif":
-            stream.write(sarif_log(runs))
-        elif format_name == "jsonl":
-            stream.writelines(json_lines(runs))
-        else:
-            for run in runs:
-                stream.write(utf8(heading(run.reader) * (len(runs) > 1) + "".join(_text(run))))
-    for run in runs:
-        for line in (*unmatched_lines(run.findings.record), *run.findings.excerpts.obstacles):
-            say(line)
+        stream.writelines(_formatted(shown, _format_of(destination)))
+    for trace in shown:
+        lead = f"{trace.run.reader.folder}: " if len(shown) > 1 else ""
+        for _, text in trace.warnings:
+            say(lead + text)
     if write_suppressions:
-        suppressing.write_suppressions(write_suppressions, [run.findings.record for run in runs])
-    return judge([(f"{run.reader.folder}: ", run.record) for run in runs if checks], checks)
+        suppressing.write_suppressions(write_suppressions, [each.record for each in shown])
+    return judge_traces(runs, checks)
 
 
-def _text(run: SavedRun) -> Iterator[str]:
-    findings, record = run.findings, run.findings.record
-    judgements = shader_verdicts(record).values()
-    yield findings_text([*findings.found, *findings.suppressed], is_brief=False)
-    lines = [*note_lines(findings.notes, is_brief=False), *gap_lines(judgements)]
-    yield from (f"{one_line(line)}\n" for line in (*lines, *answer_lines(findings, judgements)))
+def _protect(output: Path | None, suppress: Sequence[str], written: Path | None) -> None:
+    protect_inputs(output, [*map(with_home, suppress), written])
+    # Neither need exist yet.
+    if output and written and os.path.realpath(output) == os.path.realpath(written):
+        raise Error(f"-o and --write-suppressions both name {output}; choose another name")
+
+
+def _format_of(destination: Destination) -> str:
+    # SARIF's specification allows this suffix too.
+    if not destination.format_name and str(destination.output).lower().endswith(".sarif.json"):
+        return "sarif"
+    return destination.format_among(_FORMATS)
+
+
+def _formatted(traces: Sequence[TraceFindings], format_name: str) -> Iterator[bytes]:
+    if format_name == "sarif":
+        yield sarif_log(traces)
+    elif format_name == "jsonl":
+        yield from json_lines(traces)
+    else:
+        for trace in traces:
+            if len(traces) > 1:
+                yield utf8(heading(trace.run.reader))
+            yield from map(utf8, trace.text())
