@@ -1,6 +1,7 @@
 """--write-suppressions, for the commands that have it."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from gpusonde.errors import Error
 from gpusonde.report.console import say
 from gpusonde.text import counted
 
+_ANY_ENTRY = {"check": "*", "kernel": "*", "reason": "any"}
+
 
 def _require_writable(
     _context: click.Context, _option: click.Parameter, path: Path | None
@@ -18,10 +21,16 @@ def _require_writable(
     """Before the run, so that a long one is not in vain."""
     if path is None:
         return None
-    from gpusonde.request.suppressions import load_suppressions
+    from gpusonde.report.suppression_file import with_entries
+    from gpusonde.request.suppressions import parse_suppressions, read_text
 
     if path.is_file():
-        load_suppressions([path])
+        text = read_text(path)
+        parse_suppressions(text, str(path))
+        try:
+            parse_suppressions(with_entries(text, [_ANY_ENTRY]), str(path))
+        except Error as error:
+            raise Error(f"cannot add to {path}; write its entries as [[suppress]]") from error
     elif not path.exists() and not os.access(path.parent, os.W_OK):
         raise Error(f"cannot write {path}: its folder is missing, or not writable")
     return path
@@ -53,8 +62,9 @@ def write_suppressions(path: Path, records: Iterable[RunRecord]) -> None:
         try:
             known = parse_suppressions(text, str(path))
         except Error as error:
-            raise Error(f"cannot add to {path}; write its entries as [[suppress]]") from error
+            raise Error(f"cannot add to {path}, since it would not be valid: {error}") from error
     if added or not path.exists():
+        mark = BOM_UTF8 if path.is_file() and path.read_bytes().startswith(BOM_UTF8) else b""
         with new_file(path, force=True) as stream:
-            stream.write(text.encode(errors="replace"))
+            stream.write(mark + text.encode(errors="replace"))
     say(f"added {counted(added, 'entry', 'entries')} to {path}; --suppress {path} reads it")

@@ -1,8 +1,10 @@
 """Reads a suppression file. Each mistake is reported with its line."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +14,37 @@ from gpusonde.errors import Error
 from gpusonde.events.site_kinds import FINDING_KINDS
 from gpusonde.events.suppressions import Suppression, fits
 from gpusonde.request.parsers import parse_span
-from gpusonde.text import readable_size
+from gpusonde.text import readable_size, shortened
 
 VERSION = 1
 TABLE = "suppress"
 MAX_BYTES = 4 << 20
 _GLOB_KEYS = ("check", "kernel", "file", "code", "gap", "consequences")
 _KEYS = (*_GLOB_KEYS, "line", "reason")
-_HEADER = re.compile(rf"""\s*\[\[\s*["']?{TABLE}["']?\s*\]\]""")
+# A header, or an inline table at the start of its line.
+_ENTRY_START = re.compile(rf"""\s*(\[\[\s*["']?{TABLE}["']?\s*\]\]|\{{)""")
+_LONG_NUMBER = re.compile(r"[\d_]{640}")
+_FOLDER_BACKSLASH = re.compile(r"(\\[*?\\])|\\")
+_LONGEST_WORD = 100
 
 
 class _MistakeError(ValueError):
-    def __init__(self, key: str, problem: str) -> None:
+    def __init__(self, key: str, problem: str, word: str = "") -> None:
+        """`key` is empty for a mistake of a whole entry. `word` may be on a line after its key."""
         super().__init__(problem)
         self.key = key
+        self.word = word
+
+    def line_in(self, lines: Sequence[str], start: int, end: int) -> int:
+        """Returns the number of its line, or else of the first of these."""
+        key = re.compile(rf"""(^|[{{,.])\s*\[*["']?{re.escape(self.key)}["']?\s*[=.\]]""")
+        own = [n for n in range(start, end) if not lines[n].lstrip().startswith("#")]
+        first = next((n for n in own if self.key and key.search(lines[n])), start)
+        quoted = re.compile(rf"""["']{re.escape(self.word)}["']""")
+        return (
+            next((n for n in own if n >= first and self.word and quoted.search(lines[n])), first)
+            + 1
+        )
 
 
 def load_suppressions(paths: Iterable[str | Path]) -> tuple[Suppression, ...]:
@@ -65,25 +84,24 @@ def parse_suppressions(text: str, name: str) -> list[Suppression]:
         number = line[1] if line else len(text.rstrip().split("\n"))
         raise Error(f"{name}:{number}: this is not TOML: {error}") from error
     except _MistakeError as error:
-        raise Error(f"{name}:{_line_of(error.key, lines, 0, len(lines))}: {error}") from error
-    # The parser keeps no lines. Entries that are written inline have no header, and get line 1.
-    starts = [index for index, line in enumerate(lines) if _HEADER.match(line)]
-    has_headers = len(starts) == len(entries)
+        raise Error(f"{name}:{error.line_in(lines, 0, len(lines))}: {error}") from error
+    except ValueError as error:
+        # Python converts no number of very many digits.
+        index = next((n for n, each in enumerate(lines) if _LONG_NUMBER.search(each)), 0)
+        raise Error(f"{name}:{index + 1}: this number has too many digits") from error
+    # The parser keeps no lines. Where entries share a line, they are named by their numbers.
+    starts = [index for index, line in enumerate(lines) if _ENTRY_START.match(line)]
+    has_lines = len(starts) == len(entries)
+    spans = list(pairwise([*starts, len(lines)])) if has_lines else [(0, len(lines))] * len(entries)
     suppressions = []
-    for index, entry in enumerate(entries):
-        start, end = [*starts, len(lines)][index : index + 2] if has_headers else (0, len(lines))
-        place = f"{name}:{start + 1}" if has_headers else f"entry {index + 1} of {name}"
+    for index, (entry, (start, end)) in enumerate(zip(entries, spans, strict=True)):
+        place = f"{name}:{start + 1}" if has_lines else f"entry {index + 1} of {name}"
         try:
             suppressions.append(_suppression(entry, place))
         except _MistakeError as error:
-            raise Error(f"{name}:{_line_of(error.key, lines, start, end)}: {error}") from error
+            which = "" if has_lines else f"in entry {index + 1}, "
+            raise Error(f"{name}:{error.line_in(lines, start, end)}: {which}{error}") from error
     return suppressions
-
-
-def _line_of(key: str, lines: Sequence[str], start: int, end: int) -> int:
-    """Returns the number of the line that has the key, or else of the first line."""
-    pattern = re.compile(rf"""(^|[{{,])[\s\["']*{re.escape(key)}["'\s]*[=.\]]""")
-    return next((n for n in range(start, end) if pattern.search(lines[n])), start) + 1
 
 
 def _entries(document: dict[str, Any]) -> list[dict[str, Any]]:
@@ -105,20 +123,34 @@ def _entries(document: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _require_known(word: str, known: Sequence[str], key: str, what: str) -> None:
     if word not in known:
-        (nearest,) = get_close_matches(word[:100].lower(), known, n=1, cutoff=0)
-        problem = f"{word!r} is not {what}; the nearest is {nearest!r}, of {', '.join(known)}"
-        raise _MistakeError(key, problem)
+        shown = shortened(word, _LONGEST_WORD)
+        plain = unicodedata.normalize("NFKC", shown).lower()
+        (nearest,) = get_close_matches(plain, known, n=1, cutoff=0)
+        problem = f"{shown!r} is not {what}; the nearest is {nearest!r}, of {', '.join(known)}"
+        raise _MistakeError(key, problem, word)
+
+
+def _require_check(glob: str) -> None:
+    if fits([glob], FINDING_KINDS):
+        return
+    # The command line takes these two forms.
+    if glob == "all":
+        raise _MistakeError("check", 'write check = "*" for all checks', glob)
+    if "," in glob:
+        raise _MistakeError("check", 'write several checks as a list: ["nan", "inf"]', glob)
+    _require_known(glob, list(FINDING_KINDS), "check", "a check of shaders")
 
 
 def _suppression(entry: dict[str, Any], place: str) -> Suppression:
+    if "version" in entry:
+        raise _MistakeError("version", f"put the version above the first [[{TABLE}]]")
     for key in entry:
         _require_known(key, _KEYS, key, "a key of an entry")
     globs = {key: _globs(key, entry[key]) for key in _GLOB_KEYS if key in entry}
     if "check" not in globs:
         raise _MistakeError("check", 'this entry has no check, such as check = "nan"')
     for glob in globs["check"]:
-        if not fits([glob], FINDING_KINDS):
-            _require_known(glob, list(FINDING_KINDS), "check", "a check of shaders")
+        _require_check(glob)
     reason = entry.get("reason")
     if not isinstance(reason, str) or not reason.strip():
         raise _MistakeError("reason", 'this entry needs a reason, such as reason = "never read"')
@@ -128,6 +160,8 @@ def _suppression(entry: dict[str, Any], place: str) -> Suppression:
     if not entry.keys() & {"kernel", "file", "line", "code", "gap"}:
         problem = 'this entry has no kernel, file, line, code or gap; kernel = "*" matches all'
         raise _MistakeError("", problem)
+    if "file" in globs:
+        globs["file"] = tuple(map(_file_glob, globs["file"]))
     line = _lines(entry["line"]) if "line" in entry else None
     return Suppression(place, reason.strip(), line=line, **globs)
 
@@ -140,9 +174,14 @@ def _globs(key: str, value: object) -> tuple[str, ...]:
     return tuple(values)
 
 
+def _file_glob(glob: str) -> str:
+    """Takes a path as a shell or Windows writes it. A backslash before a wildcard is an escape."""
+    return _FOLDER_BACKSLASH.sub(lambda match: match[1] or "/", glob).removeprefix("./") or glob
+
+
 def _lines(value: object) -> tuple[int, int]:
     try:
         return parse_span(str(value))
     except ValueError as error:
-        problem = f'line is {value!r}; write it like 14 or "10..20", counting from 1'
+        problem = 'line takes a number such as 14, or a range such as "10..20", counting from 1'
         raise _MistakeError("line", problem) from error

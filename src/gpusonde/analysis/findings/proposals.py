@@ -82,8 +82,10 @@ def _for_gaps(record: RunRecord) -> Iterator[Proposal]:
     checks: defaultdict[str, dict[str, None]] = defaultdict(dict)
     matches = {}
     for check in record.coverage.plan_or_default.shader_checks:
+        if check not in FINDING_KINDS:
+            continue
         for gap in recorded_gaps(record, check):
-            if gap.fields.get("shader") and check in FINDING_KINDS:
+            if gap.fields.get("shader"):
                 match = _gap_match(record, gap)
                 matches[repr(match)] = match
                 checks[repr(match)][check] = None
