@@ -154,7 +154,10 @@ def test_writing_keeps_each_byte_and_adds_nothing_twice():
     assert written.startswith(own) and file.read_bytes() == written
 
 
-def test_a_file_that_cannot_be_added_to_is_refused_before_the_run():
+@pytest.mark.parametrize(
+    ("file", "cause"), [("f.toml", "write its entries as [[suppress]]"), ("no/f", "No such file")]
+)
+def test_a_file_that_cannot_be_added_to_is_refused_before_the_run(file, cause):
     Path("f.toml").write_text("suppress = []\n")
-    result = cli("check", "--write-suppressions", "f.toml", "--", "touch", "ran")
-    assert result.is_refusal("write its entries as [[suppress]]") and not Path("ran").exists()
+    result = cli("check", "--write-suppressions", file, "--", "touch", "ran")
+    assert result.is_refusal(cause) and not Path("ran").exists()

@@ -4,6 +4,7 @@ import os
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import click
 
@@ -31,8 +32,12 @@ def _require_writable(
             parse_suppressions(with_entries(text, [_ANY_ENTRY]), str(path))
         except Error as error:
             raise Error(f"cannot add to {path}; write its entries as [[suppress]]") from error
-    elif not path.exists() and not os.access(path.parent, os.W_OK):
-        raise Error(f"cannot write {path}: its folder is missing, or not writable")
+    if path.is_file() or not path.exists():
+        try:
+            # A file is replaced by a new one, so its folder must take one.
+            TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+        except OSError as error:
+            raise Error(f"cannot write {path}: {error.strerror}") from error
     return path
 
 
