@@ -198,4 +198,6 @@ def _absences(record: RunRecord, check: str) -> list[Notice]:
         for use in uses
         if not use.runs_shaders
     ]
-    return unchecked or ([] if record.coverage.has_launched else [codes.NOTHING_LAUNCHED()])
+    # The first release did not record whether anything was launched.
+    has_launched = record.coverage.has_launched or record.coverage.plan is None
+    return unchecked or ([] if has_launched else [codes.NOTHING_LAUNCHED()])

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from gpusonde.analysis.findings.fired_sites import FiredSite
 from gpusonde.events.firings import Firing
 from gpusonde.events.site_kinds import BARRIER, INF, NAN, RACES, UNINIT, SiteKind
+from gpusonde.spirv.ir.spec import Op
 from gpusonde.wire.ring import Stage
 
 _BUFFER, _IMAGE, _SHARED = "buffer", "image", "shared"
@@ -28,6 +29,8 @@ _PIPELINE_ORDER = (
 )
 # A kind may follow only from those before it.
 _KIND_ORDER = (BARRIER, RACES, INF, NAN)
+# These make a NaN from no finite operands, so their values need not have been kept.
+_NAN_ONLY_FROM_INFINITY = (Op.FAdd, Op.FSub, Op.FMul, Op.VectorTimesScalar)
 _IN_SHARED_MEMORY = {RACES: (BARRIER,), UNINIT: (BARRIER, RACES)}
 
 
@@ -154,6 +157,9 @@ def _bad_operands(fired: FiredSite) -> frozenset[SiteKind]:
     """Which of NaN and infinity, beside the site's own kind, every report of it shows."""
     shown = [each.non_finite for each in fired.samples if each.text]
     # An infinity is made from finite operands, and an assertion's values are only its message.
-    if not shown or fired.site.kind == INF or not fired.site.kind.is_trap or fired.site.is_load:
+    if fired.site.kind == INF or not fired.site.kind.is_trap or fired.site.is_load:
         return frozenset()
+    if not shown:
+        needs_infinity = fired.site.kind == NAN and fired.opcode in _NAN_ONLY_FROM_INFINITY
+        return frozenset([INF] if needs_infinity and not fired.site.is_relayed else [])
     return frozenset.intersection(*shown) - {fired.site.kind}

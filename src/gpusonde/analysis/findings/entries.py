@@ -53,9 +53,11 @@ class Findings:
 
     @cached_property
     def suppressed(self) -> list[Finding]:
+        """A site that several entries match is listed under the first."""
         findings = []
+        unlisted = {each.number: each for each in self._fired}
         for entry in self.record.coverage.suppressed:
-            chains = chains_of(each for each in self._fired if each.number in entry.sites)
+            chains = chains_of([unlisted.pop(n) for n in set(entry.sites) if n in unlisted])
             reason = one_line(f"{entry.reason} ({entry.place})")
             findings += [
                 replace(each, state="suppressed", reason=reason) for each in self._entries(chains)

@@ -67,6 +67,13 @@ class FiredSite:
             return Expressions.of(module).text(module.instructions[self.site.instruction])
         return ""
 
+    @cached_property
+    def opcode(self) -> int | None:
+        """None if the record lacks the module."""
+        with suppress(Error), malformed_as_error():
+            return self._module().instructions[self.site.instruction].opcode
+        return None
+
     @property
     def stable_code(self) -> str:
         """What names it however the rest of its shader is edited."""
