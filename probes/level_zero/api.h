@@ -98,8 +98,22 @@ typedef struct {
     const void *pNext;
     uint32_t format;
     size_t inputSize;
-    const void *unused[3];
+    const uint8_t *pInputModule;
+    const char *pBuildFlags;
+    const void *unused[1];
 } ModuleDesc;
+
+enum { STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC = 0x00020002 };
+
+typedef struct {
+    uint32_t stype;
+    const void *pNext;
+    uint32_t count;
+    const size_t *inputSizes;
+    const uint8_t *const *pInputModules;
+    const char *const *pBuildFlags;
+    const void *unused[1];
+} ModuleProgramExpDesc;
 
 typedef struct {
     uint32_t stype;

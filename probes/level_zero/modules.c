@@ -56,11 +56,37 @@ static void build_ended(Call *call) {
         driver()->zeModuleBuildLogDestroy(call->ours);
 }
 
+static uint64_t add_fnv1a(uint64_t sum, const uint8_t *bytes, size_t size) {
+    for (size_t index = 0; index < size; index++)
+        sum = (sum ^ bytes[index]) * 0x100000001b3;
+    return sum;
+}
+
+static uint64_t add_input(uint64_t sum, const uint8_t *code, size_t size, const char *flags) {
+    sum = add_fnv1a(sum, code, code ? size : 0);
+    return add_fnv1a(sum, (const uint8_t *)flags, flags ? strlen(flags) : 0);
+}
+
+/* Tells modules apart in the same way in every run. Only the code knows its constants' sizes. */
+static uint64_t checksum(const ModuleDesc *description) {
+    uint64_t sum = 0xcbf29ce484222325;
+    const ModuleProgramExpDesc *program = description->pNext;
+    while (program && program->stype != STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC)
+        program = program->pNext;
+    if (!program)
+        return add_input(sum, description->pInputModule, description->inputSize,
+                         description->pBuildFlags);
+    for (uint32_t index = 0; index < program->count; index++)
+        sum = add_input(sum, program->pInputModules[index], program->inputSizes[index],
+                        program->pBuildFlags ? program->pBuildFlags[index] : NULL);
+    return sum;
+}
+
 static void built(Call *call) {
     const ModuleDesc *description = ARGUMENT(ModuleDesc *, call, 2);
     emit_module(device_key(HANDLE(call, 1)), ADDRESS(*ARGUMENT(Handle *, call, 3)),
-                description->inputSize, description->format == MODULE_FORMAT_NATIVE,
-                call_duration(call));
+                checksum(description), description->inputSize,
+                description->format == MODULE_FORMAT_NATIVE, call_duration(call));
 }
 
 static void kernel_made(Call *call) {

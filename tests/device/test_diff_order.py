@@ -71,7 +71,7 @@ def test_repeats_do_not_call_a_change_of_order_not_deterministic():
     )
 
 
-def test_kernels_of_one_name_have_their_own_times_whichever_has_the_suffix():
+def test_kernels_of_one_name_have_their_own_times_whichever_is_made_first():
     result = compared("namesakes", ["xyyy", "yyyx"], options=["--timing"])
     times = {e["name"]: (e["a"], e["b"]) for e in result.records if e["record"] == "time"}
     own, other = (
@@ -81,10 +81,7 @@ def test_kernels_of_one_name_have_their_own_times_whichever_has_the_suffix():
             gpusonde.open(each).launches.group_by("kernel").aggregate([("duration", "sum")])
         ]
     )
-    assert times == {
-        "step": (own["step"], other["step~2"]),
-        "step~2": (own["step~2"], other["step"]),
-    }
+    assert len(own) == 2 and times == {name: (own[name], other[name]) for name in own}
 
 
 @pytest.mark.parametrize(

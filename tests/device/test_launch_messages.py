@@ -139,9 +139,9 @@ def filtered(options):
 
 
 def test_a_trace_keeps_what_either_of_two_kernels_may_have_printed():
-    traced_scene("c(ab)", b=scene_shader("a.vert"))
-    assert filtered("--kernel a.vert~2") == (["a 2", "a 3"], 2)
-    assert filtered("--kernel a.vert~2 --text 3") == (["a 3"], 1)
+    traced_scene("c(ab)", b=scene_shader("a.vert"), names=1)
+    assert filtered("--kernel second") == (["a 2", "a 3"], 2)
+    assert filtered("--kernel second --text 3") == (["a 3"], 1)
     assert filtered("--kernel a.*") == (["a 2", "a 3"], 0)
     assert filtered("--kernel c.comp") == (["c 1"], 0)
 

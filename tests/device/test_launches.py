@@ -132,9 +132,11 @@ def test_libraries_and_shader_objects_lend_their_names(supply):
     assert rows(gpusonde.open("trace").launches, "kernel") == [(name,)]
 
 
-def test_pipelines_of_one_shader_stay_apart():
+def test_pipelines_of_one_shader_share_a_name_until_they_get_their_own():
     _, trace = traced_scene("(aba)", b=scene_shader("a.vert"))
-    assert trace.launches["kernel"].to_pylist() == ["a.vert", "a.vert~2", "a.vert"]
+    assert trace.launches["kernel"].to_pylist() == ["a.vert"] * 3
+    _, trace = traced_scene("(aba)", b=scene_shader("a.vert"), names=1)
+    assert trace.launches["kernel"].to_pylist() == ["first", "second", "first"]
 
 
 @pytest.mark.parametrize("views", [2, 3])

@@ -7,6 +7,7 @@
  *   first_shader=FILE   makes a pipeline of it before the other, and runs it first in each submit
  *   more_pipelines=N   first makes and destroys so many, each from a module of its own
  *   constants=FILE   gives its words to the specialisation constants 0 to 3
+ *   first_constants=FILE   likewise, for the pipeline of first_shader
  *   hoard=MIB  hoard_more=MIB   allocates that once it has its pipeline
  *   secondary=1  reuse=1  indirect=1  every_set=1   bytes=N  in=FILE  out=FILE
  *   records=FILE records_size=N   also binds a buffer at set 7, binding 3, and saves it
@@ -108,9 +109,9 @@ static void fill_descriptor_buffer(Job *job) {
                          job->descriptors.data);
 }
 
-static VkSpecializationInfo given_constants(void) {
+static VkSpecializationInfo given_constants(const char *file) {
     static const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}, {3, 12, 4}};
-    Bytes values = option("constants", NULL) ? read_file(option("constants", NULL)) : (Bytes){0};
+    Bytes values = file ? read_file(file) : (Bytes){0};
     return (VkSpecializationInfo){4, entries, values.size, values.data};
 }
 
@@ -118,7 +119,7 @@ static void create_object(Job *job, Bytes code) {
     VkDevice device = job->gpu->device;
     const char *saved = option("binary", NULL);
     Bytes binary = saved ? read_file(saved) : (Bytes){0};
-    VkSpecializationInfo values = given_constants();
+    VkSpecializationInfo values = given_constants(option("constants", NULL));
     VkShaderCreateInfoEXT info = {TYPE(SHADER_CREATE_INFO_EXT),
                                   .pSpecializationInfo = values.dataSize ? &values : NULL,
                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -161,7 +162,7 @@ static bool create_from_identifier(Job *job, VkPipelineCache cache,
     return result == VK_SUCCESS;
 }
 
-static void create_pipeline(Job *job, Bytes code) {
+static void create_pipeline_with(Job *job, Bytes code, const char *constants) {
     VkDevice device = job->gpu->device;
     const char *saved = option("cache", NULL);
     Bytes cached = saved ? read_file(saved) : (Bytes){0};
@@ -187,7 +188,7 @@ static void create_pipeline(Job *job, Bytes code) {
         {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), other_code, 0, VK_SHADER_STAGE_COMPUTE_BIT,
          other_code ? VK_NULL_HANDLE : module, option("entry", "main"), NULL},
         .layout = job->layout};
-    VkSpecializationInfo values = given_constants();
+    VkSpecializationInfo values = given_constants(constants);
     info.stage.pSpecializationInfo = values.dataSize ? &values : NULL;
     bool is_made =
         option_is("supply", "identifier_first") && create_from_identifier(job, cache, info);
@@ -205,6 +206,10 @@ static void create_pipeline(Job *job, Bytes code) {
     }
     free(cached.data);
     vkDestroyPipelineCache(device, cache, NULL);
+}
+
+static void create_pipeline(Job *job, Bytes code) {
+    create_pipeline_with(job, code, option("constants", NULL));
 }
 
 static void bind(const Job *job, VkCommandBuffer commands) {
@@ -437,7 +442,7 @@ static void *run_job(void *gpu) {
     (job.uses_descriptor_buffer ? fill_descriptor_buffer : fill_sets)(&job);
     if (option("first_shader", NULL)) {
         Bytes first = read_file(option("first_shader", NULL));
-        create_pipeline(&job, first);
+        create_pipeline_with(&job, first, option("first_constants", option("constants", NULL)));
         job.first_pipeline = job.pipeline;
         free(first.data);
     }

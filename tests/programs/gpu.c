@@ -88,6 +88,7 @@ static void create_instance(Gpu *gpu) {
         .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
         .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT, .pfnUserCallback = report};
     VkApplicationInfo application = {TYPE(APPLICATION_INFO), .pApplicationName = "test",
+                                     .pEngineName = option("engine", NULL),
                                      .apiVersion = VK_MAKE_API_VERSION(0, 1, number("api", 3), 0)};
     VkInstanceCreateInfo info = {TYPE(INSTANCE_CREATE_INFO),  &messenger, 0, &application,
                                  number("own_validation", 0), &layer,     1, &extension};

@@ -1,10 +1,13 @@
 #include "vulkan/layer/instances.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "vulkan/core/loader.h"
 #include "vulkan/layer/features.h"
 #include "vulkan/layer/tiers.h"
+
+#define MOST_NAME_BYTES 64
 
 /* What Vulkan 1.1 made core, and the device extensions for printing depend on. */
 static const char *const for_vulkan_1_0[] = {
@@ -64,6 +67,18 @@ static VkResult set_up(Instance *instance, Arena *arena, const VkInstanceCreateI
     return VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
+/* The collector knows from these which framework the program uses. */
+static void send_application(const Instance *instance, const VkApplicationInfo *info) {
+    const char *name = info && info->pApplicationName ? info->pApplicationName : "";
+    const char *engine = info && info->pEngineName ? info->pEngineName : "";
+    char names[2 * MOST_NAME_BYTES];
+    Application head = {strnlen(name, MOST_NAME_BYTES), instance->can_name_objects};
+    size_t engine_size = strnlen(engine, MOST_NAME_BYTES);
+    memcpy(names, name, head.name_size);
+    memcpy(names + head.name_size, engine, engine_size);
+    connection_send(MESSAGE_APPLICATION, &head, sizeof head, names, head.name_size + engine_size);
+}
+
 VkResult instance_create(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
                          VkInstance *handle) {
     uint64_t start = event_clock();
@@ -78,6 +93,7 @@ VkResult instance_create(const VkInstanceCreateInfo *info, const VkAllocationCal
         free(instance);
         return result;
     }
+    send_application(instance, info->pApplicationInfo);
     const char *name = info->pApplicationInfo ? info->pApplicationInfo->pApplicationName : NULL;
     emit_instance(0, instance->api_version, event_clock() - start, name);
     for (uint32_t index = 0; index < info->enabledExtensionCount; index++)

@@ -33,7 +33,7 @@ void kernel_add_stage(const Kernel *kernel, uint64_t shader, VkShaderStageFlagBi
         return;
     connection_send(MESSAGE_KERNEL_PART, &(KernelPart){shader, kernel->id, stage, 0},
                     sizeof(KernelPart), entry, event_text_size(entry));
-    uint32_t count = settings.constants && shader && constants ? constants->mapEntryCount : 0;
+    uint32_t count = shader && constants ? constants->mapEntryCount : 0;
     for (uint32_t index = 0; index < count; index++) {
         const VkSpecializationMapEntry *each = &constants->pMapEntries[index];
         if (each->offset < constants->dataSize && each->size <= constants->dataSize - each->offset)

@@ -67,7 +67,7 @@ def named_shaders(shaders: Sequence[SavedShader], name: str) -> list[SavedShader
     if not chosen:
         chosen = [each for each in shaders if any(k.name == name for k in each.kernels)]
     if not chosen:
-        chosen = [each for each in shaders if any(name in k.other_names for k in each.kernels)]
+        chosen = [each for each in shaders if any(k.is_called(name) for k in each.kernels)]
     if not chosen:
         ids = some_of([each.info.id for each in shaders]) or "none"
         raise Error(f"no shader is called {name!r}; the ids are: {ids}")

@@ -1,20 +1,20 @@
+import hashlib
 import os
 import warnings
 from functools import partial
-from itertools import count
 from typing import Any
 
 from gpusonde.errors import Error
 from gpusonde.runtimes.iree import adapter
 
-# Many models call their function `main`, and their kernels must stay apart.
-_model_numbers = count()
+# A model may hold gigabytes of weights, so only pieces of a large one are hashed.
+_PIECES, _PIECE_BYTES = 64, 1 << 16
 
 
 class _Proxy:
     """Stands in for one of IREE's objects."""
 
-    def __init__(self, inner: Any, device_key: int, model: int, sees_tensors: bool) -> None:
+    def __init__(self, inner: Any, device_key: int, model: str, sees_tensors: bool) -> None:
         self._inner = inner
         self._device_key = device_key
         self._model = model
@@ -73,7 +73,19 @@ def load_iree(*modules: Any, device: Any = "local-task") -> Any:
     except (OSError, ValueError, RuntimeError, IndexError, TypeError) as error:
         raise Error(f"IREE cannot load that on {device!r}: {error}") from error
     adapter.report_totals(key)
-    return _Module(bound[-1], key, next(_model_numbers), sees_tensors)
+    return _Module(bound[-1], key, _fingerprint(loaded), sees_tensors)
+
+
+def _fingerprint(modules: list[Any]) -> str:
+    """Many models call their function `main`, and their kernels must stay apart."""
+    digest = hashlib.sha256()
+    for module in modules:
+        # A module that is written in Python has no bytes.
+        code = memoryview(module.stashed_flatbuffer_blob or b"").cast("B")
+        digest.update(f"{module.name} {len(code)}".encode())
+        for start in range(0, len(code), max(len(code) // _PIECES, _PIECE_BYTES)):
+            digest.update(code[start : start + _PIECE_BYTES])
+    return digest.hexdigest()
 
 
 def _load(module_type: Any, instance: Any, module: Any) -> Any:

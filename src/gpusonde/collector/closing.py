@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict
 
+from gpusonde.collector.naming_advice import naming_advice
 from gpusonde.collector.shaders.service import ROBUST_BUFFERS, ROBUST_IMAGES
 from gpusonde.collector.state import CollectorState
 from gpusonde.collector.tally import Tally
@@ -56,6 +57,7 @@ def closing_notices(collector: CollectorState) -> Iterator[Notice]:
         yield from _absences(tally, sites, options)
     yield from _findings(tally, sites)
     yield from _remarks(tally, sites, collector.shaders.enabled)
+    yield from naming_advice(tally, sites, options)
     has_tensors = any(not site.kind.is_in_shader for site in sites)
     is_silent = options.messages and not tally.saw_messages and not has_tensors
     if is_silent and not keeps_nothing and (reason := _why_silent(collector)):

@@ -131,6 +131,10 @@ class Session:
             sink.notice(codes.PROCESS_DISCONNECTED(process=self.process))
         for notice in self._events.decoder.unfinished_work():
             sink.notice(notice)
+        if link.history:
+            kernels = self._collector.context.kernels.by_number
+            launched = (kernels[number] for number in link.history.launched)
+            tally.naming_advice = tally.naming_advice or self._shaders.framework.advice(launched)
 
     def report_if_midway(self) -> None:
         """For a child at the end of a capture. One from before the capture may be a server."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpusonde.events.firings import Firing
+from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
 from gpusonde.runtimes.runtime import Runtime
 
@@ -36,6 +37,7 @@ class Tally:
     first_unshown: dict[int, FirstFinding] = field(default_factory=dict)
     has_wanted_launch: bool = False
     launched_kernels: set[int] = field(default_factory=set)  # in earlier captures too
+    naming_advice: Notice | None = None
     last_launch: int = 0
     last_frame: int = 0
     # By process: the instrumented kernels that the driver may have been compiling at its end.

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from gpusonde.events.kernel_labels import ID_PREFIX
+from gpusonde.events.kernel_suffix import MARK
 from gpusonde.events.origins import Kernel
 
 if TYPE_CHECKING:
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
 
 # The lowest and the highest number to keep.
 Span = tuple[int, int]
-_ID_PREFIX = "shader-"
 _NOT = "!"
 
 
@@ -25,14 +26,17 @@ def _fits(glob: str, names: Iterable[str]) -> bool:
 
 def _fits_kernel(glob: str, kernel: Kernel) -> bool:
     # Every kernel can be chosen by a shader's id, but `s*` is not meant to choose them all.
-    asks_for_id = glob.startswith(_ID_PREFIX)
-    others = (e for e in kernel.other_names if asks_for_id or not e.startswith(_ID_PREFIX))
-    return _fits(glob, (kernel.name, *others))
+    # Nor is `*f16` meant to choose by the last digits of a suffix.
+    shown = [kernel.base_name, kernel.name] if MARK in glob else [kernel.base_name]
+    others = [*kernel.other_names, *(kernel.exact_names if MARK in glob else ())]
+    if not glob.startswith(ID_PREFIX):
+        others = [each for each in others if not each.startswith(ID_PREFIX)]
+    return _fits(glob, (*shown, *others))
 
 
 def glob_without_shader(shader: str) -> str:
     """What --kernel takes to keep the shader with this id from being instrumented."""
-    return f"{_NOT}{_ID_PREFIX}{shader}"
+    return f"{_NOT}{ID_PREFIX}{shader}"
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,8 @@ class LaunchFilter:
 
     def excludes_shader(self, shader: str) -> bool:
         """Whether every kernel that has the shader with this id is left out, whatever its name."""
-        by_id = (glob for glob in self._excluded if glob.startswith(_ID_PREFIX))
-        return any(_fits(glob, [_ID_PREFIX + shader]) for glob in by_id)
+        by_id = (glob for glob in self._excluded if glob.startswith(ID_PREFIX))
+        return any(_fits(glob, [ID_PREFIX + shader]) for glob in by_id)
 
     def unmatched(self, kernels: Collection[Kernel]) -> list[str]:
         """The globs that ask for a kernel, and fit none of these."""

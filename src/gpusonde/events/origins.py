@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+from gpusonde.events.kernel_suffix import endings
 from gpusonde.text import one_line
 
 
@@ -97,11 +98,27 @@ class Kernel:
 
     number: int  # from 1 through the run
     process: int
-    name: str  # no other kernel of the process has it
-    other_names: tuple[str, ...]  # those that select it too, the best first
+    name: str  # in its process, only kernels with the same suffix have it too
+    other_names: tuple[str, ...]  # those that select it too, the best first; none has the suffix
     shaders: tuple[str, ...]  # their ids
     # Specialisation constants: the shader's id, the constant's, and its bytes in hexadecimal.
     constants: tuple[tuple[str, int, str], ...] = ()
+    suffix: str = ""  # in full, whether or not its name shows it; see kernel_suffix.py
+    was_alone: bool = True  # whether it ever went by its base name, as rows of the log then do
+
+    @property
+    def base_name(self) -> str:
+        """Its name without a suffix."""
+        return self.other_names[0] if self.other_names else self.name
+
+    @property
+    def exact_names(self) -> list[str]:
+        """Its names with its suffix. They select it even in a run in which it has no namesake."""
+        suffixed = (name + ending for ending in endings(self.suffix) for name in self.other_names)
+        return [self.name, *suffixed]
+
+    def is_called(self, name: str) -> bool:
+        return name in self.other_names or name in self.exact_names
 
 
 class Origin(NamedTuple):

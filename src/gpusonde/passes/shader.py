@@ -1,9 +1,9 @@
 """A module together with what names it to the user, and the look-ups that passes share."""
 
-import re
 from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
 
+from gpusonde.events.kernel_suffix import split_code_part
 from gpusonde.events.site_kinds import PRINTF, SiteKind
 from gpusonde.events.sites import Site, path_ends_with, shader_id
 from gpusonde.passes.device.words import value_type
@@ -14,7 +14,7 @@ from gpusonde.spirv.analysis.blocks import Blocks
 from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.pointers import Path, Pointers
 from gpusonde.spirv.ir.module import Instruction, Module
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.ir.spec import ExecutionModel, Op
 from gpusonde.spirv.source.lines import LineTable, SourceLine
 from gpusonde.spirv.source.names import Names
 from gpusonde.spirv.source.places import place_texts
@@ -24,7 +24,6 @@ from gpusonde.spirv.source.wgsl_lines import mended_lines
 # A shader is looked at when the program supplies it, and instrumented soon after.
 _parse = lru_cache(maxsize=2)(Module)
 _LONGEST_SOURCE_LINE = 200
-_REPEAT_SUFFIX = re.compile(r"~[0-9]+$")
 _ASSERT_INCLUDE = "gpusonde.hlsli"
 
 
@@ -75,10 +74,16 @@ class Shader:
         return embedded_sources(self.module)
 
     def is_called(self, name: str) -> bool:
-        """It is instrumented once, for its first kernel, so `blur~2` has to stand for `blur`."""
+        """It is instrumented once, for its first kernel, so only a suffix's first part counts."""
         own = (self.id, f"shader-{self.id}", self.name, *self.kernels)
-        is_own = name in own or _REPEAT_SUFFIX.sub("", name) in filter(None, own)
-        return is_own or self.replaces(name)
+        if name in own or self.replaces(name):
+            return True
+        base_name, code_part = split_code_part(name)
+        if not code_part or base_name not in own:
+            return False
+        # Any other stage may be joined later with others, in a kernel that has this suffix.
+        is_compute = all(e.model == ExecutionModel.GLCompute for e in self.module.entry_points)
+        return not is_compute or (self._original or self.id).startswith(code_part)
 
     def replaces(self, name: str) -> bool:
         """Whether the name is the id of another shader, in whose place this one runs."""

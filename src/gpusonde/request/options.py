@@ -163,7 +163,6 @@ class Options:
             numbers=self.numbers_launches,
             selects_kernels=bool(self.launch_filter.kernels),
             launch_stacks=is_detailed and self.selection.memory_detail,
-            constants=self.lists_shaders,
             instrument_every_shader=bool(self.inspection),
             replaces=bool(self.replacements),
             lists_buffers=BOUNDS in self.inspection.traps or self.inspection.digests,

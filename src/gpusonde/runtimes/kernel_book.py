@@ -3,10 +3,12 @@
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from gpusonde.events.kernel_labels import is_default_entry, tells_only_the_stage
+from gpusonde.events.kernel_suffix import full_suffix, suffix_part
 from gpusonde.events.origins import Kernel
 from gpusonde.runtimes.kernel_names import KernelNames
 
@@ -32,8 +34,18 @@ class ShaderNames:
 class _Stage(NamedTuple):
     bit: int
     shader: ShaderNames
+    entry: str
     names: list[str]  # the best first
     constants: dict[int, bytes]
+
+
+class StageSpec(NamedTuple):
+    """What a program asks for in one stage."""
+
+    bit: int
+    shader: ShaderNames
+    entry: str
+    constants: Mapping[int, int]  # the bits of its specialisation constants, by their ids
 
 
 def stage_names(shader: ShaderNames, entry: str) -> list[str]:
@@ -44,7 +56,7 @@ def stage_names(shader: ShaderNames, entry: str) -> list[str]:
     file = shader.file.replace("\\", "/").rpartition("/")[2]
     symbol = _ARRAY_SUFFIX.sub("", shader.symbol)
     names = [name for name in (shader.debug_name, file, symbol) if name]
-    if entry and entry != "main":
+    if not is_default_entry(entry):
         names = [f"{names[0]}:{entry}", entry, *names] if names else [entry]
     return [*names, f"shader-{shader.id}"]
 
@@ -60,10 +72,29 @@ def _in_order(stages: Sequence[_Stage]) -> list[_Stage]:
     return sorted(stages, key=lambda each: (each.bit == _FRAGMENT_BIT, each.bit))
 
 
-def kernel_name(stages: Sequence[tuple[int, ShaderNames, str]]) -> str:
-    """What a pipeline will be called, from the bit, shader and entry point of each stage."""
-    own = [_Stage(bit, each, stage_names(each, entry), {}) for bit, each, entry in stages]
+def kernel_name(stages: Sequence[StageSpec]) -> str:
+    """What a pipeline will be called, without a suffix."""
+    own = [_Stage(bit, each, entry, stage_names(each, entry), {}) for bit, each, entry, _ in stages]
     return _joined_name(_in_order(own))
+
+
+def kernel_suffix(stages: Sequence[StageSpec]) -> str:
+    """A kernel keeps its suffix when its shader is replaced."""
+    ordered = sorted(stages, key=lambda each: each.bit)
+    ids = list(dict.fromkeys((each.shader.original or each.shader).id for each in ordered))
+    choices = [
+        (place, each.entry, sorted(each.constants.items()))
+        for place, each in enumerate(ordered)
+        if each.constants or not tells_only_the_stage(each.entry)
+    ]
+    # A watch knows a compute kernel's shader by the first part; see `Shader.is_called`.
+    code = ids[0] if len(ids) == 1 else suffix_part(ids)
+    return full_suffix(code, suffix_part(choices) if choices else "")
+
+
+def _spec(stage: _Stage) -> StageSpec:
+    bits = {number: int.from_bytes(value, "little") for number, value in stage.constants.items()}
+    return StageSpec(stage.bit, stage.shader, stage.entry, bits)
 
 
 class KernelBook:
@@ -82,7 +113,9 @@ class KernelBook:
         self._changed = threading.Condition()
 
     def add_stage(self, kernel: int, stage_bit: int, shader: ShaderNames, entry: str) -> None:
-        self._stages[kernel].append(_Stage(stage_bit, shader, stage_names(shader, entry), {}))
+        self._stages[kernel].append(
+            _Stage(stage_bit, shader, entry, stage_names(shader, entry), {})
+        )
 
     def add_constant(self, kernel: int, constant: int, value: bytes) -> None:
         """It belongs to the stage that was added last."""
@@ -102,8 +135,10 @@ class KernelBook:
             for stage in stages
             for number, value in stage.constants.items()
         ]
+        suffix = kernel_suffix([_spec(stage) for stage in stages])
         with self._changed:
-            self._numbers[kernel] = self._names.add(self._process, names, shaders, constants).number
+            added = self._names.add(self._process, names, suffix, shaders, constants)
+            self._numbers[kernel] = added.number
             self._renames[kernel] = 0
             if stages and stages[0].bit == _COMPUTE_BIT:
                 self._compute.add(self._numbers[kernel])

@@ -43,6 +43,7 @@ class Message(IntEnum):
     REPLACE = 22
     STAND_IN = 23  # StandIn
     LIMIT = 24  # DeviceLimit, then its name
+    APPLICATION = 25  # Application, then its name and its engine's
     # These two come from the collector of an inner run, in place of HELLO.
     PROCESS_TAKEN = 40  # ProcessKey; answered by nothing
     ASK_OUTER_RUN = 41  # ProcessKey; answered by OuterRunState
@@ -130,7 +131,6 @@ class Settings(ctypes.Structure):
         ("numbers", _U8),
         ("selects_kernels", _U8),
         ("launch_stacks", _U8),
-        ("constants", _U8),
         ("messages", _U8),
         ("instrument_every_shader", _U8),
         ("replaces", _U8),
@@ -156,6 +156,10 @@ class OuterRunState(ctypes.Structure):
     """Whether it records anything just now, and whether it has a device of that process."""
 
     _fields_ = (("is_recording", _U8), ("has_device", _U8))
+
+
+class Application(ctypes.Structure):
+    _fields_ = (("name_size", _U32), ("can_name_objects", _U32))
 
 
 class DeviceKey(ctypes.Structure):

@@ -83,7 +83,7 @@ EVENTS = (
           "mapped {bytes} B at {address} to physical memory {physical} + {offset}"),
     Event("release", _ALLOC, 2, "address:hex bytes text", "{text} of {bytes} B at {address}"),
 
-    Event("module", _MODULE, 1, "module:hex bytes is_native duration",
+    Event("module", _MODULE, 1, "module:hex checksum:hex bytes is_native duration",
           "built module {module} from {bytes} B of {is_native} on device {device} in {duration}"),
     Event("build_failed", _MODULE, 1, "result text", "{text} failed: {result}"),
     Event("build_log", _MODULE, 1, "text", "build log: {text}"),

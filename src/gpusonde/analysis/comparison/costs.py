@@ -48,7 +48,7 @@ def _kernel_names(side: Side) -> dict[int, str]:
 
 
 def _names_as_in_first(first: Side, second: Side, partners: Array) -> dict[int, str]:
-    """The second run's names. Its `blur` and `blur~2` may be the first's `blur~2` and `blur`."""
+    """The second run's names. A kernel whose shader was edited has another suffix there."""
     names, first_names = _kernel_names(second), _kernel_names(first)
     paired = np.flatnonzero(partners != NOWHERE)
     paired = paired[first.names[paired] == second.names[partners[paired]]]
@@ -61,8 +61,8 @@ def _names_as_in_first(first: Side, second: Side, partners: Array) -> dict[int, 
             matches[kernel.process, plain_name(kernel)].append((number, match))
     for namesakes in matches.values():
         renamed = {number: first_names[match] for number, match in namesakes}
-        is_permutation = sorted(renamed.values()) == sorted(names[each] for each in renamed)
-        if is_permutation and len(renamed) == len(namesakes):
+        has_one_match = all(renamed[number] == first_names[match] for number, match in namesakes)
+        if has_one_match:
             names |= renamed
     return names
 

@@ -1,17 +1,18 @@
 """Tells which kernel of one process is which kernel of the other run's process.
 
-A process's second kernel of one name has a suffix, as in `blur~2`, and which of the two gets it
-may depend on the program's threads. So kernels of one name are told apart by their code.
+A suffix changes when a shader is edited, and older traces have one that goes by the order of
+creation, as in `blur~2`. So kernels of one name are told apart by as much as both runs agree on.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from gpusonde.events.kernel_labels import ID_PREFIX, own_label
 from gpusonde.events.origins import Kernel
 
-_REPEAT_SUFFIX = re.compile(r"~[0-9]+$")
+_DAWN_ENTRY = "dawn_entry_point"
+_LEVELS = 3  # of `_codes`, without the last
 
 
 class KernelKey(NamedTuple):
@@ -22,13 +23,27 @@ class KernelKey(NamedTuple):
 
 
 def plain_name(kernel: Kernel | None) -> str:
-    return _REPEAT_SUFFIX.sub("", kernel.name) if kernel else ""
+    """Without a suffix, and without the labels that say nothing, which older traces have."""
+    if not kernel:
+        return ""
+    name = kernel.base_name
+    if own_label(name) == name and not name.endswith(_DAWN_ENTRY):
+        return name
+    for other in kernel.other_names:
+        stages = (each.removesuffix(_DAWN_ENTRY).removesuffix(":") for each in other.split("+"))
+        own = "+".join(filter(None, map(own_label, stages)))
+        if own.startswith(ID_PREFIX) and len(kernel.shaders) > 1:
+            return "+".join(ID_PREFIX + each for each in kernel.shaders)
+        if own:
+            return own
+    return name
 
 
 def _codes(kernel: Kernel) -> tuple[Hashable, ...]:
     """From the most exact to the least. An edit changes a shader's id, and keeps its constants."""
     name, values = plain_name(kernel), tuple(each[1:] for each in kernel.constants)
-    return (name, kernel.shaders, values), (name, values), (name,)
+    code = name, kernel.shaders, values
+    return (*code, kernel.suffix), code, (name, values), (name,)
 
 
 def kernel_keys(*processes: Sequence[Kernel]) -> list[dict[int, KernelKey]]:
@@ -51,10 +66,18 @@ def kernel_keys(*processes: Sequence[Kernel]) -> list[dict[int, KernelKey]]:
 
 
 def _shared_codes(namesakes: Sequence[Sequence[Kernel]]) -> list[list[Hashable]]:
-    """Each run's codes, at the most exact level at which both runs have the same ones."""
+    """Each run's codes, each at the most exact level at which the other run has it too."""
     choices = [[_codes(kernel) for kernel in own] for own in namesakes]
-    for level in range(3):
-        codes = [[each[level] for each in own] for own in choices]
-        if set(codes[0]) == set(codes[1]):
-            break
+    codes: list[list[Hashable]] = [[each[-1] for each in own] for own in choices]
+    left = [set(range(len(own))) for own in choices]
+    for level in range(_LEVELS):
+        first, second = ({choices[side][e][level] for e in left[side]} for side in (0, 1))
+        shared = first & second
+        # A kernel that only one run has may have run in the place of one that both have.
+        if (first == shared) != (second == shared):
+            continue
+        for side in (0, 1):
+            for place in [e for e in left[side] if choices[side][e][level] in shared]:
+                codes[side][place] = choices[side][place][level]
+                left[side].remove(place)
     return codes

@@ -56,7 +56,8 @@ class LogNarrower:
         own = [each for each in self._kernels.values() if each.process == process]
         meant = [each for each in own if each.name == name]
         if not meant:
-            meant = [each for each in own if name in each.other_names]
+            meant = [each for each in own if each.is_called(name)]
+            meant = [each for each in meant if each.base_name != name or each.was_alone]
         return (
             any(map(self._wanted.keeps_kernel, meant)) if meant else self._wanted.keeps_name(name)
         )

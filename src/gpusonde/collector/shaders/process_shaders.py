@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING
 from gpusonde.collector.control import Connection, Request
 from gpusonde.collector.shaders.replacing import Pipeline, Stage
 from gpusonde.collector.shaders.service import ShaderService
+from gpusonde.events.kernel_labels import own_label
 from gpusonde.events.sites import shader_id
 from gpusonde.passes.linking import RingTarget
 from gpusonde.request.options import Options
 from gpusonde.runtimes.kernel_book import KernelBook, ShaderNames
+from gpusonde.runtimes.vulkan.frameworks import Framework
 from gpusonde.wire import control
 from gpusonde.wire.control import Message, Problem
 
@@ -41,6 +43,7 @@ class ProcessShaders:
         self, connection: Connection, service: ShaderService, book: KernelBook, options: Options
     ) -> None:
         self.targets: dict[int, RingTarget] = {}  # by device
+        self.framework = Framework()
         self._connection = connection
         self._service = service
         self._book = book
@@ -54,6 +57,7 @@ class ProcessShaders:
         self._enabled: defaultdict[int, set[str]] = defaultdict(set)  # by device
         self._limits: defaultdict[int, dict[str, int]] = defaultdict(dict)  # likewise
         self.handlers: dict[Message, Callable[[Request], None]] = {
+            Message.APPLICATION: self._application,
             Message.SHADER: self._shader,
             Message.SHADER_NAME: self._shader_name,
             Message.SHADER_GONE: self._shader_gone,
@@ -72,7 +76,7 @@ class ProcessShaders:
     def note_files(self) -> None:
         """Call it while the probe waits, since a process that has ended has no files."""
         if self._options.shows_kernels:
-            self._files = _program_files(self._connection.process)
+            self._files = self.framework.files = _program_files(self._connection.process)
 
     @cached_property
     def _embedded(self) -> EmbeddedShaders:
@@ -93,13 +97,14 @@ class ProcessShaders:
             self._code[key.shader] = code
 
     def _shader_name(self, request: Request) -> None:
-        key, name = request.read(control.ShaderKey)
+        key, label = request.read(control.ShaderKey)
+        name = self._own_label(label)
         if names := self._names.get(key.shader):
             if key.shader in self._used:
-                self._service.replacer.note_shader(names, _text(name), self._connection.process)
-            names.debug_name = _text(name)
+                self._service.replacer.note_shader(names, name, self._connection.process)
+            names.debug_name = name
         if code := self._code.get(key.shader):
-            self._service.rename(code, _text(name))
+            self._service.rename(code, name)
 
     def _shader_gone(self, request: Request) -> None:
         key = request.read(control.ShaderKey)[0].shader
@@ -181,8 +186,20 @@ class ProcessShaders:
 
     def _kernel_name(self, request: Request) -> None:
         key, name = request.read(control.KernelKey)
-        self._book.rename(key.kernel, _text(name))
+        self._book.rename(key.kernel, self._own_label(name))
         self._note_names(key.kernel)
+
+    def _own_label(self, label: bytes) -> str:
+        name = own_label(_text(label))
+        self.framework.has_labels |= bool(name)
+        return name
+
+    def _application(self, request: Request) -> None:
+        application, names = request.read(control.Application)
+        size = application.name_size
+        self.framework.note_instance(
+            _text(names[:size]), _text(names[size:]), bool(application.can_name_objects)
+        )
 
     def _note_names(self, key: int) -> None:
         if self._options.replacements and (kernel := self._book.find(key)):

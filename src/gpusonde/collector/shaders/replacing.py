@@ -11,11 +11,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpusonde.errors import Error
 from gpusonde.events import codes
+from gpusonde.events.kernel_suffix import endings, split_code_part
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sites import path_ends_with, shader_id, shader_id_in
 from gpusonde.passes.device.entry import STAGES
-from gpusonde.runtimes.kernel_book import ShaderNames, kernel_name, stage_names
+from gpusonde.runtimes.kernel_book import (
+    ShaderNames,
+    StageSpec,
+    kernel_name,
+    kernel_suffix,
+    stage_names,
+)
 from gpusonde.spirv.ir.module import EntryPoint, Module, malformed_as_error
 from gpusonde.spirv.ir.spec import ExecutionModel
 from gpusonde.wire.control import Problem
@@ -148,10 +155,13 @@ class Replacer:
         return {place: choice.substitute for place, choice in chosen.items()}
 
     def _places(self, replacement: Replacement, stages: Sequence[Stage]) -> list[int]:
-        whole = kernel_name([(each.bit, each.names, each.entry_name) for each in stages])
+        specs = [StageSpec(e.bit, e.names, e.entry_name, e.constants) for e in stages]
+        whole, name = kernel_name(specs), replacement.name
+        for ending in endings(kernel_suffix(specs)):
+            name = name.removesuffix(ending)
         places = []
         for place, stage in enumerate(stages):
-            if replacement.name == whole or stage.is_called(replacement.name):
+            if name == whole or stage.is_called(name):
                 # Stages may share a name, so another may yet come that the file is for.
                 if reason := _why_not_for(replacement, stage):
                     self._progress[replacement].passed_over[stage.names.id] = reason
@@ -209,7 +219,7 @@ class Replacer:
     def note_kernel(self, kernel: Kernel) -> None:
         """Call it whenever a kernel gets a name, which may be too late."""
         for each in self._replacements:
-            if each.name in (kernel.name, *kernel.other_names):
+            if kernel.is_called(each.name):
                 self._note_late(each, kernel.process, kernel.shaders)
 
     def note_shader(self, shader: ShaderNames, name: str, process: int) -> None:
@@ -270,7 +280,7 @@ def _ambiguity(replacement: Replacement, pipeline: Pipeline, places: Sequence[in
 
 def _require_one_entry(replacement: Replacement, stage: Stage) -> None:
     """One GLSL shader must not take the place of all the kernels in a module."""
-    name, entry = replacement.name, stage.entry_name
+    (name, _), entry = split_code_part(replacement.name), stage.entry_name
     is_chosen = name == entry or name.endswith(f":{entry}") or replacement.entry_names()
     alike = [each.name for each in stage.module.entry_points if each.model in stage.models]
     if len(alike) > 1 and not is_chosen:

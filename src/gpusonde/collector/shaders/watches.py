@@ -94,9 +94,7 @@ class WatchFits:
             if watch in self._best:
                 continue
             name = watch.file.removesuffix(".glsl")
-            kernel = next(
-                (each for each in kernels if name in (each.name, *each.other_names)), None
-            )
+            kernel = next((each for each in kernels if each.is_called(name)), None)
             if kernel and self._seen.intersection(kernel.shaders):
                 shaders = " or ".join(f"shader-{each}" for each in kernel.shaders)
                 yield WATCH_NAMED_LATE(watch=str(watch), kernel=name, shaders=shaders)

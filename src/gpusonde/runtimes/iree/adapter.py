@@ -102,7 +102,7 @@ def report_totals(key: int) -> None:
             _reporter().send("totals", key, rows=rows)
 
 
-def invoke(key: int, model: int, name: str, call: Callable[[], Any]) -> Any:
+def invoke(key: int, model: str, name: str, call: Callable[[], Any]) -> Any:
     report_totals(key)
     # On Vulkan the launches are the dispatches, which the layer sees.
     launch = 0 if _is_vulkan(key) else next(_reporter().launch_numbers)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpusonde.events.coverage import Use
+from gpusonde.events.kernel_suffix import suffix_part
 from gpusonde.events.launches import new_launches
 from gpusonde.events.memory import totals_rows
 from gpusonde.events.messages import Messages
@@ -40,7 +41,7 @@ class IreeDecoder:
         self._process = process
         self._names: dict[int, str] = {}
         self._devices: dict[int, Device] = {}
-        self._kernels: dict[tuple[int, str], Kernel] = {}
+        self._kernel_numbers: dict[tuple[str, str], int] = {}
         self._queues: dict[int, int] = {}
 
     def decode(self, record: bytes, sink: Sink) -> None:
@@ -79,11 +80,12 @@ class IreeDecoder:
         return self._devices[key]
 
     def _kernel(self, fields: _Fields, sink: Sink) -> Kernel:
-        key = fields["model"], fields["name"]
-        if key not in self._kernels:
-            self._kernels[key] = self._context.kernels.add(self._process, [fields["name"]])
-            sink.kernel(self._kernels[key])
-        return self._kernels[key]
+        key, kernels = (fields["model"], fields["name"]), self._context.kernels
+        if key not in self._kernel_numbers:
+            added = kernels.add(self._process, [fields["name"]], suffix_part(fields["model"]))
+            self._kernel_numbers[key] = added.number
+            kernels.send(added.number, sink)
+        return kernels.by_number[self._kernel_numbers[key]]
 
     def _launch(self, fields: _Fields, sink: Sink) -> None:
         if not (fields["launch"] and self._context.selection.launches):

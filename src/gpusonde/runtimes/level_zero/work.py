@@ -77,7 +77,7 @@ class Work:
         self._handlers: dict[str, Callable[..., None]] = {
             "device": self._device,
             "clock": self._clock,
-            "module": lambda _, module, *__: self._kernels.add_module(module),
+            "module": lambda _, module, checksum, *__: self._kernels.add_module(module, checksum),
             "kernel": self._kernel,
             "group_size": self._group_size,
             "launch": self._launch,

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from gpusonde.events.kernel_suffix import suffix_part
 from gpusonde.events.origins import Address, Kernel
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
@@ -21,7 +22,7 @@ class Regions:
         self._names = names
         self._process = process
         self._frames: dict[int, Frame] = {}
-        self._kernels: dict[object, Kernel] = {}
+        self._numbers: dict[object, int] = {}
 
     def places(self, stacks: list[int]) -> list[str]:
         """Each stack's place in words, such as `step (step.c:7)`."""
@@ -42,16 +43,18 @@ class Regions:
 
     def _kernel(self, stack: int, sink: Sink) -> Kernel:
         frame = self._frames[stack]
+        library, offset = self._stacks.addresses[stack][0]
         if frame.line:
             # A region that was inlined or unrolled is launched by several calls.
-            key: object = self._stacks.addresses[stack][0].library, frame
+            key: object = library, frame
             names = [f"{frame.function}:{frame.line}", frame.function]
         else:
             key, names = stack, [frame.function]
-        if key not in self._kernels:
-            self._kernels[key] = self._names.add(self._process, names)
-            sink.kernel(self._kernels[key])
-        return self._kernels[key]
+        if key not in self._numbers:
+            suffix = suffix_part(PurePath(library).name, frame.file if frame.line else offset)
+            self._numbers[key] = self._names.add(self._process, names, suffix).number
+            self._names.send(self._numbers[key], sink)
+        return self._names.by_number[self._numbers[key]]
 
     def _look_up(self, stacks: list[int]) -> None:
         unknown: defaultdict[str, dict[int, int]] = defaultdict(dict)

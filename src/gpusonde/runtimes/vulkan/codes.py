@@ -236,6 +236,11 @@ DIGESTS_DAMAGED = Code(
     "something wrote over the digests of process {process}, such as a shader with a bad address",
     _SHADER_WORK,
 )
+KERNELS_NAMELESS = Code(
+    "kernels_nameless",
+    Weight.ADVICE,
+    "some kernels are known only by a hash; {framework} names its pipelines if {way}",
+)
 SILENT_WITHOUT_DEVICE = Code(
     "silent_without_device",
     Weight.ADVICE,

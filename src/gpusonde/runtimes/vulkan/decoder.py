@@ -41,7 +41,7 @@ class VulkanDecoder(EventDecoder):
         self._earlier_batches = 0
         self._has_overlap = False
         self._objects = Objects(context)
-        self._kernels = KernelHandles(link.kernels, context.kernels.by_number)
+        self._kernels = KernelHandles(link.kernels, context.kernels)
         self._labels = Labels()
         self._memory = MemoryParts(context, self._objects, self._stacks)
         parts = (self._devices, self._stacks, self._kernels, self._labels)

@@ -5,18 +5,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from gpusonde.events.last_values import LastValueMap, combine
-from gpusonde.events.origins import Kernel
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.kernel_book import KernelBook
+from gpusonde.runtimes.kernel_names import KernelNames
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.vulkan.objects import named_keys, object_keys, object_type
 
 
 class KernelHandles:
-    def __init__(self, book: KernelBook, kernels: Mapping[int, Kernel]) -> None:
+    def __init__(self, book: KernelBook, names: KernelNames) -> None:
         self._book = book
-        self._kernels = kernels
+        self._names = names
+        self._kernels = names.by_number
         self._numbers = LastValueMap(np.zeros(1, np.uint32))
 
     def advance(self, groups: Mapping[str, Group], sink: Sink) -> None:
@@ -33,7 +34,7 @@ class KernelHandles:
             else:
                 self._book.plain.discard(number)
         for number in filter(None, dict.fromkeys(numbers)):
-            sink.kernel(self._kernels[number])
+            self._names.send(number, sink)
         self._numbers.advance([(group.rows, named_keys(group), np.array(numbers, np.uint32))])
 
     def of_field(self, group: Group, field: str) -> Array:
