@@ -116,23 +116,29 @@ def launched(script, **choices):
 
 
 def test_each_invocation_is_a_launch_and_two_models_stay_apart():
+    Path(compiled(DYNAMIC.replace('"a"', '"b"'), CPU)).rename("other.vmfb")
     compiled(DYNAMIC, CPU)
-    script = """one, two = (gpusonde.load_iree("model.vmfb") for _ in range(2))
+    script = """one, two = map(gpusonde.load_iree, ("model.vmfb", "other.vmfb"))
 for model in (one, two, one):
     model.f(np.ones(4, "f4"))"""
     before = time.time_ns()
     trace = launched(script, timing=True)
     launches = trace.launches.to_pylist()
-    assert [(row["launch"], row["kernel"]) for row in launches] == [(1, "f"), (2, "f~2"), (3, "f")]
-    assert [(row["kernel"], row["duration"]) for row in launches] == [
-        (row["kernel"], row["duration_ns"]) for row in trace.log.to_pylist()
+    one, two = (row["kernel"] for row in launches[:2])
+    assert one != two and all(re.fullmatch("f~[0-9a-f]{4}", each) for each in (one, two))
+    assert [(row["launch"], row["kernel"]) for row in launches] == [(1, one), (2, two), (3, one)]
+    # The log has the name that a kernel had at the time.
+    assert [(row["kernel"], row["duration_ns"]) for row in trace.log.to_pylist()] == [
+        (name, row["duration"]) for name, row in zip(("f", two, one), launches, strict=True)
     ]
     moments = [before]
     for row in launches:
         moments += [row["start"], row["start"] + row["duration"]]
     assert moments == sorted(set(moments))
     assert moments[-1] < time.time_ns()
-    assert launched(script).launches["duration"].to_pylist() == [None] * 3
+    untimed = launched(script.replace("one, two =", "two, one =")).launches
+    assert untimed["duration"].to_pylist() == [None] * 3
+    assert untimed["kernel"].to_pylist() == [two, one, two]
 
 
 def test_on_vulkan_an_invocation_is_no_launch():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from building import PROGRAMS, compute
-from running import cli, command, observe
+from running import cli, command, execute, observe
 
 import gpusonde
 from gpusonde.events.sites import shader_id
@@ -89,7 +89,7 @@ def test_the_first_kernel_gets_its_suffix_though_it_ran_before_the_second_was_ma
     names = launched("xy")
     assert launched("yx") == names[::-1] and all("~" in each for each in names)
     for glob in (names[1], f"!{names[0]}"):
-        assert len(cli("log", "xy", "--log", "Kernel", "--kernel", glob).lines) == 1
+        assert len(cli("log", "xy", "--type", "Kernel", "--kernel", glob).lines) == 1
 
 
 def test_dawns_labels_are_passed_over_and_it_is_advised_once():
@@ -107,3 +107,18 @@ def test_dawns_labels_are_passed_over_and_it_is_advised_once():
     assert result.lines[0].startswith("root#") and ADVICE not in result.stderr
     for options in ([], ["--check", "bounds"]):
         assert ADVICE not in observe(dawn("Dawn_ShaderModule"), *options).stderr
+
+
+def test_a_pytest_suite_leaves_a_kernel_out_by_its_suffix():
+    bad, good = (compute(f"data[0] = floatBitsToUint(sqrt({e} - i));") for e in ("-1.0", "4.0"))
+    observe(command("compute", first_shader=bad, shader=good), "-o", "trace")
+    reversed_program = command("compute", first_shader=good, shader=bad)
+    Path("test_it.py").write_text(
+        "import subprocess, pytest\n"
+        "@pytest.mark.gpusonde(fail_on='nan')\n"
+        f"def test_both(): subprocess.run({reversed_program})"
+    )
+    for name, outcome in zip(launched("trace"), ("1 passed", "1 failed"), strict=True):
+        Path("pytest.ini").write_text(f"[pytest]\ngpusonde_options =\n kernel=!{name}")
+        result = execute(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+        assert outcome in result.lines[-1], result.stdout

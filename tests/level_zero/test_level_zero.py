@@ -386,3 +386,11 @@ def test_the_timeline_has_the_launches():
     slices, _ = timeline("trace")
     durations = [end - start for _, name, start, end, _ in slices if name == "Sum" and end > start]
     assert durations == [3_000_000, 4_000_000, 4_000_000]
+
+
+def test_kernels_of_one_name_go_by_their_modules_code_in_any_order():
+    for order in "01":
+        run(NEW, f"namesakes {order}", "-o", order)
+    forwards, backwards = (gpusonde.open(each).launches["kernel"].to_pylist() for each in "01")
+    assert forwards == backwards[::-1] and forwards[0] != forwards[1] == forwards[2]
+    assert all(re.fullmatch("scale~[0-9a-f]{4}", each) for each in forwards)

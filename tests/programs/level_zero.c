@@ -328,6 +328,21 @@ static void hang(void) {
         continue;
 }
 
+/* Kernels of one name, from modules of these sizes. A count of 1 reverses their order. */
+static void namesakes(void) {
+    const size_t sizes[] = {32, 64, 64};
+    ze_kernel_desc_t description = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = "scale"};
+    ze_command_list_handle_t list = immediate_list();
+    for (int index = 0; index < 3; index++) {
+        ze_module_handle_t module;
+        ze_kernel_handle_t kernel;
+        CHECK(build(sizes[count ? 2 - index : index], &module, NULL));
+        CHECK(zeKernelCreate(module, &description, &kernel));
+        launch(list, kernel, 1, NULL);
+    }
+    CHECK(zeCommandListDestroy(list));
+}
+
 static void forked(void) {
     CHECK(zeMemFree(context, weights(10)));
     if (!fork()) {
@@ -343,11 +358,12 @@ int main(int argument_count, char **arguments) {
     const struct {
         const char *name;
         void (*run)(void);
-    } all[] = {{"memory", memory},     {"threads", threads},     {"timed", timed},
-               {"too_much", too_much}, {"mistakes", mistakes},   {"bad_build", bad_build},
-               {"kernels", kernels},   {"many", many},           {"queue_only", queue_only},
-               {"refused", refused},   {"hang", hang},           {"forked", forked},
-               {"images", images},     {"overtaken", overtaken}, {"refused_frees", refused_frees}};
+    } all[] = {{"memory", memory},      {"threads", threads},     {"timed", timed},
+               {"too_much", too_much},  {"mistakes", mistakes},   {"bad_build", bad_build},
+               {"kernels", kernels},    {"many", many},           {"queue_only", queue_only},
+               {"refused", refused},    {"hang", hang},           {"forked", forked},
+               {"images", images},      {"overtaken", overtaken}, {"refused_frees", refused_frees},
+               {"namesakes", namesakes}};
     start();
     for (size_t index = 0; index < sizeof all / sizeof *all; index++)
         if (IS(all[index].name))

@@ -1,5 +1,7 @@
 """The names of real programs' kernels, and the advice on how to get better ones."""
 
+from pathlib import Path
+
 import godot
 import onnx_runtime
 import pygfx_wgpu
@@ -8,6 +10,7 @@ import tinygrad_dawn
 from limits import run_limited
 from running import GPUSONDE
 
+import gpusonde
 from gpusonde.events.kernel_labels import is_nameless
 from gpusonde.trace.reader import TraceReader
 
@@ -21,7 +24,7 @@ def observed(program, *options, command=None):
     run = [GPUSONDE, "run", "--timing", "--force", "-o", "trace", *options, "--"]
     done = run_limited(*run, *command or program.command("result"), env=program.ENVIRONMENT)
     assert done.status == 0, done.stderr[-5000:]
-    return done.stderr, list(TraceReader("trace").journal.kernels.values())
+    return done.stderr, list(TraceReader(Path("trace")).journal.kernels.values())
 
 
 def test_onnx_runtimes_kernels_have_the_same_names_in_every_run():
@@ -37,13 +40,14 @@ def test_onnx_runtimes_kernels_have_the_same_names_in_every_run():
     assert [each for each in first if each in said] == [name]
 
 
-def test_godot_names_its_kernels_as_advised():
+def test_godot_labels_its_passes_as_advised():
     said, _ = observed(godot)
-    assert said.count("Godot names its pipelines if you run it with --verbose") == 1
+    assert said.count("labels its passes if you run it with --verbose") == 1
     command = godot.command("result")
     command.insert(command.index("--path"), "--verbose")
-    said, kernels = observed(godot, command=command)
-    assert ADVICE not in said and sum(map(is_nameless, kernels)) < len(kernels) / 2
+    said, _ = observed(godot, command=command)
+    labels = gpusonde.open("trace").launches["label"].drop_null().to_pylist()
+    assert ADVICE not in said and any(each.startswith("Tonemap") for each in labels)
 
 
 @pytest.mark.parametrize(("program", "framework"), [(tinygrad_dawn, "Dawn"), (pygfx_wgpu, "wgpu")])

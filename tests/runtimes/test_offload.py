@@ -636,3 +636,16 @@ def test_the_runtimes_table_of_indirect_calls_is_not_the_programs(first, row):
     result = cli("run", "--fail-on", "leak", "--log", "Alloc", "--", program, env=MANDATORY)
     assert (device_rows(result), result.status) == ([row], int(row[-1] > 0)), result.stderr
     assert "allocated 16 B for the runtime's own table" in result.log[0]
+
+
+def test_regions_of_one_name_go_by_their_libraries_in_any_order():
+    for name in ("one.so", "two.so"):
+        Path(name).write_bytes(offloading("offload", "-O2", "-g", "-fPIC", "-shared").read_bytes())
+    script = "import ctypes, sys\nfor each in sys.argv[1:]: ctypes.CDLL(each).from_library()"
+    forwards, backwards = (
+        gpusonde.run([sys.executable, "-c", script, *order], env=os.environ | MANDATORY)
+        .launches["kernel"]
+        .to_pylist()
+        for order in (["./one.so", "./two.so"], ["./two.so", "./one.so"])
+    )
+    assert len(set(forwards)) == 4 and forwards == backwards[4:] + backwards[:4]

@@ -237,9 +237,7 @@ DIGESTS_DAMAGED = Code(
     _SHADER_WORK,
 )
 KERNELS_NAMELESS = Code(
-    "kernels_nameless",
-    Weight.ADVICE,
-    "some kernels are known only by a hash; {framework} names its pipelines if {way}",
+    "kernels_nameless", Weight.ADVICE, "some kernels are known only by a hash; {way}"
 )
 SILENT_WITHOUT_DEVICE = Code(
     "silent_without_device",

@@ -13,16 +13,15 @@ _DAWN = "Dawn"
 # By the engine's or the application's name in VkApplicationInfo. All but Dawn then enable
 # VK_EXT_debug_utils, which Dawn always does.
 _WAYS = {
-    "ggml-vulkan": ("ggml", "you set GGML_VK_DEBUG_MARKERS=1"),
-    "Godot Engine": ("Godot", "you run it with --verbose"),
+    "ggml-vulkan": "ggml names its pipelines if you set GGML_VK_DEBUG_MARKERS=1",
+    "Godot Engine": "Godot names no pipeline, but labels its passes if you run it with --verbose",
     "wgpu-hal": (
-        "wgpu",
-        "they have labels and its instance has the Debug flag; in Python, first call "
-        'wgpu.backends.wgpu_native.extras.set_instance_extras(flags=["Debug"])',
+        "wgpu names its pipelines if they have labels and its instance has the Debug flag; in "
+        'Python, first call wgpu.backends.wgpu_native.extras.set_instance_extras(flags=["Debug"])'
     ),
     _DAWN: (
-        "Dawn",
-        "they have labels and its device has the toggle use_user_defined_labels_in_backend",
+        "Dawn names its pipelines if they have labels and its device has the toggle "
+        "use_user_defined_labels_in_backend"
     ),
 }
 # It makes Dawn's device itself, and has no option for a toggle.
@@ -52,5 +51,4 @@ class Framework:
                 return None
         elif self.has_debug_utils:
             return None
-        framework, way = _WAYS[self.key]
-        return KERNELS_NAMELESS(framework=framework, way=way)
+        return KERNELS_NAMELESS(way=_WAYS[self.key])
