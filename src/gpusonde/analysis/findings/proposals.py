@@ -16,6 +16,7 @@ from gpusonde.analysis.findings.fired_sites import FiredSite
 from gpusonde.analysis.findings.suppressing import gap_kernels, gap_place
 from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.verdicts import recorded_gaps
+from gpusonde.events.kernel_labels import ID_PREFIX
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
 from gpusonde.events.site_kinds import FINDING_KINDS
@@ -72,7 +73,7 @@ def _file_name(path: str) -> str:
 def _kernel_names(kernels: Sequence[Kernel]) -> str | list[str]:
     """Empty unless each has a name that is no hash."""
     names = sorted({literal(each.base_name) for each in kernels})
-    if any(name.startswith("shader-") for name in names):
+    if any(ID_PREFIX in name for name in names):
         return []
     return names[0] if len(names) == 1 else names
 

@@ -237,6 +237,9 @@ DIGESTS_DAMAGED = Code(
     "something wrote over the digests of process {process}, such as a shader with a bad address",
     _SHADER_WORK,
 )
+KERNELS_NAMELESS = Code(
+    "kernels_nameless", Weight.ADVICE, "some kernels are known only by a hash; {way}"
+)
 SILENT_WITHOUT_DEVICE = Code(
     "silent_without_device",
     Weight.ADVICE,
