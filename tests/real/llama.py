@@ -11,15 +11,18 @@ PACKAGE = "llama.cpp=9222=cpu_mkl*"
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "The capital of France is"
 PLANTED_TENSOR, PLANTED_PLACE = "blk.17.ffn_up.weight", (100, 7)
+# The weights stay finite, and the activations after them do not fit a half.
+SCALED_TENSOR, SCALE = "blk.17.attn_norm.weight", 1e5
 # Unless it is told to, llama.cpp uses no device that is a CPU, as lavapipe is.
 ENVIRONMENT = {"GGML_VK_VISIBLE_DEVICES": "0"}
 
 
-def command(*, planted=None, quantised=False, prompt=PROMPT, tokens=8):
+def command(*, planted=None, overflows=False, quantised=False, prompt=PROMPT, tokens=8):
     """Completes the prompt, always alike, with every layer on the device. Needs ENVIRONMENT."""
+    path = quantised_model() if quantised else model(planted=planted, overflows=overflows)
     return [
         str(programs() / "llama-completion"),
-        *("--model", str(quantised_model() if quantised else model(planted=planted))),
+        *("--model", str(path)),
         *("--prompt", prompt, "--predict", str(tokens), "--temp", "0", "--no-conversation"),
         *("--gpu-layers", "99", "--ctx-size", "256", "--threads", "1"),
         *("--no-warmup", "--fit", "off"),
@@ -31,9 +34,10 @@ def programs():
     return from_conda_forge("llama.cpp", PACKAGE) / "bin"
 
 
-def model(*, planted=None):
+def model(*, planted=None, overflows=False):
     """The model's file, in half precision. `planted` is a value for one of its weights."""
-    path = FOLDER / ("smollm2.gguf" if planted is None else f"smollm2-{planted}.gguf")
+    changes = ("" if planted is None else f"-{planted}") + ("-overflows" if overflows else "")
+    path = FOLDER / f"smollm2{changes}.gguf"
     if not path.exists():
         source = FOLDER / "SmolLM2-135M-Instruct"
         for name in ("config.json", "tokenizer.json", "model.safetensors"):
@@ -41,6 +45,8 @@ def model(*, planted=None):
         weights = read_weights(source)
         if planted is not None:
             weights[PLANTED_TENSOR][PLANTED_PLACE] = planted
+        if overflows:
+            weights[SCALED_TENSOR] *= SCALE
         # A conversion that is cut short must not pass for a whole one.
         draft = path.with_suffix(".draft")
         write_gguf(draft, source, weights)

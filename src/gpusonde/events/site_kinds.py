@@ -27,6 +27,8 @@ class SiteKind:
     option: str = ""
     # Whether its check follows whole workgroups, and so sees only a sample of them.
     follows_workgroups: bool = False
+    # For a note, which is only counted, its check. A note's format is a sentence with no values.
+    note_of: str = ""
 
     def __eq__(self, other: object) -> bool:
         """By name, since options are copied to the collector's process."""
@@ -62,7 +64,7 @@ INF = SiteKind(
     "inf",
     noun="infinity",
     plural="infinities",
-    finding="a shader made or loaded an infinity",
+    finding="a shader made an infinity and used it",
     is_trap=True,
     option="--trap-inf",
     advice=_TRY_OUTPUTS,
@@ -110,6 +112,10 @@ SAME_WRITES = SiteKind("same_writes", is_trap=True)
 UNFOLLOWED = SiteKind("unfollowed", is_trap=True)
 # An invocation came to something that a check cannot judge. The format says what.
 UNDECIDED = SiteKind("undecided", is_trap=True)
+# What a check has seen, and judged to be no finding.
+UNUSED_NAN = SiteKind("unused_nan", is_trap=True, note_of="nan")
+HARMLESS_INF = SiteKind("harmless_inf", is_trap=True, note_of="inf")
+UNUSED_READ = SiteKind("unused_read", is_trap=True, note_of="bounds")
 # Invocations that --only and --group keep; that began and ended; and whose loops were cut short.
 CHOSEN, BEGUN, ENDED, CUT_SHORT = (
     SiteKind(name, is_trap=True) for name in ("chosen", "begun", "ended", "cut_short")
@@ -124,6 +130,7 @@ SITE_KINDS = {
     for kind in (
         *(PRINTF, WATCH, TENSOR, FIRMWARE, ASSERT, NAN, INF),
         *(*CHECK_KINDS.values(), SAME_WRITES, UNFOLLOWED, UNDECIDED, DIGEST, DUMP),
+        *(UNUSED_NAN, HARMLESS_INF, UNUSED_READ),
     )
 }
 FINDING_KINDS = {name: kind for name, kind in SITE_KINDS.items() if kind.finding}

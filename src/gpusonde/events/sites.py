@@ -40,6 +40,8 @@ class Site:
     is_texel: bool = False  # it reads or writes an image
     missed_check: str = ""  # for a site that counts a gap
     target: Target | None = None  # for a digest or a dump
+    # Where a trap's value came from: buffer, uniform, image, input, payload or shared.
+    memory: str = ""
 
     @cached_property
     def template(self) -> Template:

@@ -95,6 +95,18 @@ class DeferredReports:
         for variable, value in zip(variables, values, strict=True):
             variable.store(value)
 
+    def remember_bits(self, word: int, bits: UInt, possible: int) -> None:
+        self._finding_bits[word] |= possible
+        self._seen[word].store(self._seen[word].load() | bits)
+
+    def replace_slot(self, kind: SiteKind, condition: Bool, head: UInt, words: list[UInt]) -> None:
+        if kind not in self._slots:
+            self._slots[kind] = _Slot(self._emitter.variable())
+        slot = self._slots[kind]
+        slot.words += [self._emitter.variable() for _ in range(len(words) - len(slot.words))]
+        for variable, word in zip((slot.head, *slot.words), (head, *words), strict=False):
+            variable.store(condition.select(word, variable.load()))
+
     def clear(self) -> None:
         for variable in (*(slot.head for slot in self._slots.values()), *self._seen.values()):
             variable.store(0)

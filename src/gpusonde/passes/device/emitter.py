@@ -52,6 +52,7 @@ class Emitter(ABC):
         self.has_records = False
         # For a ring's emitter: code that runs before the shader, and after its reports are written.
         self.at_start: list[Callable[[Start], None]] = []
+        self.before_reports: list[Callable[[], None]] = []
         self.at_end: list[Callable[[], None]] = []
         self.expansions: dict[SiteKind, Expansion] = {}
         self._helpers: dict[type, Any] = {}
@@ -69,6 +70,14 @@ class Emitter(ABC):
         counted once. It is for checks of many instructions, for which `record` is far too large.
         A kind that is no finding is only counted.
         """
+        raise NotImplementedError
+
+    def defer_bits(self, word: int, bits: UInt, possible: int) -> None:
+        """Defers findings without values. Bit `n` stands for site `word * 32 + n`."""
+        raise NotImplementedError
+
+    def defer_values(self, kind: SiteKind, condition: Bool, head: UInt, words: list[UInt]) -> None:
+        """Makes one of those the report of its kind that is written, if the condition holds."""
         raise NotImplementedError
 
     def number(self, site: Site) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.sites import Site
 from gpusonde.passes.device.deferred import ENDINGS, DeferredReports
 from gpusonde.passes.device.emitter import Emitter, Report, Start
@@ -45,6 +46,12 @@ class RingEmitter(Emitter):
         for report in reports:
             self._admit_site(report.site, report.words)
         self._deferred.remember(reports)
+
+    def defer_bits(self, word: int, bits: UInt, possible: int) -> None:
+        self._deferred.remember_bits(word, bits, possible)
+
+    def defer_values(self, kind: SiteKind, condition: Bool, head: UInt, words: list[UInt]) -> None:
+        self._deferred.replace_slot(kind, condition, head, words)
 
     def number(self, site: Site) -> int:
         self.has_records = True
@@ -96,9 +103,11 @@ class RingEmitter(Emitter):
         return writer
 
     def _add_epilogue(self) -> Function | None:
-        if not self._deferred and not self.at_end:
+        if not (self._deferred or self.before_reports or self.at_end):
             return None
         with self.code.function() as epilogue:
+            for add_code in self.before_reports:
+                add_code()
             if self._deferred:
                 self._deferred.add_flush(self._traps_kept, self._ring.write_fired)()
             for add_code in self.at_end:

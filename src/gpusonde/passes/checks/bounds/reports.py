@@ -6,10 +6,12 @@ from dataclasses import replace
 from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.bounds.limits import Limit
+from gpusonde.passes.checks.bounds.unused_reads import UnusedReads
 from gpusonde.passes.device.emitter import Emitter, Report
-from gpusonde.passes.device.needs import Needs
+from gpusonde.passes.device.needs import Need, Needs
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.source.names import UNKNOWN_INDEX
 
 
 class BoundsReports:
@@ -29,7 +31,10 @@ class BoundsReports:
     def add_where_needed(self, load: Instruction, limits: Sequence[Limit], through: int) -> None:
         """Reports only where the loaded value is used. Call it with the code before the load."""
         code = self._emitter.code
-        for need in Needs(self._shader).of(load) if limits else ():
+        needs = Needs(self._shader).of(load) if limits else []
+        if limits and not any(need.place is load for need in needs):
+            self._add_note(load, limits, through, needs)
+        for need in needs:
             if need.place is load:
                 self.add(load, limits, through)
                 continue
@@ -39,6 +44,20 @@ class BoundsReports:
                     for e in limits
                 ]
                 self._emitter.defer(*reports)
+
+    def _add_note(
+        self, load: Instruction, limits: Sequence[Limit], through: int, needs: list[Need]
+    ) -> None:
+        """Counts an invocation in which the load was out of bounds, and its value was not used."""
+        code, shader = self._emitter.code, self._shader
+        name = shader.place_format(shader.pointers.path(through)).replace(UNKNOWN_INDEX, "[]")
+        text = f"{name} was read out of bounds under robust access, and nothing uses the value"
+        is_outside = code.any(~each.holds for each in limits)
+        reads = self._emitter.helper(UnusedReads, shader)
+        bit = reads.add(load, text, is_outside)
+        for need in needs:
+            with code.before(need.place):
+                reads.mark_used(bit, need.narrow(code, [is_outside]))
 
     def _site(self, at: Instruction, limit: Limit, through: int, is_texel: bool = False) -> Site:
         site = self._shader.site(BOUNDS, at, f"out of bounds: {limit.format}", tuple(limit.types))

@@ -20,8 +20,12 @@ class CopiedBits:
 
     def pointer(self, value: int, user: Instruction) -> int:
         """Returns the pointer that a value was last loaded through, or 0 if the shader made it."""
+        return next(iter(self.pointers(value, user)), 0)
+
+    def pointers(self, value: int, user: Instruction) -> list[int]:
+        """Returns each that it was loaded through, back to the one that brought it in."""
         loaded = [each.pointer for each in self._history(value, user) if each.opcode == Op.Load]
-        return loaded[0] if loaded and not is_internal(self._shader, loaded[-1]) else 0
+        return loaded if loaded and not is_internal(self._shader, loaded[-1]) else []
 
     def is_cast_constant(self, instruction: Instruction) -> bool:
         """Whether it is a bitcast of a constant, which is how WGSL has to write an infinity."""

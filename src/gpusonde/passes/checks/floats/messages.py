@@ -32,6 +32,10 @@ _UNNAMED = {
 _BEFORE_ELEMENT, _AFTER_ELEMENT = "[... ", " ...]"
 
 
+def unnamed_memory(shader: Shader, pointer: int) -> str:
+    return _UNNAMED.get(shader.pointers.storage(pointer) or 0, "buffer")
+
+
 class TrapMessage(NamedTuple):
     """The values of the phrase from `first_result` on are tested. Any inputs come before them."""
 
@@ -57,6 +61,8 @@ class TrapMessages:
         The code that it adds must go after the suspect's place, in the same block.
         """
         value, matrices = self._value(suspect), self._matrix_inputs(suspect)
+        if suspect.part:
+            value = self._code.op(Op.CompositeExtract, suspect.type_id, value, *suspect.part)
         # Only matrices of one type are sure to give an invocation the same elements.
         is_elementwise = suspect.componentwise and {e.type for e in matrices} == {value.type}
         elements = {} if is_elementwise else {e.id: self._search.largest(e) for e in matrices}
@@ -91,7 +97,7 @@ class TrapMessages:
             return code.op(value.opcode, suspect.type_id, *operands)
         # The memory may have changed by the time that the test runs.
         with code.before(suspect.instruction):
-            return code.op(Op.Load, suspect.type_id, *operands)
+            return code.op(Op.Load, suspect.whole_type or suspect.type_id, *operands)
 
     def _needed(self, suspect: Suspect, needed: Needed) -> Value:
         code, value = self._code, self._code.value(suspect.instruction.operand)
@@ -125,9 +131,9 @@ class TrapMessages:
         if suspect.role is Role.COMPUTED:
             self._add_operation(phrase, suspect, elements)
         elif suspect.pointer:
-            unnamed = _UNNAMED.get(self._shader.pointers.storage(suspect.pointer) or 0, "buffer")
+            unnamed = unnamed_memory(self._shader, suspect.pointer)
             phrase.text("loaded " if suspect.role is Role.LOADED else "stored ")
-            phrase.place(suspect.pointer, unnamed)
+            phrase.place(suspect.pointer, unnamed).text(suspect.part_name)
         else:
             phrase.text("loaded from " if suspect.role is Role.LOADED else "stored to ")
             phrase.text("an image at ").value(suspect.coordinate)

@@ -3,8 +3,11 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from gpusonde.passes.device.needs import Need
+from gpusonde.passes.device.needs import Condition, Need
 from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Op
+
+_UNPACKING = ("unpackHalf2x16", "packDouble2x32")
 
 
 class Role(Enum):
@@ -35,6 +38,13 @@ class Needed(NamedTuple):
     need: Need
 
 
+class Gate(NamedTuple):
+    """A select that a value must pass, and when it does."""
+
+    select: Instruction
+    condition: Condition
+
+
 class Suspect(NamedTuple):
     """A value to test. It is reported if it is a NaN or an infinity, and no input explains that."""
 
@@ -47,6 +57,7 @@ class Suspect(NamedTuple):
     componentwise: bool = False
     # Where it was loaded or stored: through a pointer, or else in an image.
     pointer: int = 0
+    first_pointer: int = 0  # what brought the bits in, if `pointer` is to a local copy
     image: int = 0
     coordinate: int = 0
     # Of a store: the shader's own value, or the variable, that is put out.
@@ -54,10 +65,29 @@ class Suspect(NamedTuple):
     # It is tested beside the origins, and reports only what none of them has.
     is_fallback: bool = False
     is_relayed: bool = False  # its value may be another invocation's
+    # If it is a member or an element of what was loaded: its indexes, and a text such as `.a[1]`.
+    part: tuple[int, ...] = ()
+    part_name: str = ""
+    whole_type: int = 0
+    gate: Gate | None = None
+    # It is a subgroup's sum or product, and the other invocations' operands are tested too.
+    sees_subgroup: bool = False
+
+    @property
+    def is_origin(self) -> bool:
+        return self.role not in (Role.STORED, Role.CONVERTED)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the shader has only taken the value in, as a float or as its bits."""
+        is_cast = self.instruction.opcode == Op.Bitcast or self.name in _UNPACKING
+        return is_cast or self.role in (Role.LOADED, Role.GIVEN)
 
     @property
     def place(self) -> Instruction:
         """The instruction at which it is tested."""
+        if self.gate:
+            return self.gate.select
         return self.value.need.place if isinstance(self.value, Needed) else self.instruction
 
 

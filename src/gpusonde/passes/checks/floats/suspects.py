@@ -15,7 +15,9 @@ from gpusonde.passes.checks.floats.conversions import Conversions
 from gpusonde.passes.checks.floats.copied_bits import CopiedBits
 from gpusonde.passes.checks.floats.float_operations import Operation
 from gpusonde.passes.checks.floats.float_types import FloatTypes
+from gpusonde.passes.checks.floats.gates import gate_of
 from gpusonde.passes.checks.floats.outputs import Outputs, atomic_sum, copied, pointee_of
+from gpusonde.passes.checks.floats.parts import parts_of
 from gpusonde.passes.checks.floats.suspect import Derived, Needed, Role, Suspect, UntestableError
 from gpusonde.passes.checks.floats.untested_flow import NOTHING, MayBe, UntestedFlow
 from gpusonde.passes.device.float_bits import is_half
@@ -37,6 +39,7 @@ from gpusonde.spirv.ir.spec import (
 )
 
 _HALF_BITS, _FLOAT_BITS = 16, 32
+_SUBGROUP_ARITHMETIC = (Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul)
 _FLAGS = {NAN: MayBe.NAN, INF: MayBe.INF}
 
 
@@ -70,15 +73,22 @@ class Suspects:
                 self._require_known(instruction)
                 suspects = find(instruction)
                 self._require_testable(suspects)
-                for each in suspects:
-                    self.by_place[each.place].append(self._as_rounded(each))
+                for whole in suspects:
+                    for part in parts_of(shader, self.types, whole):
+                        each = self._as_rounded(self._with_gate(part))
+                        self.by_place[each.place].append(each)
             except UntestableError:
                 self.untestable.append(instruction)
         self.untestable += self._flow.initialised_outputs(self._wanted)
 
     @property
-    def has_fallbacks(self) -> bool:
-        return any(each.is_fallback for own in self.by_place.values() for each in own)
+    def all(self) -> list[Suspect]:
+        return [each for own in self.by_place.values() for each in own]
+
+    def _with_gate(self, suspect: Suspect) -> Suspect:
+        if not suspect.is_origin or not isinstance(suspect.value, int) or suspect.sees_subgroup:
+            return suspect
+        return suspect._replace(gate=gate_of(self._shader, suspect.instruction))
 
     def _output(self, instruction: Instruction) -> list[Suspect]:
         stored = self._outputs.of(instruction)
@@ -179,7 +189,10 @@ class Suspects:
         if opcode == Op.Bitcast and (loaded := self._loaded_bits(instruction)):
             return loaded
         if opcode in tables.COMPUTES:
-            return [_computed(instruction, tables.COMPUTES[opcode], instruction.inputs)]
+            made = _computed(instruction, tables.COMPUTES[opcode], instruction.inputs)
+            # A helper invocation reports nothing, so its NaN has to be reported by the others.
+            sees_subgroup = opcode in _SUBGROUP_ARITHMETIC and not self._has_helper_invocations
+            return [made._replace(sees_subgroup=sees_subgroup)]
         return [_result(instruction, Role.GIVEN)._replace(name=opcode_name(opcode))]
 
     def _glsl_origins(self, instruction: Instruction) -> list[Suspect]:
@@ -210,8 +223,12 @@ class Suspects:
 
     def _loaded_bits(self, cast: Instruction) -> list[Suspect]:
         """A cast counts as a load if its bits come from memory."""
-        pointer = self._copies.pointer(cast.inputs[-1], cast)
-        return [_result(cast, Role.LOADED)._replace(pointer=pointer)] if pointer else []
+        pointers = self._copies.pointers(cast.inputs[-1], cast)
+        if not pointers:
+            return []
+        return [
+            _result(cast, Role.LOADED)._replace(pointer=pointers[0], first_pointer=pointers[-1])
+        ]
 
     def _exchanged(self, exchange: Instruction) -> list[Suspect]:
         makes_infinity = False

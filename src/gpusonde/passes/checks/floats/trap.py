@@ -1,6 +1,7 @@
-"""Reports each NaN or infinity that a shader makes, takes in or puts out, once.
+"""Reports each NaN or infinity that a shader makes, takes in or puts out, once, if it is used.
 
 suspects.py chooses what to test, messages.py words it, and batches.py adds the tests.
+judge.py tells findings from notes, by whether a bad value arrives at one of the sinks of sinks.py.
 """
 
 from collections import defaultdict
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from gpusonde.events.site_kinds import INF, NAN, SiteKind
 from gpusonde.passes.base import Pass, Untested
 from gpusonde.passes.checks.floats.batches import TrapBatches
+from gpusonde.passes.checks.floats.judge import Judge
 from gpusonde.passes.checks.floats.messages import TrapMessages
 from gpusonde.passes.checks.floats.suspects import Suspects
 from gpusonde.passes.device.deferred import ENDINGS
@@ -23,16 +25,18 @@ class TrapPass(Pass):
         kinds = tuple(kind for kind in self.inspection.traps if kind in (NAN, INF))
         suspects = Suspects(self.shader, kinds, self.inspection.outputs_only)
         messages = TrapMessages(self.shader, self.emitter, suspects.types, kinds)
-        batches = TrapBatches(self.shader, self.emitter, kinds if suspects.has_fallbacks else ())
-        stops = self._stops()
-        for instruction in sorted({*stops, *suspects.by_place}, key=lambda each: each.index):
-            if own := suspects.by_place.get(instruction):
+        judge = Judge(self.shader, self.emitter, suspects, kinds)
+        batches = TrapBatches(self.emitter, judge)
+        stops, sinks = self._stops(), judge.arrivals.by_place
+        for instruction in sorted({*stops, *suspects.by_place, *sinks}, key=lambda e: e.index):
+            for suspect in suspects.by_place.get(instruction, ()):
                 with self.code.into([]) as setup:
-                    worded = [message for each in own for message in messages.of(each)]
+                    worded = messages.of(suspect)
                 batches.add(instruction, worded, setup)
+            batches.add_sinks(sinks.get(instruction, ()))
             if instruction in stops:
                 batches.flush(instruction)
-        tested = {each.instruction for own in suspects.by_place.values() for each in own}
+        tested = {each.instruction for each in suspects.all}
         for kind in kinds:
             self.report.tested[kind] = len(tested)
             if kind in suspects.unseen_kinds:

@@ -117,6 +117,8 @@ class UnsetUses:
         for name, bits in self._named_bits(use.value).items():
             text = f"unset value from {name.replace('%', '%%')} {use.text}"
             site = replace(shader.site(UNINIT, at, text, ()), binding=binding)
+            if self._is_all_shared(use.value, bits):
+                site = replace(site, memory="shared")
             reports.append(Report((mark & bits) != 0, site))
         gaps = {}
         if self._taint.may_be_unsure(use.value):
@@ -128,6 +130,10 @@ class UnsetUses:
         for reason, word in gaps.items():
             reports.append(Report((word != 0) & ~is_found, gap_at(shader, UNINIT, at, reason)))
         return reports
+
+    def _is_all_shared(self, value: int, bits: int) -> bool:
+        origins = [e for e in self._taint.origins_in(value) if self._taint.mark_bit(e) & bits]
+        return all(self._shader.pointers.storage(e) == StorageClass.Workgroup for e in origins)
 
     def _named_bits(self, value: int) -> dict[str, int]:
         names_by_bit: defaultdict[int, dict[str, None]] = defaultdict(dict)

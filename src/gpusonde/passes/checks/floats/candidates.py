@@ -1,0 +1,146 @@
+"""Holds an origin's report back until its invocation ends, when it is known to be used or not.
+
+Each origin has a bit, at the place of its site's number. The values of two reports of each kind are
+kept: the first, and the latest until something bad arrives at a sink. So a value that was discarded
+earlier does not cost the true origin its operands.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from gpusonde.events.site_kinds import SiteKind
+from gpusonde.events.sites import Site
+from gpusonde.passes.checks.floats.arrivals import Arrivals, Fate
+from gpusonde.passes.checks.floats.sink_flow import UNTESTED
+from gpusonde.passes.device.emitter import Emitter, Report, Start
+from gpusonde.spirv.ir.values import Bool, UInt, Variable
+from gpusonde.wire.ring import MAX_SITES, SITE_BITS
+
+_BITS = 32
+_Masks = defaultdict[int, int]  # bits by the number of their word
+
+
+class Candidate(NamedTuple):
+    report: Report
+    fate: Fate
+    note: Site  # is counted instead if nothing uses the value
+
+
+@dataclass
+class _Slots:
+    """Each has a head, as a deferred report's, and then the report's words."""
+
+    first: list[Variable[UInt]] = field(default_factory=list)
+    latest: list[Variable[UInt]] = field(default_factory=list)
+
+
+class Candidates:
+    def __init__(self, emitter: Emitter, arrivals: Arrivals) -> None:
+        self._emitter = emitter
+        self._code = emitter.code
+        self._arrivals = arrivals
+        self._fired: defaultdict[int, Variable[UInt]] = defaultdict(emitter.variable)
+        self._slots: defaultdict[SiteKind, _Slots] = defaultdict(_Slots)
+        self._by_fate: defaultdict[Fate, _Masks] = defaultdict(lambda: defaultdict(int))
+        self._by_note: defaultdict[Site, _Masks] = defaultdict(lambda: defaultdict(int))
+        emitter.at_start.append(self._clear)
+
+    def remember(self, candidates: Sequence[Candidate]) -> None:
+        """Adds code with no branch. The candidates are in the order of the program."""
+        if candidates and not self._fired:
+            self._emitter.before_reports.append(self._settle)
+        fired: dict[int, UInt] = {}
+        records: defaultdict[SiteKind, list[tuple[Bool, list[UInt]]]] = defaultdict(list)
+        for (condition, site, words), fate, note in candidates:
+            number = self._emitter.number(site)
+            word, bit = divmod(number, _BITS)
+            self._by_fate[fate][word] |= 1 << bit
+            self._by_note[note][word] |= 1 << bit
+            before = fired[word] if word in fired else self._fired[word].load()
+            fired[word] = before | condition.select(1 << bit, 0)
+            head = self._code.word((site.words + 1) << SITE_BITS | number)
+            records[site.kind].append((condition, [head, *words]))
+        for word, value in fired.items():
+            self._fired[word].store(value)
+        for kind, own in records.items():
+            slots = self._slots[kind]
+            for _ in range(max(len(words) for _, words in own) - len(slots.first)):
+                slots.first.append(self._emitter.variable())
+                slots.latest.append(self._emitter.variable())
+            has_fired = self._code.any(condition for condition, _ in own)
+            first, is_open = _last_of(own[::-1]), ~self._arrivals.has_any(kind)
+            _store(slots.first, has_fired & (slots.first[0].load() == 0), first)
+            _store(slots.latest, has_fired & is_open, _last_of(own))
+
+    def may_explain(self, kind: SiteKind, sinks: int) -> Bool:
+        """Whether an origin has fired whose value may reach one of the sinks."""
+        masks = self._masks([e for e in self._by_fate if e.kind == kind and e.sinks & sinks])
+        return self._code.any(self._fired[n].load() & mask != 0 for n, mask in masks.items())
+
+    def _clear(self, _: Start) -> None:
+        heads = [e[0] for slots in self._slots.values() for e in (slots.first, slots.latest)]
+        for variable in (*self._fired.values(), *heads):
+            variable.store(0)
+
+    def _masks(self, fates: Sequence[Fate] | frozenset[Fate]) -> dict[int, int]:
+        masks: _Masks = defaultdict(int)
+        for fate in fates:
+            for word, mask in self._by_fate.get(fate, {}).items():
+                masks[word] |= mask
+        return dict(sorted(masks.items()))
+
+    def _settle(self) -> None:
+        fired = {word: variable.load() for word, variable in self._fired.items()}
+        with self._code.when(reduce(or_, fired.values()) != 0):
+            possible, sealed = self._masks(list(self._by_fate)), self._sealed()
+            used = {word: fired[word] & sealed[word] for word in fired}
+            unused = {word: fired[word] ^ used[word] for word in fired}
+            for word in fired:
+                self._emitter.defer_bits(word, used[word], possible[word])
+                # An invocation goes on after it reports an intersection, and may use the rest.
+                self._fired[word].store(unused[word])
+            for kind, slots in self._slots.items():
+                self._hand_over(kind, slots, used)
+            notes = [
+                Report(reduce(or_, [unused[word] & mask for word, mask in masks.items()]) != 0, e)
+                for e, masks in self._by_note.items()
+            ]
+            self._emitter.defer(*notes)
+
+    def _sealed(self) -> dict[int, UInt]:
+        """Returns the bits of the origins that count as used if they have fired."""
+        always = self._masks([each for each in self._by_fate if each.sinks & UNTESTED])
+        sealed = {word: self._code.word(always.get(word, 0)) for word in self._fired}
+        for has_arrived, fates in self._arrivals.each():
+            for word, mask in self._masks(fates).items():
+                sealed[word] |= has_arrived.select(mask, 0)
+        return sealed
+
+    def _hand_over(self, kind: SiteKind, slots: _Slots, used: dict[int, UInt]) -> None:
+        for slot in (slots.latest, slots.first):
+            head, *words = (each.load() for each in slot)
+            site = head & (MAX_SITES - 1)
+            number = site // _BITS
+            bits = reduce(or_, [(number == word).select(own, 0) for word, own in used.items()])
+            is_used = (head != 0) & ((bits >> site % _BITS) & 1 != 0)
+            self._emitter.defer_values(kind, is_used, head, words)
+
+
+def _last_of(records: list[tuple[Bool, list[UInt]]]) -> list[UInt]:
+    """Returns the words of the last record whose condition holds, if any does."""
+    chosen: list[UInt] = []
+    for condition, words in records:
+        for place, word in enumerate(words[: len(chosen)]):
+            if chosen[place].id != word.id:
+                chosen[place] = condition.select(word, chosen[place])
+        chosen += words[len(chosen) :]
+    return chosen
+
+
+def _store(slot: list[Variable[UInt]], condition: Bool, words: list[UInt]) -> None:
+    for variable, word in zip(slot, words, strict=False):
+        variable.store(condition.select(word, variable.load()))

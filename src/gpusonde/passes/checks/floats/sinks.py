@@ -1,0 +1,111 @@
+"""The places at which a NaN or an infinity counts as used."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import Glsl, Op
+
+
+class Use(Enum):
+    # It leaves the invocation, or becomes an integer. Any value that is not finite counts.
+    LEAVES = auto()
+    # An operation may turn a NaN into a number. It gives an infinity its limit, which is right.
+    HIDES_NAN = auto()
+    # An infinity gives 0. That is wrong if it stands for a sum or a product that overflowed.
+    DIVIDES = auto()
+
+
+class Sink(NamedTuple):
+    instruction: Instruction
+    value: int
+    use: Use
+
+
+_COMPARISONS = range(Op.FOrdEqual, Op.FUnordGreaterThanEqual + 1)
+_PRODUCTS = (Op.FMul, Op.VectorTimesScalar, Op.MatrixTimesScalar)
+_COMPONENTWISE = (Op.FAdd, Op.FSub, Op.FNegate, Op.FConvert, Op.QuantizeToF16, Op.FmaKHR)
+_COPIES = (Op.CopyObject, Op.CopyLogical, Op.ExpectKHR, Op.FreezeKHR, Op.ArithmeticFenceEXT)
+# Each component of the result depends on that component of the operands, and on any scalar.
+COMPONENTWISE = frozenset([*_COMPONENTWISE, *_COPIES, *_PRODUCTS, Op.FDiv, Op.FRem, Op.FMod])
+MIXING = frozenset(
+    [
+        *(Op.Dot, Op.OuterProduct, Op.Transpose),
+        *(Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix),
+        *(Op.VectorExtractDynamic, Op.VectorInsertDynamic, Op.CompositeConstructReplicateEXT),
+    ]
+)
+MIXING_GLSL = frozenset(
+    [Glsl.Cross, Glsl.Normalize, Glsl.FaceForward, Glsl.Reflect, Glsl.Refract, Glsl.MatrixInverse]
+)
+# A driver's approximation of any other function may give a number for a NaN.
+_KEEP_NAN = (Glsl.FAbs, Glsl.Fma, Glsl.Cross, Glsl.Length, Glsl.Distance, Glsl.Sqrt)
+# These have no limit at infinity, or put it out of sight.
+_TAKE_INFINITY = (
+    *(Glsl.Sin, Glsl.Cos, Glsl.Tan, Glsl.Fract, Glsl.Modf, Glsl.ModfStruct, Glsl.Frexp),
+    *(Glsl.FrexpStruct, Glsl.PackHalf2x16, Glsl.UnpackDouble2x32),
+)
+# An infinity from these stands for a finite number that was too large.
+_OVERFLOWS = frozenset(
+    [
+        *(*_COMPONENTWISE, *_PRODUCTS, *MIXING, Op.ConvertSToF, Op.ConvertUToF),
+        *(Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul),
+    ]
+)
+_OVERFLOWS_GLSL = (Glsl.Fma, Glsl.Length, Glsl.Distance, Glsl.Cross, Glsl.Determinant)
+
+
+def is_glsl(module: Module, instruction: Instruction) -> bool:
+    return instruction.opcode == Op.ExtInst and module.is_glsl(instruction)
+
+
+def is_overflow(module: Module, origin: Instruction) -> bool:
+    """Whether an infinity that it makes is a sum or a product, rather than a pole or a limit."""
+    if is_glsl(module, origin):
+        return origin.extended_opcode in _OVERFLOWS_GLSL
+    return origin.opcode in _OVERFLOWS
+
+
+def uses_of(module: Module, instruction: Instruction, value: int) -> list[Use]:
+    """Returns how an operation uses a float. There is no use if it only hands the value on."""
+    opcode = instruction.opcode
+    if is_glsl(module, instruction):
+        function = instruction.extended_opcode
+        if function == Glsl.InverseSqrt:
+            return [Use.HIDES_NAN, Use.DIVIDES]
+        if function in _TAKE_INFINITY:
+            return [Use.LEAVES]
+        return [] if function in _KEEP_NAN else [Use.HIDES_NAN]
+    if opcode in (Op.IsNan, Op.IsInf):
+        return []
+    if opcode in _COMPARISONS:
+        # `x != x` asks whether it is a NaN.
+        return [] if _has_same_operands(module, instruction) else [Use.HIDES_NAN]
+    if opcode == Op.FDiv:
+        uses = [Use.DIVIDES] if value == instruction.inputs[1] else []
+        return [*uses, Use.HIDES_NAN] if _may_be_folded(module, instruction) else uses
+    if opcode in (Op.FRem, Op.FMod):
+        return [Use.HIDES_NAN]
+    if opcode in COMPONENTWISE or opcode in MIXING:
+        return [Use.LEAVES] if _may_be_folded(module, instruction) else []
+    return [Use.LEAVES]
+
+
+def _may_be_folded(module: Module, instruction: Instruction) -> bool:
+    """One driver folds `x - x` and `x * 0` to a number, where the next gives a NaN."""
+    if instruction.opcode in (Op.FSub, Op.FDiv):
+        return _has_same_operands(module, instruction)
+    return instruction.opcode in _PRODUCTS and any(_is_zero(module, e) for e in instruction.inputs)
+
+
+def _has_same_operands(module: Module, instruction: Instruction) -> bool:
+    left, right = (module.values[each] for each in instruction.inputs)
+    return left is right or (left.opcode == right.opcode == Op.Load and left.inputs == right.inputs)
+
+
+def _is_zero(module: Module, value: int) -> bool:
+    definition = module.values[value]
+    if definition.opcode == Op.ConstantComposite:
+        return any(_is_zero(module, each) for each in definition.inputs)
+    is_number = definition.opcode == Op.Constant
+    return definition.opcode == Op.ConstantNull or (is_number and not any(definition.inputs))
