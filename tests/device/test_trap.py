@@ -12,10 +12,11 @@ from running import cli, command, execute, observe, run_compute
 EXAMPLES = TESTS.parent / "examples"
 # From the buffer, so that no compiler can fold them.
 VALUES = "float zero = data[0], one = zero + 1, inf = uintBitsToFloat(data[0] + 0x7f800000u); "
+STORE = " data[9] = floatBitsToUint(vec3(r).x + vec3(r).y);"
 
 
 def trapped(body, *options, **settings):
-    return run_compute(compute(VALUES + body), "--no-prefix", *options, **settings)
+    return run_compute(compute(VALUES + body + STORE), "--no-prefix", *options, **settings)
 
 
 @pytest.mark.parametrize(
@@ -24,7 +25,7 @@ def trapped(body, *options, **settings):
         ("float r = sqrt(-one) * 2 + 1;", ["sqrt(-1) = nan"]),
         ("float r = exp(-inf - uintBitsToFloat(data[1] + 0xff800000u));", ["-inf - -inf = nan"]),
         pytest.param(
-            "float a = zero / zero, b = log(-one), c = a * b;",
+            "float a = zero / zero, b = log(-one), r = a * b;",
             ["0 / 0 = nan"],
             marks=pytest.mark.needs("makes_a_nan_of_a_negative_logarithm"),
         ),
@@ -35,7 +36,7 @@ def trapped(body, *options, **settings):
         ("float r = dot(vec2(inf, 1), vec2(zero, 1));", ["dot((inf, 1), (0, 1)) = nan"]),
         ("float r = uintBitsToFloat(data[0] - 1);", ["bitcast(4294967295) = nan"]),
         (
-            "vec2 r = mat2(inf, 1, 2, 3) * vec2(zero, one);",
+            "float r = (mat2(inf, 1, 2, 3) * vec2(zero, one)).x;",
             ["((inf, 1), (2, 3)) * (0, 1) = (nan, 3)"],
         ),
         ("float r = one / zero + inf;", []),
@@ -48,7 +49,7 @@ def test_only_the_operation_that_makes_a_nan_is_reported(body, expected):
 
 
 def test_one_components_nan_does_not_excuse_anothers():
-    result = trapped("vec2 r = sqrt(vec2(zero / zero, -one));", "--trap-nan")
+    result = trapped("vec3 r = sqrt(vec3(zero / zero, -one, 1));", "--trap-nan")
     assert result.stderr.count("NaN in 1 invocation") == 2
 
 
@@ -56,14 +57,14 @@ def test_one_components_nan_does_not_excuse_anothers():
     ("body", "expected"),
     [
         ("float r = (one / zero) * 2 + 1;", ["1 / 0 = inf"]),
-        ("float r = 1 / exp(one * 100);", ["exp(100) = inf"]),
+        ("float r = 2 * exp(one * 100);", ["exp(100) = inf"]),
         ("float r = float(one * 1e300lf);", ["convert(1e+300) = inf"]),
         ("float16_t r = float16_t(one * 300) * float16_t(one * 400);", ["300 * 400 = inf"]),
         ("double r = -1e300lf * (one * 1e30lf);", ["-1e+300 * 1e+30 = -inf"]),
     ],
 )
 def test_infinities_made_from_finite_inputs(body, expected):
-    code = compute("float zero = data[0], one = zero + 1; " + body)
+    code = compute("float zero = data[0], one = zero + 1; " + body + STORE)
     result = run_compute(code, "--no-prefix", "--trap-inf")
     assert (result.lines, len(result.notices)) == (expected, 1)
 
@@ -136,7 +137,7 @@ def test_a_nan_that_the_driver_folds_away_later_is_still_found():
 
 def test_a_nan_made_across_a_subgroup():
     extension = "#extension GL_KHR_shader_subgroup_arithmetic : require"
-    body = VALUES + "float r = subgroupAdd(i == 0 ? inf : -inf);"
+    body = VALUES + "float r = subgroupAdd(i == 0 ? inf : -inf);" + STORE
     code = compute(body, size=2, declarations=extension)
     result = run_compute(code, "--no-prefix", "--trap-nan", "--only", "0")
     assert result.lines == ["subgroupAdd(inf) = nan"]

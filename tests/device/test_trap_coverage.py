@@ -127,7 +127,7 @@ def test_modf_writes_an_output():
 def test_a_value_that_is_too_large_to_show_is_tested_to_its_end():
     table = "layout(binding = 0) buffer Data { float table[100]; float last; };"
     code = kernel("float copy[100] = table; last = copy[99];", declarations=table)
-    assert reports(code, one_among(1, 99, -np.inf, 100), *BOTH) == ["loaded table = [... -inf ...]"]
+    assert reports(code, one_among(1, 99, np.nan, 100), *BOTH) == ["loaded table = [... nan ...]"]
 
 
 def test_a_copy_of_memory():
@@ -188,7 +188,7 @@ def test_one_axis_and_groups_still_filter_every_stage():
 
 
 def test_two_axes_still_filter_a_kernel():
-    code = compute("float r = sqrt(-1.0 - i);", size=4)
+    code = compute("data[i] = floatBitsToUint(sqrt(-1.0 - i));", size=4)
     result = run_compute(code, "--no-prefix", "--fail-on", "nan", "--only", "2,0", status=1)
     assert result.lines == ["sqrt(-3) = nan"]
 

@@ -19,6 +19,10 @@ import gpusonde
 ZERO = "float zero = data[0];"
 
 
+def store(value):
+    return f" data[9] = floatBitsToUint({value});"
+
+
 def counts(result):
     """The invocations that each line of the shader is listed with."""
     found = re.findall(r":(\d+): \w+ (?:in|loaded by) ([\d,]+) invocation", result.stderr)
@@ -28,6 +32,7 @@ def counts(result):
 def test_every_site_is_counted_and_the_first_has_its_operands():
     # More sites than two words have bits. Invocation `i` makes a NaN at each line after its own.
     lines = "".join(f"\nfloat r{n} = sqrt(i < {n} ? zero - {n} : 1);" for n in range(1, 71))
+    lines += store(" + ".join(f"r{n}" for n in range(1, 71)))
     result = run_compute(compute(ZERO + lines, size=64), "--trap-nan", "--no-prefix", x=2)
     assert counts(result) == {n + 1: n for n in range(1, 71)}
     assert sorted(result.lines) == sorted(f"sqrt(-{n}) = nan" for n in range(1, 71))
@@ -42,7 +47,7 @@ def test_a_site_in_a_loop_counts_once_and_shows_its_first_time():
 def test_a_small_report_is_whole_beside_a_large_one():
     # No element is a constant, or a driver may fold its product with an infinity to 0.
     body = "mat4 m = mat4(zero + 2) + zero; float r = sqrt(i == 0 ? zero - 1 : 1);\n"
-    body += "mat4 n = m * (i == 1 ? 1 / zero : 1);"
+    body += "mat4 n = m * (i == 1 ? 1 / zero : 1);" + store("r + n[0].y")
     result = run_compute(compute(ZERO + body, size=2), "--trap-nan", "--no-prefix", "--sort")
     assert result.lines[0] == "sqrt(-1) = nan"
     assert result.lines[1].count("nan") == 12
@@ -64,11 +69,12 @@ def test_a_fragment_that_ends_early_still_reports(ending):
 def test_a_task_shader_reports_before_it_emits():
     source = """#version 460
     #extension GL_EXT_mesh_shader : require
-    void main() { float r = sqrt(-1 - float(gl_WorkGroupID.x)); EmitMeshTasksEXT(0, 0, 0); }"""
+    shared float r;
+    void main() { r = sqrt(-1 - float(gl_WorkGroupID.x)); EmitMeshTasksEXT(0, 0, 0); }"""
     stages = {name: shader(f"stage.{name}") for name in ("mesh", "frag")}
     stages["task"] = compile_source("a.task", source)
     result = observe(command("graphics", **{"with": "mesh"}, **stages), "--trap-nan")
-    assert counts(result) == {3: 2}
+    assert counts(result) == {4: 2}
 
 
 def test_the_summary_starts_with_the_origin_and_sets_loads_apart():
@@ -105,9 +111,9 @@ def test_the_origin_is_the_first_launch_whichever_ring_it_wrote_to():
 
 def test_a_subgroup_that_spreads_a_nan_is_not_its_origin():
     extension = "#extension GL_KHR_shader_subgroup_arithmetic : require"
-    body = ZERO + "float r = sqrt(i == 3 ? zero - 1 : 1);\nr = subgroupAdd(r);"
+    body = ZERO + "float r = sqrt(i == 3 ? zero - 1 : 1);\nr = subgroupAdd(r);" + store("r")
     result = run_compute(compute(body, size=4, declarations=extension), "--trap-nan")
-    assert result.notices[0].startswith("the first NaN: test.comp:1 [3,0,0] sqrt(-1)")
+    assert (result.findings, counts(result)) == (["test.comp:1 [3,0,0] sqrt(-1) = nan"], {1: 1})
 
 
 @pytest.mark.parametrize(
@@ -123,12 +129,13 @@ def test_a_subgroup_that_spreads_a_nan_is_not_its_origin():
 )
 def test_a_bitcast_that_only_copies_is_no_origin(body, lines):
     np.float32([np.nan]).tofile("input")
-    result = run_compute(compute(body), "--trap-nan", "--no-prefix", **{"in": "input"})
+    code = compute(body + store("length(r)"))
+    result = run_compute(code, "--trap-nan", "--no-prefix", **{"in": "input"})
     assert (result.lines, len(result.notices)) == (lines, 1)
 
 
 def test_a_summary_says_that_a_site_fired_more_often_than_it_reported():
-    run_compute(compute(ZERO + "float r = sqrt(zero - 1);", size=64), "--trap-nan", "-o", "trace")
+    run_compute(compute(ZERO + store("sqrt(zero - 1)"), size=64), "--trap-nan", "-o", "trace")
     (notice,) = cli("messages", "trace", "--summary").notices
     assert "NaN in 64 invocations (5 shown)" in notice
 

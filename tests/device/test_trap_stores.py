@@ -25,11 +25,10 @@ def formats(code, outputs_only=False):
     ("declarations", "body", "expected"),
     [
         ("", "v[0] += z / z;", "stored v[0] = nan"),
-        ("", "v[0] = -INF;", "stored v[0] = -inf"),
         ("", "v[0] = v[1] > 0 ? NAN : 1;", "stored v[0] = nan"),
         ("", "v[0] = NAN; v[2] = NAN;", "stored v[0] = nan"),
-        ("", "v[0] = float(float16_t(v[1]) + float16_t(INF));", "stored v[0] = inf"),
-        ("", "v[0] = float(v[1] * (1.0lf / 0.0lf));", "stored v[0] = inf"),
+        ("", "v[0] = float(float16_t(v[1]) + float16_t(NAN));", "stored v[0] = nan"),
+        ("", "v[0] = float(v[1] * (0.0lf / 0.0lf));", "stored v[0] = nan"),
         (
             "const vec2 t[] = {vec2(1), vec2(2, NAN)};",
             "v[0] = t[int(v[1])].y;",
@@ -37,19 +36,19 @@ def formats(code, outputs_only=False):
         ),
         ("float g = NAN;", "v[0] = g * 2;", "stored v[0] = nan"),
         ("float f() { return NAN; }", "v[0] = f();", "stored v[0] = nan"),
-        ("void f(out float x) { x = INF; }", "float x; f(x); v[0] = x;", "stored v[0] = inf"),
+        ("void f(out float x) { x = NAN; }", "float x; f(x); v[0] = x;", "stored v[0] = nan"),
         ("void put(float x) { v[0] = x; }", "put(NAN);", "stored v[0] = nan"),
         ("shared float s;", "s = NAN; barrier(); v[0] = s;", "stored v[0] = nan"),
         ("", "uint bits = 0x7fc00000; v[0] = uintBitsToFloat(bits);", "stored v[0] = nan"),
         ("", "v[0] = uintBitsToFloat(floatBitsToUint(v[1] + NAN));", "stored v[0] = nan"),
         ("", "u[0] = floatBitsToUint(v[1] + NAN);", "stored u[0] = nan"),
         ("", "u[0] = packHalf2x16(vec2(v[1], NAN));", "stored u[0] = (1, nan)"),
-        ("", "atomicMax(u[0], floatBitsToUint(v[1] + INF));", "stored u[0] = inf"),
+        ("", "atomicMax(u[0], floatBitsToUint(v[1] + NAN));", "stored u[0] = nan"),
         ("", "atomicCompSwap(u[0], 0, floatBitsToUint(v[1] + NAN));", "stored u[0] = nan"),
         (
             "",
-            "float m = -INF; for (int i = 0; i < v[0]; i++) m = 1; v[0] = m;",
-            "stored v[0] = -inf",
+            "float m = NAN; for (int i = 0; i < v[0]; i++) m = 1; v[0] = m;",
+            "stored v[0] = nan",
         ),
     ],
 )
@@ -91,7 +90,7 @@ def test_a_specialisation_constant_counts_as_the_pipeline_gives_it(value, found)
     ("body", "value", "expected"),
     [
         ("v[0] = sqrt(v[1]) + (v[1] > 5 ? NAN : 1);", -1, "sqrt(-1) = nan"),
-        ("v[0] = max(-INF, v[1]);", np.inf, "loaded v[1] = inf"),
+        ("v[0] = max(-INF, v[1] * 10);", 1e38, "1e+38 * 10 = inf"),
         ("float a[2]; a[u[0]] = sqrt(v[1]); v[0] = a[u[0]];", -1, "sqrt(-1) = nan"),
     ],
 )
@@ -125,7 +124,7 @@ def test_a_later_launch_that_loads_it_does_not_hide_the_store():
     ("call", "found"),
     [
         ("atomicAdd(v[0], NAN)", ["stored v[0] = nan"]),
-        ("atomicExchange(v[0], INF)", ["stored v[0] = inf"]),
+        ("atomicExchange(v[0], NAN)", ["stored v[0] = nan"]),
         ("atomicMax(v[0], INF)", ["stored v[0] = inf"]),
         ("atomicMax(v[0], -INF)", []),
     ],
@@ -135,7 +134,9 @@ def test_an_atomic_is_judged_by_what_it_leaves_in_memory(call, found):
         f"{call};", extensions="EXT_shader_atomic_float EXT_shader_atomic_float2"
     )
     settings = {"with": "atomic_float"}
-    assert reports(code, [1], *BOTH, status=len(found), **settings) == found
+    # A constant infinity is a finding only for those who ask about outputs.
+    options = ["--trap-outputs"] if "INF" in call else []
+    assert reports(code, [1], *BOTH, *options, status=len(found), **settings) == found
 
 
 def test_a_cooperative_matrix_of_constants():

@@ -12,7 +12,7 @@ import gpusonde
 # The second NaN comes only from launch 3 on, and only in invocation 2.
 BODY = """float zero = data[0];
 float a = zero / zero;
-if (dispatch >= 2 && i == 2) a += sqrt(zero - 1);"""
+if (dispatch >= 2 && i == 2) a += sqrt(zero - 1); data[9] = floatBitsToUint(a);"""
 FIRST = "(first in the compute stage of test.comp, launch 3)"
 
 
@@ -54,6 +54,7 @@ def test_filters_apply_to_its_row_and_other_sites_get_none():
 
 def test_a_site_that_is_first_only_later_keeps_its_reports_and_names_the_earlier_launch():
     body = "float zero = data[0], a = 0;\nif (dispatch == 0) a = zero / zero;\na += sqrt(zero - 1);"
+    body += "data[9] = floatBitsToUint(a);"
     result = run_compute(compute(body), "--trap-nan", dispatches=9)
     (line,) = (each for each in result.notices if each.startswith("test.comp:3: "))
     assert "in 9 invocations (5 shown)" in line

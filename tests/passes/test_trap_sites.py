@@ -15,7 +15,7 @@ from trapping import (
     stage,
 )
 
-from gpusonde.events.site_kinds import INF, NAN
+from gpusonde.events.site_kinds import INF, NAN, UNINIT
 from gpusonde.passes.base import Untested
 from gpusonde.passes.inspection import Inspection
 from gpusonde.spirv.ir.editor import Editor, encode
@@ -35,7 +35,7 @@ def test_a_matrix_from_shared_memory_is_an_origin_only_if_it_changes_type(elemen
         (
             "ARB_sparse_texture2",
             "layout(binding = 1) uniform sampler2D picture;",
-            "vec4 texel; sparseTexelFetchARB(picture, ivec2(0), 0, texel);",
+            "vec4 texel; sparseTexelFetchARB(picture, ivec2(0), 0, texel); v[0] = texel.x;",
             "loaded from an image",
         ),
         ("", "", "int exponent; v[1] = frexp(v[0], exponent);", "frexp("),
@@ -123,7 +123,7 @@ def test_image_reads_and_writes_are_tested():
     for outputs_only in (False, True):
         made, sites = instrument(code, Inspection((), (NAN,), outputs_only))
         require_valid(made.code)
-        formats += [site.format[:14] for site in sites]
+        formats += [site.format[:14] for site in sites if site.kind == NAN]
     assert formats == ["loaded from an"] * 2 + ["(%_) + (%_) = ", "stored to an i"]
 
 
@@ -136,4 +136,31 @@ def test_an_image_names_its_set_and_binding():
     code = compile_source("image.comp", source).read_bytes()
     for outputs_only, binding in ((False, (2, 5)), (True, (0, 6))):
         _, sites = instrument(code, Inspection((), (NAN,), outputs_only))
-        assert [site.binding for site in sites] == [binding]
+        assert [site.binding for site in sites if site.kind == NAN] == [binding]
+
+
+@pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.3"])
+def test_a_load_names_its_sort_of_memory(target):
+    source = """#version 450
+    layout(binding = 0) buffer Data { float stored; };
+    layout(binding = 1) uniform Settings { float setting; uint bits; };
+    layout(push_constant) uniform Pushed { float pushed; };
+    layout(binding = 2) uniform sampler2D picture;
+    layout(location = 0) in float shade;
+    layout(location = 0) out float colour;
+    void main() {
+        uint copy = bits;
+        colour = stored + setting + pushed + uintBitsToFloat(copy) + shade;
+        colour += texture(picture, vec2(0)).x;
+    }"""
+    code = compile_source("a.frag", source, "--target-env", target).read_bytes()
+    _, sites = instrument(code, Inspection((), (NAN,)))
+    memories = [site.memory for site in sites if site.kind == NAN and site.is_load]
+    assert memories == ["buffer", "uniform", "uniform", "uniform", "input", "image"]
+
+
+def test_an_unset_value_names_shared_memory():
+    code = kernel("float own; v[0] = own;\nv[1] = tile;", "", BUFFER + "shared float tile;")
+    _, sites = instrument(code.read_bytes(), Inspection((), (UNINIT,)))
+    memories = {site.line: site.memory for site in sites if site.kind == UNINIT}
+    assert memories == {1: "", 2: "shared"}

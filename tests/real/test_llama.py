@@ -99,10 +99,17 @@ def test_a_planted_nan_is_found_with_its_kernel_launch_and_binding():
     assert re.fullmatch(rf"_\d+ = nan from _\d+\[{row * 576 + column}\]", text)
 
 
+def test_a_half_that_overflows_is_the_first_infinity():
+    result = observed("--fail-on", "nan,inf", overflows=True, seconds=1800)
+    assert result.status == 1, result.stderr
+    first = r"the first infinity: .* convert\(\S+\) = -?inf in the compute stage of rope_\w+_f16"
+    assert re.search(first, result.stderr), result.stderr[-5000:]
+
+
 @pytest.mark.parametrize("quantised", [False, True])
 def test_every_check_is_clean_and_the_text_is_the_same(quantised):
     program = llama.command(quantised=quantised)
     alone = run_limited(*program, env=llama.ENVIRONMENT)
-    checked = [GPUSONDE, "run", "--fail-on", ",".join(CHECKS), "--", *program]
+    checked = [GPUSONDE, "run", "--fail-on", ",".join(["nan", "inf", *CHECKS]), "--", *program]
     result = run_limited(*checked, env=llama.ENVIRONMENT, seconds=1800)
     assert (result.status, result.stdout) == (0, alone.stdout), result.stderr[-5000:]

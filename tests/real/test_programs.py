@@ -23,7 +23,7 @@ from gpusonde.trace.reader import TraceReader
 # The first test of a program also waits for its download. Opening a trace warns of its gaps.
 pytestmark = [pytest.mark.timeout(3600), pytest.mark.filterwarnings("ignore:gpusonde")]
 
-EVERYTHING = ("--check", "all", "--trap-nan", "--digest", "--timing")
+EVERYTHING = ("--check", "all", "--trap-nan", "--trap-inf", "--digest", "--timing")
 LEFT_UNINSTRUMENTED = {each.name for each in (SHADER_UNCHANGED, *PROBLEMS.values())}
 
 
@@ -58,11 +58,11 @@ CASES = {
     "ffmpeg-nlmeans": filtering("nlmeans_vulkan=r=3:p=3", bounds="of input_img"),
     "ffmpeg-scale-transpose": filtering("scale_vulkan=w=50:h=36,transpose_vulkan"),
     # It loads padding from outside a buffer, under robust access, and a select discards that,
-    # which is no finding. The gradient of its pooling divides by the padding's count of zero.
-    "tinygrad": Case(tinygrad_dawn, 30, {"nan": "inf * 0 = nan"}, gives_floats=True),
+    # which is no finding. Nor is the `inf * 0` of its pooling's gradient, which a select discards.
+    "tinygrad": Case(tinygrad_dawn, 30, gives_floats=True),
     "onnxruntime": Case(onnx_runtime, 150, gives_floats=True),
-    # A line divides 0 by 0 for a value that it does not use. The last pass raises colours that
-    # its filter has made slightly negative to a power.
+    # A line divides 0 by 0 for a value that it does not use, which is no finding. The last pass
+    # raises colours that its filter has made slightly negative to a power, and stores the NaNs.
     "pygfx": Case(pygfx_wgpu, 10, {"nan": "pow(("}),
     "godot": Case(godot, 100),
 }
@@ -107,7 +107,7 @@ def test_so_does_a_run_with_every_check(case, result_alone):
     codes = {notice.code.name for notice in TraceReader(trace.path).notices}
     assert codes.isdisjoint(LEFT_UNINSTRUMENTED)
 
-    verdicts = trace.verdicts(["nan", *CHECKS])
+    verdicts = trace.verdicts(["nan", "inf", *CHECKS])
     found = {check for check, verdict in verdicts.items() if verdict.state == "found"}
     assert found == set(case.findings), done.stderr[-5000:]
     messages = "\n".join(trace.messages["text"].to_pylist())

@@ -6,8 +6,6 @@ invocation has set a bit of one of its sinks.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import INF, NAN, SiteKind
@@ -25,6 +23,7 @@ from gpusonde.spirv.ir.spec import Capability, Op
 from gpusonde.spirv.ir.values import Bool, UInt, Value, Variable
 
 _BITS = 32
+_KIND_BITS = {NAN: 1, INF: 2}
 
 
 class Fate(NamedTuple):
@@ -62,6 +61,7 @@ class Arrivals:
         self._code = emitter.code
         self._types = types
         self._words: dict[tuple[SiteKind, int], Variable[UInt]] = {}
+        self._kinds = emitter.variable()  # of all that has arrived
         # The fates that each bit seals.
         self._bits: dict[SiteKind, dict[frozenset[Fate], Arrival]] = {NAN: {}, INF: {}}
         self.by_place: defaultdict[Instruction, list[SinkTest]] = defaultdict(list)
@@ -84,11 +84,11 @@ class Arrivals:
             has_arrived = test.need.narrow(self._code, faults) if test.need else faults[0]
             variable = self._words[kind, word]
             variable.store(variable.load() | has_arrived.select(mask, 0))
+            self._kinds.store(self._kinds.load() | has_arrived.select(_KIND_BITS[kind], 0))
 
-    def has_any(self, kind: SiteKind) -> Bool:
-        """Whether anything has arrived that may make an origin of the kind used."""
-        words = [e.load() for (own, _), e in self._words.items() if own in (NAN, kind)]
-        return reduce(or_, words) != 0 if words else self._code.boolean(False)
+    def so_far(self) -> UInt:
+        """Returns a word for `may_have_used`."""
+        return self._kinds.load()
 
     def each(self) -> Iterator[tuple[Bool, frozenset[Fate]]]:
         """Yields whether each bit is set, with the fates that it seals."""
@@ -98,7 +98,7 @@ class Arrivals:
                 yield words[kind, word] & mask != 0, fates
 
     def _clear(self, _: Start) -> None:
-        for variable in self._words.values():
+        for variable in (self._kinds, *self._words.values()):
             variable.store(0)
 
     def _arrival(self, emitter: Emitter, kind: SiteKind, fates: frozenset[Fate]) -> Arrival:
@@ -146,6 +146,11 @@ class Arrivals:
             if self._types.bits(self._types.innermost(wide)) == _BITS:
                 return self._code.op(Op.QuantizeToF16, wide, definition.operand)
         return self._code.value(value)
+
+
+def may_have_used(arrived: UInt, kind: SiteKind) -> Bool:
+    """Whether anything had arrived that can make an origin of the kind used."""
+    return arrived & (_KIND_BITS[NAN] | _KIND_BITS[kind]) != 0
 
 
 def _sealed(use: Use, reaching: list[Fate]) -> list[tuple[SiteKind, frozenset[Fate]]]:

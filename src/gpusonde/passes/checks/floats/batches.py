@@ -48,6 +48,7 @@ class _Entry(NamedTuple):
     # For each component of a subgroup operation, the largest magnitude that went into it.
     largest: list[UInt]
     passes_gate: list[UInt]  # 0 or 1, if it has a gate
+    arrived: list[UInt]  # one word, which tells what had arrived at sinks before the suspect
 
 
 class TrapBatches:
@@ -59,14 +60,14 @@ class TrapBatches:
     def _start_batch(self) -> None:
         self._setup: list[int] = []
         self._batch: list[_Entry] = []
-        self._sinks: list[SinkTest] = []
+        self._arrived: UInt | None = None  # as of the last sink
         self._words: dict[int, list[UInt]] = {}  # by the id of a value
         self._word_count = 0
 
     def add(self, place: Instruction, messages: Sequence[TrapMessage], setup: list[int]) -> None:
         """Adds the messages of one suspect. `setup` is the code that reaches their values."""
         size = sum(each.words for message in messages for each in message.phrase.types)
-        size += size if messages[0].suspect.sees_subgroup else len(messages)
+        size += (size if messages[0].suspect.sees_subgroup else 0) + 2 * len(messages)
         is_full = len(self._batch) >= _LARGEST_BATCH
         if self._word_count + size > MAX_VALUE_WORDS or is_full:
             # The instruction at `place` has not run yet, so the batch must have nothing of it.
@@ -77,7 +78,10 @@ class TrapBatches:
             self._batch += map(self._entry, messages)
 
     def add_sinks(self, sinks: Iterable[SinkTest]) -> None:
-        self._sinks += sinks
+        with self._code.into(self._setup):
+            for sink in sinks:
+                self._judge.arrivals.mark(sink)
+                self._arrived = None
 
     def _entry(self, message: TrapMessage) -> _Entry:
         words, suspect = [], message.suspect
@@ -88,8 +92,10 @@ class TrapBatches:
             words += self._words[value.id]
         largest = self._largest_in_subgroup(message, words) if suspect.sees_subgroup else []
         passes = [suspect.gate.condition.holds(self._code).select(1, 0)] if suspect.gate else []
-        self._word_count += len(largest) + len(passes)
-        return _Entry(message, words, largest, passes)
+        if self._arrived is None:
+            self._arrived = self._judge.arrivals.so_far()
+        self._word_count += len(largest) + len(passes) + 1
+        return _Entry(message, words, largest, passes, [self._arrived])
 
     def _largest_in_subgroup(self, message: TrapMessage, words: list[UInt]) -> list[UInt]:
         """The same scan or reduction covers the same invocations, and needs no new capability."""
@@ -102,13 +108,11 @@ class TrapBatches:
 
     def flush(self, place: Instruction, is_after: bool = False) -> None:
         """Adds the test of the batch so far before an instruction, and starts another batch."""
-        if not self._batch and not self._sinks:
-            return
-        with self._code.into(self._setup):
-            if self._batch:
+        if self._batch:
+            with self._code.into(self._setup):
                 self._call_tests()
-            for sink in self._sinks:
-                self._judge.arrivals.mark(sink)
+        if not self._setup:
+            return
         editor = self._code.editor
         (editor.insert_after if is_after else editor.insert_before)(place, self._setup)
         self._start_batch()
@@ -155,7 +159,7 @@ class TrapBatches:
         if kept and entry.passes_gate:
             passes, is_bad = entry.passes_gate[0] != 0, self._code.any(kept)
             kept, discarded = [is_bad & passes], [*discarded, is_bad & ~passes]
-        return Outcome(kind, entry.message, entry.words, kept, discarded)
+        return Outcome(kind, entry.message, entry.words, entry.arrived[0], kept, discarded)
 
 
 def _floats_by_value(message: TrapMessage, words: list[UInt]) -> list[list[Words]]:

@@ -10,11 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.sites import Site
-from gpusonde.passes.checks.floats.arrivals import Arrivals, Fate
+from gpusonde.passes.checks.floats.arrivals import Arrivals, Fate, may_have_used
 from gpusonde.passes.checks.floats.sink_flow import UNTESTED
 from gpusonde.passes.device.emitter import Emitter, Report, Start
 from gpusonde.spirv.ir.values import Bool, UInt, Variable
@@ -22,12 +21,7 @@ from gpusonde.wire.ring import MAX_SITES, SITE_BITS
 
 _BITS = 32
 _Masks = defaultdict[int, int]  # bits by the number of their word
-
-
-class Candidate(NamedTuple):
-    report: Report
-    fate: Fate
-    note: Site  # is counted instead if nothing uses the value
+_Record = tuple[Bool, list[UInt]]  # whether it fired, and its head and words
 
 
 @dataclass
@@ -49,21 +43,30 @@ class Candidates:
         self._by_note: defaultdict[Site, _Masks] = defaultdict(lambda: defaultdict(int))
         emitter.at_start.append(self._clear)
 
-    def remember(self, candidates: Sequence[Candidate]) -> None:
-        """Adds code with no branch. The candidates are in the order of the program."""
-        if candidates and not self._fired:
+    def admit(self, site: Site, fate: Fate, note: Site) -> None:
+        """Call it for every origin before any code is added. `note` counts one that is unused."""
+        if not self._by_fate:
             self._emitter.before_reports.append(self._settle)
+        word, bit = divmod(self._emitter.number(site), _BITS)
+        self._by_fate[fate][word] |= 1 << bit
+        self._by_note[note][word] |= 1 << bit
+
+    def remember(self, reports: Sequence[tuple[Report, UInt]]) -> None:
+        """Adds code with no branch. The reports are in order, each with what had arrived before."""
         fired: dict[int, UInt] = {}
-        records: defaultdict[SiteKind, list[tuple[Bool, list[UInt]]]] = defaultdict(list)
-        for (condition, site, words), fate, note in candidates:
+        records: defaultdict[SiteKind, list[_Record]] = defaultdict(list)
+        early: defaultdict[SiteKind, list[_Record]] = defaultdict(list)
+        is_early: dict[tuple[SiteKind, int], Bool] = {}
+        for (condition, site, words), arrived in reports:
             number = self._emitter.number(site)
             word, bit = divmod(number, _BITS)
-            self._by_fate[fate][word] |= 1 << bit
-            self._by_note[note][word] |= 1 << bit
             before = fired[word] if word in fired else self._fired[word].load()
             fired[word] = before | condition.select(1 << bit, 0)
             head = self._code.word((site.words + 1) << SITE_BITS | number)
             records[site.kind].append((condition, [head, *words]))
+            if (key := (site.kind, arrived.id)) not in is_early:
+                is_early[key] = ~may_have_used(arrived, site.kind)
+            early[site.kind].append((condition & is_early[key], [head, *words]))
         for word, value in fired.items():
             self._fired[word].store(value)
         for kind, own in records.items():
@@ -71,10 +74,12 @@ class Candidates:
             for _ in range(max(len(words) for _, words in own) - len(slots.first)):
                 slots.first.append(self._emitter.variable())
                 slots.latest.append(self._emitter.variable())
-            has_fired = self._code.any(condition for condition, _ in own)
-            first, is_open = _last_of(own[::-1]), ~self._arrivals.has_any(kind)
-            _store(slots.first, has_fired & (slots.first[0].load() == 0), first)
-            _store(slots.latest, has_fired & is_open, _last_of(own))
+            is_first = self._any(own) & (slots.first[0].load() == 0)
+            _store(slots.first, is_first, _last_of(own[::-1]))
+            _store(slots.latest, self._any(early[kind]), _last_of(early[kind]))
+
+    def _any(self, records: list[_Record]) -> Bool:
+        return self._code.any(condition for condition, _ in records)
 
     def may_explain(self, kind: SiteKind, sinks: int) -> Bool:
         """Whether an origin has fired whose value may reach one of the sinks."""
@@ -130,7 +135,7 @@ class Candidates:
             self._emitter.defer_values(kind, is_used, head, words)
 
 
-def _last_of(records: list[tuple[Bool, list[UInt]]]) -> list[UInt]:
+def _last_of(records: list[_Record]) -> list[UInt]:
     """Returns the words of the last record whose condition holds, if any does."""
     chosen: list[UInt] = []
     for condition, words in records:

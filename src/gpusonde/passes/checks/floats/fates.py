@@ -6,7 +6,7 @@ from operator import or_
 from gpusonde.events.site_kinds import INF, SiteKind
 from gpusonde.passes.checks.floats.arrivals import Fate
 from gpusonde.passes.checks.floats.sink_flow import UNTESTED, SinkFlow
-from gpusonde.passes.checks.floats.sinks import is_overflow
+from gpusonde.passes.checks.floats.sinks import Sink, Use, is_overflow
 from gpusonde.passes.checks.floats.suspect import Derived, Suspect
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.spec import Op
@@ -39,5 +39,7 @@ class Fates:
     def sinks_of_fallback(self, fallback: Suspect) -> int:
         """Returns sinks of which every origin reaches one, if it reaches the fallback's value."""
         value = fallback.source or fallback.instruction.operand
+        if own := self._flow.sinks.get(Sink(fallback.instruction, value, Use.LEAVES)):
+            return own | UNTESTED
         sinks = self._flow.of_value(value, (), self._module.type_of(value))
         return reduce(or_, sinks, UNTESTED)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpusonde.events.site_kinds import INF, SiteKind
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.floats.arrivals import Arrivals
-from gpusonde.passes.checks.floats.candidates import Candidate, Candidates
+from gpusonde.passes.checks.floats.candidates import Candidates
 from gpusonde.passes.checks.floats.fates import Fates
 from gpusonde.passes.checks.floats.float_operations import takes_others_values
 from gpusonde.passes.checks.floats.memories import memory_of
@@ -17,6 +17,7 @@ from gpusonde.passes.checks.floats.sink_flow import SinkFlow
 from gpusonde.passes.checks.floats.suspect import Role, Suspect
 from gpusonde.passes.checks.floats.suspects import Suspects
 from gpusonde.passes.device.emitter import Emitter, Report, Start
+from gpusonde.passes.device.phrase import Phrase
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.values import Bool, UInt
 
@@ -27,6 +28,7 @@ class Outcome(NamedTuple):
     kind: SiteKind
     message: TrapMessage
     words: list[UInt]
+    arrived: UInt  # see Arrivals.so_far
     kept: list[Bool]  # if any holds, the value is bad and may yet be used
     discarded: list[Bool]  # if any holds, it is bad where nothing can use it
 
@@ -38,6 +40,7 @@ class Judge:
         self._shader = shader
         self._emitter = emitter
         self._code = emitter.code
+        self._sites: dict[tuple[SiteKind, Phrase], Site] = {}
         flow = SinkFlow(shader, suspects.types)
         self._fates = Fates(shader, flow)
         self._notes = Notes(shader, suspects.all)
@@ -48,6 +51,18 @@ class Judge:
         has_fallbacks = any(each.is_fallback for each in suspects.all)
         self._has_fallen_back = {kind: emitter.flag() for kind in kinds if has_fallbacks}
         emitter.at_start.append(self._clear)
+
+    def admit(self, message: TrapMessage) -> None:
+        """Call it for every message before any report: a caller's code may precede its callee's."""
+        suspect = message.suspect
+        for kind in message.kinds:
+            if not any(self.live_components(kind, suspect)):
+                continue
+            site = self._site(kind, message)
+            self._emitter.number(site)
+            if suspect.is_origin:
+                fate = self._fates.of(kind, suspect)
+                self._candidates.admit(site, fate, self._notes.site(kind, suspect))
 
     def live_components(self, kind: SiteKind, suspect: Suspect) -> list[bool]:
         """Returns which components may make a finding, or one answer for all."""
@@ -60,13 +75,12 @@ class Judge:
     def report(self, outcomes: Sequence[Outcome]) -> None:
         """Adds code with no branch."""
         code, candidates, reports = self._code, [], []
-        for kind, message, words, kept, _ in outcomes:
+        for kind, message, words, arrived, kept, _ in outcomes:
             if kept and message.suspect.is_origin:
                 report = Report(code.any(kept), self._site(kind, message), words)
-                fate = self._fates.of(kind, message.suspect)
-                candidates.append(Candidate(report, fate, self._notes.site(kind, message.suspect)))
+                candidates.append((report, arrived))
         self._candidates.remember(candidates)
-        for kind, message, words, kept, discarded in outcomes:
+        for kind, message, words, _, kept, discarded in outcomes:
             suspect = message.suspect
             if discarded:
                 fires = code.any(discarded)
@@ -90,6 +104,12 @@ class Judge:
         return self._candidates.may_explain(kind, self._fates.sinks_of_fallback(fallback))
 
     def _site(self, kind: SiteKind, message: TrapMessage) -> Site:
+        if (kind, message.phrase) not in self._sites:
+            site = self._new_site(kind, message)
+            self._sites[kind, message.phrase] = site
+        return self._sites[kind, message.phrase]
+
+    def _new_site(self, kind: SiteKind, message: TrapMessage) -> Site:
         phrase, suspect = message.phrase, message.suspect
         site = self._shader.site(kind, suspect.instruction, phrase.format, tuple(phrase.types))
         memory, is_load = suspect.pointer or suspect.image, suspect.role is Role.LOADED

@@ -101,6 +101,8 @@ class SinkFlow:
             both = self._nodes(inputs[0]) + self._nodes(inputs[1])
             for chosen, target in zip(inputs[2:], self._nodes(each.result), strict=False):
                 self._join(both[chosen : chosen + 1], [target])
+        elif original := self._copies.undone_by(each):
+            self._join(self._nodes(original), self._nodes(each.result))
         elif opcode == Op.CompositeConstruct:
             targets = self._nodes(each.result)
             # The elements of an array wrap around to the same cells.
@@ -157,8 +159,9 @@ class SinkFlow:
         module = self._module
         operands = used_values(module, each)
         if each.opcode in OpClass.Image:
-            # A level or a gradient follows a mask, and so cannot be told from a literal for sure.
-            self._lose_values(e for e in each.inputs[2:] if e not in operands)
+            # These follow a mask. A level or a gradient that is infinite is clamped.
+            for value in filter(self._nodes, each.inputs[len(operands) + 1 :]):
+                self._add_sink(Sink(each, value, Use.HIDES_NAN))
         elif each.opcode not in OPCODES:
             self._lose_values(each.operands)
         for value in dict.fromkeys(operands):

@@ -11,7 +11,7 @@ from gpusonde.events.site_kinds import INF, NAN, SiteKind
 from gpusonde.passes.base import Pass, Untested
 from gpusonde.passes.checks.floats.batches import TrapBatches
 from gpusonde.passes.checks.floats.judge import Judge
-from gpusonde.passes.checks.floats.messages import TrapMessages
+from gpusonde.passes.checks.floats.messages import TrapMessage, TrapMessages
 from gpusonde.passes.checks.floats.suspects import Suspects
 from gpusonde.passes.device.deferred import ENDINGS
 from gpusonde.spirv.ir.module import Instruction
@@ -24,24 +24,33 @@ class TrapPass(Pass):
     def rewrite(self) -> None:
         kinds = tuple(kind for kind in self.inspection.traps if kind in (NAN, INF))
         suspects = Suspects(self.shader, kinds, self.inspection.outputs_only)
-        messages = TrapMessages(self.shader, self.emitter, suspects.types, kinds)
-        judge = Judge(self.shader, self.emitter, suspects, kinds)
-        batches = TrapBatches(self.emitter, judge)
-        stops, sinks = self._stops(), judge.arrivals.by_place
-        for instruction in sorted({*stops, *suspects.by_place, *sinks}, key=lambda e: e.index):
-            for suspect in suspects.by_place.get(instruction, ()):
-                with self.code.into([]) as setup:
-                    worded = messages.of(suspect)
-                batches.add(instruction, worded, setup)
-            batches.add_sinks(sinks.get(instruction, ()))
-            if instruction in stops:
-                batches.flush(instruction)
+        self._add_tests(suspects, kinds)
         tested = {each.instruction for each in suspects.all}
         for kind in kinds:
             self.report.tested[kind] = len(tested)
             if kind in suspects.unseen_kinds:
                 self.report.out_of_scope.append((kind, _UNSEEN))
         self._report_untested(kinds, suspects.untestable)
+
+    def _add_tests(self, suspects: Suspects, kinds: tuple[SiteKind, ...]) -> None:
+        messages = TrapMessages(self.shader, self.emitter, suspects.types, kinds)
+        judge = Judge(self.shader, self.emitter, suspects, kinds)
+        batches = TrapBatches(self.emitter, judge)
+        stops, sinks = self._stops(), judge.arrivals.by_place
+        worded: defaultdict[Instruction, list[tuple[list[TrapMessage], list[int]]]]
+        worded = defaultdict(list)
+        for suspect in sorted(suspects.all, key=lambda each: each.place.index):
+            with self.code.into([]) as setup:
+                own = messages.of(suspect)
+            worded[suspect.place].append((own, setup))
+            for message in own:
+                judge.admit(message)
+        for instruction in sorted({*stops, *worded, *sinks}, key=lambda e: e.index):
+            for own, setup in worded[instruction]:
+                batches.add(instruction, own, setup)
+            batches.add_sinks(sinks.get(instruction, ()))
+            if instruction in stops:
+                batches.flush(instruction)
 
     def _stops(self) -> set[Instruction]:
         """Returns the instructions before which all earlier suspects must have been tested."""
