@@ -4,7 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from running import VALIDATION, execute
+import pytest
+from running import _LACKS_FEATURE, VALIDATION, execute
 
 from gpusonde.cli.main import main
 from gpusonde.collector.loop import Collector
@@ -17,6 +18,8 @@ def with_notes(program, *options, status):
     tests = str(Path(__file__).parent)
     env = {"PYTHONPATH": f"{tests}:{tests}/..", "VK_INSTANCE_LAYERS": VALIDATION}
     result = execute(sys.executable, __file__, "run", *options, "--", *program, env=env)
+    if result.status == _LACKS_FEATURE:
+        pytest.skip(result.stderr)
     assert result.status == status, result.stderr
     assert not result.validation_errors, result.stderr
     return result, sorted(map(tuple, json.loads(_FILE.read_text())))

@@ -62,15 +62,15 @@ INFINITIES = [
     "float t = one / zero; OUT = on ? max(t, 2) : min(t, 2);",
     "float t = one / zero; OUT = on ? t * 2 : float(t > 2);",
     "float t = -one / zero; OUT = on ? exp(-t) : exp(t);",
-    "float16_t h = float16_t(big); OUT = on ? h : min(h, 9.0hf);",
     "float squares = big * big; OUT = on ? one / squares : 1;",
     "float squares = big * big; OUT = on ? inversesqrt(squares + 1) : 1;",
     "float t = one / zero; OUT = on ? max(t * v[6], 1) : 1;",
     "float t = one / zero; if (on) OUT = int(t);",
 ]
+HALVES = ["float16_t h = float16_t(big); OUT = on ? h : min(h, 9.0hf);"]
 
 
-@pytest.mark.parametrize("lines", [NANS, INFINITIES], ids=["nan", "inf"])
+@pytest.mark.parametrize("lines", [NANS, INFINITIES, HALVES], ids=["nan", "inf", "half"])
 def test_a_bad_value_is_a_finding_only_if_it_is_used(lines):
     _, found, notes = run(lines, on=1)
     assert (found, {line for line, *_ in notes}) == (numbers(lines), {1})
