@@ -163,7 +163,7 @@ def _findings(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
                 location=site.location,
                 file=site.file,
                 line=site.line,
-                what=site.format,
+                what=site.format.replace("%%", "%"),
                 count=count,
             )
 

@@ -37,10 +37,11 @@ class Site:
     is_load: bool = False  # a trap's value came in, and was not made here
     is_shared: bool = False  # it takes other invocations' operands, so it may only pass theirs on
     is_relayed: bool = False  # a store whose NaN may be one that another invocation has reported
-    memory: str = ""
     is_texel: bool = False  # it reads or writes an image
     missed_check: str = ""  # for a site that counts a gap
     target: Target | None = None  # for a digest or a dump
+    # Where a trap's value came from: buffer, uniform, image, input, payload or shared.
+    memory: str = ""
 
     @cached_property
     def template(self) -> Template:

@@ -52,7 +52,7 @@ class Keywords(TypedDict, total=False):
     """Each is written as the option of the same name is for `gpusonde run`."""
 
     trap_nan: Annotated[bool, Option(Group.FIND, "Report each operation that makes a NaN.")]
-    trap_inf: Annotated[bool, Option(Group.FIND, "Report each operation that makes an infinity.")]
+    trap_inf: Annotated[bool, Option(Group.FIND, "Report each infinity that is made and used.")]
     trap_outputs: Annotated[bool, Option(
         Group.FIND, "Trap only values that leave the shader, which changes its arithmetic least.",
     )]

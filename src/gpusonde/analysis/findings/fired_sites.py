@@ -16,7 +16,7 @@ from gpusonde.events.origins import Kernel
 from gpusonde.events.suppressions import CodePlace
 from gpusonde.spirv.analysis.accesses import Accesses
 from gpusonde.spirv.analysis.pointers import Pointers
-from gpusonde.spirv.ir.module import Module, malformed_as_error
+from gpusonde.spirv.ir.module import Instruction, Module, malformed_as_error
 from gpusonde.spirv.source.expressions import Expressions
 
 # Sites are visited launch by launch, and a launch has few shaders.
@@ -71,7 +71,8 @@ class FiredSite:
     def opcode(self) -> int | None:
         """None if the record lacks the module."""
         with suppress(Error), malformed_as_error():
-            return self._module().instructions[self.site.instruction].opcode
+            instruction: Instruction = self._module().instructions[self.site.instruction]
+            return instruction.opcode
         return None
 
     @property

@@ -12,8 +12,7 @@ from itertools import zip_longest
 from operator import or_
 from typing import NamedTuple
 
-from gpusonde.events.site_kinds import SiteKind
-from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.emitter import Emitter, Report, SlotKey
 from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import Bool, UInt, Variable, Word
@@ -37,11 +36,6 @@ class _Slot:
     words: list[Variable[UInt]] = field(default_factory=list)
 
 
-class _SlotKey(NamedTuple):
-    kind: SiteKind
-    is_suppressed: bool
-
-
 class Fired(NamedTuple):
     """A site that has found something in this invocation."""
 
@@ -55,7 +49,7 @@ class DeferredReports:
     def __init__(self, emitter: Emitter) -> None:
         self._emitter = emitter
         self._code = emitter.code
-        self._slots: dict[_SlotKey, _Slot] = {}
+        self._slots: dict[SlotKey, _Slot] = {}
         # A bit for each site that has fired. Word `n` begins with site `n * 32`.
         self._seen: defaultdict[int, Variable[UInt]] = defaultdict(emitter.variable)
         # Which of those bits are of findings. The other sites are only counted.
@@ -67,14 +61,13 @@ class DeferredReports:
     def remember(self, reports: Sequence[Report]) -> None:
         """Adds code with no branch. The reports are in the order of the program."""
         seen: dict[int, UInt] = {}
-        findings: defaultdict[_SlotKey, list[tuple[int, Report]]] = defaultdict(list)
+        findings: defaultdict[SlotKey, list[tuple[int, Report]]] = defaultdict(list)
         for report in reports:
             number = self._emitter.number(report.site)
             word, bit = divmod(number, _BITS)
             if report.site.kind.finding:
                 self._finding_bits[word] |= 1 << bit
-                key = _SlotKey(report.site.kind, self._emitter.may_be_suppressed(report.site))
-                findings[key].append((number, report))
+                findings[self._emitter.slot_key(report.site)].append((number, report))
             before = seen[word] if word in seen else self._seen[word].load()
             seen[word] = before | report.condition.select(1 << bit, 0)
         for word, value in seen.items():
@@ -82,11 +75,17 @@ class DeferredReports:
         for key, numbered in findings.items():
             self._fill_slot(key, numbered)
 
-    def _fill_slot(self, key: _SlotKey, numbered: list[tuple[int, Report]]) -> None:
+    def _slot(self, key: SlotKey, width: int) -> _Slot:
+        """Returns the slot, with room for so many words."""
         if key not in self._slots:
             self._slots[key] = _Slot(self._emitter.variable())
-        slot, width = self._slots[key], max(len(report.words) for _, report in numbered)
+        slot = self._slots[key]
         slot.words += [self._emitter.variable() for _ in range(width - len(slot.words))]
+        return slot
+
+    def _fill_slot(self, key: SlotKey, numbered: list[tuple[int, Report]]) -> None:
+        width = max(len(report.words) for _, report in numbered)
+        slot = self._slot(key, width)
         variables = [slot.head, *slot.words[:width]]
         values = [each.load() for each in variables]
         latest: dict[int, int] = {}
@@ -100,6 +99,15 @@ class DeferredReports:
                     latest[place] = word.id
         for variable, value in zip(variables, values, strict=True):
             variable.store(value)
+
+    def remember_bits(self, word: int, bits: UInt, possible: int) -> None:
+        self._finding_bits[word] |= possible
+        self._seen[word].store(self._seen[word].load() | bits)
+
+    def replace_slot(self, key: SlotKey, condition: Bool, head: UInt, words: list[UInt]) -> None:
+        slot = self._slot(key, len(words))
+        for variable, word in zip((slot.head, *slot.words), (head, *words), strict=False):
+            variable.store(condition.select(word, variable.load()))
 
     def clear(self) -> None:
         for variable in (*(slot.head for slot in self._slots.values()), *self._seen.values()):

@@ -25,6 +25,13 @@ class Report(NamedTuple):
     words: Sequence[UInt] = ()
 
 
+class SlotKey(NamedTuple):
+    """An invocation keeps the values of one report for each. So a suppressed site hides no other."""
+
+    kind: SiteKind
+    is_suppressed: bool
+
+
 class Start(NamedTuple):
     """What is known where an invocation starts."""
 
@@ -52,9 +59,9 @@ class Emitter(ABC):
         self.has_records = False
         # For a ring's emitter: code that runs before the shader, and after its reports are written.
         self.at_start: list[Callable[[Start], None]] = []
+        self.before_reports: list[Callable[[], None]] = []
         self.at_end: list[Callable[[], None]] = []
         self.expansions: dict[SiteKind, Expansion] = {}
-        # The reports of such a site are kept apart, so that they take no other's place.
         self.may_be_suppressed: Callable[[Site], bool] = lambda _site: False
         self._helpers: dict[type, Any] = {}
         self._variables: list[int] = []
@@ -72,6 +79,17 @@ class Emitter(ABC):
         A kind that is no finding is only counted.
         """
         raise NotImplementedError
+
+    def defer_bits(self, word: int, bits: UInt, possible: int) -> None:
+        """Defers findings without values. Bit `n` stands for site `word * 32 + n`."""
+        raise NotImplementedError
+
+    def defer_values(self, key: SlotKey, condition: Bool, head: UInt, words: list[UInt]) -> None:
+        """Makes one of those the report of its kind that is written, if the condition holds."""
+        raise NotImplementedError
+
+    def slot_key(self, site: Site) -> SlotKey:
+        return SlotKey(site.kind, self.may_be_suppressed(site))
 
     def number(self, site: Site) -> int:
         """Returns the number, within this shader, of a site that reports other than by records."""

@@ -1,6 +1,7 @@
-"""Reports each NaN or infinity that a shader makes, takes in or puts out, once.
+"""Reports each NaN or infinity that a shader makes, takes in or puts out, once, if it is used.
 
 suspects.py chooses what to test, messages.py words it, and batches.py adds the tests.
+judge.py tells findings from notes, by whether a bad value arrives at one of the sinks of sinks.py.
 """
 
 from collections import defaultdict
@@ -9,7 +10,8 @@ from collections.abc import Sequence
 from gpusonde.events.site_kinds import INF, NAN, SiteKind
 from gpusonde.passes.base import Pass, Untested
 from gpusonde.passes.checks.floats.batches import TrapBatches
-from gpusonde.passes.checks.floats.messages import TrapMessages
+from gpusonde.passes.checks.floats.judge import Judge
+from gpusonde.passes.checks.floats.messages import TrapMessage, TrapMessages
 from gpusonde.passes.checks.floats.suspects import Suspects
 from gpusonde.passes.device.deferred import ENDINGS
 from gpusonde.spirv.ir.module import Instruction
@@ -22,22 +24,33 @@ class TrapPass(Pass):
     def rewrite(self) -> None:
         kinds = tuple(kind for kind in self.inspection.traps if kind in (NAN, INF))
         suspects = Suspects(self.shader, kinds, self.inspection.outputs_only)
-        messages = TrapMessages(self.shader, self.emitter, suspects.types, kinds)
-        batches = TrapBatches(self.shader, self.emitter, kinds if suspects.has_fallbacks else ())
-        stops = self._stops()
-        for instruction in sorted({*stops, *suspects.by_place}, key=lambda each: each.index):
-            if own := suspects.by_place.get(instruction):
-                with self.code.into([]) as setup:
-                    worded = [message for each in own for message in messages.of(each)]
-                batches.add(instruction, worded, setup)
-            if instruction in stops:
-                batches.flush(instruction)
-        tested = {each.instruction for own in suspects.by_place.values() for each in own}
+        self._add_tests(suspects, kinds)
+        tested = {each.instruction for each in suspects.all}
         for kind in kinds:
             self.report.tested[kind] = len(tested)
             if kind in suspects.unseen_kinds:
                 self.report.out_of_scope.append((kind, _UNSEEN))
         self._report_untested(kinds, suspects.untestable)
+
+    def _add_tests(self, suspects: Suspects, kinds: tuple[SiteKind, ...]) -> None:
+        messages = TrapMessages(self.shader, self.emitter, suspects.types, kinds)
+        judge = Judge(self.shader, self.emitter, suspects, kinds)
+        batches = TrapBatches(self.emitter, judge)
+        stops, sinks = self._stops(), judge.arrivals.by_place
+        worded: defaultdict[Instruction, list[tuple[list[TrapMessage], list[int]]]]
+        worded = defaultdict(list)
+        for suspect in sorted(suspects.all, key=lambda each: each.place.index):
+            with self.code.into([]) as setup:
+                own = messages.of(suspect)
+            worded[suspect.place].append((own, setup))
+            for message in own:
+                judge.admit(message)
+        for instruction in sorted({*stops, *worded, *sinks}, key=lambda e: e.index):
+            for own, setup in worded[instruction]:
+                batches.add(instruction, own, setup)
+            batches.add_sinks(sinks.get(instruction, ()))
+            if instruction in stops:
+                batches.flush(instruction)
 
     def _stops(self) -> set[Instruction]:
         """Returns the instructions before which all earlier suspects must have been tested."""
