@@ -26,7 +26,7 @@ class Report(NamedTuple):
 
 
 class SlotKey(NamedTuple):
-    """An invocation keeps the values of one report for each. So a suppressed site hides no other."""
+    """An invocation keeps one report's values for each, so a suppressed site hides no other."""
 
     kind: SiteKind
     is_suppressed: bool
