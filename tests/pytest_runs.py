@@ -5,7 +5,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 from running import execute
+
+from gpusonde.pytest_plugin.settings import capture_options
 
 PRELUDE = """
 import subprocess, pytest, wgpu
@@ -28,3 +31,9 @@ def run_pytest(text, *options):
 def reports(result):
     parts = re.split(r"(?m)^_+ (?:ERROR at setup of )?(?:\w+\.)?(test_\w+) _+$", result.stdout)
     return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def configured_options(*lines):
+    """What the plugin makes of these lines of `gpusonde_options`."""
+    setting = "gpusonde_options=" + "\n".join(lines)
+    return capture_options(pytest.Config.fromdictargs({}, ["-o", setting, "-s"]))

@@ -45,6 +45,18 @@ class Result:
         return re.findall(r"^gpusonde: (?!after \d+ s, )(.*)", self.stderr, re.MULTILINE)
 
     @property
+    def sites(self):
+        """The location and the count of each site that the closing findings show in full."""
+        sites = []
+        for line in self.stderr.splitlines():
+            if headline := re.match(r"(\S+): error: ", line):
+                origin = headline[1]
+            elif count := re.match(r"    .* ([\d,]+) (?:invocation|time)s?( in all)?$", line):
+                leads_to = re.match(r"    it leads to: (\S+): ", line)
+                sites.append((leads_to[1] if leads_to else origin, int(count[1].replace(",", ""))))
+        return sites
+
+    @property
     def log(self):
         return re.findall(r"^\w+ --> (.*)", self.stderr, re.MULTILINE)
 

@@ -66,4 +66,4 @@ def kernel_with_constants(body, declarations="", extensions="", size=1):
 
 
 def site_lines(result):
-    return [each.partition(": ")[0] for each in result.notices if " invocation" in each]
+    return [location for location, _ in result.sites]

@@ -65,7 +65,7 @@ def test_a_finding_names_its_kernel_launch_and_label_live_and_saved():
     result = run_compute(compute(NAN_AT_3, "-g"), "--trap-nan", "-o", "trace", **settings)
     origin = 'the compute stage of blur, launch 3, under "pass 2"'
     assert result.lines == [f"test.comp:1 [0,0,0] 0 / 0 = nan in {origin}"]
-    assert result.notices[0].endswith(f"(first in {origin})")
+    assert f"    in {origin}, invocation [0,0,0]" in result.stderr
     assert (
         cli("messages", "trace").lines == cli("messages", "trace", "--sort").lines == result.lines
     )
@@ -234,7 +234,7 @@ def test_counts_that_may_be_another_kernels_are_a_gap_and_no_finding():
 def test_counts_are_a_finding_if_the_other_kernel_runs_plain():
     program = failing_draws("(b)(b)(a)(a)", "true")
     result = observe(program, "--fail-on=assert", "--kernel=first", "--limit=0", status=1)
-    assert re.search(r": 2 .* \(0 shown\)", result.stderr)
+    assert [count for _, count in result.sites] == [2]
     assert "only counted" not in result.stderr
 
 
@@ -279,7 +279,6 @@ def test_a_site_is_one_finding_though_its_module_is_rewritten_in_two_ways(names)
     code = compute('debugPrintfEXT("hi"); data[0] = floatBitsToUint(sqrt(-1.0 - i));')
     programs = (shlex.join(command("compute", shader=code, name=each)) for each in names)
     result = cli("run", "--watch", "watched", "--trap-nan", "--", "sh", "-c", ";".join(programs))
-    [summary] = (each for each in result.notices if "NaN in " in each)
-    assert "NaN in 2 invocations" in summary
+    assert result.sites == [("test.comp:1", 2)]
     assert result.stdout.count("hi\n") == 2
     assert result.stdout.count("data[0] = ") == 1

@@ -129,8 +129,8 @@ def shows_the_root(text):
 
 
 def test_a_finding_shows_its_code_in_every_view():
-    assert shows_the_root(run_compute(bare(), "--trap-nan").stderr)
-    assert not shows_the_root(run_compute(bare(), "--trap-nan", "-q", "-o", "trace").stderr)
+    said = run_compute(bare(), "--trap-nan", "-o", "trace").stderr
+    assert re.search(r"\n    shader-\w+\.glsl:\d+ \| float _\d+ = sqrt\(_\d+\);\n", said)
     assert shows_the_root(cli("messages", "trace", "--summary").stdout)
     assert cli("report", "trace", "-o", "page.html").status == 0
     assert re.search(r'class="here"><i>\d+</i> *float _\d+ = sqrt', Path("page.html").read_text())
@@ -138,12 +138,12 @@ def test_a_finding_shows_its_code_in_every_view():
 
 def test_a_finding_with_source_is_not_decompiled():
     result = run_compute(compute(ROOT_OF_NEGATIVE), "--trap-nan", env=without_tools())
-    assert "decompiled" not in result.stderr and "spirv-cross" not in result.stderr
+    assert ".glsl:" not in result.stderr and "spirv-cross" not in result.stderr
 
 
 def test_without_the_tools_only_the_code_is_missing():
     result = run_compute(bare(), "--fail-on", "nan", "-o", "trace", status=1, env=without_tools())
-    assert "NaN in 1 invocation" in result.stderr
+    assert "error: sqrt(-1) = nan" in result.stderr
     assert sum("apt install spirv-cross" in each for each in result.notices) == 1
     summary = cli("messages", "trace", "--summary", env=without_tools())
     assert (summary.status, "sqrt({1})" in summary.stdout) == (0, True)

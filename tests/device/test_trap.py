@@ -45,12 +45,12 @@ def trapped(body, *options, **settings):
 def test_only_the_operation_that_makes_a_nan_is_reported(body, expected):
     result = trapped(body, "--trap-nan")
     assert result.lines == expected
-    assert result.stderr.count("NaN in 1 invocation") == len(expected) + ("log(" in body)
+    assert [count for _, count in result.sites] == [1] * (len(expected) + ("log(" in body))
 
 
 def test_one_components_nan_does_not_excuse_anothers():
     result = trapped("vec3 r = sqrt(vec3(zero / zero, -one, 1));", "--trap-nan")
-    assert result.stderr.count("NaN in 1 invocation") == 2
+    assert [count for _, count in result.sites] == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_one_components_nan_does_not_excuse_anothers():
 def test_infinities_made_from_finite_inputs(body, expected):
     code = compute("float zero = data[0], one = zero + 1; " + body + STORE)
     result = run_compute(code, "--no-prefix", "--trap-inf")
-    assert (result.lines, len(result.notices)) == (expected, 1)
+    assert (result.lines, len(result.sites)) == (expected, 1)
 
 
 FLOATS = """#version 450
@@ -91,9 +91,8 @@ def test_a_nan_that_was_loaded_is_reported_as_such_and_the_summary_has_the_sourc
         "a.comp:6 [1,0,0] sqrt(-1) = nan",
         "a.comp:6 [2,0,0] loaded inputs[2] = nan",
     ]
-    first = "(first in the compute stage of a.comp, launch 1)"
-    for count in ("in 1 invocation", "loaded by 1 invocation"):
-        assert f"a.comp:6: NaN {count}: outputs[i] = sqrt(inputs[i]) * 2; {first}" in result.notices
+    assert result.sites == [("a.comp:6", 1)] * 2
+    assert "\n    6 | outputs[i] = sqrt(inputs[i]) * 2;\n" in result.stderr
 
 
 def test_only_outputs():
@@ -116,9 +115,8 @@ def test_a_frame_full_of_nans_is_a_short_report():
     stages = {"vert": shader("stage.vert", "-g0"), "frag": compile_source("a.frag", source)}
     result = observe(command("graphics", **stages), "--trap-nan", "--ring-size", "4K")
     assert sum("log(" in line for line in result.lines) == 5
-    (notice,) = result.notices
-    assert notice.startswith("a.frag:3: NaN in 16,384 invocations (5 shown): void main() { c = ")
-    assert notice.endswith("+a.frag, launch 1, frame 1)")
+    assert (result.sites, result.notices) == ([("a.frag:3", 16384)], [])
+    assert "+a.frag, launch 1, frame 1, invocation [" in result.stderr
 
 
 def test_an_empty_report_suggests_the_outputs_mode_and_a_finding_fails_the_run():
@@ -210,13 +208,13 @@ def test_the_includes_give_assertions(name):
     code = compile_source(name, ASSERTING[name], "-g", "-e", "main", include_flag())
     result = run_compute(code, "--sort")
     assert result.findings == [f"{name}:5 [{i},0,0] assert: i={i}" for i in (2, 3)]
-    assert [each.startswith(f"{name}:5: 2 failed assertions: ") for each in result.notices] == [
-        True
-    ]
+    assert result.sites == [(f"{name}:5", 2)]
     run_compute(code, "--fail-on", "assert", "--no-messages", "--limit", "0", status=1)
 
 
 def test_any_printf_that_begins_so_is_an_assertion():
     code = compute('if (data[0] == 0) debugPrintfEXT("assert: %u", i);', "--quiet")
-    assert ": 1 failed assertion (" in run_compute(code, "--fail-on", "assert", status=1).notices[0]
+    result = run_compute(code, "--fail-on", "assert", status=1)
+    assert [count for _, count in result.sites] == [1]
+    assert result.notices == ["--fail-on assert: an assertion failed"]
     run_compute(compute('debugPrintfEXT("no assert: here");'), "--fail-on", "assert")

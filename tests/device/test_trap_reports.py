@@ -2,7 +2,6 @@
 
 import os
 import pty
-import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -25,16 +24,20 @@ def store(value):
 
 def counts(result):
     """The invocations that each line of the shader is listed with."""
-    found = re.findall(r":(\d+): \w+ (?:in|loaded by) ([\d,]+) invocation", result.stderr)
-    return {int(line): int(count.replace(",", "")) for line, count in found}
+    return {int(location.rpartition(":")[2]): count for location, count in result.sites}
 
 
 def test_every_site_is_counted_and_the_first_has_its_operands():
     # More sites than two words have bits. Invocation `i` makes a NaN at each line after its own.
     lines = "".join(f"\nfloat r{n} = sqrt(i < {n} ? zero - {n} : 1);" for n in range(1, 71))
     lines += store(" + ".join(f"r{n}" for n in range(1, 71)))
-    result = run_compute(compute(ZERO + lines, size=64), "--trap-nan", "--no-prefix", x=2)
-    assert counts(result) == {n + 1: n for n in range(1, 71)}
+    result = run_compute(
+        compute(ZERO + lines, size=64), "--trap-nan", "--no-prefix", "-o", "t", x=2
+    )
+    assert result.stderr.count(": error: ") == 70
+    assert {e.line: e.count for e in gpusonde.open("t").findings} == {
+        n + 1: n for n in range(1, 71)
+    }
     assert sorted(result.lines) == sorted(f"sqrt(-{n}) = nan" for n in range(1, 71))
 
 
@@ -84,18 +87,14 @@ def test_the_summary_starts_with_the_origin_and_sets_loads_apart():
     if (dispatch == 2) v[1] = sqrt(v[0] - 1);"""
     code = compute(body, declarations=floats)
     result = run_compute(code, "--trap-nan", "-o", "trace", dispatches=5, name="k")
-    assert [each.partition(": if")[0] for each in result.notices] == [
-        "the first NaN: test.comp:3 [0,0,0] sqrt(-1) = nan in the compute stage of k, launch 3",
-        "test.comp:3: NaN in 1 invocation",
-        "after that, NaNs were only loaded at 2 sites:",
-        "test.comp:1: NaN loaded by 1 invocation",
-        "test.comp:2: NaN loaded by 1 invocation",
-    ]
+    assert result.sites == [("test.comp:3", 1), ("test.comp:1", 1), ("test.comp:2", 1)]
+    assert result.stderr.count(": error: ") == 1
+    assert "in the compute stage of k, launch 3, invocation [0,0,0]" in result.stderr
     assert gpusonde.open("trace").verdicts()["nan"].findings[0].startswith("test.comp:3: ")
     cli("report", "trace", "-o", "page.html")
     page = Path("page.html").read_text()
-    assert "the first NaN: test.comp:3" in page
-    assert "only loaded at" not in page
+    assert "test.comp:3: sqrt(-1) = nan" in page
+    assert "It leads to 2 sites" in page
 
 
 def test_the_origin_is_the_first_launch_whichever_ring_it_wrote_to():
@@ -105,8 +104,8 @@ def test_the_origin_is_the_first_launch_whichever_ring_it_wrote_to():
     body = 'if (data[5] == 7) debugPrintfEXT("never");\nv[0] = sqrt(v[9] - 1);'
     makes = compute(body, declarations=floats)
     result = run_compute(makes, "--trap-nan", first_shader=loads, submits=2)
-    assert result.notices[0].startswith("the first NaN: test.comp:2 [0,0,0] sqrt(-1)")
-    assert result.notices[0].endswith("launch 2")
+    assert result.stderr.startswith("test.comp:2: error: sqrt(-1) = nan")
+    assert "launch 2, invocation" in result.stderr.splitlines()[2]
 
 
 def test_a_subgroup_that_spreads_a_nan_is_not_its_origin():
@@ -131,7 +130,7 @@ def test_a_bitcast_that_only_copies_is_no_origin(body, lines):
     np.float32([np.nan]).tofile("input")
     code = compute(body + store("length(r)"))
     result = run_compute(code, "--trap-nan", "--no-prefix", **{"in": "input"})
-    assert (result.lines, len(result.notices)) == (lines, 1)
+    assert (result.lines, len(result.sites)) == (lines, 1)
 
 
 def test_a_summary_says_that_a_site_fired_more_often_than_it_reported():

@@ -1,7 +1,5 @@
 """A NaN or an infinity is a finding where it is used, and otherwise a note."""
 
-import re
-
 import numpy as np
 import pytest
 from building import compute
@@ -39,8 +37,8 @@ def run(lines, on, optimise=False, size=1, values=(), declarations=BUFFER + FUNC
     np.float32([0, 1, 1e30, -np.inf, on, *values]).tofile("input")
     program = command("compute", shader=optimised(code) if optimise else code, **{"in": "input"})
     result, notes = with_notes(program, "--trap-nan", "--trap-inf", "--no-prefix", status=0)
-    found = re.findall(r":(\d+): \w+ (?:in|loaded by) [\d,]+ invocation", result.stderr)
-    return result, set(map(int, found)), notes
+    found = {each.line for own in gpusonde.open("trace").findings for each in own.occurrences}
+    return result, found, notes
 
 
 def numbers(lines):
@@ -148,7 +146,7 @@ def test_each_member_of_a_struct_is_judged_and_named(used, lines):
     program = command("compute", shader=code, **{"in": "input"})
     result, notes = with_notes(program, *BOTH, "--no-prefix", status=len(lines))
     assert result.lines == lines
-    assert result.stderr.count(" 1 invocation") == len(lines)
+    assert [count for _, count in result.sites] == [1] * len(lines)
     assert [text for _, text, _ in notes] == [
         f"a NaN was loaded from s.{each}, and nothing uses it"
         for each in ("never_used", "pairs[1]")

@@ -13,7 +13,7 @@ import gpusonde
 BODY = """float zero = data[0];
 float a = zero / zero;
 if (dispatch >= 2 && i == 2) a += sqrt(zero - 1); data[9] = floatBitsToUint(a);"""
-FIRST = "(first in the compute stage of test.comp, launch 3)"
+FIRST = "in the compute stage of test.comp, launch 3, invocation [2,0,0]; 2 invocations in all"
 
 
 def run(*options, **settings):
@@ -28,9 +28,8 @@ def exported(*options):
 @pytest.mark.parametrize("options", [(), ("--limit", "0"), ("--limit", "2")])
 def test_the_closing_line_and_the_exports_have_it(options):
     result = run(*options)
-    (line,) = (each for each in result.notices if each.startswith("test.comp:3: "))
-    assert line.startswith("test.comp:3: NaN in 2 invocations (0 shown)")
-    assert line.endswith(FIRST)
+    assert "test.comp:3: error: sqrt(…) = nan" in result.stderr
+    assert FIRST in result.stderr
     assert not any("test.comp:3" in each for each in result.lines)
     (row,) = exported("--site", "test.comp:3")
     expected = {"kernel": "test.comp", "launch": 3, "x": 2, "stage": "compute", "kind": "nan"}
@@ -56,9 +55,8 @@ def test_a_site_that_is_first_only_later_keeps_its_reports_and_names_the_earlier
     body = "float zero = data[0], a = 0;\nif (dispatch == 0) a = zero / zero;\na += sqrt(zero - 1);"
     body += "data[9] = floatBitsToUint(a);"
     result = run_compute(compute(body), "--trap-nan", dispatches=9)
-    (line,) = (each for each in result.notices if each.startswith("test.comp:3: "))
-    assert "in 9 invocations (5 shown)" in line
-    assert line.endswith("launch 1)")
+    assert "launch 2, invocation [0,0,0], and first in launch 1; 9 invocations" in result.stderr
+    assert sum(line.startswith("test.comp:3 ") for line in result.lines) == 5
 
 
 def test_a_check_has_it_too():

@@ -1,16 +1,15 @@
 """Watches of shaders that have no source: an instruction, a decompiled line, or a kernel."""
 
 import re
-from pathlib import Path
 
 import pytest
 from building import compute
+from pytest_runs import configured_options
 from running import cli, command, observe, run_compute
 from scenes import scene
 
 import gpusonde
 from gpusonde.events.sites import shader_id
-from gpusonde.pytest_plugin.settings import capture_options
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 
@@ -35,7 +34,7 @@ def watched(*options, **settings):
 
 def test_the_places_in_a_finding_can_be_watched():
     finding = run_compute(bare()[0], "--trap-nan").stderr
-    places = re.search(r"(shader-\w+#\d+): NaN.*\n +decompiled, (\S+):\n", finding).groups()
+    places = re.search(r"(shader-\w+#\d+): error: .*\n +(\S+) \| ", finding).groups()
     for place in (*places, places[1].replace(".glsl", "")):
         assert watched("--watch", place, "--only", "0..2")[0] == [
             "_ = 0.70710677 from Sqrt(_ = 0.5)",
@@ -69,7 +68,7 @@ def test_a_condition_and_a_list_name_values_by_their_ids():
 def test_a_second_condition_does_not_silently_drop_the_first():
     assert cli("run", "--watch=a:1", "--when=x > 2", "--when=y > 2", "true").is_refusal("join")
     with pytest.raises(gpusonde.Error, match="join"):
-        capture_options(["when = x > 2", "when = y > 2"], Path())
+        configured_options("when = x > 2", "when = y > 2")
 
 
 def test_an_unknown_name_leaves_the_rest_of_the_list():

@@ -63,7 +63,7 @@ def test_after_a_capture_children_are_the_outer_runs_again():
     assert len(trace.launches) == 1
     """)
     assert result.status == 1, result.stderr
-    assert any("NaN in 1 invocation" in each for each in result.notices)
+    assert [count for _, count in result.sites] == [1]
 
 
 def test_a_process_that_outlives_an_inner_run_is_the_outer_runs_again():

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 from building import compute
+from pytest_runs import configured_options
 from running import cli, command, execute
 
 import gpusonde
 from gpusonde.cli.main import gpusonde as root_command
-from gpusonde.pytest_plugin.settings import capture_options
 from gpusonde.request.reading import read_keywords
 from gpusonde.request.replacement import load_replacement
 from gpusonde.request.table import OPTIONS, flag
@@ -69,7 +69,7 @@ def test_an_option_has_one_value_however_it_is_given(name):
     assert values != values_of_the_command() == read_keywords({})
     # pytest's log begins with all.
     line = f"{name} = {text.removeprefix('all,')}"
-    assert values == read_keywords(capture_options([line], Path()))
+    assert values == read_keywords(configured_options(line))
 
 
 @pytest.mark.parametrize(
@@ -90,9 +90,9 @@ def test_the_command_and_the_api_refuse_the_same(options, phrase):
 
 
 @pytest.mark.parametrize(
-    ("check", "kinds"), [("nan", {"nan"}), ("inf", {"inf"}), ("all", set()), ("all,nan", {"nan"})]
+    ("check", "kinds"), [("nan", {"nan"}), ("inf", {"inf"}), ("all", {"nan", "inf"})]
 )
-def test_nan_and_inf_are_checks_that_all_leaves_out(check, kinds):
+def test_nan_and_inf_are_checks_that_all_has_too(check, kinds):
     program = program_with(f"{{ {MAKES_NAN} }} {{ {MAKES_INF} }}")
     assert cli("run", "--check", check, "-o", "trace", "--", *program).status == 0
     for trace in (gpusonde.open("trace"), gpusonde.run(program, check=check)):

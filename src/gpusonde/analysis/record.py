@@ -12,6 +12,7 @@ from gpusonde.events.coverage import Coverage, CoverageEntry
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Device, Kernel, Locality, ShaderInfo
 from gpusonde.events.sink import Sink
+from gpusonde.events.site_kinds import ASSERTION
 
 if TYPE_CHECKING:
     from gpusonde.events.messages import Messages
@@ -83,8 +84,8 @@ class Recorder(Sink):
         self.record = RunRecord(module_of=lambda shader: self._modules.get(shader, b""))
 
     def shader(self, shader: ShaderInfo) -> None:
-        # Only findings need them. Assertions need no trap, and are rare without source.
-        if self.record.coverage.plan_or_default.traps:
+        # Only findings need them.
+        if self.record.coverage.plan_or_default.traps or ASSERTION.encode() in shader.code:
             self._modules[shader.id] = shader.code
 
     def kernel(self, kernel: Kernel) -> None:

@@ -44,6 +44,8 @@ PRINTF = SiteKind("printf", make_template)
 WATCH = SiteKind("watch")
 TENSOR = SiteKind("tensor", is_in_shader=False)
 FIRMWARE = SiteKind("firmware", c_template, is_in_shader=False)
+# A printf whose format begins with this is an assertion.
+ASSERTION = "assert:"
 ASSERT = SiteKind(
     "assert",
     make_template,

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-from gpusonde.events.site_kinds import ASSERT, PRINTF
+from gpusonde.events.site_kinds import ASSERT, ASSERTION, PRINTF
 from gpusonde.events.sites import Site
 from gpusonde.passes.base import Pass
 from gpusonde.passes.device.emitter import MAX_VALUE_WORDS
@@ -15,7 +15,6 @@ from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
-_ASSERTION = "assert:"
 
 
 class Print(NamedTuple):
@@ -42,7 +41,7 @@ def find_prints(shader: Shader) -> list[Print]:
         values = [each for each, kind in zip(operands, arguments, strict=True) if kind.words]
         if prints and _opens_assertion(shader, prints[-1], instruction):
             format_text = prints.pop().site.format + format_text
-        kind = ASSERT if format_text.startswith(_ASSERTION) else PRINTF
+        kind = ASSERT if format_text.startswith(ASSERTION) else PRINTF
         site = shader.site(kind, instruction, format_text, arguments)
         prints.append(Print(instruction, site, values))
     return prints
@@ -53,7 +52,7 @@ def _opens_assertion(shader: Shader, earlier: Print, following: Instruction) -> 
 
     glslang cannot join strings, so its gpusonde_assert prints the first word on its own.
     """
-    if (earlier.site.format, earlier.site.arguments) != (f"{_ASSERTION} ", ()):
+    if (earlier.site.format, earlier.site.arguments) != (f"{ASSERTION} ", ()):
         return False
     return shader.blocks.label_of(earlier.instruction) is shader.blocks.label_of(following)
 

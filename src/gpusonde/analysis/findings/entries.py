@@ -119,6 +119,8 @@ class Findings:
         if text := origin_text(origin, kernels):
             places[0] += f" of {text}"
         places.append("invocation [{},{},{}]".format(*firing.invocation))
+        if fired.first and fired.first.is_before(firing):
+            places.append(f"and first in launch {fired.first.order}")
         return replace(
             occurrence,
             kernel=one_line(kernels[origin.kernel].name) if origin.kernel in kernels else "",

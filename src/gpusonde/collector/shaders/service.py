@@ -17,7 +17,7 @@ from gpusonde.events.coverage import OutOfScope, Tested
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import ShaderInfo
 from gpusonde.events.sink import Sink
-from gpusonde.events.site_kinds import DIGEST
+from gpusonde.events.site_kinds import ASSERTION, DIGEST
 from gpusonde.events.sites import SiteTable, shader_id
 from gpusonde.passes.device.entry import STAGES
 from gpusonde.passes.inspection import Driver
@@ -101,7 +101,8 @@ class ShaderService:
 
     def _list(self, shader: Shader) -> None:
         # A finding shows its code, with or without a trace.
-        is_wanted = self._options.lists_shaders or self._options.inspection.traps
+        may_find = self._options.inspection.traps or ASSERTION.encode() in shader.code
+        is_wanted = self._options.lists_shaders or may_find
         if is_wanted and (shader.id, shader.name) not in self._announced:
             self._announced.add((shader.id, shader.name))
             models = (each.model for each in shader.module.entry_points)
