@@ -51,7 +51,7 @@ class Result:
         for line in self.stderr.splitlines():
             if headline := re.match(r"(\S+): error: ", line):
                 origin = headline[1]
-            elif count := re.match(r"    .* ([\d,]+) (?:invocation|time)s?( in all)?$", line):
+            elif count := re.match(r"   .* ([\d,]+) (?:invocation|time)s?( in all)?$", line):
                 leads_to = re.match(r"    it leads to: (\S+): ", line)
                 sites.append((leads_to[1] if leads_to else origin, int(count[1].replace(",", ""))))
         return sites

@@ -52,6 +52,7 @@ TEXTS = {
     "X[,Y[,Z]]": "1,2..4",
     "FILTER": "all,Kernel:2",
     "SIZE": "1M",
+    "FILE": "/known.toml",
 }
 
 

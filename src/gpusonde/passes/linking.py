@@ -10,6 +10,7 @@ class Patch(Enum):
     """Each stands for some words of a rewritten shader. An address has two, low first."""
 
     COUNTERS_ADDRESS = auto()
+    HOST_COUNTERS_ADDRESS = auto()
     LAUNCH_COUNTERS_ADDRESS = auto()
     SLOTS_ADDRESS = auto()
     SLOTS = auto()
@@ -35,6 +36,7 @@ def link(
     """`patches` has the places of each one's words in the code."""
     values = {
         Patch.COUNTERS_ADDRESS: target.counters_address,
+        Patch.HOST_COUNTERS_ADDRESS: target.counters_address,
         Patch.LAUNCH_COUNTERS_ADDRESS: target.launch_counters_address,
         Patch.SLOTS_ADDRESS: target.slots_address,
         Patch.SLOTS: target.slots,

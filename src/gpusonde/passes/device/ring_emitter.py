@@ -36,8 +36,9 @@ class RingEmitter(Emitter):
         self._first_site = self._patched_word(Patch.FIRST_SITE)
         self._launch_counters = self._patched_region(Patch.LAUNCH_COUNTERS_ADDRESS)
         counters, slots = map(self._patched_region, (Patch.COUNTERS_ADDRESS, Patch.SLOTS_ADDRESS))
+        host_counters = self._patched_region(Patch.HOST_COUNTERS_ADDRESS)
         capacity = self._patched_word(Patch.SLOTS)
-        self._ring = RingWriter(self, counters, slots, capacity, filters.limit)
+        self._ring = RingWriter(self, counters, host_counters, slots, capacity, filters.limit)
         self._deferred = DeferredReports(self)
         self._use_physical_addresses()
 
@@ -135,7 +136,7 @@ class RingEmitter(Emitter):
         if prologue.stage is Stage.COMPUTE:
             # This is what tells a shader that hangs from a driver that is still compiling it.
             with code.when(code.all(axis == 0 for axis in identity) & (marker != 0)):
-                self._ring.counters.running.store(marker)
+                self._ring.host_counters.running.store(marker)
         sheet = [sheet_start, sheet_slots]
         start = Start(
             prologue, self._filters, is_wanted, self._traps_kept, [low, high], marker, sheet

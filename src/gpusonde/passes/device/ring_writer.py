@@ -23,13 +23,21 @@ class RingWriter:
     """Sites are known here by their numbers in the run."""
 
     def __init__(
-        self, emitter: Emitter, counters: Region, slots: Region, capacity: UInt, limit: int | None
+        self,
+        emitter: Emitter,
+        counters: Region,
+        host_counters: Region,
+        slots: Region,
+        capacity: UInt,
+        limit: int | None,
     ) -> None:
         """`limit` is that of --limit."""
         self._emitter = emitter
         self._code = emitter.code
         self._counters_region = counters
         self.counters = Fields(counters, Counters)
+        # Those that the host writes or reads while a submit runs. They take no atomic changes.
+        self.host_counters = Fields(host_counters, Counters)
         self._slots = slots
         self._capacity = capacity
         self._limit = limit
@@ -102,7 +110,7 @@ class RingWriter:
         Returns the round's limit, and whether the site had not fired in this round. That shows
         because each round starts above the limit of the last, and the first above 0.
         """
-        start = (self.counters.trap_round.atomic_load() + 1) * (KEPT_PER_TRAP + 1)
+        start = (self.host_counters.trap_round.atomic_load() + 1) * (KEPT_PER_TRAP + 1)
         earlier = self._counters_of(site).admitted.atomic_max(start)
         return start + KEPT_PER_TRAP, earlier < start
 
@@ -131,7 +139,7 @@ class RingWriter:
         counters = self.counters
         credit = counters.credit.atomic_add(count)
         # Signed, because the reader may pass this credit between the two atomics.
-        fits = (credit + count - counters.tail.atomic_load()).signed() <= self._capacity
+        fits = (credit + count - self.host_counters.tail.atomic_load()).signed() <= self._capacity
         with self._code.when(~fits):
             counters.credit.atomic_subtract(count)
             counters.refused.atomic_add(count)
