@@ -74,3 +74,25 @@ def test_a_fragments_input_follows_from_its_vertex():
     void main() { colour = vec4(shade); }"""
     stages = {"vert": compile_source("a.vert", vertex), "frag": compile_source("a.frag", fragment)}
     assert bugs(command("graphics", **stages)) == [["nan 5", "nan 4"]]
+
+
+def test_only_a_value_that_can_flow_to_a_site_is_its_cause():
+    body = """kept[i] = exp(zero + 200);
+    v[9] = v[1] - v[2];
+    if (i < 2) written[0] = i;
+    data[10 + i] = unwritten[i];"""
+    declarations = "shared uint written[2], unwritten[2]; shared float kept[2];"
+    app = program(body, values=[float("inf")] * 2, size=2, declarations=declarations)
+    assert sorted(bugs(app)) == [["inf 1"], ["nan 2"], ["races 3"], ["uninit 4"]]
+
+
+def test_a_masks_nan_does_not_follow_from_an_overflow_of_the_other_sign():
+    body = "if (dispatch == 0) v[8] = exp(zero + 200);\nif (dispatch == 1) v[9] = v[1] - v[2];"
+    app = program(body, values=[-float("inf")] * 2, dispatches=2)
+    assert bugs(app) == [["inf 1"], ["nan 2"]]
+
+
+def test_a_loop_that_loads_its_own_nan_is_one_bug():
+    body = "for (uint n = 0; n < 2 + data[0]; n++) { v[n + 5] = v[n + 1] * 2;\n"
+    body += "v[n + 2] = sqrt(zero - 1 - n); }"
+    assert bugs(program(body)) == [["nan 2", "nan 1"]]

@@ -1,5 +1,6 @@
 """What a suppression file sets aside, and what it must leave standing."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -127,3 +128,23 @@ def test_a_mistake_in_the_file_stops_the_run_before_it_starts():
         "TOML"
     )
     assert (Path("notes.txt").read_text(), Path("ran").exists()) == ("my notes", False)
+
+
+def test_an_entry_for_a_shader_with_no_name_hides_nothing_in_another():
+    def nameless(body):
+        return shlex.join(program(body, "-g0"))
+
+    known, edited = "data[data[0] + 999999] = 1;", "data[1] = 7; data[data[0] + 999999] = 1;"
+    other = "data[data[0] + 888888] = 1;"
+    check(["sh", "-c", nameless(known)], "--write-suppressions", "known.toml")
+    for bodies, standing in (([edited], 0), ([known, other], 1), ([edited, other], 2)):
+        command = ["sh", "-c", ";".join(map(nameless, bodies))]
+        result = check(command, "--suppress", "known.toml", status=min(standing, 1))
+        assert len(places(result)) == standing
+
+
+def test_a_file_from_a_full_run_serves_fewer_checks():
+    app = program("float e = exp(zero + 200); v[1] = e;\nv[2] = e / e;")
+    check(app, "--write-suppressions", "known.toml")
+    result = check(app, "--checks", "nan", "--suppress", "known.toml", status=0)
+    assert "matched nothing" not in result.stderr

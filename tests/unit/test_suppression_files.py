@@ -47,6 +47,14 @@ def test_a_file_of_version_1_keeps_its_meaning():
             file=("matmul.comp",),
             gap=("cannot be tested",),
         ),
+        Suppression(
+            "f:28",
+            "Its shader has no source.",
+            ("inf",),
+            code=("Exp(set0_binding0[...])",),
+            shader=("5e1f09ab",),
+            sites=2,
+        ),
     ]
 
 
@@ -71,6 +79,10 @@ MISTAKES = {
     "glob of no check": (f'{SECOND}check = "barier*"', 7, "nearest is 'barrier'"),
     "all": (f'{SECOND}check = "all"', 7, 'check = "*"'),
     "commas": (f'{SECOND}check = "nan,inf"', 7, "as a list"),
+    "leak": (f'{SECOND}check = "leak"', 7, "out of --fail-on"),
+    "file with a line": (f'{NAN}file = "a.comp:9"', 8, "line = 14"),
+    "negated kernel": (f'{NAN}kernel = "!b*"', 8, "list the kernels"),
+    "sites alone": (f'{NAN}code = "a"\nsites = 1', 9, "goes with shader"),
     "no check": (f'{SECOND}kernel = "a"', 5, "no check"),
     "no reason": (f'{SOUND}[[suppress]]\ncheck = "nan"', 5, "needs a reason"),
     "blank reason": (SOUND.replace("why", " "), 4, "needs a reason"),

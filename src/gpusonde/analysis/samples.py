@@ -19,6 +19,7 @@ class Sample:
     firing: Firing
     text: str = ""  # the message with its values. Empty if the device kept none
     non_finite: frozenset[SiteKind] = frozenset()  # the kinds that are among those values
+    infinities: frozenset[float] = frozenset()  # with their signs
 
 
 class Samples:
@@ -58,5 +59,6 @@ def _sample(message: Messages) -> Sample:
     floats = [each for each in arguments if each.dtype.kind == "f"]
     tests = {NAN: np.isnan, INF: np.isinf}
     kinds = frozenset(kind for kind, test in tests.items() if any(test(e).any() for e in floats))
+    infinities = frozenset(value for each in floats for value in each[np.isinf(each)].tolist())
     (text,) = message.each_line(prefix=False)
-    return Sample(firing, text.decode(errors="replace").rstrip("\n"), kinds)
+    return Sample(firing, text.decode(errors="replace").rstrip("\n"), kinds, infinities)

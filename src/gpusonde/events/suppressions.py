@@ -52,6 +52,10 @@ class Suppression:
     gap: tuple[str, ...] = ()  # with any, the entry is for gaps and not for findings
     # The code of the only consequences that go with its finding. With None, all do.
     consequences: tuple[str, ...] | None = None
+    # For code that other shaders may have too: the ids of those that it was written for, and how
+    # many sites they had. Once one is edited, the entry takes that many in its place.
+    shader: tuple[str, ...] = ()
+    sites: int | None = None
 
     @property
     def names_a_place(self) -> bool:
@@ -87,6 +91,7 @@ class Suppressed:
     gaps: tuple[tuple[str, str], ...] = ()  # each as its check and its sentence
     # If it matched nothing: kernels that it does not name, whose findings it would have hidden.
     other_kernels: tuple[str, ...] = ()
+    advice: str = ""  # if something else kept it from matching
 
     @property
     def has_matched(self) -> bool:

@@ -37,7 +37,7 @@ _SHOWN_LEAKS = 10
 
 
 def failing_findings(run: SavedRun, checks: Checks) -> list[Finding]:
-    return [each for each in run.findings.found if checks.fail_on.intersection(each.checks)]
+    return run.findings.failing(checks.fail_on)
 
 
 def other_failures(run: SavedRun, checks: Checks, fixture_rows: Sequence[slice]) -> list[str]:

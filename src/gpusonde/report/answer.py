@@ -29,8 +29,7 @@ def answer_lines(findings: Findings, judgements: Collection[Judgement]) -> Itera
 def _found(findings: Findings, judgements: Collection[Judgement]) -> str:
     """Counts the bugs of shaders, and each leak, peak or loss that was asked about."""
     failed = [each for each in judgements if each.state == FOUND]
-    asked = {each.check for each in failed}
-    bugs = [each for each in findings.found if asked.intersection(each.checks)]
+    bugs = findings.failing([each.check for each in failed])
     others = [each for each in failed if each.check not in FINDING_KINDS]
     count = len(bugs) + sum(len(each.findings) for each in others)
     return f"{counted(count, 'bug')} [{', '.join(each.check for each in failed)}]"

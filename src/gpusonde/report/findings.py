@@ -35,9 +35,10 @@ def note_lines(notes: Sequence[Finding], is_brief: bool) -> list[str]:
 def suppressed_text(record: RunRecord, suppressed: Sequence[Finding]) -> str:
     """Such as `2 findings and 1 gap suppressed`. Empty if nothing was."""
     parts = []
-    if sites := {each.site for each in suppressed}:
-        parts.append(counted(len(sites), "finding"))
-    if following := {each.site for own in suppressed for each in own.consequences} - sites:
+    # Several entries may each have a part of one line's finding.
+    if locations := {each.location for each in suppressed}:
+        parts.append(counted(len(locations), "finding"))
+    if following := {each.site for own in suppressed for each in own.consequences}:
         parts[0] += f" with {counted(len(following), 'consequence')}"
     if gaps := {text for _, text in record.suppressed_gaps}:
         parts.append(counted(len(gaps), "gap"))
@@ -60,4 +61,6 @@ def unmatched_line(entry: Suppressed) -> str:
             f"; its shader's findings may also be of {some_of(entry.other_kernels)}, so add "
             "those kernels, or match by file or code alone"
         )
+    elif entry.advice:
+        line += f"; {entry.advice}"
     return one_line(line)

@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 
 from gpusonde.errors import Error
+from gpusonde.events.checks import DROP, LEAK
+from gpusonde.events.kernel_labels import ID_PREFIX
 from gpusonde.events.site_kinds import FINDING_KINDS
 from gpusonde.events.suppressions import Suppression, fits
 from gpusonde.request.parsers import parse_span
@@ -19,8 +21,8 @@ from gpusonde.text import readable_size, shortened
 VERSION = 1
 TABLE = "suppress"
 MAX_BYTES = 4 << 20
-_GLOB_KEYS = ("check", "kernel", "file", "code", "gap", "consequences")
-_KEYS = (*_GLOB_KEYS, "line", "reason")
+_GLOB_KEYS = ("check", "kernel", "file", "code", "gap", "consequences", "shader")
+_KEYS = (*_GLOB_KEYS, "line", "sites", "reason")
 # A header, or an inline table at the start of its line.
 _ENTRY_START = re.compile(rf"""\s*(\[\[\s*["']?{TABLE}["']?\s*\]\]|\{{)""")
 _LONG_NUMBER = re.compile(r"[\d_]{640}")
@@ -131,6 +133,10 @@ def _require_known(word: str, known: Sequence[str], key: str, what: str) -> None
 
 
 def _require_check(glob: str) -> None:
+    if glob in (LEAK, DROP):
+        raise _MistakeError(
+            "check", f"only checks of shaders have entries; leave {glob} out of --fail-on"
+        )
     if fits([glob], FINDING_KINDS):
         return
     # The command line takes these two forms.
@@ -154,16 +160,27 @@ def _suppression(entry: dict[str, Any], place: str) -> Suppression:
     reason = entry.get("reason")
     if not isinstance(reason, str) or not reason.strip():
         raise _MistakeError("reason", 'this entry needs a reason, such as reason = "never read"')
-    for key in ("code", "consequences"):
-        if key in globs and "gap" in globs:
+    for key in ("code", "consequences", "shader", "sites"):
+        if key in entry and "gap" in globs:
             raise _MistakeError(key, f"a gap has no {key}; match it by kernel, file or line")
     if not entry.keys() & {"kernel", "file", "line", "code", "gap"}:
         problem = 'this entry has no kernel, file, line, code or gap; kernel = "*" matches all'
         raise _MistakeError("", problem)
     if "file" in globs:
         globs["file"] = tuple(map(_file_glob, globs["file"]))
+    if any(each.startswith("!") for each in globs.get("kernel", ())):
+        raise _MistakeError("kernel", "! is for --kernel; here, list the kernels that are meant")
+    if "shader" in globs:
+        globs["shader"] = tuple(each.removeprefix(ID_PREFIX) for each in globs["shader"])
     line = _lines(entry["line"]) if "line" in entry else None
-    return Suppression(place, reason.strip(), line=line, **globs)
+    return Suppression(place, reason.strip(), line=line, sites=_sites(entry), **globs)
+
+
+def _sites(entry: dict[str, Any]) -> int | None:
+    sites = entry.get("sites")
+    if sites is not None and (type(sites) is not int or sites < 1 or "shader" not in entry):
+        raise _MistakeError("sites", "sites takes a count such as 1, and goes with shader")
+    return sites
 
 
 def _globs(key: str, value: object) -> tuple[str, ...]:
@@ -176,6 +193,8 @@ def _globs(key: str, value: object) -> tuple[str, ...]:
 
 def _file_glob(glob: str) -> str:
     """Takes a path as a shell or Windows writes it. A backslash before a wildcard is an escape."""
+    if re.search(r":\d+$", glob):
+        raise _MistakeError("file", "give the line a key of its own, as in line = 14")
     return _FOLDER_BACKSLASH.sub(lambda match: match[1] or "/", glob).removeprefix("./") or glob
 
 

@@ -113,14 +113,14 @@ def _leads_to(cause: FiredSite, effect: FiredSite) -> bool:
     if kind == site.kind == RACES:
         return cause.site.shader == site.shader and _is_same_race(cause, effect)
     if site.kind in _IN_SHARED_MEMORY:
-        is_in_shared_memory = site.kind == RACES or site.memory == _SHARED
-        is_beside = is_same_launch and cause.site.shader == site.shader
-        return is_in_shared_memory and is_beside and kind in _IN_SHARED_MEMORY[site.kind]
+        return is_same_launch and _disorders_shared_memory(cause, effect)
     if kind in _bad_operands(effect):
-        return not is_same_launch or _is_upstream(cause, before, effect, after)
+        if is_same_launch and before.stage == after.stage:
+            return effect.may_come_from(cause)
+        return kind == NAN or _may_be_same_infinity(cause, effect)
     # Two lanes' infinities of opposite signs make a NaN.
     passed_on = (NAN, INF) if site.kind == NAN else (site.kind,)
-    return site.is_shared and is_same_launch and kind in passed_on
+    return site.is_shared and is_same_launch and kind in passed_on and effect.may_come_from(cause)
 
 
 def _is_same_race(first: FiredSite, second: FiredSite) -> bool:
@@ -130,22 +130,34 @@ def _is_same_race(first: FiredSite, second: FiredSite) -> bool:
     return any(f" at {second.site.location}: " in each.text for each in first.samples)
 
 
-def _is_upstream(cause: FiredSite, before: Firing, effect: FiredSite, after: Firing) -> bool:
-    """Whether, within one launch, a value can pass from the first site to the second."""
-    return cause.site.shader == effect.site.shader or before.stage != after.stage
+def _disorders_shared_memory(cause: FiredSite, effect: FiredSite) -> bool:
+    kind, site = cause.site.kind, effect.site
+    if cause.site.shader != site.shader or kind not in _IN_SHARED_MEMORY[site.kind]:
+        return False
+    if site.kind == RACES:
+        return True
+    return site.memory == _SHARED and (kind == BARRIER or effect.may_read_memory_of(cause))
+
+
+def _may_be_same_infinity(cause: FiredSite, effect: FiredSite) -> bool:
+    """A load of an infinity is no finding, so only the sign tells an overflow from a mask."""
+    made, used = ({v for each in e.samples for v in each.infinities} for e in (cause, effect))
+    return not (made and used) or not made.isdisjoint(used)
 
 
 def _reaches_load(cause: FiredSite, before: Firing, load: FiredSite, after: Firing) -> bool:
     # The sites of an older trace do not say where they load from.
     memory = load.site.memory or _BUFFER
     if memory in _FROM_EARLIER_STAGE and after.stage != Stage.VERTEX:
-        return before.order == after.order and _is_upstream(cause, before, load, after)
+        return before.order == after.order and (
+            before.stage != after.stage or load.may_come_from(cause)
+        )
     if before.order == after.order:
         if cause.site.shader != load.site.shader:
             return False
         if cause.site.is_load and load.site.binding and cause.site.binding == load.site.binding:
             return True
-        return cause.site.instruction < load.site.instruction and load.loads_own_output
+        return load.may_come_from(cause)
     if cause.site.is_load and cause.site.memory == memory and memory in (_BUFFER, _IMAGE):
         # The input still has its NaN.
         return True

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from gpusonde.analysis.record import RunRecord
 from gpusonde.events import codes
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import origin_text
-from gpusonde.events.site_kinds import INF, NAN, RACES
+from gpusonde.events.site_kinds import BARRIER, INF, LOOPS, NAN, RACES
 from gpusonde.events.sites import Site
 from gpusonde.printf.template import PLACEHOLDER
 from gpusonde.text import one_line, shortened
@@ -44,6 +44,10 @@ class Findings:
     @cached_property
     def found(self) -> list[Finding]:
         return [*self._entries(self.chains), *self._without_sites()]
+
+    def failing(self, checks: Collection[str]) -> list[Finding]:
+        """Those that stand, and fail any of these checks."""
+        return [each for each in self.found if any(own in checks for own in each.checks)]
 
     @cached_property
     def ranks(self) -> dict[int | None, int]:
@@ -165,8 +169,10 @@ def _line_of(fired: FiredSite) -> Hashable:
     site = fired.site
     if site.line:
         return (site.file, site.line, site.source or site.shader)
+    if site.kind in (LOOPS, BARRIER):
+        return (site.shader, site.instruction)
     # An unrolled loop has a copy of its instruction for each turn.
-    return (site.shader, site.format, fired.expression or site.instruction)
+    return (site.shader, fired.expression or site.instruction)
 
 
 def _has_values(fired: FiredSite) -> bool:

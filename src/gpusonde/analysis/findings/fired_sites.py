@@ -14,8 +14,7 @@ from gpusonde.events.firings import Firing
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import Kernel
 from gpusonde.events.suppressions import CodePlace
-from gpusonde.spirv.analysis.accesses import Accesses
-from gpusonde.spirv.analysis.pointers import Pointers
+from gpusonde.spirv.analysis.slices import Slices
 from gpusonde.spirv.ir.module import Instruction, Module, malformed_as_error
 from gpusonde.spirv.source.expressions import Expressions
 
@@ -80,15 +79,23 @@ class FiredSite:
         """What names it however the rest of its shader is edited."""
         return self.site.source or self.expression
 
-    @property
-    def loads_own_output(self) -> bool:
-        """Whether its shader also writes to the binding that it reads."""
+    def may_come_from(self, other: "FiredSite") -> bool:
+        """Whether the other's value can flow into it within one shader. False if not known."""
         with suppress(Error), malformed_as_error():
             module = self._module()
-            writes = (each for each in Accesses.of(module).all if each.mode.writes)
-            return self.site.binding in (
-                Pointers.of(module).binding(e.path.pointer) for e in writes
-            )
+            sources = Slices.of(module).sources(module.instructions[self.site.instruction])
+            is_beside = other.site.shader == self.site.shader
+            return is_beside and module.instructions[other.site.instruction] in sources
+        return False
+
+    def may_read_memory_of(self, access: "FiredSite") -> bool:
+        """Whether its value can come from the variable that another site of its shader accesses."""
+        with suppress(Error), malformed_as_error():
+            module = self._module()
+            slices, instructions = Slices.of(module), module.instructions
+            places = slices.places_of(instructions[access.site.instruction])
+            sources = slices.sources(instructions[self.site.instruction])
+            return any(places & slices.places_of(each) for each in sources)
         return False
 
     def places(self) -> Iterator[CodePlace]:

@@ -30,8 +30,9 @@ def next_command(record: RunRecord, fired: FiredSite) -> str:
 def _options(fired: FiredSite, loop_limit: int) -> dict[str, str]:
     assert fired.shown
     site, firing = fired.site, fired.shown.firing
+    has_values = bool(fired.shown.text)
     options: dict[str, str] = {}
-    if site.kind in (RACES, BARRIER):
+    if site.kind == BARRIER or (site.kind == RACES and has_values):
         # The question is which invocations took part, and not what one of them held.
         options |= {"check": site.kind.name, "limit": str(_REPORTS)}
     elif site.kind == ASSERT:
@@ -42,7 +43,8 @@ def _options(fired: FiredSite, loop_limit: int) -> dict[str, str]:
         own = {"watch": site.watch_name} if site.line else {"loop-limit": str(loop_limit)}
         options |= {**own, "limit": str(_REPORTS)}
     else:
-        options["watch"] = site.watch_name
+        # A watch of a line shows what the line assigns, and one of an instruction its operands.
+        options["watch"] = site.watch_name if has_values else site.exact_name
         if site.kind == BOUNDS:
             # The check keeps the access from being made, which might lose the device.
             options["check"] = BOUNDS.name

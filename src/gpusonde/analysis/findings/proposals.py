@@ -1,7 +1,7 @@
 """The entries that would suppress a run's findings and its shaders' gaps.
 
 Each is as narrow as it can be and still survive an edit elsewhere in its shader. So none has a
-line, and only one that nothing else could name has a shader's id.
+line or needs its shader's id, unless nothing else could name it.
 """
 
 import re
@@ -30,39 +30,44 @@ _VARYING = re.compile(r"shader-[0-9a-f]{8}(#\d+)?|\d[\d,]* \S+")
 
 
 def proposals(findings: Findings) -> list[Proposal]:
-    by_match: dict[str, Proposal] = {}
+    alike: defaultdict[str, list[Chain]] = defaultdict(list)
     for chain in findings.chains:
-        match = _match(chain)
-        reason = f"{_UNREVIEWED}: {shortened(message_of(chain.origin), _LONGEST_REASON)}"
-        entry = by_match.setdefault(repr(match), match | {"consequences": [], "reason": reason})
-        codes = (literal(each.stable_code) for each in chain.consequences if each.stable_code)
-        entry["consequences"] = list(dict.fromkeys([*entry["consequences"], *codes]))
-    return [*by_match.values(), *_for_gaps(findings.record)]
+        alike[repr(_match(chain.origin))].append(chain)
+    return [*map(_for_chains, alike.values()), *_for_gaps(findings.record)]
 
 
-def _match(chain: Chain) -> Proposal:
-    fired = chain.origin
+def _for_chains(chains: Sequence[Chain]) -> Proposal:
+    first = chains[0].origin
+    entry = _match(first)
+    if not first.site.source:
+        # Far more places have one expression than one line of source.
+        fired = [each for chain in chains for each in chain.sites if _match(each) == entry]
+        entry["shader"] = _one_or_all(sorted({each.site.shader for each in fired}))
+        entry["sites"] = len(fired)
+    codes = (literal(each.stable_code) for chain in chains for each in chain.consequences)
+    entry["consequences"] = list(dict.fromkeys(filter(None, codes)))
+    entry["reason"] = f"{_UNREVIEWED}: {shortened(message_of(first), _LONGEST_REASON)}"
+    return entry
+
+
+def _match(fired: FiredSite) -> Proposal:
     site, match = fired.site, Proposal(check=fired.site.kind.name)
     if site.file:
         match["file"] = _file_name(site.file)
     elif names := _kernel_names(fired.kernels):
         match["kernel"] = names
-    elif not site.source and not _is_distinctive(fired):
-        match["kernel"] = f"shader-{site.shader}"
     if fired.stable_code:
         match["code"] = literal(fired.stable_code)
     elif site.line:
         # As in a trace that was saved without its shaders.
         match["line"] = site.line
     else:
-        match["kernel"] = f"shader-{site.shader}"
+        match["kernel"] = ID_PREFIX + site.shader
     return match
 
 
-def _is_distinctive(fired: FiredSite) -> bool:
-    """Whether its expression is unlikely to be in other shaders too. A mere load is in most."""
-    operations = fired.expression.count("(")
-    return operations > 1 or (operations == 1 and "[" in fired.expression)
+def _one_or_all(names: list[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else names
 
 
 def _file_name(path: str) -> str:
@@ -75,7 +80,7 @@ def _kernel_names(kernels: Sequence[Kernel]) -> str | list[str]:
     names = sorted({literal(each.base_name) for each in kernels})
     if any(ID_PREFIX in name for name in names):
         return []
-    return names[0] if len(names) == 1 else names
+    return _one_or_all(names)
 
 
 def _for_gaps(record: RunRecord) -> Iterator[Proposal]:
@@ -91,8 +96,7 @@ def _for_gaps(record: RunRecord) -> Iterator[Proposal]:
                 matches[repr(match)] = match
                 checks[repr(match)][check] = None
     for key, match in matches.items():
-        names = list(checks[key])
-        yield {"check": names[0] if len(names) == 1 else names, **match, "reason": _UNREVIEWED}
+        yield {"check": _one_or_all(list(checks[key])), **match, "reason": _UNREVIEWED}
 
 
 def _gap_match(record: RunRecord, gap: Notice) -> Proposal:

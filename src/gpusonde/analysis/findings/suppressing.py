@@ -15,6 +15,7 @@ from gpusonde.analysis.findings.causes import (
 from gpusonde.analysis.findings.fired_sites import FiredSite, fired_sites
 from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.verdicts import recorded_gaps
+from gpusonde.events.kernel_labels import ID_PREFIX
 from gpusonde.events.launch_filter import selecting_names
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
@@ -23,21 +24,31 @@ from gpusonde.events.suppressions import CodePlace, Suppressed, Suppression, fit
 
 
 def match_suppressions(record: RunRecord, entries: Sequence[Suppression]) -> list[Suppressed]:
-    """Returns what each entry sets aside, of all that the record has not set aside yet."""
-    matcher = _SiteMatcher([each for each in entries if not each.gap])
-    for fired in in_causal_order(fired_sites(record, Excerpts(record.module_of))):
-        if fired.number not in record.suppressed_sites:
-            matcher.add(fired)
-    return [
-        Suppressed(
+    """Returns what each entry sets aside, of all that the record has not set aside yet.
+
+    An entry for checks that were off is left out, unless it took something.
+    """
+    suppressed = record.suppressed_sites
+    fired = fired_sites(record, Excerpts(record.module_of))
+    matcher = _SiteMatcher(record, [each for each in fired if each.number not in suppressed])
+    matcher.match([each for each in entries if not each.gap])
+    results = {
+        entry: Suppressed(
             entry.place,
             entry.reason,
             tuple(matcher.sites[entry]),
             tuple(_gaps_of(entry, record)),
             tuple(matcher.other_kernels[entry]),
+            matcher.advice.get(entry, ""),
         )
         for entry in entries
-    ]
+    }
+    return [each for entry, each in results.items() if each.has_matched or _is_on(entry, record)]
+
+
+def _is_on(entry: Suppression, record: RunRecord) -> bool:
+    plan = record.coverage.plan
+    return plan is None or any(map(entry.fits_check, plan.shader_checks))
 
 
 def with_suppressions(record: RunRecord, entries: Sequence[Suppression]) -> RunRecord:
@@ -47,30 +58,50 @@ def with_suppressions(record: RunRecord, entries: Sequence[Suppression]) -> RunR
 
 
 class _SiteMatcher:
-    """Takes sites in causal order."""
-
-    def __init__(self, entries: Sequence[Suppression]) -> None:
+    def __init__(self, record: RunRecord, fired: Sequence[FiredSite]) -> None:
         self.sites: defaultdict[Suppression, list[int]] = defaultdict(list)
         self.other_kernels: defaultdict[Suppression, dict[str, None]] = defaultdict(dict)
-        self._entries = entries
-        self._open: list[Chain] = []
-        self._suppressed: list[Chain] = []
-        self._entry_of: dict[FiredSite, Suppression] = {}  # by a suppressed chain's origin
+        self.advice: dict[Suppression, str] = {}
+        self._record = record
+        self._fired = in_causal_order(fired)
+        self._entry_of: dict[FiredSite, Suppression] = {}  # of each site that one takes itself
 
-    def add(self, fired: FiredSite) -> None:
-        if matching := [each for each in self._entries if self._matches(each, fired)]:
-            self._entry_of[fired] = matching[0]
-            self._suppressed.append(Chain(fired))
-            for each in matching:
-                self.sites[each].append(fired.number)
-        elif cause := cause_among(self._open, fired):
-            # What may follow from a finding that stands must stand too.
-            cause.consequences.append(fired)
-        elif cause := cause_among(self._suppressed, fired, partial(self._takes_along, fired)):
-            cause.consequences.append(fired)
-            self.sites[self._entry_of[cause.origin]].append(fired.number)
-        else:
-            self._open.append(Chain(fired))
+    def match(self, entries: Sequence[Suppression]) -> None:
+        for entry in entries:
+            for fired in self._taken_by(entry):
+                self._entry_of.setdefault(fired, entry)
+                self.sites[entry].append(fired.number)
+        standing: list[Chain] = []
+        suppressed: list[Chain] = []
+        for fired in self._fired:
+            if fired in self._entry_of:
+                suppressed.append(Chain(fired))
+            elif cause := cause_among(standing, fired):
+                # What may follow from a finding that stands must stand too.
+                cause.consequences.append(fired)
+            elif cause := cause_among(suppressed, fired, partial(self._takes_along, fired)):
+                cause.consequences.append(fired)
+                self.sites[self._entry_of[cause.origin]].append(fired.number)
+            else:
+                standing.append(Chain(fired))
+
+    def _taken_by(self, entry: Suppression) -> list[FiredSite]:
+        if not _is_on(entry, self._record):
+            # Its finding cannot show, and what follows from that would pass for a new one.
+            return [each for each in self._fired if _is_listed(entry, each)]
+        matching = [each for each in self._fired if self._matches(entry, each)]
+        if entry.code and not matching:
+            loose = replace(entry, code=tuple(f"*{each}*" for each in entry.code))
+            if any(self._matches(loose, each) for each in self._fired):
+                self.advice[entry] = "its code is only a part of a line, so put * around it"
+        if entry.shader:
+            own = [each for each in matching if each.site.shader in entry.shader]
+            is_edited = not all(map(self._record.kernels_with, entry.shader))
+            if not is_edited or len(matching) > (entry.sites or len(entry.shader)):
+                if matching and not own:
+                    self.advice[entry] = "its code is now in other places too, so write it again"
+                return own
+        return matching
 
     def _matches(self, entry: Suppression, fired: FiredSite) -> bool:
         if not entry.fits_check(fired.site.kind.name):
@@ -84,10 +115,16 @@ class _SiteMatcher:
         return not others
 
     def _takes_along(self, fired: FiredSite, chain: Chain) -> bool:
-        listed = self._entry_of[chain.origin].consequences
-        if listed is None:
+        entry = self._entry_of[chain.origin]
+        if entry.consequences is None:
             return not may_be_own_input(chain, fired)
-        return bool(listed) and fits(listed, (each.code for each in fired.places()))
+        return _is_listed(entry, fired)
+
+
+def _is_listed(entry: Suppression, fired: FiredSite) -> bool:
+    """Whether it is among the consequences that the entry names."""
+    codes = (each.code for each in fired.places())
+    return bool(entry.consequences) and fits(entry.consequences or (), codes)
 
 
 def _left_out(entry: Suppression, kernels: Sequence[Kernel]) -> list[Kernel]:
@@ -107,7 +144,7 @@ def gap_place(gap: Notice) -> CodePlace:
 
 
 def gap_kernels(record: RunRecord, gap: Notice) -> list[Kernel]:
-    return record.kernels_with((gap.fields.get("shader") or "").removeprefix("shader-"))
+    return record.kernels_with((gap.fields.get("shader") or "").removeprefix(ID_PREFIX))
 
 
 def _gaps_of(entry: Suppression, record: RunRecord) -> Iterator[tuple[str, str]]:

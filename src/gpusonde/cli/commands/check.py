@@ -124,7 +124,7 @@ def _answer(record: RunRecord, checks: Checks, shows_notes: bool, quiet: bool, p
 
     findings, judgements = Findings(record), verdicts(record, checks).values()
     begin_line()
-    asked = [each for each in findings.found if checks.fail_on.intersection(each.checks)]
+    asked = findings.failing(checks.fail_on)
     show_findings(asked, findings.excerpts)
     lines = note_lines(findings.notes, is_brief=False) if shows_notes else []
     lines += [line for e in judgements if e.check not in FINDING_KINDS for line in finding_lines(e)]
