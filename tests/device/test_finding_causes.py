@@ -96,3 +96,11 @@ def test_a_loop_that_loads_its_own_nan_is_one_bug():
     body = "for (uint n = 0; n < 2 + data[0]; n++) { v[n + 5] = v[n + 1] * 2;\n"
     body += "v[n + 2] = sqrt(zero - 1 - n); }"
     assert bugs(program(body)) == [["nan 2", "nan 1"]]
+
+
+def test_an_overflow_of_what_a_clamp_made_of_an_infinity_follows_from_that():
+    body = """if (dispatch == 0) v[1] = exp(zero + 200);
+    if (dispatch == 1) v[2] = min(v[1], 3.4e38);
+    if (dispatch == 2) v[3] = v[2] * 2;
+    if (dispatch == 3) v[4] = exp(zero + 300);"""
+    assert bugs(program(body, dispatches=4)) == [["inf 1", "inf 3"], ["inf 4"]]

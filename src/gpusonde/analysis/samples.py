@@ -20,6 +20,7 @@ class Sample:
     text: str = ""  # the message with its values. Empty if the device kept none
     non_finite: frozenset[SiteKind] = frozenset()  # the kinds that are among those values
     infinities: frozenset[float] = frozenset()  # with their signs
+    largest: float = 0.0  # the greatest magnitude that is finite
 
 
 class Samples:
@@ -60,5 +61,6 @@ def _sample(message: Messages) -> Sample:
     tests = {NAN: np.isnan, INF: np.isinf}
     kinds = frozenset(kind for kind, test in tests.items() if any(test(e).any() for e in floats))
     infinities = frozenset(value for each in floats for value in each[np.isinf(each)].tolist())
+    largest = max((float(abs(e[np.isfinite(e)]).max(initial=0)) for e in floats), default=0.0)
     (text,) = message.each_line(prefix=False)
-    return Sample(firing, text.decode(errors="replace").rstrip("\n"), kinds, infinities)
+    return Sample(firing, text.decode(errors="replace").rstrip("\n"), kinds, infinities, largest)

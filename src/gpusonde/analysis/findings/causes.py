@@ -31,6 +31,9 @@ _PIPELINE_ORDER = (
 _KIND_ORDER = (BARRIER, RACES, INF, NAN)
 # These make a NaN from no finite operands, so their values need not have been kept.
 _NAN_ONLY_FROM_INFINITY = (Op.FAdd, Op.FSub, Op.FMul, Op.VectorTimesScalar)
+# A clamp turns a NaN or an infinity into the largest float, which overflows again later. No sound
+# data comes this near to it.
+_HUGE, _PAST_FLOATS = 2.0**120, 2.0**128
 _IN_SHARED_MEMORY = {RACES: (BARRIER,), UNINIT: (BARRIER, RACES)}
 
 
@@ -117,7 +120,7 @@ def _leads_to(cause: FiredSite, effect: FiredSite) -> bool:
     if kind in _bad_operands(effect):
         if is_same_launch and before.stage == after.stage:
             return effect.may_come_from(cause)
-        return kind == NAN or _may_be_same_infinity(cause, effect)
+        return kind == NAN or site.kind == INF or _may_be_same_infinity(cause, effect)
     # Two lanes' infinities of opposite signs make a NaN.
     passed_on = (NAN, INF) if site.kind == NAN else (site.kind,)
     return site.is_shared and is_same_launch and kind in passed_on and effect.may_come_from(cause)
@@ -166,11 +169,16 @@ def _reaches_load(cause: FiredSite, before: Firing, load: FiredSite, after: Firi
 
 
 def _bad_operands(fired: FiredSite) -> frozenset[SiteKind]:
-    """Which of NaN and infinity, beside the site's own kind, every report of it shows."""
+    """Which of NaN and infinity every report of it may owe its operands to."""
     shown = [each.non_finite for each in fired.samples if each.text]
-    # An infinity is made from finite operands, and an assertion's values are only its message.
-    if fired.site.kind == INF or not fired.site.kind.is_trap or fired.site.is_load:
+    # An assertion's values are only its message.
+    if not fired.site.kind.is_trap or fired.site.is_load:
         return frozenset()
+    if fired.site.kind == INF:
+        is_clamped = shown and all(
+            _HUGE <= e.largest < _PAST_FLOATS for e in fired.samples if e.text
+        )
+        return frozenset([NAN, INF] if is_clamped else [])
     if not shown:
         needs_infinity = fired.site.kind == NAN and fired.opcode in _NAN_ONLY_FROM_INFINITY
         return frozenset([INF] if needs_infinity and not fired.site.is_relayed else [])

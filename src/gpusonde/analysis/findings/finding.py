@@ -69,7 +69,7 @@ class Finding(Occurrence):
     def details(self) -> list[str]:
         """The sentences between its code and its next step."""
         lines = [f"{self.where}; {self.how_often} in all" if self.where else self.how_often]
-        alike = "on the same line" if self.line else "in the same operation elsewhere"
+        alike = "on the same line" if self.line else "from the same operation"
         lines += _listed(alike, self.same_line, lambda each: each.message)
         if self.hint:
             lines.append(self.hint)
