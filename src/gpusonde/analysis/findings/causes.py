@@ -29,8 +29,11 @@ _PIPELINE_ORDER = (
 )
 # A kind may follow only from those before it.
 _KIND_ORDER = (BARRIER, RACES, INF, NAN)
-# These make a NaN from no finite operands, so their values need not have been kept.
-_NAN_ONLY_FROM_INFINITY = (Op.FAdd, Op.FSub, Op.FMul, Op.VectorTimesScalar)
+# These make a NaN from no finite operands, so the infinity need not be among the values shown.
+_NAN_ONLY_FROM_INFINITY = (
+    *(Op.FAdd, Op.FSub, Op.FMul, Op.VectorTimesScalar),
+    *(Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul),
+)
 # A clamp turns a NaN or an infinity into the largest float, which overflows again later. No sound
 # data comes this near to it.
 _HUGE, _PAST_FLOATS = 2.0**120, 2.0**128
@@ -179,7 +182,7 @@ def _bad_operands(fired: FiredSite) -> frozenset[SiteKind]:
             _HUGE <= e.largest < _PAST_FLOATS for e in fired.samples if e.text
         )
         return frozenset([NAN, INF] if is_clamped else [])
-    if not shown:
-        needs_infinity = fired.site.kind == NAN and fired.opcode in _NAN_ONLY_FROM_INFINITY
-        return frozenset([INF] if needs_infinity and not fired.site.is_relayed else [])
-    return frozenset.intersection(*shown) - {fired.site.kind}
+    is_made_nan = fired.site.kind == NAN and not fired.site.is_relayed
+    if is_made_nan and fired.opcode in _NAN_ONLY_FROM_INFINITY:
+        return frozenset([INF])
+    return frozenset.intersection(*shown) - {fired.site.kind} if shown else frozenset()
