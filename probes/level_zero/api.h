@@ -2,6 +2,7 @@
  * A test holds these against ze_api.h. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,8 @@ enum {
     RESULT_ERROR_UNSUPPORTED_SIZE = 0x78000009,
     RESULT_QUERY_TRUE = 0x78000022,
     RESULT_QUERY_FALSE = 0x78000023,
+    RESULT_QUERY_TRUE_EXP = 0x7fff0000, /* these two are Intel's, from zex_graph.h */
+    RESULT_QUERY_FALSE_EXP = 0x7fff0001,
 
     STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES = 0x7,
     STRUCTURE_TYPE_EVENT_POOL_DESC = 0x10,
@@ -23,12 +26,17 @@ enum {
     STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES = 0x17,
     STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD = 0x19,
     STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 = 0x20006,
+    STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC = 0x20014,
+    STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_DESC = 0x20016,
     STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC = 0x2001f,
     STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC = 0x20037,
 
     EVENT_POOL_FLAG_HOST_VISIBLE = 1,
     EVENT_POOL_FLAG_KERNEL_TIMESTAMP = 4,
     EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP = 8,
+    EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP = 16,
+    EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP = 32,
+    COMMAND_LIST_FLAG_EXP_CLONEABLE = 16,
     EVENT_SCOPE_FLAG_HOST = 4,
     PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST = 2,
     MODULE_FORMAT_NATIVE = 1,
@@ -40,10 +48,30 @@ enum {
     IMAGE_TYPE_BUFFER = 5,
 };
 
+/* The loader's zel_handle_type_t. */
+typedef enum {
+    HANDLE_CONTEXT = 2,
+    HANDLE_COMMAND_LIST = 4,
+    HANDLE_EVENT = 7,
+    HANDLE_KERNEL = 11,
+} HandleType;
+
 typedef struct BaseDesc {
     uint32_t stype;
     const struct BaseDesc *pNext;
 } BaseDesc;
+
+static inline bool chain_has(const BaseDesc *chain, uint32_t stype) {
+    while (chain && chain->stype != stype)
+        chain = chain->pNext;
+    return chain;
+}
+
+typedef struct {
+    uint32_t stype;
+    const BaseDesc *pNext;
+    uint32_t commandQueueGroupOrdinal, flags;
+} CommandListDesc;
 
 typedef struct {
     uint32_t stype;

@@ -13,15 +13,12 @@
 typedef void Callback(void *arguments, Result result, void *tracer_data, void **call_data);
 typedef Result Register(Handle tracer, int is_after, Callback *callback);
 
-typedef struct {
-    char name[96];
-    const Hook *hook;
-} Function;
-
 static Function functions[MOST_FUNCTIONS];
 static const Hook no_hook;
 /* The layer traces one call at a time on each thread. */
 static _Thread_local Call current;
+/* The layer hides a hook's own calls only if it called that hook itself. */
+static _Thread_local bool is_in_hook;
 static _Atomic bool has_tried_to_connect;
 
 static void note_fork(void) {
@@ -32,36 +29,46 @@ uint64_t call_duration(const Call *call) {
     return settings.durations ? event_clock() - call->start : 0;
 }
 
-static void before(const Function *function, void *arguments) {
+void call_begin(Call *call) {
     if (!has_tried_to_connect) {
         connection_open(RUNTIME_LEVEL_ZERO);
         has_tried_to_connect = true;
     }
-    Call *call = &current;
-    *call = (Call){.hook = function->hook, .name = function->name, .arguments = arguments};
+    is_in_hook = true;
     if (call->hook->before)
         call->hook->before(call);
+    is_in_hook = false;
     if (settings.durations)
         call->start = event_clock();
 }
 
-static void after(void *arguments, Result result, void *tracer_data, void **call_data) {
-    (void)arguments, (void)tracer_data, (void)call_data;
-    Call *call = &current;
+void call_end(Call *call, Result result) {
     call->result = result;
+    is_in_hook = true;
     if (call->hook->after)
         call->hook->after(call);
     if (result == RESULT_SUCCESS && call->hook->succeeded)
         call->hook->succeeded(call);
+    is_in_hook = false;
     if (result > RESULT_NOT_READY && result != RESULT_QUERY_TRUE && result != RESULT_QUERY_FALSE)
         emit_error(0, result, call->name);
 }
 
-/* A callback is not told which function it is for, so each has its own. They count in octal. */
+static void before(const Function *function, void *arguments) {
+    if (is_in_hook)
+        return;
+    current = (Call){.hook = function->hook, .name = function->name, .arguments = arguments};
+    call_begin(&current);
+}
+
+static void after(void *arguments, Result result, void *tracer_data, void **call_data) {
+    (void)arguments, (void)tracer_data, (void)call_data;
+    if (!is_in_hook)
+        call_end(&current, result);
+}
+
+/* A callback is not told which function it is for, so each has its own. */
 // clang-format off
-#define EIGHT(Do, n) Do(n##0) Do(n##1) Do(n##2) Do(n##3) Do(n##4) Do(n##5) Do(n##6) Do(n##7)
-#define SIXTY_FOUR(Do, n) EIGHT(Do, n##0) EIGHT(Do, n##1) EIGHT(Do, n##2) EIGHT(Do, n##3) \
-                          EIGHT(Do, n##4) EIGHT(Do, n##5) EIGHT(Do, n##6) EIGHT(Do, n##7)
 #define EACH_NUMBER(Do) SIXTY_FOUR(Do, 00) SIXTY_FOUR(Do, 01) SIXTY_FOUR(Do, 02) SIXTY_FOUR(Do, 03) \
                         SIXTY_FOUR(Do, 04) SIXTY_FOUR(Do, 05) SIXTY_FOUR(Do, 06) SIXTY_FOUR(Do, 07)
 #define DEFINE_BEFORE(n) \
@@ -74,9 +81,10 @@ EACH_NUMBER(DEFINE_BEFORE)
 static Callback *const befores[MOST_FUNCTIONS] = {EACH_NUMBER(NAME_BEFORE)};
 // clang-format on
 
-static const Hook *find_hook(const char *name) {
+const Hook *hook_find(const char *name) {
     const Hook *const tables[] = {device_hooks, memory_hooks,   module_hooks, list_hooks,
-                                  launch_hooks, transfer_hooks, wait_hooks,   stopwatch_hooks};
+                                  launch_hooks, transfer_hooks, wait_hooks,   event_hooks,
+                                  graph_hooks,  extension_hooks};
     for (size_t table = 0; table < sizeof tables / sizeof *tables; table++)
         for (const Hook *hook = tables[table]; hook->name; hook++)
             if (!strcmp(hook->name, name))
@@ -123,7 +131,7 @@ static bool register_all(void *layer, Handle tracer) {
         Register *register_callback = (Register *)dlsym(layer, name);
         if (!register_callback || !returns_result(loader, function->name))
             continue;
-        function->hook = find_hook(function->name);
+        function->hook = hook_find(function->name);
         if (register_callback(tracer, false, befores[count++]) ||
             register_callback(tracer, true, after))
             return false;

@@ -5,10 +5,12 @@
 
 #include "level_zero/calls.h"
 #include "level_zero/driver.h"
+#include "level_zero/handles.h"
 #include "level_zero/stopwatches.h"
 
 #define MOST_DEVICES 1024
 #define MOST_MEMORIES 16
+#define CLOCK_PERIOD_NANOSECONDS 100000000
 
 static pthread_mutex_t announcing = PTHREAD_MUTEX_INITIALIZER;
 /* A device's key is its place here, from 1. */
@@ -89,6 +91,21 @@ uint32_t device_key(Handle device) {
     return key;
 }
 
+void device_read_clock(Handle device) {
+    static _Thread_local Handle last_device;
+    static _Thread_local uint64_t last_time;
+    if (!settings.timing)
+        return;
+    uint64_t now = event_clock(), host, ticks = 0;
+    if (device == last_device && now - last_time < CLOCK_PERIOD_NANOSECONDS)
+        return;
+    last_device = device;
+    last_time = now;
+    uint32_t key = device_key(device);
+    if (!driver()->zeDeviceGetGlobalTimestamps(device, &host, &ticks))
+        emit_clock(key, ticks);
+}
+
 static void started(Call *call) {
     /* The loader calls zeInit too, once for each driver. */
     static _Atomic bool has_started;
@@ -115,7 +132,9 @@ static void context_made(Call *call) {
     uint32_t count = 1;
     if (!first_listed && !driver()->zeDeviceGet(HANDLE(call, 0), &count, &device) && count)
         first_listed = device;
-    emit_context(0, ADDRESS(*ARGUMENT(Handle *, call, call->hook->kind)));
+    Handle context = *ARGUMENT(Handle *, call, call->hook->kind);
+    handle_note(HANDLE_CONTEXT, context);
+    emit_context(0, ADDRESS(context));
 }
 
 static void context_going(Call *call) {

@@ -6,6 +6,7 @@
 // clang-format off
 #define DRIVER_FUNCTIONS(Do)                                                                       \
     Do(zeDriverGet, uint32_t *, Handle *)                                                          \
+    Do(zeDriverGetExtensionFunctionAddress, Handle, const char *, void **)                         \
     Do(zeDeviceGet, Handle, uint32_t *, Handle *)                                                  \
     Do(zeDeviceGetProperties, Handle, DeviceProperties *)                                          \
     Do(zeDeviceGetMemoryProperties, Handle, uint32_t *, DeviceMemoryProperties *)                  \
@@ -18,8 +19,12 @@
     Do(zeEventCreate, Handle, const EventDesc *, Handle *)                                         \
     Do(zeEventDestroy, Handle)                                                                     \
     Do(zeEventHostReset, Handle)                                                                   \
+    Do(zeEventQueryStatus, Handle)                                                                 \
     Do(zeEventQueryKernelTimestamp, Handle, KernelTimestampResult *)                               \
     Do(zeCommandListAppendBarrier, Handle, Handle, uint32_t, Handle *)                             \
+    Do(zeCommandListAppendEventReset, Handle, Handle)                                              \
+    Do(zeCommandListIsGraphCaptureEnabledExt, Handle)                                              \
+    Do(zelLoaderTranslateHandle, HandleType, Handle, Handle *)                                     \
     Do(zeCommandListAppendSignalEvent, Handle, Handle)
 // clang-format on
 

@@ -15,12 +15,9 @@ typedef struct {
 
 /* Whether it lies in memory that exists already. */
 static bool is_import(const BaseDesc *description) {
-    for (; description; description = description->pNext)
-        if (description->stype == STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD ||
-            description->stype == STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC ||
-            description->stype == STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC)
-            return true;
-    return false;
+    return chain_has(description, STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD) ||
+           chain_has(description, STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC) ||
+           chain_has(description, STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC);
 }
 
 /* Any other failure is a mistake in the call, which no limit explains. */
@@ -124,6 +121,15 @@ static void released(Call *call) {
     emit_release(0, ADDRESS(ARGUMENT(void *, call, 1)), ARGUMENT(size_t, call, 2), call->name);
 }
 
+/* These are no allocations: ranges may overlap, and any address in one releases it. */
+static void pinned(Call *call) {
+    emit_pin(0, ADDRESS(ARGUMENT(void *, call, 1)), ARGUMENT(size_t, call, 2));
+}
+
+static void unpinned(Call *call) {
+    emit_unpin(0, ADDRESS(ARGUMENT(void *, call, 1)));
+}
+
 const Hook memory_hooks[] = {
     {"zeMemAllocDevice", .after = device_allocated},
     {"zeMemAllocHost", .after = host_allocated},
@@ -139,5 +145,7 @@ const Hook memory_hooks[] = {
     {"zeVirtualMemMap", .succeeded = mapped},
     {"zeVirtualMemUnmap", .succeeded = released},
     {"zeVirtualMemFree", .succeeded = released},
+    {"zexDriverImportExternalPointer", .succeeded = pinned, .is_extension = true},
+    {"zexDriverReleaseImportedPointer", .succeeded = unpinned, .is_extension = true},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "level_zero/calls.h"
 #include "level_zero/devices.h"
 #include "level_zero/driver.h"
+#include "level_zero/handles.h"
 
 static void report_lines(const char *text) {
     char line[MAX_EVENT_BYTES];
@@ -90,6 +91,7 @@ static void built(Call *call) {
 }
 
 static void kernel_made(Call *call) {
+    handle_note(HANDLE_KERNEL, *ARGUMENT(Handle *, call, 2));
     emit_kernel(0, ADDRESS(*ARGUMENT(Handle *, call, 2)), ADDRESS(HANDLE(call, 0)),
                 ARGUMENT(KernelDesc *, call, 1)->pKernelName);
 }

@@ -1,302 +1,300 @@
 #include "level_zero/stopwatches.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
+
 #include "common/table.h"
 #include "level_zero/calls.h"
-#include "level_zero/devices.h"
 #include "level_zero/driver.h"
+#include "level_zero/event_pools.h"
 
-#define EVENTS_IN_POOL 256
-#define CLOCK_PERIOD_NANOSECONDS 100000000
+/* A program may never wait in a way that can be seen. */
+#define SUBMITS_BETWEEN_READINGS 256
 
-/* Ours in one context. */
-typedef struct {
-    uint64_t context;
-    LIST(Handle) pools, events, idle;
-} Stock;
+/* The signals that have been submitted since the last reading. */
+typedef enum { NONE, ONE, SEVERAL, ON_SEVERAL_QUEUES } Signals;
 
-/* One of the program's pools that have timestamps, or an event from one. */
-typedef struct {
+typedef struct Stopwatch {
     uint64_t handle;
-    Handle pool;
-    bool is_expected; /* and so in `expected` */
-    bool is_recorded; /* in a regular list, which may signal it again and again */
-} ProgramsOwn;
+    Handle context; /* if it is ours */
+    Handle pool;    /* if it is the program's */
+    bool is_one_use, is_counter_based, is_abandoned;
+    uint64_t start, end; /* as last read */
+    Signals signals;
+    /* These are of the last signal. The serial is 0 while that is being submitted. */
+    Handle queue, fence;
+    uint64_t serial;
+    Timeline *timeline; /* that has it among the unread */
+    TAILQ_ENTRY(Stopwatch) link;
+} Stopwatch;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Table stocks = EMPTY_TABLE;
-static Stopwatches *running;
-static Table programs = EMPTY_TABLE;
-static LIST(ProgramsOwn *) expected;
+static Table stopwatches = EMPTY_TABLE;
+static TAILQ_HEAD(, Timeline) timelines = TAILQ_HEAD_INITIALIZER(timelines);
+static _Atomic uint64_t last_serial;
 
-static Stock *stock_of(Handle context) {
-    Stock *stock = table_find(&stocks, ADDRESS(context));
-    return stock ? stock
-                 : table_add_copy(&stocks, &(Stock){.context = ADDRESS(context)}, sizeof(Stock));
-}
-
-static Handle make_event(Stock *stock, Handle context) {
-    uint32_t flags = EVENT_POOL_FLAG_HOST_VISIBLE | EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
-    EventPoolDesc pool_description = {STRUCTURE_TYPE_EVENT_POOL_DESC, NULL, flags, EVENTS_IN_POOL};
-    EventDesc description = {STRUCTURE_TYPE_EVENT_DESC, NULL, stock->events.count % EVENTS_IN_POOL,
-                             EVENT_SCOPE_FLAG_HOST, EVENT_SCOPE_FLAG_HOST};
-    Handle pool, event;
-    if (stock->events.count == stock->pools.count * EVENTS_IN_POOL &&
-        (driver()->zeEventPoolCreate(context, &pool_description, 0, NULL, &pool) ||
-         !LIST_ADD(stock->pools, pool)))
+/* Returns NULL, or a stopwatch with the lock held. It does not go by the settings, since a
+ * stopwatch may outlive the capture that made it, and each of its signals must still be counted. */
+static Stopwatch *acquire(Handle event) {
+    if (!stopwatch_exists(event))
         return NULL;
-    pool = stock->pools.items[stock->pools.count - 1];
-    if (driver()->zeEventCreate(pool, &description, &event) || !LIST_ADD(stock->events, event))
-        return NULL;
-    return event;
+    pthread_mutex_lock(&lock);
+    Stopwatch *stopwatch = table_find(&stopwatches, ADDRESS(event));
+    if (!stopwatch)
+        pthread_mutex_unlock(&lock);
+    return stopwatch;
 }
 
-static void make_idle(Handle context, Handle event) {
-    Stock *stock = table_find(&stocks, ADDRESS(context));
-    if (stock && !driver()->zeEventHostReset(event))
-        (void)LIST_ADD(stock->idle, event);
+static void leave_timeline(Stopwatch *stopwatch) {
+    if (stopwatch->timeline)
+        TAILQ_REMOVE(&stopwatch->timeline->unread, stopwatch, link);
+    stopwatch->timeline = NULL;
 }
 
-static bool read_event(Handle event) {
-    KernelTimestampResult times = {0};
-    if (driver()->zeEventQueryKernelTimestamp(event, &times))
+static void discard(uint64_t handle) {
+    Stopwatch *stopwatch = table_remove(&stopwatches, handle);
+    if (stopwatch)
+        leave_timeline(stopwatch);
+    free(stopwatch);
+}
+
+static void recycle(Handle event) {
+    Stopwatch *stopwatch = table_find(&stopwatches, ADDRESS(event));
+    if (stopwatch && stopwatch->context && !stopwatch->is_abandoned) {
+        event_pools_give_back(stopwatch->context, event);
+        discard(stopwatch->handle);
+    }
+}
+
+/* Intel's driver waits for the timestamps of a counter-based event, so the status comes first. The
+ * device may reset the event in mid-query, so two queries must agree. */
+static bool fetch_new_times(Stopwatch *stopwatch) {
+    Handle event = (Handle)(uintptr_t)stopwatch->handle;
+    KernelTimestampResult times[2] = {0};
+    for (int index = 0; index < 2; index++)
+        if (driver()->zeEventQueryStatus(event) ||
+            driver()->zeEventQueryKernelTimestamp(event, &times[index]))
+            return false;
+    uint64_t start = times[0].global.kernelStart, end = times[0].global.kernelEnd;
+    if (start != times[1].global.kernelStart || end != times[1].global.kernelEnd ||
+        (start == stopwatch->start && end == stopwatch->end))
         return false;
-    emit_stopwatch(0, ADDRESS(event), times.global.kernelStart, times.global.kernelEnd);
+    stopwatch->start = start;
+    stopwatch->end = end;
     return true;
 }
 
-/* Stops at the first that is not ready, so a long queue costs one query. */
-static void read_list(Stopwatches *list) {
-    Handle *events = list->events.items;
-    while (list->read < list->events.count && read_event(events[list->read]))
-        list->read++;
-    if (!list->are_one_use || !list->read)
-        return;
-    for (uint32_t index = 0; index < list->read; index++)
-        make_idle(list->context, events[index]);
-    list->events.count -= list->read;
-    memmove(events, events + list->read, list->events.count * sizeof *events);
-    list->read = 0;
+/* Returns whether the signals were seen to have happened. */
+static bool try_reading(Stopwatch *stopwatch, bool is_idle) {
+    if (!stopwatch->signals || !stopwatch->serial || stopwatch->is_abandoned ||
+        (stopwatch->signals != ONE && !is_idle) || !fetch_new_times(stopwatch))
+        return false;
+    if (stopwatch->signals != ON_SEVERAL_QUEUES)
+        emit_stopwatch(0, stopwatch->handle, stopwatch->start, stopwatch->end);
+    return true;
 }
 
-static void start_running(Stopwatches *list) {
-    if (!list->are_running) {
-        list->are_running = true;
-        list->next = running;
-        running = list;
+static void settle(Stopwatch *stopwatch) {
+    stopwatch->signals = NONE;
+    leave_timeline(stopwatch);
+}
+
+static void hold(Timeline *timeline, Handle event) {
+    recycle(timeline->held);
+    timeline->held = event;
+}
+
+static void read_timeline(Timeline *timeline, Handle finished, uint64_t mark) {
+    bool is_past = finished && (finished == timeline->queue || finished == timeline->device);
+    for (Stopwatch *each = TAILQ_FIRST(&timeline->unread), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        bool is_idle = each->serial <= mark && (is_past || (finished && finished == each->fence));
+        if (each->signals == ON_SEVERAL_QUEUES && finished != timeline->device)
+            is_idle = false;
+        if (try_reading(each, is_idle) || is_idle) {
+            settle(each);
+            if (each->is_one_use)
+                hold(timeline, (Handle)(uintptr_t)each->handle);
+        } else if (each->signals == ONE && (each->context || each->is_counter_based)) {
+            /* Nothing else resets these, so the queue is not here yet. A long one costs a query. */
+            break;
+        }
     }
 }
 
-static void stop_running(Stopwatches *list) {
-    if (!list->are_running)
-        return;
-    read_list(list);
-    Stopwatches **link = &running;
-    while (*link != list)
-        link = &(*link)->next;
-    *link = list->next;
-    list->are_running = false;
+void timeline_init(Timeline *timeline, Handle queue, Handle device) {
+    *timeline = (Timeline){.queue = queue, .device = device};
+    TAILQ_INIT(&timeline->unread);
+    pthread_mutex_lock(&lock);
+    TAILQ_INSERT_TAIL(&timelines, timeline, link);
+    pthread_mutex_unlock(&lock);
 }
 
-Handle stopwatches_take(Handle context) {
-    Handle event = NULL;
+void timeline_deinit(Timeline *timeline) {
     pthread_mutex_lock(&lock);
-    Stock *stock = stock_of(context);
-    if (stock)
-        event =
-            stock->idle.count ? stock->idle.items[--stock->idle.count] : make_event(stock, context);
+    read_timeline(timeline, NULL, 0);
+    if (TAILQ_EMPTY(&timeline->unread))
+        hold(timeline, NULL);
+    while (!TAILQ_EMPTY(&timeline->unread))
+        leave_timeline(TAILQ_FIRST(&timeline->unread));
+    TAILQ_REMOVE(&timelines, timeline, link);
+    pthread_mutex_unlock(&lock);
+}
+
+Handle stopwatch_take(Handle context, bool is_for_immediate_list) {
+    pthread_mutex_lock(&lock);
+    Handle event = event_pools_take(context);
+    discard(ADDRESS(event));
+    Stopwatch ours = {ADDRESS(event), context, .is_one_use = is_for_immediate_list};
+    if (event && !table_add_copy(&stopwatches, &ours, sizeof ours))
+        event = NULL;
     pthread_mutex_unlock(&lock);
     return event;
 }
 
-void stopwatches_give_back(Handle context, Handle event) {
-    pthread_mutex_lock(&lock);
-    make_idle(context, event);
+void stopwatch_give_back(Handle event) {
+    Stopwatch *stopwatch = acquire(event);
+    if (!stopwatch)
+        return;
+    bool was_refused = !stopwatch->serial;
+    if (was_refused || !stopwatch->signals || try_reading(stopwatch, true))
+        recycle(event);
     pthread_mutex_unlock(&lock);
 }
 
-void stopwatches_add(Stopwatches *list, Handle context, Handle event, bool is_immediate) {
-    pthread_mutex_lock(&lock);
-    list->context = context;
-    list->are_one_use = is_immediate;
-    if (LIST_ADD(list->events, event) && is_immediate) {
-        start_running(list);
-        /* A program may never wait in a way that can be seen. */
-        if (list->events.count % EVENTS_IN_POOL == 0)
-            read_list(list);
+static bool forget_ours(Handle event) {
+    Stopwatch *stopwatch = table_find(&stopwatches, ADDRESS(event));
+    bool is_idle = !stopwatch || !stopwatch->signals || try_reading(stopwatch, true);
+    discard(ADDRESS(event));
+    Timeline *timeline;
+    TAILQ_FOREACH(timeline, &timelines, link) {
+        if (timeline->held == event)
+            timeline->held = NULL;
     }
-    pthread_mutex_unlock(&lock);
-}
-
-void stopwatches_rewind(Stopwatches *list) {
-    if (!list->context)
-        return;
-    pthread_mutex_lock(&lock);
-    stop_running(list);
-    for (uint32_t index = 0; index < list->events.count; index++)
-        driver()->zeEventHostReset(list->events.items[index]);
-    list->read = 0;
-    pthread_mutex_unlock(&lock);
-}
-
-void stopwatches_start(Stopwatches *list) {
-    if (!list->context)
-        return;
-    pthread_mutex_lock(&lock);
-    start_running(list);
-    pthread_mutex_unlock(&lock);
-}
-
-void stopwatches_release(Stopwatches *list) {
-    if (!list->context)
-        return;
-    pthread_mutex_lock(&lock);
-    stop_running(list);
-    /* An immediate list may be reset while its kernels run, and those will yet signal. */
-    for (uint32_t index = 0; !list->are_one_use && index < list->events.count; index++)
-        make_idle(list->context, list->events.items[index]);
-    free(list->events.items);
-    *list = (Stopwatches){0};
-    pthread_mutex_unlock(&lock);
+    return is_idle;
 }
 
 void stopwatches_leave_context(Handle context) {
     pthread_mutex_lock(&lock);
-    for (Stopwatches *list = running, *next; list; list = next) {
-        next = list->next;
-        if (list->context == context)
-            stop_running(list);
-    }
-    Stock *stock = table_remove(&stocks, ADDRESS(context));
-    pthread_mutex_unlock(&lock);
-    if (!stock)
-        return;
-    for (uint32_t index = 0; index < stock->events.count; index++)
-        driver()->zeEventDestroy(stock->events.items[index]);
-    for (uint32_t index = 0; index < stock->pools.count; index++)
-        driver()->zeEventPoolDestroy(stock->pools.items[index]);
-    free(stock->pools.items);
-    free(stock->events.items);
-    free(stock->idle.items);
-    free(stock);
-}
-
-void stopwatches_read_clock(Handle device) {
-    static _Thread_local Handle last_device;
-    static _Thread_local uint64_t last_time;
-    if (!settings.timing)
-        return;
-    uint64_t now = event_clock(), host, ticks = 0;
-    if (device == last_device && now - last_time < CLOCK_PERIOD_NANOSECONDS)
-        return;
-    last_device = device;
-    last_time = now;
-    uint32_t key = device_key(device);
-    if (!driver()->zeDeviceGetGlobalTimestamps(device, &host, &ticks))
-        emit_clock(key, ticks);
-}
-
-void stopwatches_read_ours(void) {
-    if (!settings.timing)
-        return;
-    pthread_mutex_lock(&lock);
-    for (Stopwatches *list = running, *next; list; list = next) {
-        next = list->next;
-        read_list(list);
-        if (list->read == list->events.count)
-            stop_running(list);
-    }
+    event_pools_destroy(context, forget_ours);
     pthread_mutex_unlock(&lock);
 }
 
-bool stopwatches_is_programs(Handle event) {
-    return settings.timing && table_find(&programs, ADDRESS(event));
+void stopwatch_add(Handle event_or_pool, bool is_counter_based) {
+    Stopwatch theirs = {ADDRESS(event_or_pool), .is_counter_based = is_counter_based};
+    if (settings.timing)
+        table_add_copy(&stopwatches, &theirs, sizeof theirs);
 }
 
-void stopwatches_expect(Handle event, bool is_immediate) {
-    pthread_mutex_lock(&lock);
-    ProgramsOwn *own = table_find(&programs, ADDRESS(event));
-    if (own) {
-        own->is_recorded |= !is_immediate;
-        own->is_expected = own->is_expected || LIST_ADD(expected, own);
-    }
-    pthread_mutex_unlock(&lock);
-}
-
-static void stop_expecting(uint32_t index) {
-    expected.items[index]->is_expected = false;
-    expected.items[index] = expected.items[--expected.count];
-}
-
-void stopwatches_read_expected(void) {
-    if (!settings.timing)
+void stopwatch_add_from_pool(Handle event, Handle pool) {
+    Stopwatch *model = acquire(pool);
+    if (!model)
         return;
-    pthread_mutex_lock(&lock);
-    for (uint32_t index = expected.count; index--;) {
-        const ProgramsOwn *own = expected.items[index];
-        if (read_event((Handle)(uintptr_t)own->handle) && !own->is_recorded)
-            stop_expecting(index);
-    }
+    Stopwatch theirs = {ADDRESS(event), .pool = pool, .is_counter_based = model->is_counter_based};
+    table_add_copy(&stopwatches, &theirs, sizeof theirs);
     pthread_mutex_unlock(&lock);
-}
-
-void stopwatches_read_programs(Handle event) {
-    if (stopwatches_is_programs(event))
-        read_event(event);
-}
-
-static void remember(Handle handle, Handle pool) {
-    ProgramsOwn own = {.handle = ADDRESS(handle), .pool = pool};
-    table_add_copy(&programs, &own, sizeof own);
-}
-
-static void pool_made(Call *call) {
-    uint32_t flags = EVENT_POOL_FLAG_KERNEL_TIMESTAMP | EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
-    if (settings.timing && ARGUMENT(EventPoolDesc *, call, 1)->flags & flags)
-        remember(*ARGUMENT(Handle *, call, 4), NULL);
-}
-
-static void event_made(Call *call) {
-    if (stopwatches_is_programs(HANDLE(call, 0)))
-        remember(*ARGUMENT(Handle *, call, 2), HANDLE(call, 0));
-}
-
-static void read_first_argument(Call *call) {
-    stopwatches_read_programs(HANDLE(call, 0));
-}
-
-static void forget(Call *call) {
-    if (!settings.timing)
-        return;
-    pthread_mutex_lock(&lock);
-    ProgramsOwn *own = table_remove(&programs, ADDRESS(HANDLE(call, 0)));
-    for (uint32_t index = 0; own && own->is_expected; index++)
-        if (expected.items[index] == own)
-            stop_expecting(index);
-    pthread_mutex_unlock(&lock);
-    free(own);
 }
 
 /* A program may destroy a pool and leave its events, which must not be read after that. */
-static void pool_going(Call *call) {
-    pthread_mutex_lock(&lock);
-    for (uint32_t index = expected.count; index--;)
-        if (expected.items[index]->pool == HANDLE(call, 0))
-            stop_expecting(index);
+static void leave_pool(Handle pool) {
+    Timeline *timeline;
+    TAILQ_FOREACH(timeline, &timelines, link) {
+        for (Stopwatch *each = TAILQ_FIRST(&timeline->unread), *next; each; each = next) {
+            next = TAILQ_NEXT(each, link);
+            if (each->pool == pool)
+                discard(each->handle);
+        }
+    }
+}
+
+void stopwatch_remove(Handle event_or_pool) {
+    Stopwatch *stopwatch = acquire(event_or_pool);
+    if (!stopwatch)
+        return;
+    if (!stopwatch->pool && !stopwatch->serial)
+        leave_pool(event_or_pool);
+    discard(stopwatch->handle);
     pthread_mutex_unlock(&lock);
-    forget(call);
 }
 
-static void event_going(Call *call) {
-    read_first_argument(call);
-    forget(call);
+bool stopwatch_exists(Handle event) {
+    return event && table_find(&stopwatches, ADDRESS(event));
 }
 
-const Hook stopwatch_hooks[] = {
-    {"zeEventPoolCreate", .succeeded = pool_made},
-    {"zeEventPoolDestroy", .before = pool_going},
-    {"zeEventCreate", .succeeded = event_made},
-    {"zeEventDestroy", .before = event_going},
-    {"zeEventHostReset", .before = read_first_argument},
-    {"zeEventQueryKernelTimestamp", .succeeded = read_first_argument},
-    {0},
-};
+void stopwatch_abandon(Handle event) {
+    Stopwatch *stopwatch = acquire(event);
+    if (!stopwatch)
+        return;
+    try_reading(stopwatch, false);
+    settle(stopwatch);
+    stopwatch->is_abandoned = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void stopwatch_skip(Handle event) {
+    Stopwatch *stopwatch = acquire(event);
+    if (!stopwatch)
+        return;
+    fetch_new_times(stopwatch);
+    if (stopwatch->signals)
+        stopwatch->is_abandoned = true;
+    settle(stopwatch);
+    pthread_mutex_unlock(&lock);
+}
+
+void stopwatch_submitting(Handle event, Timeline *timeline) {
+    Stopwatch *stopwatch = acquire(event);
+    if (!stopwatch)
+        return;
+    /* A counter-based event stands for its last signal alone. */
+    if (try_reading(stopwatch, false) || !stopwatch->signals || stopwatch->is_counter_based)
+        stopwatch->signals = ONE;
+    else if (stopwatch->queue != timeline->queue)
+        stopwatch->signals = ON_SEVERAL_QUEUES;
+    else if (stopwatch->signals == ONE)
+        stopwatch->signals = SEVERAL;
+    leave_timeline(stopwatch);
+    stopwatch->queue = timeline->queue;
+    stopwatch->serial = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+void stopwatch_submitted(Handle event, Timeline *timeline, Handle fence) {
+    Stopwatch *stopwatch = acquire(event);
+    if (!stopwatch)
+        return;
+    leave_timeline(stopwatch);
+    stopwatch->fence = fence;
+    stopwatch->serial = ++last_serial;
+    if (!stopwatch->is_abandoned) {
+        stopwatch->timeline = timeline;
+        TAILQ_INSERT_TAIL(&timeline->unread, stopwatch, link);
+    }
+    if (stopwatch->serial % SUBMITS_BETWEEN_READINGS == 0)
+        read_timeline(timeline, NULL, 0);
+    pthread_mutex_unlock(&lock);
+}
+
+void stopwatch_read(Handle event, bool is_idle) {
+    Stopwatch *stopwatch = acquire(event);
+    if (!stopwatch)
+        return;
+    if (try_reading(stopwatch, is_idle) || is_idle)
+        settle(stopwatch);
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t stopwatches_mark(void) {
+    return last_serial;
+}
+
+void stopwatches_read_all(Handle finished, uint64_t mark) {
+    if (!last_serial)
+        return;
+    pthread_mutex_lock(&lock);
+    Timeline *timeline;
+    TAILQ_FOREACH(timeline, &timelines, link) {
+        read_timeline(timeline, finished, mark);
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -12,7 +12,6 @@ static MemoryKind kind_of(const CommandList *list, const void *address) {
 
 /* The list that the command went to, if this event is wanted. */
 static CommandList *added(Call *call, int event) {
-    list_note_signal(call);
     return settings.events[event] ? list_find(HANDLE(call, 0)) : NULL;
 }
 
@@ -64,22 +63,33 @@ static void barrier_added(Call *call) {
 }
 
 #define APPEND(name) "zeCommandListAppend" #name
+#define SIGNALS list_adding, list_added
 
 const Hook transfer_hooks[] = {
-    {APPEND(MemoryCopy), .succeeded = copied, .kind = 2, .signal = 4},
-    {APPEND(MemoryCopyWithParameters), .succeeded = copied, .kind = 2, .signal = 5},
-    {APPEND(MemoryCopyFromContext), .succeeded = copied, .kind = 3, .signal = 5},
-    {APPEND(MemoryCopyRegion), .succeeded = region_copied, .signal = 9},
-    {APPEND(MemoryFill), .succeeded = filled, .signal = 5},
-    {APPEND(MemoryFillWithParameters), .succeeded = filled, .signal = 6},
-    {APPEND(ImageCopy), .succeeded = image_copied, .signal = 3},
-    {APPEND(ImageCopyRegion), .succeeded = image_copied, .signal = 5},
-    {APPEND(ImageCopyToMemory), .succeeded = image_copied, .signal = 4},
-    {APPEND(ImageCopyFromMemory), .succeeded = image_copied, .signal = 4},
-    {APPEND(ImageCopyToMemoryExt), .succeeded = image_copied, .signal = 6},
-    {APPEND(ImageCopyFromMemoryExt), .succeeded = image_copied, .signal = 6},
-    {APPEND(Barrier), .succeeded = barrier_added, .signal = 1},
-    {APPEND(MemoryRangesBarrier), .succeeded = barrier_added, .signal = 4},
-    {APPEND(SignalEvent), .succeeded = list_note_signal, .signal = 1},
+    {APPEND(MemoryCopy), SIGNALS, copied, .kind = 2, .signal = 4},
+    {APPEND(MemoryCopyWithParameters), SIGNALS, copied, .kind = 2, .signal = 5},
+    {APPEND(MemoryCopyFromContext), SIGNALS, copied, .kind = 3, .signal = 5},
+    {APPEND(MemoryCopyRegion), SIGNALS, region_copied, .signal = 9},
+    {APPEND(MemoryFill), SIGNALS, filled, .signal = 5},
+    {APPEND(MemoryFillWithParameters), SIGNALS, filled, .signal = 6},
+    {APPEND(ImageCopy), SIGNALS, image_copied, .signal = 3},
+    {APPEND(ImageCopyRegion), SIGNALS, image_copied, .signal = 5},
+    {APPEND(ImageCopyToMemory), SIGNALS, image_copied, .signal = 4},
+    {APPEND(ImageCopyFromMemory), SIGNALS, image_copied, .signal = 4},
+    {APPEND(ImageCopyToMemoryExt), SIGNALS, image_copied, .signal = 6},
+    {APPEND(ImageCopyFromMemoryExt), SIGNALS, image_copied, .signal = 6},
+    {APPEND(Barrier), SIGNALS, barrier_added, .signal = 1},
+    {APPEND(MemoryRangesBarrier), SIGNALS, barrier_added, .signal = 4},
+    {APPEND(SignalEvent), SIGNALS, .signal = 1},
+    {APPEND(WriteGlobalTimestamp), SIGNALS, .signal = 2},
+    {APPEND(QueryKernelTimestamps), SIGNALS, .signal = 5},
+    {APPEND(SignalExternalSemaphoreExt), SIGNALS, .signal = 4},
+    {APPEND(WaitExternalSemaphoreExt), SIGNALS, .signal = 4},
+    {APPEND(HostFunction), SIGNALS, .signal = 4},
+    {"zeRTASBuilderCommandListAppendCopyExt", SIGNALS, .signal = 4},
+    {"zexCommandListAppendMemoryCopyWithParameters", SIGNALS, copied, .kind = 2, .signal = 7},
+    {"zexCommandListAppendMemoryFillWithParameters", SIGNALS, filled, .signal = 6},
+    {"zexCommandListAppendWaitOnMemory", SIGNALS, .signal = 4},
+    {"zexCommandListAppendWaitOnMemory64", SIGNALS, .signal = 4},
     {0},
 };

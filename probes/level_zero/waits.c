@@ -7,7 +7,12 @@ static bool may_block(const Call *call) {
     return call->hook->kind == AWAITED_DEVICE || ARGUMENT(uint64_t, call, 1);
 }
 
+static void polling(Call *call) {
+    call->mark = stopwatches_mark();
+}
+
 static void waiting(Call *call) {
+    polling(call);
     if (may_block(call))
         emit_wait(0, call->hook->kind, ADDRESS(HANDLE(call, 0)));
 }
@@ -22,10 +27,8 @@ static void waited(Call *call) {
 static void reached(Call *call) {
     emit_reached(0, call->hook->kind, ADDRESS(HANDLE(call, 0)));
     if (call->hook->kind == AWAITED_EVENT)
-        stopwatches_read_programs(HANDLE(call, 0));
-    else
-        stopwatches_read_expected();
-    stopwatches_read_ours();
+        stopwatch_read(HANDLE(call, 0), false);
+    stopwatches_read_all(HANDLE(call, 0), call->mark);
 }
 
 #define WAIT waiting, waited, reached
@@ -36,7 +39,7 @@ const Hook wait_hooks[] = {
     {"zeFenceHostSynchronize", WAIT, .kind = AWAITED_FENCE},
     {"zeEventHostSynchronize", WAIT, .kind = AWAITED_EVENT},
     {"zeDeviceSynchronize", WAIT, .kind = AWAITED_DEVICE},
-    {"zeFenceQueryStatus", .succeeded = reached, .kind = AWAITED_FENCE},
+    {"zeFenceQueryStatus", polling, .succeeded = reached, .kind = AWAITED_FENCE},
     {"zeEventQueryStatus", .succeeded = reached, .kind = AWAITED_EVENT},
     {0},
 };

@@ -50,6 +50,11 @@ def test_every_command_that_launches_is_known():
 def test_each_signal_is_the_argument_that_the_hook_says():
     sources = "".join(each.read_text() for each in PROBE.glob("*.c"))
     sources = re.sub(r"APPEND\((\w+)\)", r'"zeCommandListAppend\1"', sources)
-    signals = re.findall(r'\{"(ze\w+)",[^}]*(?:\.signal =|COMMAND_\w+,) (\d+)\}', sources)
+    signals = re.findall(r'\{"(ze\w+)",[^}]*\.signal = (\d+)\}', sources)
     named = [FUNCTIONS[name][int(index)] for name, index in signals if name in FUNCTIONS]
     assert len(named) > 15 and set(named) == {"hSignalEvent", "hEvent", "hFence"}
+    # A command without a hook could overwrite a launch's times unseen.
+    signalling = {
+        name for name in FUNCTIONS if "Append" in name and "hSignalEvent" in FUNCTIONS[name]
+    }
+    assert signalling <= {name for name, _ in signals}

@@ -1,7 +1,6 @@
 /* The null driver, with what it cannot do by itself: run out of memory, refuse a module, hang, and
  * let time pass. A launch takes a millisecond for each group in x. All else comes from the null
  * driver, to which this is linked. It is for one thread. */
-#include <dlfcn.h>
 #include <level_zero/ze_ddi.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -9,6 +8,8 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "level_zero_tables.h"
 
 #define LARGEST_ALLOCATION (1 << 20)
 #define MEMORY (4 << 20)
@@ -26,6 +27,7 @@ typedef struct {
 typedef struct {
     Event *event;
     uint32_t groups;
+    bool is_reset;
 } Command;
 
 typedef struct {
@@ -178,6 +180,10 @@ static void run(Command command) {
     is_hung |= command.groups == ENDLESS;
     if (!command.event || is_hung)
         return;
+    if (command.is_reset) {
+        command.event->is_signalled = false;
+        return;
+    }
     if (command.event->is_signalled)
         abort();
     uint32_t start = ticks() + 100;
@@ -188,7 +194,7 @@ static void run(Command command) {
 
 static ze_result_t append(ze_command_list_handle_t handle, ze_event_handle_t event, uint32_t x) {
     List *list = (List *)handle;
-    Command command = {(Event *)event, x};
+    Command command = {(Event *)event, x, false};
     if (list->is_immediate)
         run(command);
     else
@@ -205,6 +211,12 @@ static ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kern
 static ze_result_t barrier(ze_command_list_handle_t list, ze_event_handle_t event, uint32_t count,
                            ze_event_handle_t *awaited) {
     return append(list, event, 0);
+}
+
+static ze_result_t append_reset(ze_command_list_handle_t handle, ze_event_handle_t event) {
+    List *list = (List *)handle;
+    list->commands[list->count++] = (Command){(Event *)event, .is_reset = true};
+    return 0;
 }
 
 static ze_result_t make_list(ze_context_handle_t context, ze_device_handle_t device,
@@ -234,14 +246,6 @@ static ze_result_t execute(ze_command_queue_handle_t queue, uint32_t count,
     return 0;
 }
 
-#define REPLACE(Name, name, ...)                                                                   \
-    ze_result_t zeGet##Name##ProcAddrTable(ze_api_version_t version, ze_##name##_dditable_t *t) {  \
-        ze_pfnGet##Name##ProcAddrTable_t fill = dlsym(RTLD_NEXT, __func__);                        \
-        ze_result_t result = fill(version, t);                                                     \
-        __VA_ARGS__;                                                                               \
-        return result;                                                                             \
-    }
-
 REPLACE(Device, device, t->pfnGetProperties = get_properties,
         t->pfnGetMemoryProperties = get_memory, t->pfnGetGlobalTimestamps = get_clock)
 REPLACE(Context, context, t->pfnDestroy = destroy_context)
@@ -254,5 +258,6 @@ REPLACE(Event, event, t->pfnCreate = make_event, t->pfnDestroy = destroy_event,
         t->pfnQueryKernelTimestamp = get_timestamps)
 REPLACE(CommandList, command_list, t->pfnCreate = make_list, t->pfnCreateImmediate = make_immediate,
         t->pfnReset = reset_list, t->pfnAppendLaunchKernel = launch,
-        t->pfnAppendLaunchKernelIndirect = launch, t->pfnAppendBarrier = barrier)
+        t->pfnAppendLaunchKernelIndirect = launch, t->pfnAppendBarrier = barrier,
+        t->pfnAppendEventReset = append_reset)
 REPLACE(CommandQueue, command_queue, t->pfnExecuteCommandLists = execute)

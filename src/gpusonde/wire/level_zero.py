@@ -82,6 +82,8 @@ EVENTS = (
     Event("map", _ALLOC, 2, "address:hex bytes physical:hex offset",
           "mapped {bytes} B at {address} to physical memory {physical} + {offset}"),
     Event("release", _ALLOC, 2, "address:hex bytes text", "{text} of {bytes} B at {address}"),
+    Event("pin", _ALLOC, 1, "address:hex bytes", "pinned {bytes} B of host memory at {address}"),
+    Event("unpin", _ALLOC, 1, "address:hex", "unpinned host memory at {address}"),
 
     Event("module", _MODULE, 1, "module:hex checksum:hex bytes is_native duration",
           "built module {module} from {bytes} B of {is_native} on device {device} in {duration}"),
@@ -100,12 +102,18 @@ EVENTS = (
     unlogged("wait", "awaited handle"),
     unlogged("returned", "result"),
     # The list's commands so far signal this event, or the queue's this fence or event.
-    unlogged("signals", "owner is_queue handle"),
+    unlogged("signals", "owner is_queue handle is_launch"),
     unlogged("reached", "awaited handle"),
     unlogged("list_emptied", "list"),
+    # `captured` comes before the `returned` of a call whose commands went into a graph.
+    unlogged("capture_begun", "list graph"),
+    unlogged("captured", "list"),
+    unlogged("capture_ended", "list graph"),
+    unlogged("instantiated", "graph executable"),
     unlogged("clock", "ticks"),
     unlogged("stopwatch", "stopwatch start end"),
     unlogged("unfollowed", "text"),
+    unlogged("unknown_extension", "text"),
 
     Event("copy", _TRANSFER, 1,
           "list:hex is_immediate bytes source:hex source_kind target:hex target_kind data",

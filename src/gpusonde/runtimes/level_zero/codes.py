@@ -62,11 +62,20 @@ TIMES_MISSING = Code(
     "level_zero_times_missing",
     Weight.PROBLEM,
     "the driver gave no timestamps for {count:count kernel} of process {process}, so the totals "
-    "are too low; wait for each list before it is submitted again, and before the end",
+    "are too low; wait for each list before it is submitted again, and before the end; lists "
+    "that can be cloned or mutated, and graphs, are never timed",
 )
 LAUNCHES_UNFOLLOWED = Code(
     "launches_unfollowed",
     Weight.PROBLEM,
     "process {process} called {call}, which gpusonde does not follow, so launches may be "
     "missing, or have the kernel and size that they were first recorded with",
+    (Missed.SHADER_WORK,),
+)
+UNKNOWN_EXTENSION = Code(
+    "level_zero_unknown_extension",
+    Weight.PROBLEM,
+    "process {process} used the driver's extension {call}, which gpusonde does not follow, so "
+    "any launches, allocations, frees and copies that it makes are missing",
+    (Missed.SHADER_WORK, Missed.EVENTS),
 )

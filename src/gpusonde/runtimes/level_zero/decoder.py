@@ -17,6 +17,8 @@ from gpusonde.runtimes.memory_rows import send_memory
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.records import Group
 
+_GAPS = {"unfollowed": codes.LAUNCHES_UNFOLLOWED, "unknown_extension": codes.UNKNOWN_EXTENSION}
+
 
 class LevelZeroDecoder(EventDecoder):
     component = COMPONENT
@@ -36,9 +38,10 @@ class LevelZeroDecoder(EventDecoder):
     def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
         super().decode(groups, sink)
         process, selection = self._link.process, self._context.selection
-        if group := groups.get("unfollowed"):
-            for call in np.unique(group.text).tolist():
-                sink.notice(codes.LAUNCHES_UNFOLLOWED(process=process, call=call.decode()))
+        for name, code in _GAPS.items():
+            if group := groups.get(name):
+                for call in np.unique(group.text).tolist():
+                    sink.notice(code(process=process, call=call.decode()))
         self._contexts_made += len(groups.get("context", ()))
         self._contexts_destroyed += len(groups.get("context_destroyed", ()))
         freed = self._memory.advance(groups)

@@ -74,12 +74,16 @@ class LaunchRows:
     def add(self, launch: Launch) -> None:
         self._new.append(launch)
         stopwatch = launch.command.stopwatch
-        if earlier := self._running.pop(stopwatch, None):
-            self._ended.append(earlier.number)
+        self.overwrite(stopwatch)
         if stopwatch:
             self._running[stopwatch] = launch
         else:
             self._ended.append(launch.number)
+
+    def overwrite(self, stopwatch: int) -> None:
+        """Another command signals the event, so a launch that is still unread gets no time."""
+        if earlier := self._running.pop(stopwatch, None):
+            self._ended.append(earlier.number)
 
     def time(self, stopwatch: int, start: int, end: int) -> None:
         launch = self._running.get(stopwatch)

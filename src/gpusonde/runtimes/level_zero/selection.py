@@ -6,7 +6,7 @@ from gpusonde.wire.level_zero import EVENTS
 COMPONENT = "level_zero"
 WORK_EVENTS = (
     *("module", "kernel", "group_size", "launch", "execute", "wait", "returned", "signals"),
-    *("reached", "list_emptied"),
+    *("reached", "list_emptied", "capture_begun", "captured", "capture_ended", "instantiated"),
 )
 
 
@@ -23,5 +23,5 @@ def wanted_events(selection: EventSelection) -> set[str]:
     if selection.memory_detail:
         wanted.add("library")
     if wanted:
-        wanted.update(("device", "context", "context_destroyed"))
+        wanted.update(("device", "context", "context_destroyed", "unknown_extension"))
     return wanted

@@ -15,6 +15,7 @@ from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.devices import Devices
 from gpusonde.runtimes.launches.unfinished import POLL_GAP, SECOND, patience
 from gpusonde.runtimes.level_zero import codes
+from gpusonde.runtimes.level_zero.graphs import Captures
 from gpusonde.runtimes.level_zero.kernels import Kernels
 from gpusonde.runtimes.level_zero.launch_rows import Clock, Command, Launch, LaunchRows
 from gpusonde.runtimes.level_zero.queues import Queues, describe
@@ -28,6 +29,7 @@ _INDIRECT = (LaunchCommand.KERNEL_INDIRECT, LaunchCommand.MULTIPLE_KERNELS_INDIR
 
 class _Signal(NamedTuple):
     event: int
+    is_launch: bool
 
 
 _Item = Command | _Signal
@@ -67,7 +69,8 @@ class Work:
         self._kernels = Kernels(context.kernels, process)
         self._queues = Queues()
         self._rows = LaunchRows(process, context.selection.timing)
-        self._lists: defaultdict[int, list[_Item]] = defaultdict(list)
+        self._lists: defaultdict[int, list[_Item]] = defaultdict(list)  # and graphs
+        self._captures = Captures()
         self._calls: dict[int, _Call] = {}  # by thread
         self._clocks: dict[int, Clock] = {}  # by device
         self._launch_count = self._submit_count = self._reports = 0
@@ -87,6 +90,10 @@ class Work:
             "signals": self._signals,
             "reached": lambda _, awaited, handle: self._queues.reach(awaited, handle),
             "list_emptied": self._list_emptied,
+            "capture_begun": lambda _, owner, graph: self._captures.begin(owner, graph),
+            "captured": self._captured,
+            "capture_ended": self._capture_ended,
+            "instantiated": self._instantiated,
             "stopwatch": lambda _, *reading: self._rows.time(*reading),
         }
 
@@ -226,7 +233,7 @@ class Work:
         self._submit_count += 1
         for item in call.items:
             if isinstance(item, _Signal):
-                self._queues.will_signal(call.handle, item.event, self._launch_count)
+                self._submit_signal(call.handle, item)
             else:
                 self._run(call, item)
 
@@ -249,12 +256,32 @@ class Work:
         )
         self._rows.add(launch)
 
-    def _signals(self, _: _Head, owner: int, is_queue: int, signal: int) -> None:
+    def _signals(self, _: _Head, owner: int, is_queue: int, event: int, is_launch: int) -> None:
+        signal = _Signal(event, bool(is_launch))
         if is_queue:
-            self._queues.will_signal(owner, signal, self._launch_count)
+            self._submit_signal(owner, signal)
         else:
-            self._lists[owner].append(_Signal(signal))
+            self._lists[owner].append(signal)
+
+    def _submit_signal(self, queue: int, signal: _Signal) -> None:
+        self._queues.will_signal(queue, signal.event, self._launch_count)
+        if not signal.is_launch:
+            self._rows.overwrite(signal.event)
+
+    def _captured(self, head: _Head, handle: int) -> None:
+        call = self._calls.pop(head.thread, None)
+        if call and not self._captures.add(handle, call.launches):
+            begin = "zeCommandListBeginGraphCapture on several lists at once"
+            self._sink.notice(codes.LAUNCHES_UNFOLLOWED(process=self._process, call=begin))
+
+    def _capture_ended(self, _: _Head, owner: int, graph: int) -> None:
+        if capture := self._captures.end(owner):
+            self._lists[capture.graph or graph] = [*capture.commands]
+
+    def _instantiated(self, _: _Head, graph: int, executable: int) -> None:
+        self._lists[executable] = [*self._lists.get(graph, ())]
 
     def _list_emptied(self, _: _Head, handle: int) -> None:
         self._lists.pop(handle, None)
         self._queues.forget(handle)
+        self._captures.end(handle)
