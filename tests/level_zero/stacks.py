@@ -34,11 +34,21 @@ class Stack:
         chosen = {"LD_LIBRARY_PATH": str(self.libraries), "ZE_ENABLE_ALT_DRIVERS": str(driver)}
         return chosen | (VALIDATION if is_validated else {})
 
+    def steps_program(self):
+        return self._build("level_zero_steps", "libze_loader.so.1")
+
+    def async_environment(self):
+        """Without validation, which would refuse the events that an extension makes."""
+        faulty = self.environment(is_faulty=True, is_validated=False)
+        below = faulty["ZE_ENABLE_ALT_DRIVERS"]
+        driver = self._build("level_zero_async", below, "-shared", "-Wno-unused-parameter")
+        return faulty | {"ZE_ENABLE_ALT_DRIVERS": str(driver)}
+
     def _build(self, name, library, *flags):
         source = PROGRAMS / f"{name}.c"
         target = BUILT / "".join([name, "-", self.age, *flags])
         with locked(target.name):
-            if is_stale(target, [source]):
+            if is_stale(target, [source, PROGRAMS / "level_zero_tables.h"]):
                 command = ["cc", "-D_GNU_SOURCE", "-O2", "-g", "-fPIC", "-Wall", "-Wextra"]
                 command += ["-Werror", "-pthread", f"-I{self.headers}", *flags, source]
                 command += ["-Wl,--no-as-needed", self.libraries / library]
