@@ -171,5 +171,5 @@ def test_a_read_that_robust_access_allows_and_a_select_discards_is_a_note(last, 
     code = compute(f"atomicAdd(data[0], uint(mix(1.0, float(data[i]), i <= {last})));", size=10)
     program = command("compute", shader=code, bytes=32, robust=1)
     _, notes = with_notes(program, "--fail-on", "bounds", status=status)
-    text = "data[] was read out of bounds under robust access, and nothing uses the value"
+    text = "data[...] was read out of bounds under robust access, and nothing uses the value"
     assert notes == [(1, text, count)]

@@ -9,8 +9,8 @@ from gpusonde.errors import Error
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Decoration, Op, opcode_name
+from gpusonde.spirv.ir.values import WORD_BITS
 
-_WORD_BITS = 32
 _WIDEST_SHIFT = 64
 # An integer without its sign, a bool as 0 or 1, or a list of a composite's parts.
 _Value = Any
@@ -85,7 +85,7 @@ class Specialisation:
     def _evaluate(self, definition: Instruction) -> _Value:
         opcode, (type_id, result, *operands) = definition.opcode, definition.operands
         if opcode in (Op.Constant, Op.SpecConstant):
-            default = sum(word << place * _WORD_BITS for place, word in enumerate(operands))
+            default = sum(word << place * WORD_BITS for place, word in enumerate(operands))
             return self._given.get(result, default) % (1 << self._width(type_id))
         if opcode in (Op.ConstantTrue, Op.SpecConstantTrue, Op.ConstantFalse, Op.SpecConstantFalse):
             is_true = opcode in (Op.ConstantTrue, Op.SpecConstantTrue)
@@ -95,7 +95,7 @@ class Specialisation:
         if opcode in (Op.ConstantNull, Op.Undef):
             declaration = self._module.types[type_id]
             is_vector = declaration.opcode == Op.TypeVector
-            return [0] * min(declaration.part_count, _WORD_BITS) if is_vector else 0
+            return [0] * min(declaration.part_count, WORD_BITS) if is_vector else 0
         if opcode == Op.SpecConstantOp:
             operation, *inputs = operands
             try:

@@ -13,6 +13,8 @@ from gpusonde.spirv.ir.spec import Op
 if TYPE_CHECKING:
     from gpusonde.spirv.ir.builder import Builder
 
+WORD_BITS = 32
+
 
 class Value:
     """The result of an instruction, of any type. Use its `id` as a key."""

@@ -11,7 +11,6 @@ from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.needs import Need, Needs
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.source.names import UNKNOWN_INDEX
 
 
 class BoundsReports:
@@ -50,7 +49,7 @@ class BoundsReports:
     ) -> None:
         """Counts an invocation in which the load was out of bounds, and its value was not used."""
         code, shader = self._emitter.code, self._shader
-        name = shader.place_format(shader.pointers.path(through)).replace(UNKNOWN_INDEX, "[]")
+        name = shader.place_format(shader.pointers.path(through))
         text = f"{name} was read out of bounds under robust access, and nothing uses the value"
         is_outside = code.any(~each.holds for each in limits)
         reads = self._emitter.helper(UnusedReads, shader)

@@ -13,9 +13,7 @@ from gpusonde.events.site_kinds import UNUSED_READ
 from gpusonde.passes.device.emitter import Emitter, Report, Start
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.ir.values import Bool, UInt, Variable
-
-_BITS = 32
+from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt, Variable
 
 
 class UnusedReads:
@@ -53,12 +51,12 @@ class UnusedReads:
         for (line, text), bits in self._groups.items():
             masks: defaultdict[int, int] = defaultdict(int)
             for bit in bits:
-                masks[bit // _BITS] |= 1 << bit % _BITS
+                masks[bit // WORD_BITS] |= 1 << bit % WORD_BITS
             where = " (here or later in the shader)" if len(bits) > 1 and not line else ""
             site = self._shader.site(UNUSED_READ, self._loads[bits[0]], text + where, ())
             yield Report(reduce(or_, [unused[n] & mask for n, mask in masks.items()]) != 0, site)
 
 
 def _set(words: defaultdict[int, Variable[UInt]], bit: int, condition: Bool) -> None:
-    word = words[bit // _BITS]
-    word.store(word.load() | condition.select(1 << bit % _BITS, 0))
+    word = words[bit // WORD_BITS]
+    word.store(word.load() | condition.select(1 << bit % WORD_BITS, 0))

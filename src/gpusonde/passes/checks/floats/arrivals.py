@@ -20,9 +20,8 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.uses import is_pure
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Capability, Op
-from gpusonde.spirv.ir.values import Bool, UInt, Value, Variable
+from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt, Value, Variable
 
-_BITS = 32
 _KIND_BITS = {NAN: 1, INF: 2}
 
 
@@ -104,7 +103,7 @@ class Arrivals:
     def _arrival(self, emitter: Emitter, kind: SiteKind, fates: frozenset[Fate]) -> Arrival:
         bits = self._bits[kind]
         if fates not in bits:
-            word, place = divmod(len(bits), _BITS)
+            word, place = divmod(len(bits), WORD_BITS)
             bits[fates] = Arrival(kind, word, 1 << place)
             if not place:
                 self._words[kind, word] = emitter.variable()
@@ -143,7 +142,7 @@ class Arrivals:
         is_narrowed = definition.opcode == Op.FConvert and is_half(module, definition.result_type)
         if is_narrowed and Capability.Float16 not in module.capabilities:
             wide = module.type_of(definition.operand)
-            if self._types.bits(self._types.innermost(wide)) == _BITS:
+            if self._types.bits(self._types.innermost(wide)) == WORD_BITS:
                 return self._code.op(Op.QuantizeToF16, wide, definition.operand)
         return self._code.value(value)
 

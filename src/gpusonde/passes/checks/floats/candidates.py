@@ -16,10 +16,9 @@ from gpusonde.events.sites import Site
 from gpusonde.passes.checks.floats.arrivals import Arrivals, Fate, may_have_used
 from gpusonde.passes.checks.floats.sink_flow import UNTESTED
 from gpusonde.passes.device.emitter import Emitter, Report, SlotKey, Start
-from gpusonde.spirv.ir.values import Bool, UInt, Variable
+from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt, Variable
 from gpusonde.wire.ring import MAX_SITES, SITE_BITS
 
-_BITS = 32
 _Masks = defaultdict[int, int]  # bits by the number of their word
 _Record = tuple[Bool, list[UInt]]  # whether it fired, and its head and words
 
@@ -47,7 +46,7 @@ class Candidates:
         """Call it for every origin before any code is added. `note` counts one that is unused."""
         if not self._by_fate:
             self._emitter.before_reports.append(self._settle)
-        word, bit = divmod(self._emitter.number(site), _BITS)
+        word, bit = divmod(self._emitter.number(site), WORD_BITS)
         self._by_fate[fate][word] |= 1 << bit
         self._by_note[note][word] |= 1 << bit
 
@@ -59,7 +58,7 @@ class Candidates:
         is_early: dict[tuple[SiteKind, int], Bool] = {}
         for (condition, site, words), arrived in reports:
             number = self._emitter.number(site)
-            word, bit = divmod(number, _BITS)
+            word, bit = divmod(number, WORD_BITS)
             before = fired[word] if word in fired else self._fired[word].load()
             fired[word] = before | condition.select(1 << bit, 0)
             head = self._code.word((site.words + 1) << SITE_BITS | number)
@@ -130,9 +129,9 @@ class Candidates:
         for slot in (slots.latest, slots.first):
             head, *words = (each.load() for each in slot)
             site = head & (MAX_SITES - 1)
-            number = site // _BITS
+            number = site // WORD_BITS
             bits = reduce(or_, [(number == word).select(own, 0) for word, own in used.items()])
-            is_used = (head != 0) & ((bits >> site % _BITS) & 1 != 0)
+            is_used = (head != 0) & ((bits >> site % WORD_BITS) & 1 != 0)
             self._emitter.defer_values(key, is_used, head, words)
 
 

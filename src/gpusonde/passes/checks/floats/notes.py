@@ -12,7 +12,6 @@ from gpusonde.events.sites import Site
 from gpusonde.passes.checks.floats.messages import unnamed_memory
 from gpusonde.passes.checks.floats.suspect import Role, Suspect
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.source.names import UNKNOWN_INDEX
 from gpusonde.spirv.source.places import place_texts
 
 
@@ -50,7 +49,7 @@ class Notes:
             (place,) = place_texts(
                 shader.module, shader.pointers.path(suspect.pointer), (), unnamed
             )
-            place = place.replace(UNKNOWN_INDEX, "[]") + suspect.part_name
+            place += suspect.part_name
         return f"loaded from {place}" if suspect.role is Role.LOADED else f"stored to {place}"
 
 

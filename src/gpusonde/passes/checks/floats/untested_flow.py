@@ -25,6 +25,7 @@ from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.values import WORD_BITS
 
 
 class MayBe(Flag):
@@ -36,7 +37,6 @@ class MayBe(Flag):
 NOTHING, ANYTHING = MayBe(0), MayBe.NAN | MayBe.INF
 # By a float's width.
 _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
-_WORD_BITS = 32
 _SHARED_STORAGE = (StorageClass.Workgroup, StorageClass.Output)
 _FOLLOWED_STORAGE = (*tables.INTERNAL_STORAGE, StorageClass.Output)
 _UNKNOWN_VALUES = (Op.SpecConstant, Op.SpecConstantOp, Op.Undef, Op.PoisonKHR)
@@ -185,7 +185,7 @@ class UntestedFlow:
 def _kind_of_constant(module: Module, constant: Instruction) -> MayBe:
     float_type = module.types[constant.result_type]
     width = float_type.width
-    bits = sum(word << place * _WORD_BITS for place, word in enumerate(constant.inputs))
+    bits = sum(word << place * WORD_BITS for place, word in enumerate(constant.inputs))
     if not is_ieee(float_type) or width not in _FRACTION_BITS:
         return ANYTHING if bits else NOTHING
     sign = 1 << width - 1
