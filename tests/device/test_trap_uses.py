@@ -5,7 +5,7 @@ import pytest
 from building import compute
 from checking import optimised
 from running import command, observe
-from trapping import BOTH, BUFFER, kernel
+from trapping import BOTH, BUFFER, kernel, reports
 
 import gpusonde
 
@@ -173,3 +173,50 @@ def test_a_read_that_robust_access_allows_and_a_select_discards_is_a_note(last, 
     _, notes = with_notes(program, "--fail-on", "bounds", status=status)
     text = "data[...] was read out of bounds under robust access, and nothing uses the value"
     assert notes == [(1, text, count)]
+
+
+CALLEES = f"""{BUFFER}{FUNCTIONS}
+float positive(float x) {{ x *= 2; if (x > 0) return 1; return 0; }}
+float shade(float x) {{ return clamp(normalize(vec3(x)).y, 0, 1); }}
+vec2 light(float x) {{ float s = shade(x); return vec2(s + positive(x)); }}
+float guard(float x, bool on) {{ float s = shade(x); return on ? s : 0; }}
+float keep(float x) {{ kept = positive(x); return 1; }}
+float give(float x, out float to) {{ to = positive(x); return 1; }}
+float publish(float x) {{ v[31] = shade(x); return 1; }}
+"""
+
+
+def test_a_nan_that_a_function_hides_is_used_only_if_the_functions_result_is():
+    lines = [
+        "float s = shade(sqrt(-one)); OUT = on ? s : 0;",
+        "float s = positive(sqrt(-one)); if (on) OUT = s;",
+        "vec2 s = light(sqrt(-one)); OUT = mix(0.0, s.y * 2, on);",
+        "OUT = guard(sqrt(-one), on);",
+        "float x = sqrt(-one), s = shade(x); if (on) OUT = x > 0 ? 1 : 0; if (zero > 0) OUT = s;",
+    ]
+    # All calls of a function share its sinks, so each case has an invocation to itself.
+    own = [f"if (gl_LocalInvocationIndex == {n}) {{ {each} }}" for n, each in enumerate(lines)]
+    assert run(own, on=1, size=len(own), declarations=CALLEES)[1] == numbers(own)
+    assert run(own, on=0, size=len(own), declarations=CALLEES)[1] == set()
+
+
+def test_a_function_that_has_an_effect_uses_its_nan_though_its_result_is_discarded():
+    lines = [
+        "float s = keep(sqrt(-one)); OUT = kept + (on ? s : 0);",
+        "float to, s = give(sqrt(-one), to); OUT = to + (on ? s : 0);",
+        "float s = publish(sqrt(-one)); OUT = on ? s : 0;",
+        "float x = sqrt(-one); OUT = x > 0 ? 1 : 0; float s = shade(x); if (on) OUT = s;",
+    ]
+    own = [f"if (gl_LocalInvocationIndex == {n}) {{ {each} }}" for n, each in enumerate(lines)]
+    assert run(own, on=0, size=len(own), declarations=CALLEES)[1] == numbers(own)
+
+
+@pytest.mark.parametrize("passing", ["subgroupAdd(x)", "subgroupShuffle(x, 1)", "tile"])
+def test_a_nan_from_an_invocation_that_a_filter_leaves_out_is_found_where_it_is_stored(passing):
+    body = f"""uint i = gl_LocalInvocationIndex; float x = sqrt(v[i]); if (i == 1) tile = x;
+        barrier(); v[8 + i] = {passing}; v[12 + i] = subgroupAdd(v[4 + i]);"""
+    extensions = "KHR_shader_subgroup_arithmetic KHR_shader_subgroup_shuffle"
+    code = kernel(body, extensions, BUFFER + FUNCTIONS, size=4)
+    masks = [0, -np.inf, 0, 0]
+    assert reports(code, [1, -1, 1, 1, *masks], *BOTH, "--only", "0") == ["stored v[8] = nan"]
+    assert reports(code, [1, 1, 1, 1, *masks], *BOTH, "--only", "0", status=0) == []

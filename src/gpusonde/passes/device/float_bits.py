@@ -17,6 +17,8 @@ _MAGNITUDE = 0x7FFFFFFF
 _HALF_EXPONENT, _HALF_FRACTION = 0x7C00, 0x03FF
 # The high word of infinity, by the number of words in the float.
 _INFINITY = {1: 0x7F800000, 2: 0x7FF00000}
+# Likewise the high word of 1, and the place of the exponent in it.
+_ONE = {1: (0x3F800000, 23), 2: (0x3FF00000, 20)}
 
 Words = Sequence[UInt]
 
@@ -55,6 +57,12 @@ def magnitude(words: Words) -> UInt:
     """Returns a word that orders floats by their size, with infinity and then NaN at the top."""
     high = words[-1] & _MAGNITUDE
     return high if len(words) == 1 else high | (words[0] > 0).select(1, 0)
+
+
+def power_of_two(exponent: int, like: Words) -> int:
+    """Returns the `magnitude` of that power, in a float of as many words."""
+    one, place = _ONE[len(like)]
+    return one + (exponent << place)
 
 
 def is_not_finite(words: Words) -> Bool:

@@ -15,7 +15,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
-from gpusonde.passes.checks.floats.arrivals import SinkTest
+from gpusonde.passes.checks.floats.arrivals import CallTest, SinkTest
 from gpusonde.passes.checks.floats.judge import Judge, Outcome
 from gpusonde.passes.checks.floats.messages import TrapMessage
 from gpusonde.passes.checks.floats.suspect import Role
@@ -77,7 +77,7 @@ class TrapBatches:
         with self._code.into(self._setup):
             self._batch += map(self._entry, messages)
 
-    def add_sinks(self, sinks: Iterable[SinkTest]) -> None:
+    def add_sinks(self, sinks: Iterable[SinkTest | CallTest]) -> None:
         with self._code.into(self._setup):
             for sink in sinks:
                 self._judge.arrivals.mark(sink)

@@ -13,7 +13,8 @@ from operator import or_
 
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.sites import Site
-from gpusonde.passes.checks.floats.arrivals import Arrivals, Fate, may_have_used
+from gpusonde.passes.checks.floats.arrivals import Arrivals, may_have_used
+from gpusonde.passes.checks.floats.fates import Fate
 from gpusonde.passes.checks.floats.sink_flow import UNTESTED
 from gpusonde.passes.device.emitter import Emitter, Report, SlotKey, Start
 from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt, Variable

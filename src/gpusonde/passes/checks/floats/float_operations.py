@@ -6,16 +6,21 @@ An instruction that is in none of these tables is not overlooked. See suspects.p
 from typing import NamedTuple
 
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.ir.spec import Glsl, Op, OpClass, StorageClass, opcode_name
+from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.spec import ExecutionModel, Glsl, Op, OpClass, StorageClass, opcode_name
 
 # What is in these, the shader has put there itself.
 INTERNAL_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
+SUBGROUP_ARITHMETIC = (Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul)
 _SHARED = ("OpGroup", "OpDPd", "OpFwidth", "OpCooperativeMatrixMulAdd", "OpCooperativeMatrixReduce")
 
 
 def is_internal(shader: Shader, pointer: int) -> bool:
     return shader.pointers.storage(pointer) in INTERNAL_STORAGE
+
+
+def has_helper_invocations(module: Module) -> bool:
+    return any(each.model == ExecutionModel.Fragment for each in module.entry_points)
 
 
 def stored_value(store: Instruction) -> int:

@@ -1,6 +1,7 @@
 """Which of a module's types hold floats, and how those floats can be reached."""
 
 from gpusonde.passes.device.phrase import MAX_COMPONENTS
+from gpusonde.passes.device.words import is_ieee
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import OPCODES, Op
 
@@ -9,6 +10,9 @@ _INDEXED = (Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV, Op.TypeVect
 _OF_ONE_ELEMENT_TYPE = (Op.TypeVector, Op.TypeMatrix, Op.TypeArray, Op.TypeRuntimeArray, *_INDEXED)
 # Each component of a struct or an array costs a few instructions to test.
 _MAX_TESTED_COMPONENTS = 1024
+# By a float's width.
+FRACTION_BITS = {16: 10, 32: 23, 64: 52}
+_FLOAT_WIDTH = 32
 
 
 class FloatTypes:
@@ -49,6 +53,12 @@ class FloatTypes:
         if declaration.opcode == Op.TypeVector:
             return declaration.part_count * self.bits(declaration.part_type)
         return declaration.width if declaration.opcode in (Op.TypeInt, Op.TypeFloat) else 0
+
+    def range_width(self, type_id: int) -> int:
+        """Returns the width of its floats. Another encoding, such as bfloat16, counts as 32."""
+        scalar = self._module.types[self.innermost(type_id)]
+        is_known = scalar.opcode == Op.TypeFloat and is_ieee(scalar)
+        return scalar.width if is_known and scalar.width in FRACTION_BITS else _FLOAT_WIDTH
 
     def parts(self, type_id: int) -> list[int]:
         """Returns the type of each part, for a composite that `can_test`."""

@@ -42,9 +42,10 @@ class Judge:
         self._code = emitter.code
         self._sites: dict[tuple[SiteKind, Phrase], Site] = {}
         flow = SinkFlow(shader, suspects.types)
-        self._fates = Fates(shader, flow)
+        self._fates = Fates(shader, suspects.types, flow)
         self._notes = Notes(shader, suspects.all)
-        fates = {self._fates.of(kind, e) for e in suspects.all if e.is_origin for kind in kinds}
+        origins = [each for each in suspects.all if each.is_origin]
+        fates = {self._fates.of(kind, e) for e in origins for kind in kinds if kind in e.kinds}
         self.arrivals = Arrivals(shader, emitter, suspects.types, flow, fates)
         self._candidates = Candidates(emitter, self.arrivals)
         # Whether a fallback of the kind has fired. An invocation reports only its first.

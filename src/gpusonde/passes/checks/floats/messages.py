@@ -66,12 +66,13 @@ class TrapMessages:
         # Only matrices of one type are sure to give an invocation the same elements.
         is_elementwise = suspect.componentwise and {e.type for e in matrices} == {value.type}
         elements = {} if is_elementwise else {e.id: self._search.largest(e) for e in matrices}
+        kinds = [each for each in self._kinds if each in suspect.kinds]
         if self._types.fits_in_message(value.type):
             phrase = self._opening(suspect, elements)
             first_result = len(phrase.values)
-            return [TrapMessage(suspect, self._kinds, phrase.value(value), first_result)]
+            return [TrapMessage(suspect, kinds, phrase.value(value), first_result)]
         searched, messages = matrices if is_elementwise else [], []
-        for kind in self._kinds:
+        for kind in kinds:
             result = Phrase(self._shader, self._code).text(_BEFORE_ELEMENT)
             if self._types.is_indexed(value.type):
                 element, *inputs = self._search.new_element(kind, value, searched)
@@ -141,6 +142,8 @@ class TrapMessages:
 
     def _add_operation(self, phrase: Phrase, suspect: Suspect, elements: dict[int, Value]) -> None:
         is_call = suspect.name.isidentifier()
+        if suspect.intermediate:
+            phrase.text(f"the {suspect.intermediate} in ")
         if is_call:
             phrase.text(f"{suspect.name}(")
         for index, each in enumerate(suspect.inputs):

@@ -56,4 +56,4 @@ class Notes:
 def _excuse(suspect: Suspect) -> str:
     if suspect.role is Role.STORED:
         return "as to a mask"
-    return "as from a mask" if suspect.is_given else "and no result is the worse for it"
+    return "as from a mask" if suspect.is_given else "and is discarded or taken as a limit"

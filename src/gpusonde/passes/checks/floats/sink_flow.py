@@ -13,12 +13,14 @@ from gpusonde.passes.checks.floats import sinks as tables
 from gpusonde.passes.checks.floats.cells import Cells
 from gpusonde.passes.checks.floats.copied_bits import CopiedBits
 from gpusonde.passes.checks.floats.float_types import FloatTypes
+from gpusonde.passes.checks.floats.intermediates import intermediate_of
+from gpusonde.passes.checks.floats.overflows import is_logistic, quotient_of
 from gpusonde.passes.checks.floats.sinks import Sink, Use
 from gpusonde.passes.device.small_types import is_only_stored
 from gpusonde.passes.device.unset_origins import OWN_STORAGE
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.calls import Calls
-from gpusonde.spirv.analysis.uses import used_values
+from gpusonde.spirv.analysis.uses import used_values, values_known_after
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import OPCODES, Op, OpClass
 
@@ -164,6 +166,10 @@ class SinkFlow:
                 self._add_sink(Sink(each, value, Use.HIDES_NAN))
         elif each.opcode not in OPCODES:
             self._lose_values(each.operands)
+        if intermediate_of(self._shader, self._types, each):
+            self._number(Sink(each, each.result, Use.INSIDE))
+        if each.opcode in tables.PRODUCTS:
+            self._add_reciprocal(each)
         for value in dict.fromkeys(operands):
             if each in self._escapes or each.opcode in OpClass.Atomic:
                 self._lose(value)
@@ -180,6 +186,16 @@ class SinkFlow:
                 for target in targets:
                     self._sources[target] += sources
 
+    def _add_reciprocal(self, product: Instruction) -> None:
+        shader = self._shader
+        quotient = quotient_of(shader, product) if shader.leaf_type(product.result_type) else None
+        if not quotient or is_logistic(shader, *quotient):
+            return
+        label = shader.blocks.label_of(product)
+        is_beside = label.index < self._module.values[quotient.divisor].index
+        if is_beside or quotient.divisor in values_known_after(self._module, product):
+            self._add_sink(Sink(product, quotient.divisor, Use.SCALES))
+
     def _is_integer_in_disguise(self, cast: Instruction) -> bool:
         """Shaders carry integers in floats, so what was only loaded may never have been one."""
         is_float = self._types.holds_floats(cast.result_type)
@@ -190,11 +206,14 @@ class SinkFlow:
         is_leaf = self._shader.leaf_type(type_id) is not None
         can_test = self._types.fits_in_message(type_id)
         if not can_test or (not is_leaf and is_only_stored(self._module, type_id)):
-            self._lose_values([sink.value])
+            self._lose_values([] if sink.use is Use.ROOT else [sink.value])
             return
-        bit = self.sinks.setdefault(sink, UNTESTED << len(self.sinks) + 1)
+        bit = self._number(sink)
         for node in self._nodes(sink.value):
             self._reached[node] |= bit
+
+    def _number(self, sink: Sink) -> int:
+        return self.sinks.setdefault(sink, UNTESTED << len(self.sinks) + 1)
 
     def _lose_values(self, values: Iterable[int]) -> None:
         for node in (node for value in values for node in self._nodes(value)):

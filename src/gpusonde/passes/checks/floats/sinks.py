@@ -12,8 +12,15 @@ class Use(Enum):
     LEAVES = auto()
     # An operation may turn a NaN into a number. It gives an infinity its limit, which is right.
     HIDES_NAN = auto()
-    # An infinity gives 0. That is wrong if it stands for a sum or a product that overflowed.
-    DIVIDES = auto()
+    # At these four, doubts.py tells when an overflow counts. The first two hide a NaN as well.
+    COMPARED = auto()
+    BOUNDED = auto()  # by `min` and its like
+    DIVIDES = auto()  # an infinity gives 0
+    SCALES = auto()  # its reciprocal is a factor
+    # It is a function's own intermediate value, and the function's result would be wrong.
+    INSIDE = auto()
+    # This is no use, and nothing is tested here. Past it an overflow may stand for much less.
+    ROOT = auto()
 
 
 class Sink(NamedTuple):
@@ -23,11 +30,11 @@ class Sink(NamedTuple):
 
 
 _COMPARISONS = range(Op.FOrdEqual, Op.FUnordGreaterThanEqual + 1)
-_PRODUCTS = (Op.FMul, Op.VectorTimesScalar, Op.MatrixTimesScalar)
-_COMPONENTWISE = (Op.FAdd, Op.FSub, Op.FNegate, Op.FConvert, Op.QuantizeToF16, Op.FmaKHR)
+PRODUCTS = (Op.FMul, Op.VectorTimesScalar, Op.MatrixTimesScalar)
+ROUNDING = (Op.FAdd, Op.FSub, Op.FNegate, Op.FConvert, Op.QuantizeToF16, Op.FmaKHR)
 _COPIES = (Op.CopyObject, Op.CopyLogical, Op.ExpectKHR, Op.FreezeKHR, Op.ArithmeticFenceEXT)
 # Each component of the result depends on that component of the operands, and on any scalar.
-COMPONENTWISE = frozenset([*_COMPONENTWISE, *_COPIES, *_PRODUCTS, Op.FDiv, Op.FRem, Op.FMod])
+COMPONENTWISE = frozenset([*ROUNDING, *_COPIES, *PRODUCTS, Op.FDiv, Op.FRem, Op.FMod])
 MIXING = frozenset(
     [
         *(Op.Dot, Op.OuterProduct, Op.Transpose),
@@ -39,31 +46,24 @@ MIXING_GLSL = frozenset(
     [Glsl.Cross, Glsl.Normalize, Glsl.FaceForward, Glsl.Reflect, Glsl.Refract, Glsl.MatrixInverse]
 )
 # A driver's approximation of any other function may give a number for a NaN.
-_KEEP_NAN = (Glsl.FAbs, Glsl.Fma, Glsl.Cross, Glsl.Length, Glsl.Distance, Glsl.Sqrt)
+_KEEP_NAN = (Glsl.FAbs, Glsl.Fma, Glsl.Cross, Glsl.Length, Glsl.Distance)
 # These have no limit at infinity, or put it out of sight.
 _TAKE_INFINITY = (
     *(Glsl.Sin, Glsl.Cos, Glsl.Tan, Glsl.Fract, Glsl.Modf, Glsl.ModfStruct, Glsl.Frexp),
     *(Glsl.FrexpStruct, Glsl.PackHalf2x16, Glsl.UnpackDouble2x32),
 )
-# An infinity from these stands for a finite number that was too large.
-_OVERFLOWS = frozenset(
-    [
-        *(*_COMPONENTWISE, *_PRODUCTS, *MIXING, Op.ConvertSToF, Op.ConvertUToF),
-        *(Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul),
-    ]
-)
-_OVERFLOWS_GLSL = (Glsl.Fma, Glsl.Length, Glsl.Distance, Glsl.Cross, Glsl.Determinant)
+_BOUNDING = (Glsl.FMin, Glsl.FMax, Glsl.FClamp, Glsl.NMin, Glsl.NMax, Glsl.NClamp)
 
 
 def is_glsl(module: Module, instruction: Instruction) -> bool:
     return instruction.opcode == Op.ExtInst and module.is_glsl(instruction)
 
 
-def is_overflow(module: Module, origin: Instruction) -> bool:
-    """Whether an infinity that it makes is a sum or a product, rather than a pole or a limit."""
-    if is_glsl(module, origin):
-        return origin.extended_opcode in _OVERFLOWS_GLSL
-    return origin.opcode in _OVERFLOWS
+def other_operands(module: Module, sink: Sink) -> list[int]:
+    """Returns what the value is compared with."""
+    operation = sink.instruction
+    operands = operation.arguments if is_glsl(module, operation) else operation.inputs
+    return [each for each in operands if each != sink.value]
 
 
 def uses_of(module: Module, instruction: Instruction, value: int) -> list[Use]:
@@ -75,12 +75,18 @@ def uses_of(module: Module, instruction: Instruction, value: int) -> list[Use]:
             return [Use.HIDES_NAN, Use.DIVIDES]
         if function in _TAKE_INFINITY:
             return [Use.LEAVES]
+        if function == Glsl.Sqrt:
+            return [Use.ROOT]
+        if function == Glsl.Step:
+            return [Use.COMPARED]
+        if function in _BOUNDING:
+            return [Use.BOUNDED]
         return [] if function in _KEEP_NAN else [Use.HIDES_NAN]
     if opcode in (Op.IsNan, Op.IsInf):
         return []
     if opcode in _COMPARISONS:
         # `x != x` asks whether it is a NaN.
-        return [] if _has_same_operands(module, instruction) else [Use.HIDES_NAN]
+        return [] if _has_same_operands(module, instruction) else [Use.COMPARED]
     if opcode == Op.FDiv:
         uses = [Use.DIVIDES] if value == instruction.inputs[1] else []
         return [*uses, Use.HIDES_NAN] if _may_be_folded(module, instruction) else uses
@@ -95,7 +101,7 @@ def _may_be_folded(module: Module, instruction: Instruction) -> bool:
     """One driver folds `x - x` and `x * 0` to a number, where the next gives a NaN."""
     if instruction.opcode in (Op.FSub, Op.FDiv):
         return _has_same_operands(module, instruction)
-    return instruction.opcode in _PRODUCTS and any(_is_zero(module, e) for e in instruction.inputs)
+    return instruction.opcode in PRODUCTS and any(_is_zero(module, e) for e in instruction.inputs)
 
 
 def _has_same_operands(module: Module, instruction: Instruction) -> bool:

@@ -3,6 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from gpusonde.events.site_kinds import INF, NAN, SiteKind
 from gpusonde.passes.device.needs import Condition, Need
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op
@@ -72,6 +73,8 @@ class Suspect(NamedTuple):
     gate: Gate | None = None
     # It is a subgroup's sum or product, and the other invocations' operands are tested too.
     sees_subgroup: bool = False
+    intermediate: str = ""  # what it is called, if it is computed inside the instruction
+    kinds: tuple[SiteKind, ...] = (NAN, INF)  # that it is tested for, if they are trapped
 
     @property
     def is_origin(self) -> bool:

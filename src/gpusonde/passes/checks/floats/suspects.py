@@ -16,6 +16,7 @@ from gpusonde.passes.checks.floats.copied_bits import CopiedBits
 from gpusonde.passes.checks.floats.float_operations import Operation
 from gpusonde.passes.checks.floats.float_types import FloatTypes
 from gpusonde.passes.checks.floats.gates import gate_of
+from gpusonde.passes.checks.floats.intermediates import intermediate_of
 from gpusonde.passes.checks.floats.outputs import Outputs, atomic_sum, copied, pointee_of
 from gpusonde.passes.checks.floats.parts import parts_of
 from gpusonde.passes.checks.floats.suspect import Derived, Needed, Role, Suspect, UntestableError
@@ -30,7 +31,6 @@ from gpusonde.spirv.ir.spec import (
     OPCODES,
     TAKES_POINTER,
     Capability,
-    ExecutionModel,
     Glsl,
     GroupOperation,
     Op,
@@ -39,7 +39,6 @@ from gpusonde.spirv.ir.spec import (
 )
 
 _HALF_BITS, _FLOAT_BITS = 16, 32
-_SUBGROUP_ARITHMETIC = (Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul)
 _FLAGS = {NAN: MayBe.NAN, INF: MayBe.INF}
 
 
@@ -61,9 +60,7 @@ class Suspects:
         self._wanted = NOTHING
         for kind in kinds:
             self._wanted |= _FLAGS[kind]
-        self._has_helper_invocations = any(
-            each.model == ExecutionModel.Fragment for each in module.entry_points
-        )
+        self._has_helper_invocations = tables.has_helper_invocations(module)
         self._aliases_shared_memory = (
             Capability.WorkgroupMemoryExplicitLayoutKHR in module.capabilities
         )
@@ -98,6 +95,9 @@ class Suspects:
         if instruction.opcode in (Op.ConvertFToU, Op.ConvertFToS):
             return self._converted(instruction)
         suspects = self._origins(instruction)
+        inner = intermediate_of(self._shader, self.types, instruction)
+        if inner and any(_FLAGS[kind] & self._wanted for kind in inner.kinds):
+            suspects.insert(0, inner)
         if stored := self._outputs.of(instruction):
             possible = self._flow.of(stored.source)
             if possible & self._wanted:
@@ -191,7 +191,8 @@ class Suspects:
         if opcode in tables.COMPUTES:
             made = _computed(instruction, tables.COMPUTES[opcode], instruction.inputs)
             # A helper invocation reports nothing, so its NaN has to be reported by the others.
-            sees_subgroup = opcode in _SUBGROUP_ARITHMETIC and not self._has_helper_invocations
+            is_of_subgroup = opcode in tables.SUBGROUP_ARITHMETIC
+            sees_subgroup = is_of_subgroup and not self._has_helper_invocations
             return [made._replace(sees_subgroup=sees_subgroup)]
         return [_result(instruction, Role.GIVEN)._replace(name=opcode_name(opcode))]
 
@@ -272,7 +273,8 @@ class Suspects:
 
 
 def _as_fallback(suspect: Suspect, possible: MayBe) -> Suspect:
-    return suspect._replace(is_fallback=True, is_relayed=MayBe.RELAYED in possible)
+    kinds = suspect.kinds if MayBe.INF in possible else (NAN,)
+    return suspect._replace(is_fallback=True, is_relayed=MayBe.RELAYED in possible, kinds=kinds)
 
 
 def _result(instruction: Instruction, role: Role) -> Suspect:

@@ -51,6 +51,7 @@ class TrapPass(Pass):
             batches.add_sinks(sinks.get(instruction, ()))
             if instruction in stops:
                 batches.flush(instruction)
+                judge.arrivals.enclose(instruction)
 
     def _stops(self) -> set[Instruction]:
         """Returns the instructions before which all earlier suspects must have been tested."""

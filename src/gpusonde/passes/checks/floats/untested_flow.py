@@ -3,7 +3,8 @@
 The traps test each operation and each load. What is left comes from a constant, a specialisation
 constant, an undefined value or an unset variable. It is harmless while it stays in the shader, as
 the -inf that starts a maximum does, so it is tested only at the stores and the conversions to
-integers that it can reach.
+integers that it can reach. So is a NaN from another invocation, since a filter may leave out the
+one that made it.
 
 The graph has a node for each value, for each function's result, and for each pointer to the
 shader's own memory. Pointers into one variable are joined both ways, so they share its contents.
@@ -16,7 +17,7 @@ from functools import cached_property
 
 from gpusonde.passes.checks.floats import float_operations as tables
 from gpusonde.passes.checks.floats.copied_bits import CopiedBits
-from gpusonde.passes.checks.floats.float_types import FloatTypes
+from gpusonde.passes.checks.floats.float_types import FRACTION_BITS, FloatTypes
 from gpusonde.passes.checks.floats.outputs import is_modf
 from gpusonde.passes.device.unset_origins import UnsetOrigins, sources_of
 from gpusonde.passes.device.words import is_ieee
@@ -24,7 +25,7 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction, Module
-from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.spec import ExecutionModel, Op, StorageClass
 from gpusonde.spirv.ir.values import WORD_BITS
 
 
@@ -35,8 +36,7 @@ class MayBe(Flag):
 
 
 NOTHING, ANYTHING = MayBe(0), MayBe.NAN | MayBe.INF
-# By a float's width.
-_FRACTION_BITS = {16: 10, 32: 23, 64: 52}
+_OTHERS_NAN = MayBe.NAN | MayBe.RELAYED
 _SHARED_STORAGE = (StorageClass.Workgroup, StorageClass.Output)
 _FOLLOWED_STORAGE = (*tables.INTERNAL_STORAGE, StorageClass.Output)
 _UNKNOWN_VALUES = (Op.SpecConstant, Op.SpecConstantOp, Op.Undef, Op.PoisonKHR)
@@ -90,6 +90,8 @@ class UntestedFlow:
                 has_initialiser = each.opcode == Op.Variable and each.initializer
                 if each.storage_class in _SHARED_STORAGE and not has_initialiser:
                     yield value, ANYTHING | MayBe.RELAYED
+                elif each.storage_class in _SHARED_STORAGE and self._is_shared(each):
+                    yield value, _OTHERS_NAN
                 elif each.storage_class in tables.INTERNAL_STORAGE and value in self._unset:
                     yield value, ANYTHING
             elif not holds_floats(type_id):
@@ -99,6 +101,20 @@ class UntestedFlow:
                     yield value, kind
             elif each.opcode in _UNKNOWN_VALUES or self._copies.is_cast_constant(each):
                 yield value, ANYTHING
+            elif self._relays_untested(each):
+                yield value, _OTHERS_NAN
+
+    def _is_shared(self, variable: Instruction) -> bool:
+        models = {each.model for each in self._module.entry_points}
+        is_of_patch = ExecutionModel.TessellationControl in models
+        return is_of_patch or variable.storage_class == StorageClass.Workgroup
+
+    def _relays_untested(self, instruction: Instruction) -> bool:
+        """Where there are helper invocations, a subgroup operation reports what it passes on."""
+        opcode = instruction.opcode
+        if opcode in tables.EXCHANGES or opcode in tables.SUBGROUP_ARITHMETIC:
+            return not tables.has_helper_invocations(self._module)
+        return opcode == Op.CooperativeMatrixReduceNV
 
     @cached_property
     def _unset(self) -> Container[int]:
@@ -186,10 +202,10 @@ def _kind_of_constant(module: Module, constant: Instruction) -> MayBe:
     float_type = module.types[constant.result_type]
     width = float_type.width
     bits = sum(word << place * WORD_BITS for place, word in enumerate(constant.inputs))
-    if not is_ieee(float_type) or width not in _FRACTION_BITS:
+    if not is_ieee(float_type) or width not in FRACTION_BITS:
         return ANYTHING if bits else NOTHING
     sign = 1 << width - 1
-    magnitude, infinity = bits & sign - 1, sign - (1 << _FRACTION_BITS[width])
+    magnitude, infinity = bits & sign - 1, sign - (1 << FRACTION_BITS[width])
     if magnitude > infinity:
         return MayBe.NAN
     return MayBe.INF if magnitude == infinity else NOTHING
