@@ -5,7 +5,7 @@ import pytest
 from building import compute
 from checking import optimised
 from running import command, observe
-from trapping import BOTH, BUFFER, kernel, reports
+from trapping import BOTH, BUFFER, instrumented, kernel, reports
 
 import gpusonde
 
@@ -186,6 +186,12 @@ float publish(float x) {{ v[31] = shade(x); return 1; }}
 """
 
 
+def found_with_callees(lines, on):
+    """All calls of a function share its sinks, so each line has an invocation to itself."""
+    own = [f"if (gl_LocalInvocationIndex == {n}) {{ {each} }}" for n, each in enumerate(lines)]
+    return run(own, on, size=len(own), declarations=CALLEES)[1]
+
+
 def test_a_nan_that_a_function_hides_is_used_only_if_the_functions_result_is():
     lines = [
         "float s = shade(sqrt(-one)); OUT = on ? s : 0;",
@@ -194,10 +200,8 @@ def test_a_nan_that_a_function_hides_is_used_only_if_the_functions_result_is():
         "OUT = guard(sqrt(-one), on);",
         "float x = sqrt(-one), s = shade(x); if (on) OUT = x > 0 ? 1 : 0; if (zero > 0) OUT = s;",
     ]
-    # All calls of a function share its sinks, so each case has an invocation to itself.
-    own = [f"if (gl_LocalInvocationIndex == {n}) {{ {each} }}" for n, each in enumerate(lines)]
-    assert run(own, on=1, size=len(own), declarations=CALLEES)[1] == numbers(own)
-    assert run(own, on=0, size=len(own), declarations=CALLEES)[1] == set()
+    assert found_with_callees(lines, on=1) == numbers(lines)
+    assert found_with_callees(lines, on=0) == set()
 
 
 def test_a_function_that_has_an_effect_uses_its_nan_though_its_result_is_discarded():
@@ -207,8 +211,7 @@ def test_a_function_that_has_an_effect_uses_its_nan_though_its_result_is_discard
         "float s = publish(sqrt(-one)); OUT = on ? s : 0;",
         "float x = sqrt(-one); OUT = x > 0 ? 1 : 0; float s = shade(x); if (on) OUT = s;",
     ]
-    own = [f"if (gl_LocalInvocationIndex == {n}) {{ {each} }}" for n, each in enumerate(lines)]
-    assert run(own, on=0, size=len(own), declarations=CALLEES)[1] == numbers(own)
+    assert found_with_callees(lines, on=0) == numbers(lines)
 
 
 @pytest.mark.parametrize("passing", ["subgroupAdd(x)", "subgroupShuffle(x, 1)", "tile"])
@@ -220,3 +223,10 @@ def test_a_nan_from_an_invocation_that_a_filter_leaves_out_is_found_where_it_is_
     masks = [0, -np.inf, 0, 0]
     assert reports(code, [1, -1, 1, 1, *masks], *BOTH, "--only", "0") == ["stored v[8] = nan"]
     assert reports(code, [1, 1, 1, 1, *masks], *BOTH, "--only", "0", status=0) == []
+
+
+@pytest.mark.driver_independent
+def test_a_store_from_shared_memory_that_begins_as_zeros_is_tested_too():
+    body = "if (gl_LocalInvocationIndex == 1) zeroed = v[0]; barrier(); v[1] = zeroed;"
+    code = kernel(body, "EXT_null_initializer", BUFFER + "shared float zeroed = {};", size=2)
+    assert [each.split()[0] for each in instrumented(code)[1]] == ["loaded", "stored"]
