@@ -5,7 +5,7 @@ import pytest
 from building import compute
 from checking import optimised
 from running import command, observe
-from trapping import BOTH, BUFFER, kernel
+from trapping import BOTH, BUFFER, instrumented, kernel, reports
 
 import gpusonde
 
@@ -171,5 +171,62 @@ def test_a_read_that_robust_access_allows_and_a_select_discards_is_a_note(last, 
     code = compute(f"atomicAdd(data[0], uint(mix(1.0, float(data[i]), i <= {last})));", size=10)
     program = command("compute", shader=code, bytes=32, robust=1)
     _, notes = with_notes(program, "--fail-on", "bounds", status=status)
-    text = "data[] was read out of bounds under robust access, and nothing uses the value"
+    text = "data[...] was read out of bounds under robust access, and nothing uses the value"
     assert notes == [(1, text, count)]
+
+
+CALLEES = f"""{BUFFER}{FUNCTIONS}
+float positive(float x) {{ x *= 2; if (x > 0) return 1; return 0; }}
+float shade(float x) {{ return clamp(normalize(vec3(x)).y, 0, 1); }}
+vec2 light(float x) {{ float s = shade(x); return vec2(s + positive(x)); }}
+float guard(float x, bool on) {{ float s = shade(x); return on ? s : 0; }}
+float keep(float x) {{ kept = positive(x); return 1; }}
+float give(float x, out float to) {{ to = positive(x); return 1; }}
+float publish(float x) {{ v[31] = shade(x); return 1; }}
+"""
+
+
+def found_with_callees(lines, on):
+    """All calls of a function share its sinks, so each line has an invocation to itself."""
+    own = [f"if (gl_LocalInvocationIndex == {n}) {{ {each} }}" for n, each in enumerate(lines)]
+    return run(own, on, size=len(own), declarations=CALLEES)[1]
+
+
+def test_a_nan_that_a_function_hides_is_used_only_if_the_functions_result_is():
+    lines = [
+        "float s = shade(sqrt(-one)); OUT = on ? s : 0;",
+        "float s = positive(sqrt(-one)); if (on) OUT = s;",
+        "vec2 s = light(sqrt(-one)); OUT = mix(0.0, s.y * 2, on);",
+        "OUT = guard(sqrt(-one), on);",
+        "float x = sqrt(-one), s = shade(x); if (on) OUT = x > 0 ? 1 : 0; if (zero > 0) OUT = s;",
+    ]
+    assert found_with_callees(lines, on=1) == numbers(lines)
+    assert found_with_callees(lines, on=0) == set()
+
+
+def test_a_function_that_has_an_effect_uses_its_nan_though_its_result_is_discarded():
+    lines = [
+        "float s = keep(sqrt(-one)); OUT = kept + (on ? s : 0);",
+        "float to, s = give(sqrt(-one), to); OUT = to + (on ? s : 0);",
+        "float s = publish(sqrt(-one)); OUT = on ? s : 0;",
+        "float x = sqrt(-one); OUT = x > 0 ? 1 : 0; float s = shade(x); if (on) OUT = s;",
+    ]
+    assert found_with_callees(lines, on=0) == numbers(lines)
+
+
+@pytest.mark.parametrize("passing", ["subgroupAdd(x)", "subgroupShuffle(x, 1)", "tile"])
+def test_a_nan_from_an_invocation_that_a_filter_leaves_out_is_found_where_it_is_stored(passing):
+    body = f"""uint i = gl_LocalInvocationIndex; float x = sqrt(v[i]); if (i == 1) tile = x;
+        barrier(); v[8 + i] = {passing}; v[12 + i] = subgroupAdd(v[4 + i]);"""
+    extensions = "KHR_shader_subgroup_arithmetic KHR_shader_subgroup_shuffle"
+    code = kernel(body, extensions, BUFFER + FUNCTIONS, size=4)
+    masks = [0, -np.inf, 0, 0]
+    assert reports(code, [1, -1, 1, 1, *masks], *BOTH, "--only", "0") == ["stored v[8] = nan"]
+    assert reports(code, [1, 1, 1, 1, *masks], *BOTH, "--only", "0", status=0) == []
+
+
+@pytest.mark.driver_independent
+def test_a_store_from_shared_memory_that_begins_as_zeros_is_tested_too():
+    body = "if (gl_LocalInvocationIndex == 1) zeroed = v[0]; barrier(); v[1] = zeroed;"
+    code = kernel(body, "EXT_null_initializer", BUFFER + "shared float zeroed = {};", size=2)
+    assert [each.split()[0] for each in instrumented(code)[1]] == ["loaded", "stored"]
