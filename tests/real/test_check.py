@@ -35,7 +35,7 @@ def llama_origin(**model):
     # llama.cpp's own failures exit with 1 too.
     assert trace.status == 0
     origin = trace.findings[0]
-    start = re.search(r"^(\S+: error: |gpusonde: )", result.stderr, re.MULTILINE).start()
+    start = re.search(r"^\S+: error: ", result.stderr, re.MULTILINE).start()
     answer = result.stderr[start:]
     assert answer.startswith(str(origin))
     assert answer.count("\n") <= MOST_LINES, answer
