@@ -38,6 +38,9 @@ static const struct {
     {"matrix",
      {"VK_KHR_cooperative_matrix"},
      {TYPE(PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR)}},
+    {"matrix2",
+     {"VK_NV_cooperative_matrix2"},
+     {TYPE(PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV)}},
     {"atomic_float",
      {"VK_EXT_shader_atomic_float"},
      {TYPE(PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT)}},
@@ -126,6 +129,9 @@ static void add_features(Request *request, VkStructureType type) {
     bool needs_second = type == TYPE(PHYSICAL_DEVICE_MESH_SHADER_FEATURES_EXT) ||
                         type == TYPE(PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT);
     *features = (AnyFeatures){type, NULL, {VK_TRUE, needs_second}};
+    /* Flexible dimensions, reductions, conversions and per-element operations. */
+    if (type == TYPE(PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV))
+        *features = (AnyFeatures){type, NULL, {VK_FALSE, VK_TRUE, VK_TRUE, VK_TRUE, VK_TRUE}};
     prepend(request, features);
 }
 

@@ -6,10 +6,12 @@ A cell is a vector if nothing takes that variable's vectors apart, and otherwise
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.passes.base import PassReport
+from gpusonde.passes.device.control_barriers import workgroup_barriers
 from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.device.entry import WORKGROUP_STAGES
 from gpusonde.passes.device.matrix_lines import Lines, has_lines, lines_of, matrix_type
@@ -47,7 +49,8 @@ class Cells:
         self._sizes = Sizes(emitter.code)
         # For loops over cells, by their depth.
         self._counters: defaultdict[int, Variable[UInt]] = defaultdict(emitter.variable)
-        self._lane: list[Variable[UInt]] = []  # the place in the subgroup, and its size
+        # By scope: the invocation's place in its subgroup or workgroup, and the size of that.
+        self._lanes: dict[int, list[Variable[UInt]]] = {}
         self.total = self._sizes.number(0)
         self._spans: dict[int, _Span] = {}
         # An access is in one of these two.
@@ -77,9 +80,16 @@ class Cells:
     def _is_known(self, access: Access) -> bool:
         module = self._module
         if access.instruction.opcode in MATRIX_ACCESSES:
-            scope = module.known_constant(matrix_type(module, access).scope)
-            return scope == Scope.Subgroup and has_lines(module, access)
+            scope = self._scope_of(access)
+            # Such a barrier would seem to order a cell for the subgroup that happens to stamp it.
+            is_whole = scope == Scope.Workgroup and all(
+                each.scope == scope for each in workgroup_barriers(module)
+            )
+            return (is_whole or scope == Scope.Subgroup) and has_lines(module, access)
         return bool(access.path.pointee)
+
+    def _scope_of(self, access: Access) -> int:
+        return self._module.known_constant(matrix_type(self._module, access).scope) or 0
 
     def _add(self, variable: int, accesses: list[Access]) -> None:
         steps = (step for each in accesses for step in each.path.steps)
@@ -156,7 +166,10 @@ class Cells:
         """
         first, lines = located[0], Lines(*located[1:])
         count = self._count(access.path.pointee, self._splits_vectors(access))
-        lane, lanes = self._load_lane() if is_shared_out else map(self._code.word, (0, 1))
+        if is_shared_out:
+            lane, lanes = self._load_lane(self._scope_of(access))
+        else:
+            lane, lanes = map(self._code.word, (0, 1))
         length, stride = lines.length * count, lines.stride * count
         self._counters[0].store(lane)
         with self._code.count_up(self._counters[0], lines.count * length, step=lanes) as number:
@@ -204,15 +217,22 @@ class Cells:
         with self._code.when(place < span.count):
             yield place + span.first
 
-    def _load_lane(self) -> list[UInt]:
-        if not self._lane:
-            self._lane = [self._emitter.variable() for _ in range(2)]
-            self._emitter.at_start.append(self._note_lane)
-            self._code.editor.require_capability(Capability.GroupNonUniform)
-        return [each.load() for each in self._lane]
+    def _load_lane(self, scope: int) -> list[UInt]:
+        if scope not in self._lanes:
+            self._lanes[scope] = [self._emitter.variable() for _ in range(2)]
+            self._emitter.at_start.append(partial(self._note_lane, scope))
+            if scope == Scope.Subgroup:
+                self._code.editor.require_capability(Capability.GroupNonUniform)
+        return [each.load() for each in self._lanes[scope]]
 
-    def _note_lane(self, start: Start) -> None:
-        if start.prologue.stage in WORKGROUP_STAGES:
-            built_ins = (BuiltIn.SubgroupLocalInvocationId, BuiltIn.SubgroupSize)
-            for variable, built_in in zip(self._lane, built_ins, strict=True):
-                variable.store(*start.prologue.load(built_in))
+    def _note_lane(self, scope: int, start: Start) -> None:
+        prologue, (lane, lanes) = start.prologue, self._lanes[scope]
+        if prologue.stage not in WORKGROUP_STAGES:
+            return
+        if scope == Scope.Subgroup:
+            lane.store(*prologue.load(BuiltIn.SubgroupLocalInvocationId))
+            lanes.store(*prologue.load(BuiltIn.SubgroupSize))
+        else:
+            x, y, z = self._sizes.of_workgroup(prologue.entry)
+            lane.store(*prologue.load(BuiltIn.LocalInvocationIndex))
+            lanes.store(x * y * z)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.device.memory import QUAD_BYTES, QUAD_WORDS
+from gpusonde.passes.device.saturating import LARGEST
 from gpusonde.passes.device.workspace import WorkspaceMemory
 from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.values import Bool, UInt, Variable, Word
@@ -35,6 +36,14 @@ class BufferSearch:
         """Returns the address's distance from the start of its buffer, or 0 if it is in none."""
         is_live = self.holds(address, 1)
         return is_live.select(address[0] - self._found[0].load(), 0)
+
+    def room(self, address: Sequence[UInt]) -> UInt:
+        """Returns the bytes from the address to its buffer's end, or the largest if not known."""
+        (low, high), passes = address, self.holds(address, 1)
+        end_low, end_high = (each.load() for each in self._found[2:])
+        is_near = end_high - high == (end_low < low).select(1, 0)
+        is_known = is_near & self._is_in_found([low, high, low, high])
+        return passes.select(is_known.select(end_low - low, LARGEST), 0)
 
     def _forget(self, _: Start) -> None:
         self._take([0] * QUAD_WORDS)

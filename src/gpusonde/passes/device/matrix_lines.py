@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gpusonde.passes.device import saturating
 from gpusonde.passes.device.words import index_word
 from gpusonde.spirv.analysis.accesses import Access
 from gpusonde.spirv.analysis.layouts import Layouts
@@ -20,7 +21,7 @@ class Lines(NamedTuple):
 
     def reach(self) -> UInt:
         """Returns the distance from the first element to just past the last."""
-        return (self.count - 1) * self.stride + self.length
+        return saturating.add(saturating.multiply(self.count - 1, self.stride), self.length)
 
 
 def matrix_type(module: Module, access: Access) -> Instruction:

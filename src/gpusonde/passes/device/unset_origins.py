@@ -11,6 +11,7 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import Access, Mode
 from gpusonde.spirv.analysis.flow import Flow, Flows
 from gpusonde.spirv.analysis.pointers import Path, Pointers
+from gpusonde.spirv.analysis.tensors import may_be_clipped, tensor_access
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op, StorageClass
@@ -69,6 +70,10 @@ def sources_of(module: Module, instruction: Instruction) -> list[int]:
     """Returns the operands whose being unset can make the result so."""
     if instruction.opcode == Op.CompositeInsert:
         return _surviving_parts(module, instruction)
+    if instruction.opcode == Op.CooperativeMatrixLoadTensorNV:
+        # Compilers pass the unset matrix that is loaded into, though only a clip keeps any of it.
+        load = tensor_access(instruction)
+        return [load.object] if may_be_clipped(module, load) else []
     return [each for each in used_values(module, instruction) if is_data(module, each)]
 
 

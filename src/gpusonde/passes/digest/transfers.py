@@ -8,7 +8,9 @@ from functools import partial
 
 from gpusonde.events.site_kinds import DIGEST
 from gpusonde.passes.base import Pass
-from gpusonde.passes.device.emitter import Start
+from gpusonde.passes.device.buffer_lengths import BufferLengths, is_in_bound_buffer
+from gpusonde.passes.device.emitter import Report, Start
+from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.device.texels import accessed_texel, pointed_texel
 from gpusonde.passes.digest.elements import Run, declared_run, run_of_words, runs_of
 from gpusonde.passes.digest.gaps import UncoveredError
@@ -17,7 +19,10 @@ from gpusonde.passes.digest.outputs import FragmentOutputs
 from gpusonde.passes.digest.places import Places
 from gpusonde.passes.digest.recorder import Place, Recorder
 from gpusonde.spirv.analysis.accesses import BUFFERS, MATRIX_ACCESSES, Access, Mode
+from gpusonde.spirv.analysis.decoding import BlockPointers
 from gpusonde.spirv.analysis.layouts import Layout
+from gpusonde.spirv.analysis.pointers import Path
+from gpusonde.spirv.analysis.tensors import TENSOR_ACCESSES, TensorAccess, tensor_accesses
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import (
     OPCODES,
@@ -43,6 +48,7 @@ _CHANNELS = {
     if name.startswith("R")
 }
 _UNKNOWN = "gpusonde cannot tell which memory they reach"
+_TOO_LARGE = "a value is dumped from a buffer of 4 GiB or more, where its offset may wrap"
 
 
 class DigestPass(Pass):
@@ -59,6 +65,7 @@ class DigestPass(Pass):
             if is_wanted and access.path.storage in _TARGETS:
                 with self._beside(access.instruction, is_load=not access.mode.writes):
                     self._record_access(access)
+        self._record_tensors()
         for opcode in (Op.ImageWrite, Op.ImageRead, Op.ImageFetch):
             is_load = opcode != Op.ImageWrite
             for each in self.module.all(opcode) if with_loads or not is_load else ():
@@ -89,12 +96,38 @@ class DigestPass(Pass):
             each
             for each, path in self.shader.accesses.escapes
             if path.storage in BUFFERS
+            and each.opcode not in TENSOR_ACCESSES
             and (each.opcode not in OPCODES or names.search(opcode_name(each.opcode)))
             and not self._only_prints(each)
         ]
 
     def _only_prints(self, instruction: Instruction) -> bool:
         return instruction.opcode == Op.ExtInst and not self.module.is_glsl(instruction)
+
+    def _record_tensors(self) -> None:
+        for access in filter(self._is_wanted, tensor_accesses(self.module)):
+            with self._beside(access.instruction, is_load=not access.is_store):
+                path = self.shader.pointers.path(access.pointer)
+                self._matrices.record_tensor(access, self._place_of(access.instruction, path)[0])
+
+    def _is_wanted(self, access: TensorAccess) -> bool:
+        """A load with a decode function reads only what that function does."""
+        is_dumped = self.inspection.dumps_loads and not access.decoders
+        is_target = self.shader.pointers.storage(access.pointer) in BUFFERS
+        return is_target and (access.is_store or is_dumped)
+
+    def _place_of(self, at: Instruction, path: Path) -> tuple[Place, Layout]:
+        if BlockPointers.of(self.module).may_lead_to(path):
+            raise UncoveredError("each goes through the pointer of a decode function")
+        lengths = self.emitter.helper(BufferLengths, self.inspection)
+        place, layout = self._places.of_pointer(path.pointer)
+        # A digest hashes an offset that has wrapped as well as any other, but a dump shows it.
+        if self.inspection.dumps and lengths.may_be_large and is_in_bound_buffer(self.module, path):
+            if lengths.may_be_mapped:
+                raise UncoveredError("with descriptor heaps their buffer's length is not known")
+            is_large = lengths.overflows(path, place.indexes[-1], 1)
+            self.emitter.defer(Report(is_large, gap_at(self.shader, DIGEST, at, _TOO_LARGE)))
+        return place, layout
 
     def _record_texel(self, access: Instruction, is_load: bool) -> None:
         texel = accessed_texel(self.code, access)
@@ -115,7 +148,7 @@ class DigestPass(Pass):
             place = self._places.of_texel(pointed_texel(self.code, path.root), path.pointer)
             layout = Layout(path.pointee)
         else:
-            place, layout = self._places.of_pointer(path.pointer)
+            place, layout = self._place_of(instruction, path)
         if instruction.opcode in MATRIX_ACCESSES:
             self._matrices.record(access, place)
             return

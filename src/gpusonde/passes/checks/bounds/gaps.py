@@ -1,16 +1,18 @@
 """What the bounds check cannot test in a shader, and what it does not look at."""
 
-from gpusonde.passes.checks.bounds.bound_ranges import is_in_block
 from gpusonde.passes.checks.bounds.images import is_descriptor_argument
 from gpusonde.passes.checks.bounds.index_limits import has_unsized_descriptors
 from gpusonde.passes.checks.check import BlindSpots
 from gpusonde.passes.device.addresses import UNKNOWN_ADDRESS, has_known_address
+from gpusonde.passes.device.buffer_lengths import is_in_block
 from gpusonde.passes.device.matrix_lines import has_lines
 from gpusonde.passes.device.texels import TEXEL_ACCESSES
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import BUFFERS, MATRIX_ACCESSES, Mode
+from gpusonde.spirv.analysis.decoding import BlockPointers
 from gpusonde.spirv.analysis.generators import is_from_naga, is_from_webgpu
 from gpusonde.spirv.analysis.pointers import INDEXED_TYPES, Path
+from gpusonde.spirv.analysis.tensors import TENSOR_ACCESSES
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import GLSL_SET, TAKES_POINTER, Decoration, Glsl, Op, StorageClass
 
@@ -18,11 +20,12 @@ COMPONENT_ACCESSES = (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
 # These make another pointer, or an integer, and the access comes later.
 _DERIVING = {Op.Bitcast, Op.ConvertPtrToU, Op.PtrAccessChain, Op.Phi, Op.Select, Op.FunctionCall}
 _ADDRESS = StorageClass.PhysicalStorageBuffer
+UNKNOWN_MEMORY = "gpusonde cannot tell which memory they reach"
 
 
 def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
     """Returns each sort of instruction that cannot be tested, with a noun for it and the reason."""
-    module = shader.module
+    module, blocks = shader.module, BlockPointers.of(shader.module)
     clamps = _minimums(module) if is_from_naga(module) else set()
     unsized, clamped, unknown, small = [], [], [], []
     for access in shader.accesses.all:
@@ -36,10 +39,13 @@ def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
         is_matrix = instruction.opcode in MATRIX_ACCESSES
         if not path.pointee or (is_matrix and not has_lines(module, access)):
             unknown.append(instruction)
+        elif blocks.may_lead_to(path):
+            if not blocks.is_block(path.variable):
+                unknown.append(instruction)
         elif path.storage == _ADDRESS and not has_known_address(module, path.pointee):
             small.append(instruction)
     for instruction, path in shader.accesses.escapes:
-        if is_descriptor_argument(instruction, path):
+        if is_descriptor_argument(instruction, path) or instruction.opcode in TENSOR_ACCESSES:
             if has_unsized_descriptors(path):
                 unsized.append(instruction)
         elif _may_stray(module, instruction, path):
@@ -49,7 +55,7 @@ def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
         (unsized, "descriptor index", "their array has no length in the shader"),
         (clamped, "index", "naga has clamped them, so a wrong one takes the last element"),
         (small, "address", UNKNOWN_ADDRESS),
-        (unknown, "access", "gpusonde cannot tell which memory they reach"),
+        (unknown, "access", UNKNOWN_MEMORY),
     ]
 
 
@@ -79,7 +85,7 @@ def _uses_addresses(shader: Shader) -> bool:
 
 
 def _assumes_alignment(shader: Shader) -> bool:
-    return _uses_addresses(shader) or bool(shader.module.all(*MATRIX_ACCESSES))
+    return _uses_addresses(shader) or bool(shader.module.all(*MATRIX_ACCESSES, *TENSOR_ACCESSES))
 
 
 def _has_webgpu_clamps(shader: Shader) -> bool:

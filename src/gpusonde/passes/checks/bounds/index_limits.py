@@ -1,26 +1,36 @@
 """The limits of an access through a pointer: each of its indexes, and its device address."""
 
+from functools import reduce
 from typing import NamedTuple
 
+from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.passes.checks.bounds.bound_ranges import BoundRanges
+from gpusonde.passes.checks.bounds.decoded_blocks import DecodedBlocks
 from gpusonde.passes.checks.bounds.limits import Limit, index_limit, span_limit
-from gpusonde.passes.checks.bounds.non_uniform import NonUniformDescriptors
+from gpusonde.passes.checks.bounds.non_uniform import NO_SIZE, NonUniformDescriptors
+from gpusonde.passes.device import saturating
 from gpusonde.passes.device.addresses import address_of, has_known_address, pointer_to
-from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.buffer_lengths import BufferLengths, is_in_block
+from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.live_buffers import BufferSearch
 from gpusonde.passes.device.matrix_lines import has_lines, lines_of
+from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.device.words import WORD, declared_length, index_word
 from gpusonde.passes.device.workspace import WorkspaceMemory
+from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access
+from gpusonde.spirv.analysis.decoding import BlockPointers
 from gpusonde.spirv.analysis.layouts import Layouts
 from gpusonde.spirv.analysis.pointers import ARRAYS, Path, Step
-from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.spec import Decoration, Op, StorageClass
 from gpusonde.spirv.ir.values import Bool, UInt, Value
 from gpusonde.wire.workspace import SHADOWS_OFFSET
 
 _DESCRIPTORS = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.UniformConstant)
+TOO_LARGE = "an access goes to a buffer that is too large for gpusonde's 32-bit lengths"
 
 
 class AccessLimits(NamedTuple):
@@ -37,22 +47,79 @@ def has_unsized_descriptors(path: Path) -> bool:
 
 class IndexLimits:
     def __init__(
-        self, shader: Shader, emitter: Emitter, non_uniform: NonUniformDescriptors
+        self,
+        shader: Shader,
+        inspection: Inspection,
+        emitter: Emitter,
+        non_uniform: NonUniformDescriptors,
+        blocks: DecodedBlocks,
     ) -> None:
         self._shader = shader
         self._module = shader.module
         self._emitter = emitter
         self._code = emitter.code
         self._size_of = Layouts.of(shader.module).size
-        self._ranges = BoundRanges(emitter, non_uniform)
+        self._lengths = emitter.helper(BufferLengths, inspection)
+        self._ranges = BoundRanges(emitter, non_uniform, self._lengths)
         self._non_uniform = non_uniform
+        self._blocks = blocks
+        self._block_pointers = BlockPointers.of(shader.module)
 
     def of(self, access: Access) -> AccessLimits:
-        code, module, path, verb = self._code, self._module, access.path, access.mode.verb
-        limits, indexes = [], [code.value(step.index) for step in path.steps]
+        code, module, path = self._code, self._module, access.path
         is_matrix = access.instruction.opcode in MATRIX_ACCESSES and has_lines(module, access)
         reach = lines_of(code, access).reach() if is_matrix else None
-        for place, step in enumerate(path.steps):
+        limits, indexes = self._of_steps(access, len(path.steps), reach)
+        if self._block_pointers.may_lead_to(path):
+            if path.pointee and self._block_pointers.is_block(path.variable):
+                limits.append(self._blocks.limit(access))
+            return AccessLimits(limits, indexes, can_divert=False)
+        is_address = path.storage == StorageClass.PhysicalStorageBuffer
+        if is_address and path.pointee and has_known_address(module, path.pointee):
+            limits.append(self._address_limit(access, reach))
+        if self._is_in_fixed_part(path) and self.can_measure(path):
+            fits, end, size = self._ranges.measure(path, indexes)
+            name = self._shader.place_format(path)
+            text = f"{access.mode.verb} {name} up to byte %_, but the bound range has %_"
+            limits.append(Limit(fits, text, [WORD, WORD], [end, size]))
+            return AccessLimits(limits, indexes, can_divert=False)
+        return AccessLimits(limits, indexes, can_divert=True)
+
+    def room_after(self, access: Access) -> tuple[list[Limit], UInt | None]:
+        """For a pointer into an array, returns the bytes from there on, if there is a way to know.
+
+        The limits are those of the indexes that lead to the array.
+        """
+        code, module, path = self._code, self._module, access.path
+        is_in_array = bool(path.steps) and path.steps[-1].container.opcode in ARRAYS
+        limits, indexes = self._of_steps(access, len(path.steps) - is_in_array, None)
+        rooms = []
+        if is_in_array and (length := self._length(path, indexes[:-1])) is not None:
+            elements = saturating.subtract(length, index_word(indexes[-1]))
+            room = saturating.multiply(elements, self._stride(path.steps[-1]))
+            if (overflows := self._overflows(access, indexes, path.steps[-1])) is not None:
+                room = overflows.select(saturating.LARGEST, room)
+            rooms.append(room)
+        if rooms and self._is_in_fixed_part(path) and self.can_measure(path):
+            _, end, size = self._ranges.measure(path, indexes)
+            rooms.append(saturating.subtract(size, end - self._size_of(path.pointee)))
+        if path.storage == StorageClass.PhysicalStorageBuffer:
+            if not path.pointee or not has_known_address(module, path.pointee):
+                return limits, None
+            address = code.components(address_of(code.value(path.pointer)), 2)
+            rooms.append(self._emitter.helper(BufferSearch).room(address))
+        return limits, reduce(saturating.least, rooms) if rooms else None
+
+    def report_too_large(self, at: Instruction, condition: Bool) -> None:
+        self._emitter.defer(Report(condition, gap_at(self._shader, BOUNDS, at, TOO_LARGE)))
+
+    def _of_steps(
+        self, access: Access, steps: int, reach: UInt | None
+    ) -> tuple[list[Limit], list[Value]]:
+        """Returns the limits of its first steps, and all its indexes with those made safe."""
+        code, module, path, verb = self._code, self._module, access.path, access.mode.verb
+        limits, indexes = [], [code.value(step.index) for step in path.steps]
+        for place, step in enumerate(path.steps[:steps]):
             # A cooperative matrix takes many elements of the array that it begins in.
             is_last_array = place == len(indexes) - 1 and step.container.opcode in ARRAYS
             count = reach if is_last_array else None
@@ -70,22 +137,50 @@ class IndexLimits:
                     fits, _, _ = self._ranges.measure(path, indexes)
                     is_next = index_word(index) == length
                     limit = limit._replace(holds=limit.holds | (is_next & fits))
+            if (overflows := self._overflows(access, indexes, step)) is not None:
+                limit = limit._replace(holds=limit.holds | overflows)
             limits.append(limit)
-            indexes[place] = limit.holds.select(index_word(index), 0)
-        is_address = path.storage == StorageClass.PhysicalStorageBuffer
-        if is_address and path.pointee and has_known_address(module, path.pointee):
-            limits.append(self._address_limit(access, reach))
-        if self._is_in_fixed_part(path) and self.can_measure(path):
-            fits, end, size = self._ranges.measure(path, indexes)
-            name = self._shader.place_format(path)
-            text = f"{verb} {name} up to byte %_, but the bound range has %_"
-            limits.append(Limit(fits, text, [WORD, WORD], [end, size]))
-            return AccessLimits(limits, indexes, can_divert=False)
-        return AccessLimits(limits, indexes, can_divert=True)
+            # A word that is an index counts as signed, so it cannot stand for one of 64 bits.
+            is_wide = self._lengths.may_be_large and module.declaration_of(step.index).width > 32
+            safe = index if is_wide else index_word(index)
+            indexes[place] = limit.holds.select(
+                safe, code.null(safe.type) if is_wide else code.word(0)
+            )
+        return limits, indexes
+
+    def _overflows(self, access: Access, indexes: list[Value], step: Step) -> Bool | None:
+        """Returns whether a word is too small for the array's length, and makes that a gap."""
+        is_open = step.container.opcode == Op.TypeRuntimeArray
+        if not is_open or not self._lengths.may_be_large or not self._ranges.covers(access.path):
+            return None
+        overflows = self._lengths.overflows(access.path, indexes[0], self._stride(step))
+        self.report_too_large(access.instruction, overflows)
+        return overflows
+
+    def _stride(self, step: Step) -> int:
+        array = step.container
+        return Layouts.of(self._module).array_stride(array.result) or self._size_of(array.part_type)
 
     def can_measure(self, path: Path) -> bool:
-        """False for a storage buffer whose length this driver cannot give."""
-        return self._non_uniform.can_measure_buffer(path.pointer) or not self._ranges.covers(path)
+        return not self.obstacle(path)
+
+    def obstacle(self, path: Path) -> str:
+        """Returns why the length of a path's storage buffer cannot be asked for, or else ""."""
+        is_bound = self._ranges.covers(path)
+        if is_bound and not self._non_uniform.can_measure_buffer(path.pointer):
+            return NO_SIZE
+        # A pointer that is passed or chosen may be into any binding.
+        is_indirect = (
+            path.storage == StorageClass.StorageBuffer
+            and path.root.opcode not in (Op.Variable, Op.BufferPointerEXT)
+            and any(step.container.opcode == Op.TypeRuntimeArray for step in path.steps)
+        )
+        if self._lengths.may_be_mapped and (is_bound or is_indirect):
+            return "with descriptor heaps a binding may be an address that has no length"
+        is_from_heap = path.root.opcode == Op.BufferPointerEXT
+        if self._lengths.may_be_large and (is_indirect or is_from_heap):
+            return "with 64-bit indexing gpusonde cannot tell whether their buffer is too large"
+        return ""
 
     def _is_in_fixed_part(self, path: Path) -> bool:
         if not self._ranges.covers(path):
@@ -134,6 +229,11 @@ class IndexLimits:
             return declared_length(code, container)
         if not before or path.storage not in _DESCRIPTORS or not self.can_measure(path):
             return None
+        # Vulkan forbids the question of a uniform buffer.
+        if path.storage == StorageClass.Uniform and is_in_block(
+            self._module, path, Decoration.Block
+        ):
+            return None
         block, member_index = path.steps[len(before) - 1]
         member = self._module.constant(member_index)
         if len(before) == 2 and path.root.opcode == Op.Variable:
@@ -148,7 +248,7 @@ class IndexLimits:
         address = code.components(address_of(code.value(path.pointer)), 2)
         size = code.word(self._size_of(path.pointee))
         if elements is not None:
-            size *= elements
+            size = saturating.multiply(size, elements)
         text = f"{access.mode.verb} %_ bytes at %_, which are in no live buffer"
         holds = self._emitter.helper(BufferSearch).holds(address, size)
         return Limit(holds, text, [WORD, ValueType(Scalar.POINTER)], [size, *address])

@@ -28,6 +28,7 @@ from gpusonde.spirv.ir.values import UInt, Value
 # The waterfall has a loop for each of an index's two digits in this base, so that a large index
 # needs few iterations.
 _WATERFALL_BASE = 128
+NO_SIZE = "this driver cannot give the size of a descriptor that is NonUniform"
 
 
 class NonUniformDescriptors:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
-from gpusonde.passes.checks.uninit.marks import ORIGINS, UNSURE, if_nonzero, joined
+from gpusonde.passes.checks.uninit.marks import ALL_BITS, ORIGINS, UNSURE, if_nonzero, joined
 from gpusonde.passes.checks.uninit.stored_components import (
     Attachments,
     ComponentMasks,
@@ -17,10 +17,13 @@ from gpusonde.passes.checks.uninit.stored_components import (
     texel_components,
 )
 from gpusonde.passes.checks.uninit.taint import Taint, written_value
+from gpusonde.passes.checks.uninit.tile_marks import TileMark
 from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.accesses import BUFFERS, Access
+from gpusonde.spirv.analysis.accesses import BUFFERS, Access, Mode
+from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.tensors import tensor_accesses
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
@@ -36,6 +39,8 @@ class Use(NamedTuple):
     through: int = 0  # the pointer or the image that it goes to
     # If only some components count, this adds the code that says which.
     components: Callable[[], ComponentMasks] | None = None
+    # Whether it goes where marks are not followed. If it is unset there, that is a gap.
+    is_lost: bool = False
 
 
 class UnsetUses:
@@ -59,6 +64,8 @@ class UnsetUses:
             self._add_image_write(each)
         for access in shader.accesses.all:
             self._add_access(access)
+        self._add_tensor_accesses()
+        self._add_callbacks()
 
     def _add(self, instruction: Instruction, use: Use) -> None:
         self.count += 1
@@ -86,6 +93,27 @@ class UnsetUses:
                 components = partial(self._attachments.components, path)
             self._add(instruction, Use(value, f"is stored to {name()}", path.pointer, components))
 
+    def _add_tensor_accesses(self) -> None:
+        for access in tensor_accesses(self._shader.module):
+            path, at = self._shader.pointers.path(access.pointer), access.instruction
+            name = self._shader.place_format(path)
+            self._add_access(Access(at, Mode.READ, path))
+            for value in filter(None, (access.layout, access.view)):
+                self._add(at, Use(value, f"addresses a tensor in {name}", path.pointer))
+            if access.is_store and path.storage in _OUTSIDE:
+                self._add(at, Use(access.object, f"is stored to {name}", path.pointer))
+
+    def _add_callbacks(self) -> None:
+        """Marks follow neither the elements into a callback, nor its result out of it."""
+        module, calls = self._shader.module, Calls.of(self._shader.module)
+        for each in module.all(Op.ReturnValue) if calls.callbacks else ():
+            if calls.function_of(each) in calls.callbacks:
+                text = "is returned as an element of a cooperative matrix"
+                self._add(each, Use(each.value, text, is_lost=True))
+        for each in module.all(Op.CooperativeMatrixPerElementOpNV, Op.CooperativeMatrixReduceNV):
+            for value in used_values(module, each):
+                self._add(each, Use(value, "goes to a cooperative matrix's callback", is_lost=True))
+
     def test(self, instruction: Instruction) -> None:
         """Call it once the marks of all earlier values are known."""
         if instruction not in self.tainted:
@@ -97,10 +125,16 @@ class UnsetUses:
                     mark, undecided = report.words(2)
                     with code.when((mark | undecided) != 0):
                         self._emitter.defer(*self._reports(instruction, use, mark, undecided))
-                report(*self._words(use))
+                report(*self._words(instruction, use))
 
-    def _words(self, use: Use) -> tuple[UInt, Word]:
+    def _words(self, at: Instruction, use: Use) -> tuple[UInt, Word]:
         """Returns the mark of the components that count, and that of those that may."""
+        module = self._shader.module
+        is_tile = module.declaration_of(use.value).opcode == Op.TypeCooperativeMatrixKHR
+        if is_tile and at.opcode == Op.CooperativeMatrixStoreTensorNV:
+            # The layout may discard just those rows or columns that are unset.
+            tile = TileMark.of(self._flow.of(use.value)).settled()
+            return tile.word_of(tile.rows == ALL_BITS, tile.word != 0), 0
         if not use.components:
             return self._flow.any(use.value), 0
         used, unused = use.components()
@@ -113,6 +147,8 @@ class UnsetUses:
 
     def _reports(self, at: Instruction, use: Use, mark: UInt, undecided: UInt) -> list[Report]:
         shader, reports = self._shader, []
+        if use.is_lost:
+            return [Report(mark != 0, gap_at(shader, UNINIT, at, f"an unset value {use.text}"))]
         binding = shader.pointers.binding(use.through) if use.through else None
         for name, bits in self._named_bits(use.value).items():
             text = f"unset value from {name.replace('%', '%%')} {use.text}"
