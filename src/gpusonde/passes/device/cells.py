@@ -80,7 +80,7 @@ class Cells:
     def _is_known(self, access: Access) -> bool:
         module = self._module
         if access.instruction.opcode in MATRIX_ACCESSES:
-            scope = self._scope_of(access)
+            scope = self.scope_of(access)
             # Such a barrier would seem to order a cell for the subgroup that happens to stamp it.
             is_whole = scope == Scope.Workgroup and all(
                 each.scope == scope for each in workgroup_barriers(module)
@@ -88,7 +88,7 @@ class Cells:
             return (is_whole or scope == Scope.Subgroup) and has_lines(module, access)
         return bool(access.path.pointee)
 
-    def _scope_of(self, access: Access) -> int:
+    def scope_of(self, access: Access) -> int:
         return self._module.known_constant(matrix_type(self._module, access).scope) or 0
 
     def _add(self, variable: int, accesses: list[Access]) -> None:
@@ -167,7 +167,7 @@ class Cells:
         first, lines = located[0], Lines(*located[1:])
         count = self._count(access.path.pointee, self._splits_vectors(access))
         if is_shared_out:
-            lane, lanes = self._load_lane(self._scope_of(access))
+            lane, lanes = self._load_lane(self.scope_of(access))
         else:
             lane, lanes = map(self._code.word, (0, 1))
         length, stride = lines.length * count, lines.stride * count

@@ -32,13 +32,14 @@ from gpusonde.passes.digest.recorder import Place, Recorder
 from gpusonde.spirv.analysis.accesses import Access
 from gpusonde.spirv.analysis.layouts import Layouts
 from gpusonde.spirv.analysis.tensors import TensorAccess
-from gpusonde.spirv.ir.spec import CooperativeMatrixLayout, MemoryAccess, Op, StorageClass
+from gpusonde.spirv.ir.spec import CooperativeMatrixLayout, MemoryAccess, Op, Scope, StorageClass
 from gpusonde.spirv.ir.values import UInt, Value, Variable
 from gpusonde.wire.ring import WORD_BYTES
 from gpusonde.wire.workspace import INDEX_TABLE_LENGTH, IndexTables, Workspace
 
 # By the bytes of an element.
 _TABLES = {1: IndexTables.of_8_bits, 2: IndexTables.of_16_bits, 4: IndexTables.of_32_bits}
+_BYTE_VALUES = 256
 
 
 class Matrices:
@@ -88,9 +89,14 @@ class Matrices:
     def _keep(self, matrix: int) -> int:
         """Copies the matrix for `_each_element`. Returns the bytes of an element."""
         module, type_id = self._module, self._module.type_of(matrix)
-        element = element_of(module, module.types[type_id].part_type)
+        kind = module.types[type_id]
+        element = element_of(module, kind.part_type)
         if not element or element.size not in _TABLES or element.name == "float8":
             raise UncoveredError("gpusonde cannot place the elements of such a matrix")
+        sides = (module.known_constant(each) for each in (kind.rows, kind.columns))
+        is_whole = module.known_constant(kind.scope) == Scope.Workgroup
+        if element.size == 1 and is_whole and not all(e and e <= _BYTE_VALUES for e in sides):
+            raise UncoveredError("a byte may be too small to number the rows of their matrix")
         if is_only_stored(module, type_id):
             raise UncoveredError(
                 "the shader may only load and convert the elements of their matrix"

@@ -73,19 +73,19 @@ class Guards:
                 self._give_result(instruction, value.type, Op.Phi, value, body, zero, before)
 
     def _zero(self, type_id: int) -> Value:
-        """No constant can hold a device address."""
+        """No constant can hold a device address, a tensor layout or a view."""
         code, editor = self._code, self._editor
         if self._module.types[type_id].opcode == Op.TypePointer:
             return code.op(Op.Bitcast, type_id, editor.u32_vector(0, 0))
-        if self._holds_address(type_id):
+        if self._has_no_null(type_id):
             return code.value(editor.constant(Op.Undef, type_id), type_id)
         return code.null(self._selectable(type_id))
 
-    def _holds_address(self, type_id: int) -> bool:
+    def _has_no_null(self, type_id: int) -> bool:
         kind = scalar_of(self._module, type_id)
         if kind.opcode == Op.TypeStruct:
-            return any(map(self._holds_address, kind.member_types))
-        return kind.opcode == Op.TypePointer
+            return any(map(self._has_no_null, kind.member_types))
+        return kind.opcode in (Op.TypePointer, Op.TypeTensorLayoutNV, Op.TypeTensorViewNV)
 
     def _selectable(self, type_id: int) -> int:
         """Returns the type in which a value of this type can go through a select or a phi."""

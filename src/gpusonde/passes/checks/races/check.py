@@ -17,7 +17,7 @@ from gpusonde.passes.device.words import WORD, index_word, to_words
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access, Mode
 from gpusonde.spirv.analysis.pointers import INDEXED_TYPES
 from gpusonde.spirv.ir.builder import Function
-from gpusonde.spirv.ir.spec import MemorySemantics, Op
+from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope
 from gpusonde.spirv.ir.values import Bool, UInt
 from gpusonde.wire.ring import TAG_FACTORS, TAG_FOLD
 
@@ -148,11 +148,10 @@ class RacesPass(CheckPass):
         rivals = [
             n for n, e in enumerate(self._accesses) if e.path.variable == access.path.variable
         ]
-        sorts = groupby(rivals, lambda n: (n in self._matrices, self._places[n].opening))
-        for (is_matrix, opening), of_sort in sorts:
+        sorts = groupby(rivals, lambda n: (self._who(self._accesses[n]), self._places[n].opening))
+        for (who, opening), of_sort in sorts:
             numbers = list(of_sort)
             is_of_sort = is_race & (number - numbers[0] < len(numbers))
-            who = "the subgroup of [%_,%_,%_]" if is_matrix else "[%_,%_,%_]"
             for is_write in sorted({self._accesses[n].mode.writes for n in numbers}):
                 if is_write or access.mode.writes:
                     other = f"a {'write' if is_write else 'read'} by {who}"
@@ -160,6 +159,13 @@ class RacesPass(CheckPass):
                     site = self.shader.site(RACES, at, message, (WORD,) * (4 + len(indexes)))
                     is_this = is_of_sort & (writes if is_write else ~writes)
                     yield Report(is_this, site, [rival, *indexes])
+
+    def _who(self, access: Access) -> str:
+        """Returns a format for the id of the invocation that stamped an access."""
+        if not _is_matrix(access):
+            return "[%_,%_,%_]"
+        group = "workgroup" if self._cells.scope_of(access) == Scope.Workgroup else "subgroup"
+        return f"the {group} of [%_,%_,%_]"
 
     def _expand(self, words: list[UInt]) -> list[UInt]:
         """Only the rival's stamp was remembered. The message has its id and its line."""
