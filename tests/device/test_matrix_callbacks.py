@@ -43,3 +43,11 @@ def test_a_store_in_a_callback_is_digested_and_checked():
 def test_an_unset_matrix_that_goes_to_a_callback_is_a_gap():
     result = run_compute(roots_and_sums(first=""), "--fail-on", "uninit", status=125, **SETTINGS)
     assert "an unset value goes to a cooperative matrix's callback" in result.stderr
+
+
+def test_a_nan_that_a_callback_makes_and_returns_is_a_finding():
+    body = """TILE m; coopMatLoad(m, v, 0, 8, ROWS); coopMatPerElementNV(m, m, root);
+    coopMatStore(m, v, 64, 8, ROWS);"""
+    (np.arange(64, dtype=np.float32) - 1).tofile("in")
+    code = matrix2_shader(body, declarations=FUNCTIONS)
+    assert texts(run_compute(code, "--fail-on", "nan", status=1, **SETTINGS)) == ["sqrt(-1) = nan"]

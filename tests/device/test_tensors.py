@@ -242,3 +242,11 @@ def test_64_bit_indexing_is_checked_unless_a_word_is_too_small_for_the_length(is
     gaps = re.findall(r"(\S+): 1 invocation not checked for bounds: .* too large", result.stderr)
     assert gaps == ["test.comp:2"] * is_large
     assert sorted(dict(result.sites)) == ["test.comp:1", "test.comp:2"][: 2 - is_large]
+
+
+def test_a_nan_from_a_decode_function_is_reported_once_where_it_arises():
+    body = """TILE m; coopMatLoadTensorNV(m, v, 0, createTensorLayoutNV(2), decode);
+    coopMatStore(m, v, 64, 8, ROWS);"""
+    np.array([np.inf, 0, 0], np.float32).tofile("in")
+    result = run(shader(body, DECODER), "--fail-on", "nan", status=1, address=1, **{"in": "in"})
+    assert set(texts(result)) == {"inf * 0 = nan"}

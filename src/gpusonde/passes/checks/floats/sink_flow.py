@@ -45,6 +45,8 @@ class SinkFlow:
         for each in module.code:
             if each.opcode not in _HAVE_NO_USE and not shader.blocks.is_debug(each):
                 self._add(each)
+        # What a callback returns goes into a cooperative matrix.
+        self._lose_values(Calls.of(module).callbacks)
         self._spread()
 
     def of_value(self, value: int, path: Sequence[int], type_id: int) -> list[int]:

@@ -24,6 +24,7 @@ from gpusonde.passes.checks.floats.untested_flow import NOTHING, MayBe, Untested
 from gpusonde.passes.device.float_bits import is_half
 from gpusonde.passes.device.needs import Need
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import (
     GLSL_SET,
@@ -215,12 +216,17 @@ class Suspects:
 
     def _loaded(self, load: Instruction) -> list[Suspect]:
         suspects = []
-        if self._brings_in(load.pointer, load.result_type):
+        if not self._is_only_decoded(load) and self._brings_in(load.pointer, load.result_type):
             suspects.append(_result(load, Role.LOADED)._replace(pointer=load.pointer))
         if load.opcode == Op.AtomicFAddEXT:
             made = _computed(load, Operation("atomicAdd"), [load.result, load.value])
             suspects.append(made._replace(value=atomic_sum(load)))
         return suspects
+
+    def _is_only_decoded(self, load: Instruction) -> bool:
+        """Whether each element comes from a decode function, which has its own suspects."""
+        has_clamp_value = self._module.all(Op.TensorLayoutSetClampValueNV)
+        return bool(Calls.of(self._module).callbacks_of(load)) and not has_clamp_value
 
     def _loaded_bits(self, cast: Instruction) -> list[Suspect]:
         """A cast counts as a load if its bits come from memory."""

@@ -131,6 +131,9 @@ class UntestedFlow:
                 self._targets[each.value].append(function)
             elif opcode in _CALLEES:
                 self._add_call(each)
+            elif opcode == Op.CooperativeMatrixLoadTensorNV:
+                for decoder in Calls.of(module).callbacks_of(each):
+                    self._targets[decoder].append(each.result)
             elif opcode == Op.CopyMemory:
                 self._add_store(each.source, each.target)
             elif opcode in tables.STORES or opcode == Op.AtomicFAddEXT:
