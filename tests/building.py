@@ -122,6 +122,12 @@ def fault_layer():
 
 
 @cache
+def blind_driver():
+    source = PROGRAMS / "blind_driver.c"
+    return _compile(BUILT / "libblind.so", [source], "-shared", "-fPIC", "-ldl")
+
+
+@cache
 def sanitized_probes():
     folder = BUILT / "sanitized-probes"
     generated_headers()

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from building import FAULT_LAYER, fault_layer, program
+from building import BUILT, FAULT_LAYER, fault_layer, program
 
 GPUSONDE = str(Path(sys.executable).with_name("gpusonde"))
 VALIDATION = "VK_LAYER_KHRONOS_validation"
@@ -22,6 +22,8 @@ _ROW = re.compile(
     r"^ *(\w+_LOCAL): +(\d+)B peak / +(\d+)B allocated / +(\d+)B freed / +(\d+)B live$",
     re.MULTILINE,
 )
+# All tests share what is proved of each driver, so that few pay for it and none writes to the home.
+os.environ["GPUSONDE_CACHE"] = str(BUILT / "cache")
 
 
 @dataclass

@@ -18,6 +18,7 @@ _SCALARS = {
     **{name: f"c_{name}" for name in ("char", "float", "size_t")},
     **{f"{name}_t": f"c_{name}" for name in ("uint8", "int32", "uint32", "uint64")},
     "VkBool32": "c_uint32",
+    "VkSampleMask": "c_uint32",
     "VkDeviceSize": "c_uint64",
 }
 
@@ -69,7 +70,11 @@ class _Bindings:
     def _declared_type(self, declaration: Any) -> str:
         """Returns the ctypes expression for a member or a parameter."""
         pointers = declaration.cDeclaration.count("*")
-        if pointers and declaration.type in ("void", "char"):
+        struct = self._registry.structs.get(declaration.type)
+        if pointers and struct and struct.union:
+            # The client has no use for one, so it can only be null.
+            expression, pointers = "ctypes.c_void_p", pointers - 1
+        elif pointers and declaration.type in ("void", "char"):
             expression, pointers = f"ctypes.c_{declaration.type}_p", pointers - 1
         else:
             expression = self._named_type(declaration.type)

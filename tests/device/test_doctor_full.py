@@ -53,6 +53,10 @@ def test_the_block_names_the_system_and_each_case_and_no_path(tmp_path):
     for name in ("flood", "sharing: copy", "kill", "trap: a NaN", "trap: clean", "launch numbers"):
         assert rows(result)[name][0] == "passed"
     assert {row[0] for name, row in rows(result).items() if name.startswith("check:")} == {"passed"}
+    for name in ("planted bugs", "trap: made NaNs", "stage: vertex", "stage: fragment"):
+        assert rows(result)[name][0] == "passed"
+    for name in ("flood", "flood: NaNs"):
+        assert re.search(r"at [\d.,]+ million a second", rows(result)[name][1])
     assert device().driver
     for fact in ("gpusonde 0.", os.uname().release, device().name, device().driver, "VK_PRIVATE"):
         assert fact in result.stdout
@@ -65,8 +69,9 @@ def test_the_block_names_the_system_and_each_case_and_no_path(tmp_path):
 def test_every_case_fails_on_a_driver_that_runs_nothing():
     result = cli("doctor", "--full", env=faults("fail-submit"))
     assert (result.status, list(rows(result))) == (1, list(CASES))
-    for outcome, details in rows(result).values():
-        if not details.startswith("the driver lacks shader"):
+    for name, (outcome, details) in rows(result).items():
+        # The fault is a layer's, and a proof runs without layers.
+        if name != "planted bugs" and not details.startswith("the driver lacks shader"):
             assert outcome == "FAILED"
             assert "vkQueueSubmit returned VK_ERROR_OUT_OF_DEVICE_MEMORY" in details
 
@@ -80,7 +85,9 @@ def test_a_program_that_runs_well_unobserved_fails(name, monkeypatch):
     assert (outcome, "refused an instrumented shader" in details) == (Outcome.FAILED, True)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith("sharing")])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if not name.startswith(("sharing", "planted"))]
+)
 def test_the_shaders_and_the_program_are_valid(name, monkeypatch):
     use(monkeypatch, {"VK_INSTANCE_LAYERS": VALIDATION, "PYTHONUNBUFFERED": "1"})
     outcome, details = try_case(name)
@@ -92,7 +99,8 @@ def test_the_shaders_and_the_program_are_valid(name, monkeypatch):
     for folder in folders:
         assert "VUID" not in (folder / "output").read_text()
         job = pickle.loads((folder / "job").read_bytes())
-        for code in {launch.shader for submit in job.submits for launch in submit}:
+        launches = [launch for submit in job.submits for launch in submit]
+        for code in {code for e in launches for code in (e.shader, e.fragment_shader) if code}:
             require_valid(code, "vulkan1.0")
 
 
@@ -195,6 +203,10 @@ def without_notice(code):
     return lambda seen: replace(seen, notices=[each for each in seen.notices if each.code != code])
 
 
+def with_results(value):
+    return lambda seen: replace(seen, result=filled_with(value)(seen.result))
+
+
 def with_instant_waits(seen):
     waits = [1 for _ in seen.result.submit_nanoseconds]
     return replace(seen, result=replace(seen.result, submit_nanoseconds=waits))
@@ -215,6 +227,10 @@ def with_loops_swapped(job):
         ("kill", unchanged, without_notice(WORK_UNFINISHED), "is not reported"),
         ("trap: a NaN", filled_with(1), unchanged, "the verdict is clean"),
         ("trap: a NaN", with_an_earlier_launch, unchanged, "(5, 'culprit', 4, 1, 2)"),
+        ("trap: made NaNs", unchanged, with_results(1), "made a NaN of [], and"),
+        ("flood: NaNs", without_first_submit, unchanged, "196,608 NaNs are counted"),
+        ("stage: vertex", filled_with(1), unchanged, "the NaN is given to []"),
+        ("stage: fragment", unchanged, with_results(1), "results are wrong"),
         ("trap: clean", filled_with(math.nan), unchanged, "the nan verdict is found"),
         ("trap: clean", filled_with(1), unchanged, "results are wrong"),
         ("check: bugs", with_more_room, unchanged, "bounds found nothing"),

@@ -10,6 +10,7 @@
 #include "vulkan/events/memory.h"
 #include "vulkan/layer/capabilities.h"
 #include "vulkan/layer/features.h"
+#include "vulkan/layer/identity.h"
 #include "vulkan/layer/known_drivers.h"
 #include "vulkan/layer/tiers.h"
 #include "vulkan/ring/message_ring.h"
@@ -111,6 +112,8 @@ static void announce(Device *device, const VkDeviceCreateInfo *info, uint64_t du
         driver->GetPhysicalDeviceProperties(device->physical, &query.properties);
     connection_send(MESSAGE_DEVICE, &(DeviceKey){id}, sizeof(DeviceKey), properties->deviceName,
                     strlen(properties->deviceName));
+    if (settings.messages)
+        identity_report_device(device);
     emit_device(id, properties->apiVersion, sizes.maxMemoryAllocationSize, buffers.maxBufferSize,
                 properties->limits.maxMemoryAllocationCount, duration, properties->deviceName);
     for (uint32_t index = 0; index < info->enabledExtensionCount; index++)

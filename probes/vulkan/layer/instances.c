@@ -5,6 +5,7 @@
 
 #include "vulkan/core/loader.h"
 #include "vulkan/layer/features.h"
+#include "vulkan/layer/identity.h"
 #include "vulkan/layer/tiers.h"
 
 #define MOST_NAME_BYTES 64
@@ -94,6 +95,7 @@ VkResult instance_create(const VkInstanceCreateInfo *info, const VkAllocationCal
         return result;
     }
     send_application(instance, info->pApplicationInfo);
+    identity_report_environment(instance);
     const char *name = info->pApplicationInfo ? info->pApplicationInfo->pApplicationName : NULL;
     emit_instance(0, instance->api_version, event_clock() - start, name);
     for (uint32_t index = 0; index < info->enabledExtensionCount; index++)

@@ -1,12 +1,12 @@
-"""Compute pipelines, and command buffers that dispatch them."""
+"""Pipelines with their buffers, and command buffers that launch them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpusonde.client import vk
 from gpusonde.client.device import Buffer, Device
 
-_STAGE, _BIND_POINT = vk.SHADER_STAGE_COMPUTE_BIT, vk.PIPELINE_BIND_POINT_COMPUTE
 _STORAGE = vk.DESCRIPTOR_TYPE_STORAGE_BUFFER
 
 
@@ -16,32 +16,56 @@ class Binding(NamedTuple):
     buffer: Buffer
 
 
-class Pipeline:
-    """A shader's `main`, with the buffers that it binds and its bytes of push constants."""
+class BoundPipeline(ABC):
+    """A pipeline of any kind, with the buffers that it binds and its bytes of push constants."""
 
-    def __init__(
-        self, device: Device, code: bytes, bindings: Sequence[Binding] = (), push_bytes: int = 0
-    ) -> None:
+    stages: int
+    pipeline_stages: int
+    bind_point: int
+    handle: int
+
+    def __init__(self, device: Device, bindings: Sequence[Binding], push_bytes: int) -> None:
         self.sets: dict[int, int] = {}  # by number
         set_layouts = []
         for number in range(max((each.set + 1 for each in bindings), default=0)):
             own = [each for each in bindings if each.set == number]
-            set_layouts.append(_set_layout(device, own))
+            set_layouts.append(_set_layout(device, own, self.stages))
             if own:
                 self.sets[number] = _descriptor_set(device, set_layouts[-1], own)
-        pushed = [vk.PushConstantRange(stageFlags=_STAGE, size=push_bytes)] if push_bytes else []
+        pushed = (
+            [vk.PushConstantRange(stageFlags=self.stages, size=push_bytes)] if push_bytes else []
+        )
         layout = vk.PipelineLayoutCreateInfo(pSetLayouts=set_layouts, pPushConstantRanges=pushed)
         self.layout = device.create(vk.CreatePipelineLayout, vk.DestroyPipelineLayout, layout)
-        module = device.shader_module(code)
-        stage = vk.PipelineShaderStageCreateInfo(stage=_STAGE, module=module, pName=b"main")
+
+    @abstractmethod
+    def record(self, commands: int, count: int) -> None:
+        """Records a launch of so many workgroups or instances, once it is bound."""
+
+
+class Pipeline(BoundPipeline):
+    """That of a compute shader's `main`."""
+
+    stages = vk.SHADER_STAGE_COMPUTE_BIT
+    pipeline_stages = vk.PIPELINE_STAGE_COMPUTE_SHADER_BIT
+    bind_point = vk.PIPELINE_BIND_POINT_COMPUTE
+
+    def __init__(
+        self, device: Device, code: bytes, bindings: Sequence[Binding] = (), push_bytes: int = 0
+    ) -> None:
+        super().__init__(device, bindings, push_bytes)
+        stage = device.shader_stage(self.stages, code)
         info = vk.ComputePipelineCreateInfo(stage=stage, layout=self.layout)
         self.handle = device.create(vk.CreateComputePipelines, vk.DestroyPipeline, 0, 1, info)
 
+    def record(self, commands: int, count: int) -> None:
+        vk.CmdDispatch(commands, count, 1, 1)
 
-def _set_layout(device: Device, bindings: Sequence[Binding]) -> int:
+
+def _set_layout(device: Device, bindings: Sequence[Binding], stages: int) -> int:
     entries = [
         vk.DescriptorSetLayoutBinding(
-            binding=each.binding, descriptorType=_STORAGE, descriptorCount=1, stageFlags=_STAGE
+            binding=each.binding, descriptorType=_STORAGE, descriptorCount=1, stageFlags=stages
         )
         for each in bindings
     ]
@@ -65,7 +89,7 @@ def _descriptor_set(device: Device, layout: int, bindings: Sequence[Binding]) ->
 
 
 class CommandBuffer:
-    """Records dispatches until it is submitted."""
+    """Records launches until it is submitted."""
 
     def __init__(self, device: Device) -> None:
         self._queue = device.queue
@@ -73,18 +97,18 @@ class CommandBuffer:
         self._handle = vk.AllocateCommandBuffers.get(device.handle, info)
         vk.BeginCommandBuffer(self._handle, vk.CommandBufferBeginInfo())
 
-    def dispatch(self, pipeline: Pipeline, groups: int, pushed: bytes = b"") -> None:
-        """Later dispatches and the host will see what it stores."""
-        commands, layout = self._handle, pipeline.layout
+    def dispatch(self, pipeline: BoundPipeline, groups: int, pushed: bytes = b"") -> None:
+        """Or draws. Later launches of its kind and the host will see what it stores."""
+        commands, layout, point = self._handle, pipeline.layout, pipeline.bind_point
         for number, handle in pipeline.sets.items():
-            vk.CmdBindDescriptorSets(commands, _BIND_POINT, layout, number, 1, [handle], 0, None)
+            vk.CmdBindDescriptorSets(commands, point, layout, number, 1, [handle], 0, None)
         if pushed:
-            vk.CmdPushConstants(commands, layout, _STAGE, 0, len(pushed), pushed)
-        vk.CmdBindPipeline(commands, _BIND_POINT, pipeline.handle)
-        vk.CmdDispatch(commands, groups, 1, 1)
+            vk.CmdPushConstants(commands, layout, pipeline.stages, 0, len(pushed), pushed)
+        vk.CmdBindPipeline(commands, point, pipeline.handle)
+        pipeline.record(commands, groups)
         later = vk.ACCESS_SHADER_READ_BIT | vk.ACCESS_SHADER_WRITE_BIT | vk.ACCESS_HOST_READ_BIT
         barrier = vk.MemoryBarrier(srcAccessMask=vk.ACCESS_SHADER_WRITE_BIT, dstAccessMask=later)
-        shader, host = vk.PIPELINE_STAGE_COMPUTE_SHADER_BIT, vk.PIPELINE_STAGE_HOST_BIT
+        shader, host = pipeline.pipeline_stages, vk.PIPELINE_STAGE_HOST_BIT
         vk.CmdPipelineBarrier(commands, shader, shader | host, 0, 1, barrier, 0, None, 0, None)
 
     def submit(self) -> None:

@@ -72,6 +72,11 @@ class Device:
         info = vk.ShaderModuleCreateInfo(codeSize=len(code), pCode=words)
         return self.create(vk.CreateShaderModule, vk.DestroyShaderModule, info)
 
+    def shader_stage(self, stage: int, code: bytes) -> Struct:
+        module = self.shader_module(code)
+        info: Struct = vk.PipelineShaderStageCreateInfo(stage=stage, module=module, pName=b"main")
+        return info
+
     def wait(self) -> None:
         vk.QueueWaitIdle(self.queue)
 

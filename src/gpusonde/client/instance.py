@@ -19,10 +19,17 @@ class DeviceFacts:
     device_id: int
     driver: str  # its name and its own words for its version; empty if it does not say
     driver_version: int  # each vendor packs it in another way
+    driver_id: int
+    is_cpu: bool
+    # In hexadecimal. The first two are all zeros before Vulkan 1.1.
+    device_uuid: str
+    driver_uuid: str
+    compiler_uuid: str  # that of the pipeline cache
     features: list[str]  # of Vulkan 1.0's and `SMALL_TYPE_FEATURES`
     extensions: list[str]
     compute_family: int | None  # the first queue family that computes
     has_timestamps: bool  # in that family
+    can_draw: bool  # likewise
 
 
 class Instance:
@@ -47,13 +54,14 @@ class Instance:
         api, extensions = properties.apiVersion, [_text(each.extensionName) for each in listed]
         small_types = vk.PhysicalDeviceShaderFloat16Int8Features()
         driver = vk.PhysicalDeviceDriverProperties()
+        ids = vk.PhysicalDeviceIDProperties()
         if min(api, self._loader_version) >= VULKAN_1_1:
             if api >= VULKAN_1_2 or SMALL_TYPES in extensions:
                 features = vk.PhysicalDeviceFeatures2(pNext=small_types)
                 vk.GetPhysicalDeviceFeatures2(physical, features)
             if api >= VULKAN_1_2 or "VK_KHR_driver_properties" in extensions:
-                chain = vk.PhysicalDeviceProperties2(pNext=driver)
-                vk.GetPhysicalDeviceProperties2(physical, chain)
+                ids = vk.PhysicalDeviceIDProperties(pNext=driver)
+            vk.GetPhysicalDeviceProperties2(physical, vk.PhysicalDeviceProperties2(pNext=ids))
         families = vk.GetPhysicalDeviceQueueFamilyProperties.enumerate(physical)
         computing = (at for at, e in enumerate(families) if e.queueFlags & vk.QUEUE_COMPUTE_BIT)
         family = next(computing, None)
@@ -65,10 +73,17 @@ class Instance:
             device_id=properties.deviceID,
             driver=f"{_text(driver.driverName)} {_text(driver.driverInfo)}".strip(),
             driver_version=properties.driverVersion,
+            driver_id=driver.driverID,
+            is_cpu=properties.deviceType == vk.PHYSICAL_DEVICE_TYPE_CPU,
+            device_uuid=bytes(ids.deviceUUID).hex(),
+            driver_uuid=bytes(ids.driverUUID).hex(),
+            compiler_uuid=bytes(properties.pipelineCacheUUID).hex(),
             features=_offered(vk.GetPhysicalDeviceFeatures.get(physical)) + _offered(small_types),
             extensions=extensions,
             compute_family=family,
             has_timestamps=family is not None and families[family].timestampValidBits > 0,
+            can_draw=family is not None
+            and bool(families[family].queueFlags & vk.QUEUE_GRAPHICS_BIT),
         )
 
 

@@ -127,11 +127,19 @@ class Collector(CollectorState):
         for session in [*self._departing, *self.sessions]:
             session.start_again()
 
-    def account(self) -> None:
-        """Tells of all that did not arrive or did not finish, since `start_again`."""
+    def account(self, is_stopped: Callable[[], bool] = lambda: False) -> None:
+        """Tells of all that did not arrive or did not finish, since `start_again`.
+
+        It may have a driver proved, which takes a moment, unless `is_stopped` says to give up.
+        """
         for session in [*self._departing, *self.sessions]:
             session.report_gaps()
             if session.process != self.program:
                 session.report_if_midway()
         for notice in closing_notices(self):
             self.sink.notice(notice)
+        if self.options.proves_drivers:
+            sink = self.sink
+            self.proofs.account(
+                sink.launching_processes, sink.checks_with_findings, sink, is_stopped
+            )

@@ -76,7 +76,8 @@ def run_program(
         collector.sink.notice(codes.PROGRAM_KILLED(number=program.killed_by))
     code = -program.killed_by if program.killed_by else program.status or 0
     collector.report_death_in_compiler(program.process, code)
-    collector.account()
+    # Only now, so that a proof neither disturbs the program nor is taken for its child.
+    collector.account(lambda: program.interrupted or wish() is not Wish.GO_ON)
     return program.status
 
 

@@ -61,6 +61,8 @@ class Session:
         self._handlers: dict[Message, Callable[[Request], None]] = {
             Message.HELLO: self._hello,
             Message.DEVICE: self._device,
+            Message.ENVIRONMENT: partial(collector.proofs.note_environment, self.process),
+            Message.IDENTITY: partial(collector.proofs.note_identity, self.process),
             Message.NOTICE: self._notice,
             Message.RING: self._ring,
             Message.RING_COUNTERS: self._ring_counters,
@@ -87,6 +89,8 @@ class Session:
         finally:
             self.connection.close()
             self._link.kernels.close()
+            if self.runtime.runs_shaders:
+                self._collector.proofs.note_departure(self.process)
 
     def tick(self) -> None:
         # A short run has no need of its events, but a hang must be noticed.

@@ -6,14 +6,15 @@ from functools import partial
 from queue import SimpleQueue
 
 from gpusonde.collector.nesting import OuterRuns
+from gpusonde.collector.proofs.book import ProofBook
 from gpusonde.collector.rings.schedule import Rings
 from gpusonde.collector.shaders.service import ShaderService
 from gpusonde.collector.signals import STOPPING
 from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
-from gpusonde.events.coverage import CoverageEntry
+from gpusonde.events.coverage import CoverageEntry, Use
 from gpusonde.events.launch_filter import glob_without_shader
-from gpusonde.events.notices import Missed, Notice
+from gpusonde.events.notices import Missed, Notice, Weight
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.request.options import Options
 from gpusonde.runtimes.context import RunContext
@@ -27,10 +28,14 @@ class _WithoutRepeats(Broadcast):
     def start_again(self) -> None:
         self._seen: set[object] = set()
         self.missed_shader_work = False
+        self.launching_processes: set[int] = set()
+        self.checks_with_findings: set[str] = set()
 
     def coverage(self, entry: CoverageEntry) -> None:
         if entry not in self._seen:
             self._seen.add(entry)
+            if isinstance(entry, Use) and entry.has_launched:
+                self.launching_processes.add(entry.process)
             super().coverage(entry)
 
     def notice(self, notice: Notice) -> None:
@@ -38,6 +43,8 @@ class _WithoutRepeats(Broadcast):
             self._seen.add(notice.key)
             if Missed.SHADER_WORK in notice.code.misses and not notice.checks:
                 self.missed_shader_work = True
+            if notice.weight is Weight.FINDING:
+                self.checks_with_findings.update(notice.checks)
             super().notice(notice)
 
 
@@ -53,7 +60,8 @@ class CollectorState:
         self.tally = Tally()
         self.context = RunContext(options.full_selection, options.launch_filter)
         self.rings = Rings(self.sink, self.tally)
-        self.shaders = ShaderService(options, self.context.sites, self.sink, self.post)
+        self.proofs = ProofBook(options.first_sharing)
+        self.shaders = ShaderService(options, self.context.sites, self.sink, self.post, self.proofs)
         self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
 
     def post(self, task: Callable[[], object]) -> None:

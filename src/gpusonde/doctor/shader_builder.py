@@ -1,16 +1,16 @@
-"""Builds the doctor's compute shaders, so that no compiler is needed."""
+"""Builds the doctor's shaders, so that no compiler is needed."""
 
 from array import array
 from collections.abc import Callable
 from functools import cached_property
 
-from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE
+from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE, SIDE
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.spirv.ir import spec
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.editor import Editor, encode
 from gpusonde.spirv.ir.module import Module, string_words
-from gpusonde.spirv.ir.spec import BuiltIn, Decoration, Op, StorageClass
+from gpusonde.spirv.ir.spec import BuiltIn, Decoration, ExecutionModel, Op, StorageClass
 from gpusonde.spirv.ir.values import UInt, Value, Variable
 
 _MAIN, _FILE, _VOID, _SIGNATURE, _LABEL, _BOUND = range(1, 7)
@@ -18,13 +18,17 @@ _SPIRV_1_0 = 0x10000
 _DEBUG_PRINTF = 1
 
 
-def _empty_shader(file: str, group_size: int) -> Module:
+def _empty_shader(file: str, group_size: int, model: int) -> Module:
+    modes = {
+        ExecutionModel.GLCompute: [spec.ExecutionMode.LocalSize, group_size, 1, 1],
+        ExecutionModel.Fragment: [spec.ExecutionMode.OriginUpperLeft],
+    }
     words = [
         *(spec.MAGIC, _SPIRV_1_0, 0, _BOUND, 0),
         *encode(Op.Capability, spec.Capability.Shader),
         *encode(Op.MemoryModel, spec.AddressingModel.Logical, spec.MemoryModel.GLSL450),
-        *encode(Op.EntryPoint, spec.ExecutionModel.GLCompute, _MAIN, *string_words("main")),
-        *encode(Op.ExecutionMode, _MAIN, spec.ExecutionMode.LocalSize, group_size, 1, 1),
+        *encode(Op.EntryPoint, model, _MAIN, *string_words("main")),
+        *(encode(Op.ExecutionMode, _MAIN, *modes[model]) if model in modes else ()),
         *encode(Op.String, _FILE, *string_words(file)),
         *encode(Op.TypeVoid, _VOID),
         *encode(Op.TypeFunction, _SIGNATURE, _VOID),
@@ -38,26 +42,48 @@ def _empty_shader(file: str, group_size: int) -> Module:
 
 
 def build_shader(
-    file: str, body: Callable[["ShaderBuilder"], None], group_size: int = GROUP_SIZE
+    file: str,
+    body: Callable[["ShaderBuilder"], None],
+    group_size: int = GROUP_SIZE,
+    model: int = ExecutionModel.GLCompute,
 ) -> bytes:
     """Returns a shader of what `body` adds. Its kernel and its prints have the name `file`."""
-    shader = ShaderBuilder(Editor(_empty_shader(file, group_size)))
+    shader = ShaderBuilder(Editor(_empty_shader(file, group_size, model)), model)
     with shader.function() as function:
         body(shader)
     with shader.before(shader.module.all(Op.Return)[0]):
         function()
+    entry = shader.module.all(Op.EntryPoint)[0]
+    shader.editor.replace(entry, encode(Op.EntryPoint, *entry.operands, *shader.interface.values()))
     return shader.editor.to_bytes()
 
 
 class ShaderBuilder(Builder):
+    def __init__(self, editor: Editor, model: int) -> None:
+        super().__init__(editor)
+        self.model = model
+        self.interface: dict[int, int] = {}
+
     def invocation(self) -> UInt:
-        """Adds a load of the global id's x. Call it once."""
+        """Adds a load of the global id's x, the vertex's index, or the pixel's place by rows."""
         editor = self.editor
-        variable = editor.variable(StorageClass.Input, editor.uvec(3))
-        editor.decorate(variable, Decoration.BuiltIn, BuiltIn.GlobalInvocationId)
-        entry = editor.module.all(Op.EntryPoint)[0]
-        editor.replace(entry, encode(Op.EntryPoint, *entry.operands, variable))
-        return self.uint(Op.CompositeExtract, self.op(Op.Load, editor.uvec(3), variable), 0)
+        if self.model == ExecutionModel.Vertex:
+            return self.uint(Op.CopyObject, self._input(BuiltIn.VertexIndex, editor.uint))
+        if self.model == ExecutionModel.Fragment:
+            place = self._input(BuiltIn.FragCoord, editor.vector(editor.float32(), 4))
+            x, y = (self.uint(Op.ConvertFToU, place.part(at, editor.float32())) for at in (0, 1))
+            return y * SIDE + x
+        return self.uint(
+            Op.CompositeExtract, self._input(BuiltIn.GlobalInvocationId, editor.uvec(3)), 0
+        )
+
+    def cover_viewport(self) -> None:
+        """Puts the three vertices at (-1, -1), (3, -1) and (-1, 3)."""
+        float32, index = self.editor.float32(), self.invocation()
+        near, far, zero, one = (self.value(self.editor.f32(e), float32) for e in (-1, 3, 0, 1))
+        position = self.vector([*((index == e).select(far, near) for e in (1, 2)), zero, one])
+        variable = self._built_in(BuiltIn.Position, StorageClass.Output, position.type)
+        self.do(Op.Store, variable, position)
 
     def argument(self) -> UInt:
         """Adds a load of the launch's argument. Call it once."""
@@ -87,6 +113,15 @@ class ShaderBuilder(Builder):
         self.line(1)
         arguments = map(self.operand, values)
         self.op(Op.ExtInst, editor.void, self._printf_set, _DEBUG_PRINTF, text, *arguments)
+
+    def _input(self, built_in: int, type_id: int) -> Value:
+        return self.op(Op.Load, type_id, self._built_in(built_in, StorageClass.Input, type_id))
+
+    def _built_in(self, built_in: int, storage: int, type_id: int) -> int:
+        if built_in not in self.interface:
+            self.interface[built_in] = self.editor.variable(storage, type_id)
+            self.editor.decorate(self.interface[built_in], Decoration.BuiltIn, built_in)
+        return self.interface[built_in]
 
     def _block(self, storage: int, decoration: int, member: int) -> int:
         block = self.editor.distinct_type(Op.TypeStruct, member)

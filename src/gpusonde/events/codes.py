@@ -235,6 +235,14 @@ NO_MEMORY_EVENTS = Code("no_memory_events", _PROBLEM,
     (Missed.ALLOCATIONS,))
 NOTHING_TO_INSPECT = Code("nothing_to_inspect", _PROBLEM,
     "watches, traps and digests are for Vulkan, which was not used")
+PLANTED_BUG_MISSED = Code("planted_bug_missed", _PROBLEM,
+    "a bug that gpusonde planted for {checks:list} went unseen on {device} with {driver}, so yours "
+    "may too; use another driver or version, and report what gpusonde doctor --full prints",
+    _SHADER_WORK)
+DRIVER_UNPROVED = Code("driver_unproved", _PROBLEM,
+    "the test with a planted bug for {checks:list} could not run on {device}, so its driver may "
+    "hide yours: {obstacle}; the next run tries again, and so does gpusonde doctor --full",
+    _SHADER_WORK)
 
 # Shaders.
 SHADER_UNCHANGED = Code("shader_unchanged", _PROBLEM,

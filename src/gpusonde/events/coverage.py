@@ -1,6 +1,7 @@
 """What a run set out to check, and what it got to see. Its gaps are among its notices."""
 
 from dataclasses import dataclass, field
+from enum import Enum
 
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.site_kinds import ASSERT
@@ -67,7 +68,24 @@ class OutOfScope:
     subject: str
 
 
-CoverageEntry = Plan | Use | Tested | OutOfScope | Suppressed
+class ProofOutcome(str, Enum):
+    FOUND = "found"
+    MISSED = "missed"
+    NOT_RUN = "not_run"
+    NOT_NEEDED = "not_needed"  # the check found something in this very run
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What came of a bug that was planted for one check, on a device that ran that check."""
+
+    check: str
+    device: str
+    driver: str
+    outcome: str  # a ProofOutcome, unless a later release has added one
+
+
+CoverageEntry = Plan | Use | Tested | OutOfScope | Proof | Suppressed
 
 
 @dataclass
@@ -76,6 +94,7 @@ class Coverage:
     uses: list[Use] = field(default_factory=list)
     tested: list[Tested] = field(default_factory=list)
     out_of_scope: list[OutOfScope] = field(default_factory=list)
+    proofs: list[Proof] = field(default_factory=list)
     suppressed: list[Suppressed] = field(default_factory=list)
 
     @property
@@ -95,6 +114,8 @@ class Coverage:
             self.uses.append(entry)
         elif isinstance(entry, Tested):
             self.tested.append(entry)
+        elif isinstance(entry, Proof):
+            self.proofs.append(entry)
         elif isinstance(entry, Suppressed):
             self.suppressed.append(entry)
         else:

@@ -56,6 +56,7 @@ class Options:
     checks: Checks = field(default_factory=Checks)  # those that may fail the run
     has_other_purpose: bool = False  # than messages: the log, or a check of memory
     first_sharing: Sharing = field(default_factory=_first_sharing)
+    proves_drivers: bool = True  # only the run of a proof does not
 
     @property
     def needs_events(self) -> bool:

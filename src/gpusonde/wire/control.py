@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 9
+PROTOCOL_VERSION = 10
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed. Where runs
 # are nested it names one for each, the innermost first, and a probe takes the first that answers.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
@@ -44,6 +44,8 @@ class Message(IntEnum):
     STAND_IN = 23  # StandIn
     LIMIT = 24  # DeviceLimit, then its name
     APPLICATION = 25  # Application, then its name and its engine's
+    ENVIRONMENT = 30  # InstanceKey, then each NAME=VALUE with a zero after it
+    IDENTITY = 31  # DeviceIdentity, then the device's name, a zero and the driver's
     # These two come from the collector of an inner run, in place of HELLO.
     PROCESS_TAKEN = 40  # ProcessKey; answered by nothing
     ASK_OUTER_RUN = 41  # ProcessKey; answered by OuterRunState
@@ -164,6 +166,25 @@ class Application(ctypes.Structure):
 
 class DeviceKey(ctypes.Structure):
     _fields_ = (("device", _U32),)
+
+
+class InstanceKey(ctypes.Structure):
+    _fields_ = (("instance", _U64),)
+
+
+class DeviceIdentity(ctypes.Structure):
+    _fields_ = (
+        ("instance", _U64),
+        ("device", _U32),
+        ("vendor_id", _U32),
+        ("device_id", _U32),
+        ("driver_id", _U32),
+        ("driver_version", _U32),
+        ("is_cpu", _U32),
+        ("device_uuid", _U8 * 16),
+        ("driver_uuid", _U8 * 16),
+        ("compiler_uuid", _U8 * 16),
+    )
 
 
 class Notice(ctypes.Structure):

@@ -9,8 +9,11 @@ import click
 
 from gpusonde import api
 from gpusonde.client.instance import DeviceFacts
+from gpusonde.collector.proofs.memory import recall
 from gpusonde.doctor import self_test
 from gpusonde.doctor.conformance.report import run_conformance
+from gpusonde.doctor.identities import own_target
+from gpusonde.doctor.proof.plants import CHECKS
 from gpusonde.errors import Error
 from gpusonde.report.console import say
 from gpusonde.report.output import STDOUT, Output
@@ -63,6 +66,7 @@ def doctor(full: bool) -> int:
         findings = list(_proved(trace, prints))
         if prints:
             findings += _offered(device)
+        findings += _remembered(device)
         for subject, finding in findings:
             _print(f"  {subject:<32}{finding}")
     return 0 if any_prints else 1
@@ -121,6 +125,19 @@ def _proved(trace: api.Trace, prints: bool) -> Iterator[tuple[str, str]]:
     has_budget = any(event == "budget" for event, _ in memory)
     yield "heap budgets", "works" if has_budget else "no: the driver lacks VK_EXT_memory_budget"
     yield "runtime log", "works" if len(trace.log) else "FAILS: the layer was not loaded"
+
+
+def _remembered(device: DeviceFacts) -> Iterator[tuple[str, str]]:
+    """What came of the bugs that earlier runs planted on it."""
+    results = recall(own_target(device))
+    subjects = {
+        True: "planted bugs found",
+        False: "planted bugs MISSED",
+        None: "planted bugs not yet tried",
+    }
+    for result, subject in subjects.items():
+        if checks := [each for each in CHECKS if results.get(each) is result]:
+            yield subject, ", ".join(checks)
 
 
 def _offered(device: DeviceFacts) -> Iterator[tuple[str, str]]:

@@ -90,7 +90,7 @@ class Resident:
         self._catch_up()
         if collector.outer_runs.has_device_of(collector.program):
             collector.sink.notice(codes.PROCESS_OF_OUTER_RUN(process=collector.program))
-        collector.account()
+        collector.account(self.client_gone.is_set)
         self._window.shut()
         return observation.finish(None).trace_failure
 

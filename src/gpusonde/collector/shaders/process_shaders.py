@@ -122,7 +122,9 @@ class ProcessShaders:
         if code and not wanted.excludes_shader(self._names[asked.shader].id):
             names, target = self._names[asked.shader], self.targets[asked.device]
             enabled = self._enabled[asked.device]
-            result = service.instrument(code, names, target, enabled, self._connection.process)
+            result = service.instrument(
+                code, names, target, enabled, self._connection.process, asked.device
+            )
             if result:
                 self._book.instrumented.add(names.id)
         head = control.Instrumented(len(service.table.sites), service.most_digest_targets)

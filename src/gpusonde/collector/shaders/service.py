@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from gpusonde.collector.proofs.book import ProofBook
 from gpusonde.collector.shaders.replacing import Replacer
 from gpusonde.collector.shaders.watches import WatchFits
 from gpusonde.errors import Error
@@ -17,7 +18,7 @@ from gpusonde.events.coverage import OutOfScope, Tested
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import ShaderInfo
 from gpusonde.events.sink import Sink
-from gpusonde.events.site_kinds import ASSERTION, DIGEST
+from gpusonde.events.site_kinds import ASSERT, ASSERTION, DIGEST
 from gpusonde.events.sites import SiteTable, shader_id
 from gpusonde.passes.device.entry import STAGES
 from gpusonde.passes.inspection import Driver
@@ -35,6 +36,11 @@ ROBUST_IMAGES = {"robustImageAccess", "robustImageAccess2", "pipelineRobustness"
 ROBUST_BUFFERS = {"robustBufferAccess", "pipelineRobustness"}
 
 
+def _checks_at_work(result: Rewritten) -> set[str]:
+    checks = {kind.name for kind, operations in result.tested.items() if operations}
+    return checks | {site.kind.name for site in result.sites if site.kind in (ASSERT, DIGEST)}
+
+
 class ShaderService:
     """Shared by the threads of all connections, so that a run has one site table."""
 
@@ -44,6 +50,7 @@ class ShaderService:
         table: SiteTable,
         sink: Sink,
         post: Callable[[Callable[[], object]], None],
+        proofs: ProofBook,
     ) -> None:
         """`post` has a call made on the one thread that may use `sink`."""
         self.table = table
@@ -56,6 +63,7 @@ class ShaderService:
         self._options = options
         self._sink = sink
         self._post = post
+        self._proofs = proofs
         self._announced: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
@@ -121,7 +129,13 @@ class ShaderService:
             self._post(partial(self._sink.shader, info))
 
     def instrument(
-        self, code: bytes, names: ShaderNames, target: RingTarget, enabled: Set[str], process: int
+        self,
+        code: bytes,
+        names: ShaderNames,
+        target: RingTarget,
+        enabled: Set[str],
+        process: int,
+        device: int,
     ) -> bytes:
         """Empty if the driver should get the original. `enabled` is what the device has."""
         # The passes are slow to import, and a plain run of most programs needs none.
@@ -148,6 +162,7 @@ class ShaderService:
             self.most_digest_targets = max(self.most_digest_targets, result.digest_targets)
             self.enabled[shader.id] = enabled
             self._report_coverage(shader, result, process)
+            self._proofs.note_checks(process, device, _checks_at_work(result))
             for notice in self.watches.note(shader, result.watches, process):
                 self._notify(notice)
             for site in result.sites:

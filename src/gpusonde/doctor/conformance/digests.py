@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from gpusonde.doctor.bugs import doubling
 from gpusonde.doctor.conformance.bench import Bench, require
 from gpusonde.doctor.conformance.job import BUFFER_BINDING, GROUP_SIZE, Job, Launch
-from gpusonde.doctor.conformance.traps import doubling
 from gpusonde.doctor.shader_builder import build_shader
 
 _GROUPS, _LAUNCHES = 64, 8

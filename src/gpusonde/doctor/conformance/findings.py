@@ -6,9 +6,9 @@ from array import array
 from collections.abc import Sequence
 
 from gpusonde.analysis.findings.finding import Finding
+from gpusonde.doctor.bugs import doubling
 from gpusonde.doctor.conformance.bench import Bench, require
 from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
-from gpusonde.doctor.conformance.traps import doubling
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.spirv.ir.spec import Op
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpusonde.doctor.bugs import doubling
 from gpusonde.doctor.conformance.bench import Bench, NotOffered, Observation, require
 from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
@@ -22,6 +23,7 @@ _WRITTEN = _LAUNCHES * _EACH_LAUNCH
 # A message is its serial number, then that times each of these. It spans two slots.
 _FACTORS = (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F, 0x165667B1)
 _MESSAGE_BYTES = 2 * SLOT_BYTES
+_NAN_GROUPS = 1024
 _SMALL_RING_BYTES = 1 << 20
 
 
@@ -72,7 +74,23 @@ def _way(seen: Observation) -> str:
 
 def flood_that_fits(bench: Bench) -> str:
     seen = bench.observe(_job())
-    return f"{_account(seen, at_least=_WRITTEN)}, by {_way(seen)}"
+    return f"{_account(seen, at_least=_WRITTEN)}, by {_way(seen)}, {_rate(seen, _EACH_LAUNCH)}"
+
+
+def flood_of_nans(bench: Bench) -> str:
+    """Every invocation has a finding, as in a frame that has gone bad."""
+    launch, found = Launch(build_shader(_KERNEL, doubling), _NAN_GROUPS), _NAN_GROUPS * GROUP_SIZE
+    nans = np.full(found, np.nan, np.float32)
+    seen = bench.observe(Job([[launch]] * _LAUNCHES, nans.tobytes()), "--trap-nan")
+    counted, loaded = seen.count(codes.SITE_FINDINGS), _LAUNCHES * found
+    require(counted == loaded, f"{counted:,} NaNs are counted, not the {loaded:,} loaded")
+    return f"all {loaded:,} are counted, {_rate(seen, found)}"
+
+
+def _rate(seen: Observation, each_launch: int) -> str:
+    """As the program feels it. The first launch is left out, since the driver may compile then."""
+    waits = seen.result.submit_nanoseconds[1:]
+    return f"at {each_launch * len(waits) * 1e3 / max(sum(waits), 1):,.2f} million a second"
 
 
 def overflow(way: Sharing, bench: Bench) -> str:

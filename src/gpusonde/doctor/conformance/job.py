@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 GROUP_SIZE = 64
+# Of the square that a draw covers, in pixels.
+SIDE = 8
 # Neither is 0, so that a report cannot have them by default.
 BUFFER_SET, BUFFER_BINDING = 1, 2
 
@@ -13,6 +15,7 @@ class Launch:
     shader: bytes
     groups: int = 1
     argument: int = 0  # the shader's push constant
+    fragment_shader: bytes = b""  # with one, it is a draw, and `shader` is for its vertices
 
 
 @dataclass(frozen=True)

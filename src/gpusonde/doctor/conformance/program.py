@@ -5,29 +5,40 @@ import signal
 import struct
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
-from gpusonde.client.compute import Binding, CommandBuffer, Pipeline
+from gpusonde.client.compute import Binding, BoundPipeline, CommandBuffer, Pipeline
 from gpusonde.client.device import Buffer, Device
 from gpusonde.client.ffi import VulkanError
+from gpusonde.client.graphics import GraphicsPipeline
 from gpusonde.client.instance import Instance
 from gpusonde.doctor import APPLICATION_NAME
-from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, Job, JobResult
+from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, SIDE, Job, JobResult, Launch
 
 _ARGUMENT = struct.Struct("I")
 # Long enough for the last submit to have begun on most devices.
 _SECONDS_BEFORE_KILL = 0.005
 
 
-def _run(device: Device, job: Job) -> JobResult:
+def _pipeline(device: Device, launch: Launch, bindings: list[Binding]) -> BoundPipeline:
+    if fragment := launch.fragment_shader:
+        return GraphicsPipeline(device, launch.shader, fragment, SIDE, bindings, _ARGUMENT.size)
+    return Pipeline(device, launch.shader, bindings, _ARGUMENT.size)
+
+
+def run_job(device: Device, job: Job) -> JobResult:
     buffer, times = Buffer(device, job.buffer), []
     bindings = [Binding(BUFFER_SET, BUFFER_BINDING, buffer)]
-    shaders = dict.fromkeys(launch.shader for submit in job.submits for launch in submit)
-    pipelines = {code: Pipeline(device, code, bindings, _ARGUMENT.size) for code in shaders}
+    pipelines: dict[tuple[bytes, bytes], BoundPipeline] = {}
+    for each in chain.from_iterable(job.submits):
+        if (shaders := (each.shader, each.fragment_shader)) not in pipelines:
+            pipelines[shaders] = _pipeline(device, each, bindings)
     for number, launches in enumerate(job.submits, start=1):
         commands = CommandBuffer(device)
         for each in launches:
-            commands.dispatch(pipelines[each.shader], each.groups, _ARGUMENT.pack(each.argument))
+            pipeline = pipelines[each.shader, each.fragment_shader]
+            commands.dispatch(pipeline, each.groups, _ARGUMENT.pack(each.argument))
         start = time.monotonic_ns()
         commands.submit()
         if job.is_killed and number == len(job.submits):
@@ -41,7 +52,7 @@ def _run(device: Device, job: Job) -> JobResult:
 def main(index: str, job_file: str, result_file: str) -> None:
     job: Job = pickle.loads(Path(job_file).read_bytes())
     with Instance(APPLICATION_NAME) as instance, Device(instance, int(index), job.features) as gpu:
-        result = _run(gpu, job)
+        result = run_job(gpu, job)
     Path(result_file).write_bytes(pickle.dumps(result))
 
 

@@ -2,23 +2,29 @@
 
 import math
 from array import array
+from functools import partial
 
-from gpusonde.doctor.conformance.bench import Bench, require
+from gpusonde.doctor.bugs import doubling
+from gpusonde.doctor.conformance.bench import Bench, NotOffered, require
 from gpusonde.doctor.conformance.job import BUFFER_BINDING, BUFFER_SET, GROUP_SIZE, Job, Launch
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.ir.spec import Glsl, Op
 
 # Each is a launch of one group, which doubles its own stretch of the buffer.
 _KERNELS = ("before", "culprit", "culprit", "after")
 _VALUES = range(len(_KERNELS) * GROUP_SIZE)
 _NAN_LAUNCH, _NAN_INVOCATIONS = 3, (5, 37)
-
-
-def doubling(shader: ShaderBuilder) -> None:
-    """Doubles the stretch of the buffer that starts at the launch's argument."""
-    element = shader.element(shader.argument() + shader.invocation())
-    value = element.load()
-    element.store(shader.op(Op.FAdd, value.type, value, value))
+# With operands for which IEEE 754 gives a NaN. Those that take one are of GLSL.std.450.
+_UNDEFINED: dict[str, tuple[int, tuple[float, ...]]] = {
+    "0/0": (Op.FDiv, (0, 0)),
+    "inf-inf": (Op.FSub, (math.inf, math.inf)),
+    "0*inf": (Op.FMul, (0, math.inf)),
+    "sqrt(-1)": (Glsl.Sqrt, (-1,)),
+    "log(-1)": (Glsl.Log, (-1,)),
+    "asin(2)": (Glsl.Asin, (2,)),
+}
+# An operation's two operands and its result.
+_FLOATS_EACH = 3
 
 
 def _job(values: "array[float]") -> Job:
@@ -42,6 +48,35 @@ def finds_nan(bench: Bench) -> str:
     planted = [(x, kernel, _NAN_LAUNCH, BUFFER_SET, BUFFER_BINDING) for x in _NAN_INVOCATIONS]
     require(found == planted, f"{', '.join(columns)} are {found[:3]}, not {planted}")
     return f"{len(found)} NaNs found, each with its invocation, kernel, launch and binding"
+
+
+def _operating(shader: ShaderBuilder, operation: int, count: int) -> None:
+    start = shader.argument()
+    operands = [shader.element(start + at).load() for at in range(count)]
+    if count == 2:
+        result = shader.op(operation, operands[0].type, *operands)
+    else:
+        result = shader.op(Op.ExtInst, operands[0].type, shader.editor.glsl, operation, *operands)
+    shader.element(start + (_FLOATS_EACH - 1)).store(result)
+
+
+def finds_made_nans(bench: Bench) -> str:
+    """Vulkan promises no NaN of these, so the trap must agree with what each left in the buffer."""
+    values, launches = array("f"), []
+    for name, (operation, operands) in _UNDEFINED.items():
+        body = partial(_operating, operation=operation, count=len(operands))
+        launches.append(Launch(build_shader(name, body, group_size=1), 1, len(values)))
+        values.extend([*operands, 0, 0][:_FLOATS_EACH])
+    seen = bench.observe(Job([launches], values.tobytes()), "--trap-nan")
+    results = array("f", seen.result.buffer)[_FLOATS_EACH - 1 :: _FLOATS_EACH]
+    made = [name for name, result in zip(_UNDEFINED, results, strict=True) if math.isnan(result)]
+    fired = set(seen.trace.messages["launch"].to_pylist())
+    found = [name for launch, name in enumerate(_UNDEFINED, start=1) if launch in fired]
+    require(found == made, f"the driver made a NaN of {made}, and the trap found those of {found}")
+    if not made:
+        raise NotOffered("the driver made no NaN of any undefined operation")
+    spared = ", ".join(name for name in _UNDEFINED if name not in made)
+    return f"found in {', '.join(made)}" + (spared and f"; the driver makes none of {spared}")
 
 
 def calls_clean(bench: Bench) -> str:

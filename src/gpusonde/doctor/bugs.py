@@ -1,0 +1,80 @@
+"""Small shaders with one bug each, for the conformance cases and the proofs.
+
+A launch works on the stretch of the buffer that starts at its argument.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from gpusonde.doctor.conformance.job import GROUP_SIZE
+from gpusonde.doctor.shader_builder import ShaderBuilder
+from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope, StorageClass
+from gpusonde.spirv.ir.values import UInt
+
+LAST = GROUP_SIZE - 1
+
+# Takes the shader and the invocation's place in its workgroup, and returns a word to store.
+Work = Callable[[ShaderBuilder, UInt], UInt]
+
+
+def with_itself(shader: ShaderBuilder, opcode: int) -> None:
+    """Replaces each float with the result of an operation that has it for both operands."""
+    element = shader.element(shader.argument() + shader.invocation())
+    value = element.load()
+    element.store(shader.op(opcode, value.type, value, value))
+
+
+doubling = partial(with_itself, opcode=Op.FAdd)
+
+
+def zero_by_zero(shader: ShaderBuilder) -> None:
+    """Divides each float by its magnitude. A compiler would know that x / x is 1."""
+    element = shader.element(shader.argument() + shader.invocation())
+    value = element.load()
+    bits = shader.uint(Op.Bitcast, value) & 0x7FFFFFFF
+    element.store(shader.op(Op.FDiv, value.type, value, shader.op(Op.Bitcast, value.type, bits)))
+
+
+def copying(shader: ShaderBuilder, distance: int) -> None:
+    index = shader.argument() + shader.invocation()
+    shader.element(index + distance).store(shader.element(index).load())
+
+
+def storing(shader: ShaderBuilder, work: Work) -> None:
+    invocation = shader.invocation()
+    word = work(shader, invocation % GROUP_SIZE)
+    shader.element(shader.argument() + invocation).store(shader.to_float(word))
+
+
+def barrier(shader: ShaderBuilder) -> None:
+    scope = shader.word(Scope.Workgroup)
+    semantics = shader.word(MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory)
+    shader.do(Op.ControlBarrier, scope, scope, semantics)
+
+
+def mirror(shader: ShaderBuilder, own: UInt, waits: bool = True, writers: int = GROUP_SIZE) -> UInt:
+    """Each invocation gets the place of the one opposite, through shared memory."""
+    editor = shader.editor
+    words = editor.type(Op.TypeArray, editor.uint, editor.u32(GROUP_SIZE))
+    shared = editor.variable(StorageClass.Workgroup, words)
+    pointer = editor.pointer(StorageClass.Workgroup, editor.uint)
+    with shader.when(own < writers):
+        shader.do(Op.Store, shader.op(Op.AccessChain, pointer, shared, own), own)
+    if waits:
+        barrier(shader)
+    return shader.uint(Op.Load, shader.op(Op.AccessChain, pointer, shared, LAST - own))
+
+
+race = partial(mirror, waits=False)
+read_unset = partial(mirror, writers=LAST)
+
+
+def divide(shader: ShaderBuilder, own: UInt) -> UInt:
+    return shader.word(GROUP_SIZE) // own
+
+
+def count(shader: ShaderBuilder, own: UInt) -> UInt:
+    counter = shader.local(0)
+    with shader.count_up(counter, own):
+        pass
+    return counter.load()
