@@ -9,7 +9,17 @@ from pathlib import Path
 
 import pytest
 from building import blind_driver, compute
-from running import GPUSONDE, cli, command, execute, faults, require_valid, started, wait_for
+from running import (
+    GPUSONDE,
+    cli,
+    command,
+    execute,
+    faults,
+    require_valid,
+    run_compute,
+    started,
+    wait_for,
+)
 
 import gpusonde
 from gpusonde.cli.commands import doctor
@@ -91,6 +101,21 @@ def test_each_check_has_a_valid_bug_of_its_own_but_no_gpu_gets_a_divergent_barri
         assert {each.check: each.stand_in for each in planted if each.stand_in} == stand_ins
         for each in planted:
             require_valid(each.shader, "vulkan1.0")
+
+
+@independent
+def test_on_a_gpu_the_bug_of_uninit_stands_in_for_the_barrier(monkeypatch):
+    use(monkeypatch, driver("as-gpu"))
+    target = own_target(doctor._devices()[0])
+    assert not target.identity.is_cpu
+    assert prove(target, ["barrier", "uninit"]).results == {"barrier": True, "uninit": True}
+
+
+@independent
+def test_the_device_of_a_program_for_vulkan_1_0_is_found_again():
+    code = compute(SOUND, "-g", "--target-env", "vulkan1.0")
+    run_compute(code, "--fail-on", "nan", "-o", "trace", api=0)
+    assert outcomes() == {"nan": "found"}
 
 
 @independent

@@ -1,12 +1,13 @@
-/* A thin layer in the place of a Vulkan driver, which passes all on to the real one but for a
- * fault. To the loader it is a driver, since a proof runs without the program's layers.
+/* A thin layer in the place of a Vulkan driver. It passes all on to the real one, but for a fault.
+ * To the loader it is a driver, since a proof runs without the program's layers.
  *
  *   REAL_DRIVER     the real one's library
- *   DRIVER_FAULTS   any of: drop-nan-test  idle-atomic-max  idle-dispatch  hang  crash
- * refuse-device DRIVER_VERSION  what it gives as its version DRIVER_LOG      a file that gets a
- * line for each instance, with the application's name
+ *   DRIVER_FAULTS   drop-nan-test  idle-atomic-max  idle-dispatch  as-gpu
+ *                   and, for gpusonde's own program only: hang  crash  refuse-device
+ *   DRIVER_VERSION  what it gives as its version
+ *   DRIVER_LOG      a file that gets a line for each instance, which says whose it is
  *
- * The last three faults befall only gpusonde's own program. It serves one instance at a time. */
+ * It serves one instance at a time. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,19 +54,21 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     return result;
 }
 
-static void set_version(VkPhysicalDeviceProperties *properties) {
+static void disguise(VkPhysicalDeviceProperties *properties) {
+    if (has("as-gpu"))
+        properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
     if (getenv("DRIVER_VERSION"))
         properties->driverVersion = atoi(getenv("DRIVER_VERSION"));
 }
 
 static void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties *properties) {
     REAL(GetPhysicalDeviceProperties)(physical, properties);
-    set_version(properties);
+    disguise(properties);
 }
 
 static void get_properties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *query) {
     REAL(GetPhysicalDeviceProperties2)(physical, query);
-    set_version(&query->properties);
+    disguise(&query->properties);
 }
 
 static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
