@@ -5,14 +5,15 @@ DEMO_PACKAGES := gcc libc6-dev python3-venv libvulkan-dev mesa-vulkan-drivers gl
 TEST_PACKAGES := g++ spirv-tools spirv-cross vulkan-validationlayers vulkan-tools xvfb xauth mesa-utils libgl1-mesa-dri \
 	clang-22 clang-tools-22 llvm-22 libomp-22-dev liboffload-22-dev openmpi-bin \
 	lld-22 gcc-riscv64-unknown-elf qemu-system-misc chromium firefox-esr fonts-dejavu-core git procps
-C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c probes/*/*.[ch] probes/*/*/*.[ch] tests/programs/*.[ch] tests/programs/*.cpp examples/*/*.c)
+C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c bundle/*.c probes/*/*.[ch] probes/*/*/*.[ch] tests/programs/*.[ch] tests/programs/*.cpp examples/*/*.c)
 PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] probes/*/*/*.[ch] \
 	src/gpusonde/wire/*.py src/gpusonde/client/*.py)
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
+CONDA_CREATE := micromamba create -y -q --override-channels -c conda-forge -p
 SWIFTSHADER := /usr/lib/chromium/vk_swiftshader_icd.json
 
-.PHONY: ready demo quick snapshots test test-newer test-drivers test-compilers test-swiftshader test-level-zero test-renode test-install real dist docs lint format bench soak fuzz demo-packages test-packages
+.PHONY: ready demo quick snapshots test test-newer test-drivers test-compilers test-swiftshader test-level-zero test-renode test-install test-bundle bundle real dist docs lint format bench soak fuzz demo-packages test-packages
 
 demo: $(LAYER) build/blur/blur build/blur/blur.spv build/blur/softmax.spv
 	scripts/with-driver $(BIN)/gpusonde check --only 200 -- build/blur/blur build/blur/softmax.spv; test $$? = 1
@@ -64,10 +65,29 @@ real: ready .venv/.real
 
 # The wheel is built from the sdist, and then gets the oldest manylinux tag that it can have.
 dist: .venv/.tools
-	rm -rf dist build/dist
+	rm -rf dist/gpusonde-[0-9]* build/dist
 	$(BIN)/python -m build -q -o build/dist
 	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair -w dist build/dist/*.whl
 	mv build/dist/*.tar.gz dist
+
+# For a machine with a GPU and no network. conda-forge's programs run on any glibc since 2.17.
+bundle: .venv/.tools build/bundle/installed
+	@scripts/install-system-packages git spirv-cross
+	$(BIN)/python -m bundle.pack build/bundle
+
+build/bundle/installed:
+	rm -rf $(@D)
+	$(CONDA_CREATE) $(CURDIR)/$(@D) 'vulkan-validation-layers>=1.4.341' libvulkan-loader libvulkan-headers \
+		vulkan-tools spirv-tools glslang libegl libgl libglx libopengl xorg-libxext
+	touch $@
+
+# Runs the bundle with no network, in a root that holds only what it assumes. Needs `unshare -rmn`.
+test-bundle: bundle build/bare-root/installed
+	$(BIN)/pytest --no-driver --no-skips tests/offline $(PYTEST_FLAGS)
+
+build/bare-root/installed: scripts/make-bare-root | demo-packages
+	scripts/with-newer-vulkan scripts/make-bare-root $(@D)
+	touch $@
 
 lint: .venv/.tools node_modules/.tools $(LAYER)
 	$(BIN)/ruff check .

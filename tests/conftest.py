@@ -1,7 +1,9 @@
 import os
 import signal
 
+import gpu_hazards
 import pytest
+from id_patterns import look_up
 
 FOLDERS = ("unit", "passes", "device", "front_ends", "runtimes")
 
@@ -53,6 +55,8 @@ def pytest_itemcollected(item):
     """Marks a test with its folder, so that -m can combine folders and markers."""
     if item.path.parent.name in FOLDERS:
         item.add_marker(item.path.parent.name)
+    if reason := look_up(gpu_hazards.BY_REASON, item.nodeid):
+        item.add_marker(pytest.mark.endangers_gpu(reason))
 
 
 @pytest.fixture(scope="module")

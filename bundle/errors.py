@@ -1,0 +1,2 @@
+class Refusal(Exception):
+    """Nothing can be tested. The message says why, and what to do."""
