@@ -159,7 +159,6 @@ class Run:
             # Small chunks keep the order.
             *(f"--numprocesses={self._options.jobs}", "--dist=load", "--maxschedchunk=1"),
             *(f"--timeout={_SECONDS_FOR_A_TEST}", "--tb=short", "--no-summary", "-v"),
-            f"--device={self.results.device.name}",
             *(["-k", self._options.k] if self._options.k else []),
         ]
 

@@ -76,4 +76,6 @@ def judge_tests(part: Part, entries: list[journal.Entry]) -> None:
     elif part.state == State.PASSED and not totals[journal.PASSED]:
         part.state, part.detail = State.NOT_RUN, "no test could run"
     counts = ", ".join(f"{count} {outcome}" for outcome, count in totals.items())
+    if not entries:
+        counts = "no test was reached, and pytest did not get as far as listing them"
     part.detail = "; ".join(filter(None, (counts, part.detail)))

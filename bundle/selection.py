@@ -22,6 +22,16 @@ ABSENT = {
         "test_resources.py::test_a_swapchain_*",
     ),
     "needs another driver": ("test_paths.py::test_swiftshader_*",),
+    # They also need os.memfd_create, which conda's Python lacks.
+    "uses no device": (
+        "test_ring.py::test_counters_wrap",
+        "test_ring.py::test_the_last_lap_*",
+        "test_ring.py::test_a_tag_*",
+        "test_ring.py::test_the_tail_moves_*",
+        "test_ring.py::test_half_a_record_*",
+        "test_ring.py::test_holes_are_skipped_*",
+        "test_ring.py::test_no_garbage_*",
+    ),
     "needs the Vulkan Memory Allocator": ("test_resources.py::*_the_real_vma",),
     "needs the compiler's sanitizers": ("test_faults.py::test_the_probe_under_the_sanitizers",),
     "needs spirv-opt 2023.1": ("test_standalone.py::test_spirv_opt_leaves_*",),
@@ -32,11 +42,12 @@ PROGRAMS = {
     "objcopy": ("test_call_stacks.py::test_a_debug_*",),
     "pgrep": ("test_call_stacks.py::test_a_helper_symbolises_*",),
     "spirv-cross": (
+        "test_diff.py::test_different_input_is_told_from_*",
         "test_shader_code.py::*",
+        "test_replace.py::test_a_module_with_several_entry_points",
         "test_replace.py::*decompiled*",
         "test_replace.py::test_the_round_trip_script_*",
         "test_replace.py::test_a_workgroup_size_that_no_pipeline_sets_*",
-        "test_replace.py::test_the_originals_rounding_*",
         "test_watch_instructions.py::*",
     ),
 }

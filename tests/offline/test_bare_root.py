@@ -10,13 +10,15 @@ import pytest
 from building import TESTS
 from running import execute
 
+from bundle.devices import has_gpu_hardware
+
 ROOT = TESTS.parent
 ARCHIVE = ROOT / "dist" / "gpusonde-bundle.tar.gz"
 BARE_ROOT = ROOT / "build" / "bare-root"
 # Between them these use each compiler, SPIRV-Tools, both test layers and a real program.
 FEW_TESTS = {
     "test_printf.py::test_a_message_has_its_line_and_invocation": "passed",
-    "test_stages.py::test_the_two_stages_that_every_device_has": "passed",
+    "test_stages.py::test_the_two_stages_that_every_device_has[module]": "passed",
     "test_check_uninit.py::test_optimised_code_has_no_variable_left": "passed",
     "test_paths.py::test_a_shader_with_no_printf_reaches_the_driver_untouched": "passed",
     "test_trap.py::test_the_wgpu_example_unmodified": "passed",
@@ -61,7 +63,9 @@ def test_the_root_is_bare(unpacked):
 
 def test_every_part_passes(unpacked):
     chosen = " or ".join(each.partition("::")[2] for each in FEW_TESTS)
-    result = in_bare_root(unpacked, "gpusonde-bundle/run", "-k", chosen)
+    # The root has this machine's /dev, and no driver for a GPU that it may show.
+    device = ["--device", "cpu"] * has_gpu_hardware()
+    result = in_bare_root(unpacked, "gpusonde-bundle/run", "-k", chosen, *device)
     logs = {each.name: each.read_text() for each in (unpacked / "results").iterdir()}
     assert result.status == 0, result.stdout + result.stderr + logs["tests.log"][-4000:]
     saved = results(unpacked)
@@ -116,7 +120,8 @@ for each in both:
 
 def test_each_of_a_drivers_devices_can_be_the_only_one(unpacked):
     """Two lavapipes of different versions stand in for two cards."""
-    places = (Path("/usr"), ROOT / "build" / "newer-vulkan")
+    # The newer one first, since it cannot do with the X libraries that the other would load.
+    places = (ROOT / "build" / "newer-vulkan", Path("/usr"))
     manifests = [next(each.glob("share/vulkan/icd.d/lvp_icd*.json")) for each in places]
     command = [sys.executable, "-c", ISOLATE, ":".join(map(str, manifests))]
     result = execute(*command, cwd=unpacked / "source")
