@@ -152,6 +152,8 @@ def choose(devices: list[Device], wanted: str | None, expects_gpu: bool) -> Devi
 def isolate(device: Device, variables: dict[str, str]) -> dict[str, str]:
     """Returns the variables under which programs see only `device`, having tried them."""
     variables = _with_driver(variables, device.manifest)
+    # Some tests unset VK_DRIVER_FILES, and the loader would then find the other drivers.
+    variables["VK_LOADER_DRIVERS_SELECT"] = Path(device.manifest).name
     if device.count > 1:
         variables |= _hide_others(device.index, variables)
     seen = [replace(each, index=0, count=1) for each in _list(variables).devices]
@@ -166,7 +168,7 @@ def _hide_others(index: int, variables: dict[str, str]) -> dict[str, str]:
     folder.mkdir()
     library = folder / "libone_device.so"
     source = [SOURCE / "bundle/one_device.c", f"-DCHOSEN={index}"]
-    includes = [f"-I{SOURCE / 'probes'}", f"-I{VULKAN / 'include/vulkan'}"]
+    includes = [f"-I{SOURCE / 'probes'}"]
     command = [PROGRAMS / "cc", "-shared", "-fPIC", *includes, *source, "-o", library]
     if subprocess.run(command, env=variables, timeout=_LISTING_SECONDS).returncode:
         raise Refusal("the C compiler does not work; name another with CC")

@@ -95,7 +95,9 @@ def _wrap_compiler() -> None:
             break
     else:
         raise Refusal("there is no C compiler; name one with CC")
-    paths = shlex.join([f"-I{VULKAN / 'include'}", f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}"])
+    first = [f"-I{VULKAN / 'include'}", f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}"]
+    # This one comes last, so that the probes get their own, generated vulkan_core.h.
+    paths = shlex.join([*first, f"-idirafter{VULKAN / 'include/vulkan'}"])
     wrapper = PROGRAMS / "cc"
     wrapper.write_text(f'#!/bin/sh\nexec {compiler} {paths} "$@" -Wno-error\n')
     wrapper.chmod(0o755)

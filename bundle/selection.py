@@ -21,6 +21,13 @@ ABSENT = {
         "test_paths.py::test_vkcube_*",
         "test_resources.py::test_a_swapchain_*",
     ),
+    "needs LLVM's OpenMP offloading": (
+        "test_call_stacks.py::test_a_program_that_is_started_through_the_dynamic_loader_*",
+        "test_call_stacks.py::test_a_library_with_a_relative_path_*",
+    ),
+    "clears the variables that choose the device": (
+        "test_run.py::test_a_check_with_nothing_to_check_fails",
+    ),
     "needs another driver": ("test_paths.py::test_swiftshader_*",),
     # They also need os.memfd_create, which conda's Python lacks.
     "uses no device": (
@@ -38,6 +45,13 @@ ABSENT = {
 }
 # By a program that the machine may have.
 PROGRAMS = {
+    "bash": (
+        "test_diff.py::test_from_the_first_launch_to_the_element_*",
+        "test_diff.py::test_repeats_name_the_first_launch_*",
+        "test_diff.py::test_the_next_commands_overwrite_*",
+        "test_run.py::test_head_ends_it_quietly_*",
+        "test_run.py::test_a_launcher_that_ignores_sigchld_*",
+    ),
     "g++": ("test_memory.py::test_symbols_of_cxx_*",),
     "objcopy": ("test_call_stacks.py::test_a_debug_*",),
     "pgrep": ("test_call_stacks.py::test_a_helper_symbolises_*",),

@@ -21,7 +21,10 @@ FEW_TESTS = {
     "test_stages.py::test_the_two_stages_that_every_device_has[module]": "passed",
     "test_check_uninit.py::test_optimised_code_has_no_variable_left": "passed",
     "test_paths.py::test_a_shader_with_no_printf_reaches_the_driver_untouched": "passed",
-    "test_trap.py::test_the_wgpu_example_unmodified": "passed",
+    "test_real_programs.py::test_no_check_finds_anything_or_changes_the_results[wgpu_sum.py]": (
+        "passed"
+    ),
+    "test_paths.py::test_the_loaders_structures_agree_with_its_header": "passed",
     "test_check_loops.py::test_a_loop_that_never_ends_is_reported_while_it_runs": "left out",
 }
 
