@@ -65,7 +65,7 @@ real: ready .venv/.real
 
 # The wheel is built from the sdist, and then gets the oldest manylinux tag that it can have.
 dist: .venv/.tools
-	rm -rf dist/gpusonde-[0-9]* build/dist
+	rm -rf dist build/dist
 	$(BIN)/python -m build -q -o build/dist
 	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair -w dist build/dist/*.whl
 	mv build/dist/*.tar.gz dist
