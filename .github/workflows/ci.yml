@@ -25,7 +25,7 @@ jobs:
       - run: apt-get update -qq && apt-get install -y -qq bzip2 ca-certificates git make python3
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
-      - if: contains(fromJSON('["test-newer", "test-renode", "test-bundle"]'), matrix.target)
+      - if: contains(fromJSON('["test-newer", "test-drivers", "test-renode", "test-bundle"]'), matrix.target)
         uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

@@ -78,7 +78,7 @@ def test_a_block_of_fixed_size_that_is_larger_than_its_range(version):
     body = "v[7] = 3 + last; v[8] = 1;"
     result = in_block("uint v[64], last;", body, "--target-env", version, status=1, bytes=32)
     assert texts(result) == ["out of bounds: read last up to byte 260, but the bound range has 32"]
-    assert sum("access out of bounds in 1 invocation" in each for each in result.notices) == 2
+    assert [count for _, count in result.sites] == [1, 1]
     assert written()[7] == 3
 
 

@@ -4,11 +4,13 @@ import os
 import pickle
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from gpusonde.collector.proofs.environments import surroundings_to_try
 from gpusonde.collector.proofs.memory import remember
@@ -44,7 +46,7 @@ def prove(
         try:
             # It is made here, so that a proof that is killed leaves nothing behind.
             with TemporaryDirectory(prefix="gpusonde-", ignore_cleanup_errors=True) as folder:
-                answer = _answer_of(_start(question, folder), is_stopped, deadline)
+                answer = _answer_of(_start(folder), question, is_stopped, deadline)
         except OSError as error:
             return Answer(obstacle=f"its process could not start ({error.strerror})")
         if answer.results:
@@ -55,26 +57,33 @@ def prove(
     return answers[0]
 
 
-def _start(question: bytes, folder: str) -> "subprocess.Popen[bytes]":
+def _start(folder: str) -> "subprocess.Popen[bytes]":
     # With no socket, no outer run sees it.
     environment = {name: text for name, text in os.environ.items() if name != SOCKET_VARIABLE}
-    # A pipe might not hold the question, and a file would put the environment on a disk.
-    with os.fdopen(os.memfd_create("question"), "w+b") as given:
-        given.write(question)
-        given.seek(0)
-        return subprocess.Popen(
-            [*own_python(_PROVER), folder],
-            env=environment | ONE_BLAS_THREAD,
-            stdin=given,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+    return subprocess.Popen(
+        [*own_python(_PROVER), folder],
+        env=environment | ONE_BLAS_THREAD,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def _ask(stream: IO[bytes], question: bytes) -> None:
+    with suppress(BrokenPipeError), stream:
+        stream.write(question)
 
 
 def _answer_of(
-    process: "subprocess.Popen[bytes]", is_stopped: Callable[[], bool], deadline: float
+    process: "subprocess.Popen[bytes]",
+    question: bytes,
+    is_stopped: Callable[[], bool],
+    deadline: float,
 ) -> Answer:
+    # It may be more than a pipe holds, and a file would put the environment on a disk.
+    threading.Thread(target=_ask, args=(process.stdin, question), daemon=True).start()
+    process.stdin = None
     try:
         while not is_stopped():
             if time.monotonic() > deadline:

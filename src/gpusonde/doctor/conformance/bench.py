@@ -81,7 +81,18 @@ class Bench:
             raise NotOffered("the device has no compute queue")
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         (folder / "job").write_bytes(pickle.dumps(job))
-        run = ["-m", "gpusonde", "run", "--no-messages", "--log", "Tool", "-o", "trace", *options]
+        run = [
+            "-m",
+            "gpusonde",
+            "run",
+            "--no-messages",
+            "--no-memory",
+            "--log",
+            "Tool",
+            "-o",
+            "trace",
+            *options,
+        ]
         test_program = [sys.executable, "-m", program.__name__, str(self.index), "job", "result"]
         status = self._execute([sys.executable, *run, "--", *test_program], folder, environment)
         if status != (_KILLED if job.is_killed else 0):
