@@ -9,9 +9,10 @@ from vulkan_object import get_vulkan_object
 from gpusonde.wire import layer
 
 _NAMED_ENUMS = ("VkResult", "VkFormat", "VkObjectType")
-_USAGES = {
+_BITMASKS = {
     "VkBufferUsageFlagBits2": "VK_BUFFER_USAGE_2_",
     "VkImageUsageFlagBits": "VK_IMAGE_USAGE_",
+    "VkMemoryPropertyFlagBits": "VK_MEMORY_PROPERTY_",
 }
 _DISPATCHABLE = ("VkInstance", "VkPhysicalDevice", "VkDevice", "VkQueue", "VkCommandBuffer")
 # The layer has its own versions of these, which the loader calls in a special way.
@@ -121,7 +122,7 @@ def names() -> dict[str, Any]:
     }
     stages = registry.bitmasks["VkShaderStageFlagBits"].flags
     tables["VkShaderStageFlagBits"] = {each.value: each.name for each in stages}
-    for name, prefix in _USAGES.items():
+    for name, prefix in _BITMASKS.items():
         flags = (each for each in registry.bitmasks[name].flags if not each.multiBit)
         tables[name] = {e.value: e.name.removeprefix(prefix).partition("_BIT")[0] for e in flags}
     blocks = {

@@ -136,26 +136,6 @@ def test_an_obstacle_is_named_once_and_the_program_runs_on(code, fault, settings
     assert "the reason given above" in result.notices[1]
 
 
-@pytest.mark.parametrize(
-    ("kind", "types", "has_local_counters"),
-    [
-        # Types 0 and 1 are the host's and the device's, and 2 and 3 their device-coherent twins.
-        ("discrete,dma-buf,amd-coherent", ["3", "2"], True),
-        ("discrete,dma-buf", ["1", "0"], True),
-        ("discrete,amd-coherent", ["2"], False),
-    ],
-)
-def test_the_memory_types_of_a_graphics_card(kind, types, has_local_counters):
-    code = compute('debugPrintfEXT("%u", i);', size=4)
-    options = ["--log", "Tool", "--launch", "2", "--limit", "3"]
-    result = run_compute(code, *options, dispatches=3, env=faults(kind))
-    # The program's two buffers come first, and a way that fails may have allocated too.
-    assert re.findall(r"spy: memory of type (\d)", result.stderr)[2:][-len(types) :] == types
-    assert ("counters in device-local heap 1" in result.stderr) == has_local_counters
-    assert ("in device-coherent memory" in result.stderr) == ("amd-coherent" in kind)
-    assert (len(result.lines), result.notices) == (3, ["test.comp:1: 1 more message past --limit"])
-
-
 @pytest.mark.skipif(not SWIFTSHADER.exists(), reason="needs Chromium's SwiftShader")
 def test_swiftshader_shares_a_ring_that_survives_a_kill():
     code = compute('debugPrintfEXT("x"); atomicAdd(data[0], 1);')

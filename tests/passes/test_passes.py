@@ -43,7 +43,7 @@ def test_linking_changes_only_the_words_of_the_patches():
     patched = {patch: [after[at] for at in places] for patch, places in made.patches.items()}
     assert patched == {
         Patch.COUNTERS_ADDRESS: [0x1000, 1],
-        Patch.HOST_COUNTERS_ADDRESS: [0x1000, 1],
+        Patch.HOST_COUNTERS_ADDRESS: [0x1_2000, 2],
         Patch.SLOTS_ADDRESS: [0x2000, 2],
         Patch.LAUNCH_COUNTERS_ADDRESS: [0x3000, 3],
         Patch.SLOTS: [64],

@@ -5,7 +5,8 @@
  *   fail-pipeline  fail-submit  lose-at-submit  slow-pipeline  refuse-device
  *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *   refuse-ring  no-ring-type  one-gib  discrete  amd-coherent  shifted-export  intel
- *   lose-ordinals  crash-in-pipeline  crash-at-launch
+ *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers
+ *   With discrete: large-bar  no-bar  full-card.  With two-families: own-queues.
  *
  * It always offers the extensions in `added`. Every module has the identifier 1, which stands for
  * the last one that the program made, as if the driver had it in a cache. */
@@ -26,6 +27,7 @@
 #define SMALL_HEAP_BYTES (16 << 20)
 #define GIB (1 << 30)
 #define MAPPABLE (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+#define DEVICE_LOCAL VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 #define DEVICE_COHERENT VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD
 #define ADDRESSING_CAPABILITY 5347
 
@@ -44,6 +46,10 @@ static int exported = -1;
 static VkBuffer addressed_buffer;
 static VkPhysicalDeviceMemoryProperties shown_memory;
 static int is_coherent_enabled;
+/* Allocations whose type cannot be mapped. */
+static VkDeviceMemory unmappable[64];
+/* With own-queues, the second family's queue has a handle of its own, which stands for this one. */
+static VkQueue real_queue;
 /* With one-gib. Nothing is given back. */
 static VkDeviceSize allocated;
 
@@ -154,6 +160,10 @@ static void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties
     next.GetPhysicalDeviceProperties(physical, properties);
     if (has("intel"))
         properties->vendorID = 0x8086;
+    if (has("integrated"))
+        properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+    if (has("discrete"))
+        properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
 }
 
 static void get_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {
@@ -167,14 +177,17 @@ static void get_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperti
     }
     if (has("one-gib"))
         memory->memoryHeaps[0].size = GIB;
-    /* The host's memory, and the 256 MiB of its own that a card lets the host map. */
+    /* The host's memory, the card's, and the part of that which it lets the host map. */
     if (has("discrete"))
         *memory = (VkPhysicalDeviceMemoryProperties){
-            2,
+            has("no-bar") ? 2 : 3,
             {{MAPPABLE | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, 0},
-             {MAPPABLE | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 1}},
-            2,
-            {{8ull * GIB, 0}, {GIB / 4, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}}};
+             {DEVICE_LOCAL, 1},
+             {MAPPABLE | DEVICE_LOCAL, has("large-bar") ? 1 : 2}},
+            3,
+            {{8ull * GIB, 0},
+             {8ull * GIB, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT},
+             {GIB / 4, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}}};
     uint32_t plain_count = memory->memoryTypeCount;
     for (uint32_t index = 0; has("amd-coherent") && index < plain_count; index++) {
         VkMemoryType *twin = &memory->memoryTypes[memory->memoryTypeCount++];
@@ -216,6 +229,36 @@ static void get_requirements(VkDevice device, VkBuffer buffer, VkMemoryRequireme
         needs->memoryTypeBits = 0;
 }
 
+static VkDeviceMemory *find_unmappable(VkDeviceMemory memory) {
+    for (size_t index = 0; index < sizeof unmappable / sizeof *unmappable; index++)
+        if (unmappable[index] == memory)
+            return &unmappable[index];
+    return NULL;
+}
+
+/* A card's memory starts dirty, as it may. */
+static VkResult allocate_on_card(VkDevice device, const VkMemoryAllocateInfo *info,
+                                 VkMemoryPropertyFlags flags, VkDeviceMemory *made) {
+    if (has("full-card") || find(info->pNext, TYPE(EXPORT_MEMORY_ALLOCATE_INFO)))
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    void *bytes;
+    if (DEVICE(AllocateMemory)(device, info, NULL, made) ||
+        DEVICE(MapMemory)(device, *made, 0, VK_WHOLE_SIZE, 0, &bytes))
+        abort();
+    memset(bytes, 0xa5, info->allocationSize);
+    DEVICE(UnmapMemory)(device, *made);
+    if (!(flags & MAPPABLE))
+        *find_unmappable(VK_NULL_HANDLE) = *made;
+    return VK_SUCCESS;
+}
+
+static VkResult map_memory(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset,
+                           VkDeviceSize size, VkMemoryMapFlags flags, void **bytes) {
+    if (find_unmappable(memory))
+        abort();
+    return DEVICE(MapMemory)(device, memory, offset, size, flags, bytes);
+}
+
 /* An exported dma-buf is a memory file that the driver imports. It starts dirty, as one may. */
 static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *asked,
                          const VkAllocationCallbacks *allocator, VkDeviceMemory *made) {
@@ -235,13 +278,13 @@ static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *asked,
     if (has("one-gib") && allocated + info.allocationSize > GIB)
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     allocated += info.allocationSize;
-    if (shown_memory.memoryTypes[info.memoryTypeIndex].propertyFlags & DEVICE_COHERENT &&
-        !is_coherent_enabled)
+    VkMemoryPropertyFlags properties = shown_memory.memoryTypes[info.memoryTypeIndex].propertyFlags;
+    if (properties & DEVICE_COHERENT && !is_coherent_enabled)
         abort();
-    if (has("discrete") || has("amd-coherent"))
-        fprintf(stderr, "spy: memory of type %u\n", info.memoryTypeIndex);
     if (has("host-heap") || has("discrete") || has("amd-coherent"))
         info.memoryTypeIndex = 0;
+    if (has("discrete") && properties & DEVICE_LOCAL)
+        return allocate_on_card(device, &info, properties, made);
     if (find(info.pNext, TYPE(EXPORT_MEMORY_ALLOCATE_INFO))) {
         exported = memfd_create("dma-buf", MFD_CLOEXEC);
         off_t start = has("shifted-export") ? 1 << 16 : 0;
@@ -326,16 +369,35 @@ static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submit
     /* As a driver does whose compiler fails when it first runs a shader. */
     if (instrumented_module && has("crash-at-launch"))
         abort();
+    for (uint32_t index = 0; has("spy-barriers") && index < count; index++)
+        fprintf(stderr, "spy: a batch ends with %p\n",
+                (void *)submits[index].pCommandBuffers[submits[index].commandBufferCount - 1]);
     if (has("fail-submit"))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    return has("lose-at-submit") ? VK_ERROR_DEVICE_LOST
-                                 : next.QueueSubmit(queue, count, submits, fence);
+    return has("lose-at-submit")
+               ? VK_ERROR_DEVICE_LOST
+               : next.QueueSubmit(real_queue ? real_queue : queue, count, submits, fence);
+}
+
+static void record_barrier(VkCommandBuffer commands, VkPipelineStageFlags earlier,
+                           VkPipelineStageFlags later, VkDependencyFlags flags, uint32_t count,
+                           const VkMemoryBarrier *barriers, uint32_t buffer_count,
+                           const VkBufferMemoryBarrier *buffers, uint32_t image_count,
+                           const VkImageMemoryBarrier *images) {
+    if (buffer_count && later & VK_PIPELINE_STAGE_HOST_BIT &&
+        buffers->srcAccessMask & VK_ACCESS_SHADER_WRITE_BIT &&
+        buffers->dstAccessMask & VK_ACCESS_HOST_READ_BIT && has("spy-barriers"))
+        fprintf(stderr, "spy: %p shows writes to the host\n", (void *)commands);
+    next.CmdPipelineBarrier(commands, earlier, later, flags, count, barriers, buffer_count, buffers,
+                            image_count, images);
 }
 
 static void free_memory(VkDevice device, VkDeviceMemory memory,
                         const VkAllocationCallbacks *allocator) {
     if (has("spy-memory") && memory)
         fprintf(stderr, "spy: free\n");
+    if (memory && find_unmappable(memory))
+        *find_unmappable(memory) = VK_NULL_HANDLE;
     DEVICE(FreeMemory)(device, memory, allocator);
 }
 
@@ -348,10 +410,15 @@ static void update_buffer(VkCommandBuffer commands, VkBuffer buffer, VkDeviceSiz
 
 /* With two-families, the second is the first again. */
 static void get_queue(VkDevice device, uint32_t family, uint32_t index, VkQueue *queue) {
-    (void)family;
     next.QueueSubmit = DEVICE(QueueSubmit);
     next.CmdUpdateBuffer = DEVICE(CmdUpdateBuffer);
+    next.CmdPipelineBarrier = DEVICE(CmdPipelineBarrier);
     DEVICE(GetDeviceQueue)(device, 0, index, queue);
+    if (family && has("own-queues")) {
+        static void *second_queue;
+        second_queue = loader_key(real_queue = *queue);
+        *queue = (VkQueue)&second_queue;
+    }
 }
 
 static VkResult create_pool(VkDevice device, const VkCommandPoolCreateInfo *asked,
@@ -372,6 +439,8 @@ static PFN_vkVoidFunction get_device_proc(VkDevice device, const char *name) {
     OWN(GetShaderModuleIdentifierEXT, get_identifier);
     OWN(AllocateMemory, allocate);
     OWN(FreeMemory, free_memory);
+    OWN(MapMemory, map_memory);
+    OWN(CmdPipelineBarrier, record_barrier);
     OWN(GetMemoryFdKHR, get_descriptor);
     OWN(CreateShaderModule, create_module);
     OWN(CreateComputePipelines, create_compute);

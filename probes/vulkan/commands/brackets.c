@@ -1,16 +1,14 @@
 #include "vulkan/commands/brackets.h"
 
+#include "vulkan/commands/closings.h"
 #include "vulkan/commands/digest_sheet.h"
 #include "vulkan/commands/marks.h"
 #include "vulkan/commands/stopwatches.h"
 #include "vulkan/commands/time_sheet.h"
-#include "vulkan/core/loader.h"
-
-typedef enum { IDLE, RECORDING, SUBMITTED } State;
+#include "vulkan/core/own_commands.h"
 
 struct Brackets {
     struct Brackets *next;
-    State state;
     uint32_t family;
     VkCommandPool pool;
     LIST(VkCommandBuffer) commands;
@@ -19,6 +17,16 @@ struct Brackets {
     TimeSheet sheet;
     DigestSheet digests;
 };
+
+/* A queue finishes its batches in order, so no walk need go past the first that is unfinished. */
+typedef struct QueueBrackets {
+    struct QueueBrackets *next;
+    VkQueue queue;
+    /* Those that were submitted, the oldest first. */
+    Brackets *first, *last, *first_unreported;
+    /* Those that have no fence to say when they may be used again, and so never are. */
+    Brackets *abandoned;
+} QueueBrackets;
 
 static void destroy(const Device *device, Brackets *brackets) {
     device->dispatch.driver.DestroyCommandPool(device->handle, brackets->pool, NULL);
@@ -31,79 +39,72 @@ static void destroy(const Device *device, Brackets *brackets) {
 
 static Brackets *create(Device *device, uint32_t family) {
     const Commands *driver = &device->dispatch.driver;
-    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL,
-                                    VK_COMMAND_POOL_CREATE_TRANSIENT_BIT, family};
     VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     Brackets *brackets = calloc(1, sizeof *brackets);
     if (!brackets)
         return NULL;
-    if (driver->CreateCommandPool(device->handle, &pool, NULL, &brackets->pool) ||
-        driver->CreateFence(device->handle, &fence, NULL, &brackets->fence)) {
+    brackets->pool = own_commands_create_pool(device, family, VK_COMMAND_POOL_CREATE_TRANSIENT_BIT);
+    if (!brackets->pool || driver->CreateFence(device->handle, &fence, NULL, &brackets->fence)) {
         destroy(device, brackets);
         return NULL;
     }
     brackets->family = family;
-    brackets->next = device->work.brackets;
-    return device->work.brackets = brackets;
-}
-
-/* The list is in the order of submission, so that one pass over it reports all that is due. */
-static void move_to_end(Device *device, Brackets *brackets) {
-    Brackets **link = &device->work.brackets;
-    while (*link != brackets)
-        link = &(*link)->next;
-    *link = brackets->next;
-    while (*link)
-        link = &(*link)->next;
-    *link = brackets;
-    brackets->next = NULL;
-}
-
-static void report(Device *device, Brackets *brackets) {
-    time_sheet_report(&brackets->sheet, device);
-    digest_sheet_report(&brackets->digests, device);
-}
-
-static bool is_free(Device *device, Brackets *brackets) {
-    const Commands *driver = &device->dispatch.driver;
-    if (brackets->state == SUBMITTED && !driver->GetFenceStatus(device->handle, brackets->fence)) {
-        report(device, brackets);
-        if (!brackets->sheet.is_awaited &&
-            !driver->ResetFences(device->handle, 1, &brackets->fence))
-            brackets->state = IDLE;
-    }
-    return brackets->state == IDLE;
-}
-
-static Brackets *take(Device *device, uint32_t family) {
-    pthread_mutex_lock(&device->work.lock);
-    Brackets *brackets = device->work.brackets;
-    while (brackets && !(brackets->family == family && is_free(device, brackets)))
-        brackets = brackets->next;
-    brackets = brackets ? brackets : create(device, family);
-    if (brackets) {
-        brackets->state = RECORDING;
-        brackets->used = 0;
-    }
-    pthread_mutex_unlock(&device->work.lock);
     return brackets;
 }
 
-static VkCommandBuffer begin(const Device *device, Brackets *brackets) {
+/* NULL if memory runs out, which it can only at a queue's first call. */
+static QueueBrackets *brackets_of(Device *device, VkQueue queue) {
+    QueueBrackets *own = device->work.brackets;
+    while (own && own->queue != queue)
+        own = own->next;
+    if (!own && (own = malloc(sizeof *own))) {
+        *own = (QueueBrackets){device->work.brackets, .queue = queue};
+        device->work.brackets = own;
+    }
+    return own;
+}
+
+/* Returns whether nothing is left to report. */
+static bool report(Device *device, Brackets *brackets) {
+    time_sheet_report(&brackets->sheet, device);
+    digest_sheet_report(&brackets->digests, device);
+    return !brackets->sheet.is_awaited && !brackets->digests.is_awaited;
+}
+
+static Brackets *take_finished(Device *device, QueueBrackets *own) {
     const Commands *driver = &device->dispatch.driver;
+    Brackets *first = own->first;
+    if (!first || driver->GetFenceStatus(device->handle, first->fence) != VK_SUCCESS)
+        return NULL;
+    report(device, first);
+    if (first->sheet.is_awaited || driver->ResetFences(device->handle, 1, &first->fence))
+        return NULL;
+    own->first = first->next;
+    if (own->first_unreported == first)
+        own->first_unreported = first->next;
+    first->next = NULL;
+    first->used = 0;
+    return first;
+}
+
+static Brackets *take(Device *device, VkQueue queue, uint32_t family) {
+    pthread_mutex_lock(&device->work.lock);
+    QueueBrackets *own = brackets_of(device, queue);
+    Brackets *brackets = own ? take_finished(device, own) : NULL;
+    pthread_mutex_unlock(&device->work.lock);
+    return own && !brackets ? create(device, family) : brackets;
+}
+
+static VkCommandBuffer begin(const Device *device, Brackets *brackets) {
     VkCommandBuffer commands;
     if (brackets->used == brackets->commands.count) {
-        VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL,
-                                            brackets->pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
-        if (driver->AllocateCommandBuffers(device->handle, &info, &commands) ||
-            !LIST_ADD(brackets->commands, commands))
+        commands = own_commands_allocate(device, brackets->pool);
+        if (!commands || !LIST_ADD(brackets->commands, commands))
             return NULL;
-        loader_adopt(commands, device->handle);
     }
     commands = brackets->commands.items[brackets->used++];
-    VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                     .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    return driver->BeginCommandBuffer(commands, &info) ? NULL : commands;
+    VkCommandBufferUsageFlags usage = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+    return own_commands_begin(device, commands, usage) ? commands : NULL;
 }
 
 /* Command buffers that nothing may come between: a render pass is suspended at each join. */
@@ -196,20 +197,14 @@ static bool record(Device *device, Brackets *brackets, const Batch *batch, VkCom
 }
 
 Brackets *brackets_make(Device *device, const Batch *batch, VkCommandBuffer *added) {
-    const Recording *any = NULL;
-    for (uint32_t index = 0; index < batch->count; index++)
-        if (batch->recordings[index] && batch->recordings[index]->now.count)
-            any = batch->recordings[index];
+    const Recording *any = recordings_find_launches(batch->recordings, batch->count);
     if (!any || !(marks_are_on(device, any->family) || stopwatch_bits(device, any->family)))
         return NULL;
-    Brackets *brackets = take(device, any->family);
+    Brackets *brackets = take(device, batch->queue, any->family);
     if (brackets && record(device, brackets, batch, added))
         return brackets;
-    if (brackets) {
-        pthread_mutex_lock(&device->work.lock);
-        brackets->state = IDLE;
-        pthread_mutex_unlock(&device->work.lock);
-    }
+    if (brackets)
+        destroy(device, brackets);
     connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
     return NULL;
 }
@@ -219,26 +214,41 @@ bool brackets_are_timed(const Brackets *brackets) {
 }
 
 void brackets_submitted(Device *device, VkQueue queue, Brackets *brackets, VkResult result) {
-    /* Only a fence of the layer's own tells when its command buffers may be used again. If there
-     * can be none, they never are. */
-    if (result != VK_SUCCESS ||
-        device->dispatch.driver.QueueSubmit(queue, 0, NULL, brackets->fence) != VK_SUCCESS)
-        return;
+    /* Only a fence of the layer's own tells when its command buffers may be used again. */
+    if (result == VK_SUCCESS)
+        result = device->dispatch.driver.QueueSubmit(queue, 0, NULL, brackets->fence);
     pthread_mutex_lock(&device->work.lock);
-    brackets->state = SUBMITTED;
-    time_sheet_submitted(&brackets->sheet, device, queue);
-    move_to_end(device, brackets);
+    QueueBrackets *own = brackets_of(device, queue);
+    if (result == VK_SUCCESS) {
+        time_sheet_submitted(&brackets->sheet, device, queue);
+        *(own->first ? &own->last->next : &own->first) = brackets;
+        own->last = brackets;
+        if (!own->first_unreported)
+            own->first_unreported = brackets;
+    } else {
+        brackets->next = own->abandoned;
+        own->abandoned = brackets;
+    }
     pthread_mutex_unlock(&device->work.lock);
 }
 
 void brackets_collect(Device *device) {
+    closings_collect(device);
     if (!settings.timing && !settings.digests)
         return;
     pthread_mutex_lock(&device->work.lock);
-    for (Brackets *brackets = device->work.brackets; brackets; brackets = brackets->next)
-        if (brackets->state == SUBMITTED)
-            report(device, brackets);
+    for (QueueBrackets *own = device->work.brackets; own; own = own->next)
+        while (own->first_unreported && report(device, own->first_unreported))
+            own->first_unreported = own->first_unreported->next;
     pthread_mutex_unlock(&device->work.lock);
+}
+
+static void destroy_all(const Device *device, Brackets *brackets) {
+    while (brackets) {
+        Brackets *next = brackets->next;
+        destroy(device, brackets);
+        brackets = next;
+    }
 }
 
 void brackets_deinit(Device *device) {
@@ -246,9 +256,12 @@ void brackets_deinit(Device *device) {
         device->dispatch.driver.DeviceWaitIdle(device->handle);
     brackets_collect(device);
     while (device->work.brackets) {
-        Brackets *brackets = device->work.brackets;
-        device->work.brackets = brackets->next;
-        destroy(device, brackets);
+        QueueBrackets *own = device->work.brackets;
+        device->work.brackets = own->next;
+        destroy_all(device, own->first);
+        destroy_all(device, own->abandoned);
+        free(own);
     }
+    closings_deinit(device);
     queue_clocks_deinit(device);
 }

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t count;
     uint64_t first_launch;
     uint32_t frame;
+    VkQueue queue;
 } Batch;
 
 /* Sets `added[i]` to what must run before command buffer `i`, if anything must, and `added[count]`
@@ -23,6 +24,6 @@ bool brackets_are_timed(const Brackets *brackets);
 /* Call it while the program's submit still holds the queue. */
 void brackets_submitted(Device *device, VkQueue queue, Brackets *brackets, VkResult result);
 
-/* Reports the times and digests of all batches that have finished. */
+/* Reports the times, digests and counts of all batches that have finished. */
 void brackets_collect(Device *device);
 void brackets_deinit(Device *device);

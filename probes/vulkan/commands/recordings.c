@@ -23,6 +23,13 @@ bool recording_bears_on_launches(const Recording *recording) {
     return now->count || now->open_labels || now->ends_outer_label;
 }
 
+const Recording *recordings_find_launches(Recording *const *recordings, uint32_t count) {
+    for (uint32_t index = 0; index < count; index++)
+        if (recordings[index] && recordings[index]->now.count)
+            return recordings[index];
+    return NULL;
+}
+
 void recording_destroy(Recording *recording) {
     recordings_freed++;
     free(recording->passes.items);

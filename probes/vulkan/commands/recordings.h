@@ -71,4 +71,6 @@ typedef struct Recording {
 Recording *recording_of(VkCommandBuffer commands);
 /* Whether it has launches, or changes the labels of those that are submitted after it. */
 bool recording_bears_on_launches(const Recording *recording);
+/* One of them that has launches, or NULL. Some may be NULL. */
+const Recording *recordings_find_launches(Recording *const *recordings, uint32_t count);
 void recording_destroy(Recording *recording);

@@ -4,7 +4,9 @@
  * call returns. */
 #include "common/arena.h"
 #include "vulkan/commands/brackets.h"
+#include "vulkan/commands/closings.h"
 #include "vulkan/core/chain.h"
+#include "vulkan/ring/message_ring.h"
 
 /* A signal that waits only for these says nothing of shaders. */
 #define TRANSFER_STAGES                                                                            \
@@ -33,6 +35,7 @@ typedef struct {
     uint64_t number;
     Arena arena;
     LIST(Brackets *) brackets;
+    VkResult upload_result;
 } Submit;
 
 static Submit submit_begin(VkQueue queue, uint32_t batch_count, VkFence fence) {
@@ -66,7 +69,7 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
             total += recordings[index]->now.count;
             emit_batch_runs(submit->id, HANDLE(submit->queue), recordings[index]->now.serial);
         }
-    Batch batch = {recordings, count, (launches += total) - total + 1, presents + 1};
+    Batch batch = {recordings, count, (launches += total) - total + 1, presents + 1, submit->queue};
     VkCommandBuffer *added = NULL;
     if (total && can_add)
         added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);
@@ -77,6 +80,22 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
                place + 1 == submit->batch_count ? HANDLE(submit->fence) : 0, submit->number,
                batch.first_launch, batch.frame, brackets_are_timed(brackets));
     return brackets ? added : NULL;
+}
+
+/* Uploads what the batch's shaders need, and returns the command buffer to close it with, if any.
+ */
+static VkCommandBuffer serve_rings(Submit *submit, Recording **recordings, uint32_t count,
+                                   bool can_add) {
+    const Recording *any = recordings_find_launches(recordings, count);
+    if (!any || submit->upload_result != VK_SUCCESS)
+        return NULL;
+    Device *device = submit->device;
+    VkCommandBuffer closing = can_add ? closings_take(device, submit->queue, any->family) : NULL;
+    if (!can_add && closings_are_needed(device))
+        connection_report(PROBLEM_OUT_OF_MEMORY, submit->id, 0);
+    /* Last, so that it fills every ring that the closing copies, though another thread adds one. */
+    submit->upload_result = message_ring_upload(device, submit->queue, any->family);
+    return closing;
 }
 
 static void report_semaphores(const Submit *submit, const VkSubmitInfo *batch) {
@@ -110,6 +129,11 @@ static void report_semaphores2(const Submit *submit, const VkSubmitInfo2 *batch)
                                signals[index].value);
 }
 
+/* A bracket on each side of each of the program's, and the closing one. */
+static uint32_t most_commands(uint32_t count) {
+    return 2 * count + 2;
+}
+
 /* A device group's structure has a mask for each command buffer. Sets `*group` to a copy of it with
  * room for `most`, if the batch has one. False if it has, and that cannot be copied. */
 static bool copy_device_masks(Submit *submit, const void **chain, uint32_t most,
@@ -136,20 +160,23 @@ static void prepare(Submit *submit, uint32_t place, const VkSubmitInfo *batch, V
     report_semaphores(submit, batch);
     const void *chain = batch->pNext;
     VkDeviceGroupSubmitInfo *group = NULL;
-    bool can_add = copy && copy_device_masks(submit, &chain, 2 * count + 1, &group);
+    bool can_add = copy && copy_device_masks(submit, &chain, most_commands(count), &group);
     VkCommandBuffer *all =
-        can_add ? arena_allocate(&submit->arena, (2 * count + 1) * sizeof *all) : NULL;
+        can_add ? arena_allocate(&submit->arena, most_commands(count) * sizeof *all) : NULL;
     VkCommandBuffer *added = number_batch(submit, place, recordings, count, all);
-    if (!added)
+    VkCommandBuffer closing = serve_rings(submit, recordings, count, all);
+    if (!added && !closing)
         return;
     copy->pCommandBuffers = all;
     copy->commandBufferCount = 0;
     for (uint32_t index = 0; index <= count; index++) {
-        if (added[index])
+        if (added && added[index])
             all[copy->commandBufferCount++] = added[index];
         if (index < count)
             all[copy->commandBufferCount++] = batch->pCommandBuffers[index];
     }
+    if (closing)
+        all[copy->commandBufferCount++] = closing;
     copy->pNext = chain;
     if (group)
         group->commandBufferCount = copy->commandBufferCount;
@@ -163,23 +190,27 @@ static void prepare2(Submit *submit, uint32_t place, const VkSubmitInfo2 *batch,
         recordings[index] = recording_of(batch->pCommandBufferInfos[index].commandBuffer);
     report_semaphores2(submit, batch);
     VkCommandBufferSubmitInfo *all =
-        copy ? arena_allocate(&submit->arena, (2 * count + 1) * sizeof *all) : NULL;
+        copy ? arena_allocate(&submit->arena, most_commands(count) * sizeof *all) : NULL;
     VkCommandBuffer *added = number_batch(submit, place, recordings, count, all);
-    if (!added)
+    VkCommandBuffer closing = serve_rings(submit, recordings, count, all);
+    if (!added && !closing)
         return;
     copy->pCommandBufferInfos = all;
     copy->commandBufferInfoCount = 0;
     for (uint32_t index = 0; index <= count; index++) {
-        if (added[index])
+        if (added && added[index])
             all[copy->commandBufferInfoCount++] = (VkCommandBufferSubmitInfo){
                 VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = added[index]};
         if (index < count)
             all[copy->commandBufferInfoCount++] = batch->pCommandBufferInfos[index];
     }
+    if (closing)
+        all[copy->commandBufferInfoCount++] = (VkCommandBufferSubmitInfo){
+            VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, .commandBuffer = closing};
 }
 
 static void *copy_batches(Submit *submit, const void *batches, size_t size) {
-    bool may_change = settings.numbers || settings.timing;
+    bool may_change = settings.numbers || settings.timing || closings_are_needed(submit->device);
     return may_change ? arena_copy(&submit->arena, batches, submit->batch_count * size) : NULL;
 }
 
@@ -188,6 +219,8 @@ static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *batche
     VkSubmitInfo *copies = copy_batches(&call, batches, sizeof *batches);
     for (uint32_t place = 0; place < count; place++)
         prepare(&call, place, &batches[place], copies ? &copies[place] : NULL);
+    if (call.upload_result != VK_SUCCESS)
+        return submit_end(&call, call.upload_result);
     const Commands *next = &call.device->dispatch.below_launches;
     return submit_end(&call, next->QueueSubmit(queue, count, copies ? copies : batches, fence));
 }
@@ -198,6 +231,8 @@ static VkResult submit2(VkQueue queue, uint32_t count, const VkSubmitInfo2 *batc
     VkSubmitInfo2 *copies = copy_batches(&call, batches, sizeof *batches);
     for (uint32_t place = 0; place < count; place++)
         prepare2(&call, place, &batches[place], copies ? &copies[place] : NULL);
+    if (call.upload_result != VK_SUCCESS)
+        return submit_end(&call, call.upload_result);
     const Commands *next = &call.device->dispatch.below_launches;
     return submit_end(&call, next->QueueSubmit2(queue, count, copies ? copies : batches, fence));
 }

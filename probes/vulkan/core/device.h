@@ -18,6 +18,7 @@ typedef struct {
     pthread_mutex_t lock;
     struct MessageRing *_Atomic ring;
     uint32_t most_slots_tried;
+    _Atomic uint32_t site_count; /* no shader of this device has a site past these */
     Table modules, plain_objects;
 } Printing;
 
@@ -26,10 +27,11 @@ typedef struct {
     Table pools, recordings, multiviews, pipelines, shader_objects;
     bool can_time, can_calibrate;
     float timestamp_period;
-    /* Guards the next three. */
+    /* Guards the next four. */
     pthread_mutex_t lock;
     struct QueryBlock *spare_blocks;
-    struct Brackets *brackets;
+    struct QueueBrackets *brackets;
+    struct QueueClosings *closings;
     struct QueueClock *clocks;
     _Atomic uint32_t most_targets; /* of any shader's digests; raised under `printing.lock` */
     pthread_mutex_t recipe_lock;
@@ -43,6 +45,7 @@ typedef struct {
     pthread_mutex_t lock;
     bool has_tried;
     struct WorkspaceMemory *_Atomic memory;
+    struct Uploads *_Atomic uploads;
 } Checking;
 
 typedef struct {

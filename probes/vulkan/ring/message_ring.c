@@ -5,6 +5,7 @@
 
 #include "vulkan/core/results.h"
 #include "vulkan/ring/mirror.h"
+#include "vulkan/ring/uploads.h"
 #include "vulkan/ring/workspace.h"
 
 static VkDeviceSize heap_size(const Device *device, const VkMemoryType *type) {
@@ -29,69 +30,88 @@ static uint32_t sites_within(size_t counters_size) {
     return count < MAX_SITES ? count : MAX_SITES;
 }
 
-/* Atomics on the host's memory cross the bus. The copying thread gets no counters on the device,
- * since it would have to read them all across the bus, uncached, at every submit. */
-static void try_counters_on_device(MessageRing *ring, Device *device, Sharing sharing,
-                                   const VkMemoryType *slots_type) {
-    const VkMemoryType *type = shared_block_likely_type(device, NEAR_DEVICE);
-    if (type && !(slots_type->propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) &&
-        sharing != SHARING_COPY && device->printing.can_share[SHARING_DMA_BUF])
-        shared_block_init(&ring->counters, device, SHARING_DMA_BUF, NEAR_DEVICE,
-                          fit_counters(heap_size(device, type)));
+static VkDeviceSize largest_local_heap(const Device *device) {
+    VkDeviceSize largest = 0;
+    for (uint32_t index = 0; index < device->memory.memoryHeapCount; index++) {
+        VkMemoryHeap heap = device->memory.memoryHeaps[index];
+        if (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT && heap.size > largest)
+            largest = heap.size;
+    }
+    return largest;
+}
+
+/* They never go to the host's memory for lack of room. They end after fewer sites instead. */
+static VkResult create_local_counters(MessageRing *ring, Device *device, size_t most_size) {
+    size_t size = fit_counters(largest_local_heap(device));
+    size = size < most_size ? size : most_size;
+    VkResult result = shared_block_init_local(&ring->local, device, size, COUNTERS_HEAP_DIVISOR);
+    if (result != VK_SUCCESS)
+        result = shared_block_init_local(&ring->local, device, MAPPING_UNIT, COUNTERS_HEAP_DIVISOR);
+    return result;
+}
+
+static bool fill_local_counters(MessageRing *ring, Device *device) {
+    const SharedBlock *local = &ring->local;
+    size_t size = sizeof ring->first_counters;
+    if (local->on_device) {
+        memset(local->on_device, 0, local->size);
+        memcpy(local->on_device, ring->host_counters, size);
+        return true;
+    }
+    memcpy(ring->first_counters, ring->host_counters, size);
+    pthread_mutex_lock(&device->checking.lock);
+    bool is_added = uploads_add(device, (Upload){local->buffer, 0, local->size, NULL}) &&
+                    uploads_add(device, (Upload){local->buffer, 0, size, ring->first_counters});
+    if (!is_added)
+        uploads_cancel(device, local->buffer);
+    pthread_mutex_unlock(&device->checking.lock);
+    return is_added;
 }
 
 static void release(const Device *device, MessageRing *ring) {
     if (ring->mirror)
         mirror_destroy(ring->mirror);
-    shared_block_deinit(&ring->counters, device);
-    shared_block_deinit(&ring->slots, device);
+    shared_block_deinit(&ring->local, device);
+    shared_block_deinit(&ring->block, device);
     free(ring);
-}
-
-static void close_descriptors(const MessageRing *ring) {
-    if (ring->counters.size)
-        close(ring->counters.descriptor);
-    if (ring->slots.size)
-        close(ring->slots.descriptor);
 }
 
 /* Fills both the ring and what the collector must know of it. */
 static VkResult set_up(MessageRing *ring, RingInfo *info, Device *device, uint32_t wanted_slots) {
-    const VkMemoryType *type = shared_block_likely_type(device, NEAR_HOST);
+    const VkMemoryType *type = shared_block_likely_type(device);
     if (!type)
         return VK_ERROR_FEATURE_NOT_PRESENT;
-    try_counters_on_device(ring, device, info->sharing, type);
+    SharedBlock *block = &ring->block;
     info->slots = fit_slots(wanted_slots, heap_size(device, type));
-    size_t slots_offset = ring->counters.size ? 0 : fit_counters(heap_size(device, type));
-    size_t size = slots_offset + ring_whole_units((size_t)info->slots * SLOT_BYTES);
-    VkResult result = shared_block_init(&ring->slots, device, info->sharing, NEAR_HOST, size);
+    info->counters_size = fit_counters(heap_size(device, type));
+    size_t offset = ring_whole_units((size_t)info->slots * SLOT_BYTES);
+    VkResult result = shared_block_init(block, device, info->sharing, offset + info->counters_size);
+    if (result == VK_SUCCESS && !shared_block_takes_atomics(block))
+        result = create_local_counters(ring, device, info->counters_size);
     if (result != VK_SUCCESS)
         return result;
-    const SharedBlock *counters = ring->counters.size ? &ring->counters : &ring->slots;
-    info->counters_size = ring->counters.size ? ring->counters.size : slots_offset;
-    info->counters_address = counters->address;
-    info->slots_address = ring->slots.address + slots_offset;
-    ring->counters_buffer = counters->buffer;
-    ring->most_sites = sites_within(info->counters_size);
-    ring_init(&ring->shared, counters->shared, ring->slots.shared + slots_offset, info->slots);
-    ((Counters *)counters->on_device)->workspace = workspace_address(device);
-    if (info->sharing != SHARING_COPY)
-        return VK_SUCCESS;
-    ring->mirror =
-        mirror_create(counters->on_device, ring->slots.on_device + slots_offset, &ring->shared);
-    return ring->mirror ? VK_SUCCESS : VK_ERROR_OUT_OF_HOST_MEMORY;
+    info->slots_address = block->address;
+    info->counters_address = ring->local.size ? ring->local.address : block->address + offset;
+    ring->most_sites = sites_within(ring->local.size ? ring->local.size : info->counters_size);
+    ring->host_counters = (Counters *)(block->on_device + offset);
+    ring->host_counters_offset = offset;
+    ring_init(&ring->shared, block->shared + offset, block->shared, info->slots);
+    ring->host_counters->workspace = workspace_address(device);
+    if (info->sharing == SHARING_COPY &&
+        !(ring->mirror = mirror_create(ring->host_counters, block->on_device, &ring->shared)))
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (ring->local.size && !fill_local_counters(ring, device))
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    return VK_SUCCESS;
 }
 
-static void announce(const MessageRing *ring, const RingInfo *info, uint64_t start) {
-    if (ring->counters.size) {
-        connection_send_descriptor(MESSAGE_RING_COUNTERS, &(DeviceKey){info->device},
-                                   sizeof(DeviceKey), ring->counters.descriptor);
-        emit_ring_counters(info->device, ring->counters.size, ring->counters.type.heapIndex);
-    }
-    connection_send_descriptor(MESSAGE_RING, info, sizeof *info, ring->slots.descriptor);
-    if (ring->slots.type.propertyFlags & VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD)
-        emit_ring_coherent(info->device);
-    emit_ring(info->device, ring->slots.size, info->sharing, event_clock() - start);
+static void announce(const MessageRing *ring, const Device *device, const RingInfo *info,
+                     uint64_t start) {
+    connection_send_descriptor(MESSAGE_RING, info, sizeof *info, ring->block.descriptor);
+    shared_block_log(&ring->block, device, ring->local.size ? "slots" : "slots and counters");
+    if (ring->local.size)
+        shared_block_log(&ring->local, device, "counters");
+    emit_ring(info->device, ring->block.size, info->sharing, event_clock() - start);
 }
 
 static VkResult create(Device *device, Sharing sharing, uint32_t wanted_slots) {
@@ -102,10 +122,12 @@ static VkResult create(Device *device, Sharing sharing, uint32_t wanted_slots) {
     RingInfo info = {.device = device->dispatch.device_id, .sharing = sharing};
     VkResult result = set_up(ring, &info, device, wanted_slots);
     if (result == VK_SUCCESS)
-        announce(ring, &info, start);
-    close_descriptors(ring);
+        announce(ring, device, &info, start);
+    if (ring->block.size)
+        close(ring->block.descriptor);
     if (result == VK_SUCCESS) {
         ring->older = device->printing.ring;
+        ring->index = ring->older ? ring->older->index + 1 : 0;
         device->printing.ring = ring;
     } else {
         release(device, ring);
@@ -130,7 +152,7 @@ static VkResult try_each_way(Device *device, uint32_t wanted_slots) {
 }
 
 static bool would_outgrow(const Device *device, const MessageRing *ring, uint32_t wanted_slots) {
-    const VkMemoryType *type = shared_block_likely_type(device, NEAR_HOST);
+    const VkMemoryType *type = shared_block_likely_type(device);
     return fit_slots(wanted_slots, heap_size(device, type)) > ring->shared.capacity;
 }
 
@@ -180,13 +202,23 @@ MessageRing *message_ring_of(const Device *device) {
     return ring && device->process == getpid() ? ring : NULL;
 }
 
+VkResult message_ring_upload(Device *device, VkQueue queue, uint32_t family) {
+    MessageRing *ring = message_ring_of(device);
+    if (!ring)
+        return VK_SUCCESS;
+    VkResult result = uploads_submit(device, queue, family);
+    if (uploads_are_in_doubt(device))
+        SHARED_STORE(ring->shared.counters->has_unordered_uploads, 1);
+    return result;
+}
+
 VkDeviceSize message_ring_bytes_in(const Device *device, uint32_t heap) {
     VkDeviceSize total = workspace_bytes_in(device, heap);
     for (const MessageRing *ring = message_ring_of(device); ring; ring = ring->older) {
-        if (ring->counters.type.heapIndex == heap)
-            total += ring->counters.size;
-        if (ring->slots.type.heapIndex == heap)
-            total += ring->slots.size;
+        if (ring->local.type.heapIndex == heap)
+            total += ring->local.size;
+        if (ring->block.type.heapIndex == heap)
+            total += ring->block.size;
     }
     return total;
 }

@@ -1,16 +1,28 @@
 /* A device's ring: memory that shaders reach by address, and that the collector can read.
  *
  * Traps need little room, so their ring is small. The first shader with a printf gets a larger one,
- * as do all after it. Earlier shaders hold the address of the older ring, which therefore stays. */
+ * as do all after it. Earlier shaders hold the address of the older ring, which therefore stays.
+ *
+ * One block is shared with the collector: the slots, and then the counters. Where that block is no
+ * place for atomics, the counters are there twice. Shaders then count in the device's own memory,
+ * and read the launch words there. commands/closings.h brings the counts back. */
 #pragma once
 
 #include "common/ring.h"
 #include "vulkan/ring/shared_block.h"
 
+#define MOST_RINGS 2
+
 typedef struct MessageRing {
-    /* Unless the counters have a block of their own, they lie at the start of that of the slots. */
-    SharedBlock counters, slots;
-    VkBuffer counters_buffer;
+    uint32_t index; /* how many are older */
+    SharedBlock block;
+    /* The counters of `block`, as the device sees them, and their offset in it. */
+    Counters *host_counters;
+    VkDeviceSize host_counters_offset;
+    /* The counters in the device's own memory, if there are any. */
+    SharedBlock local;
+    /* What those start with, before the sites. It is kept for as long as it may be uploaded. */
+    _Alignas(Counters) char first_counters[offsetof(Counters, sites)];
     uint32_t most_sites;
     /* What the collector maps. The device writes to it too, unless there is a mirror. */
     Ring shared;
@@ -26,5 +38,7 @@ void message_ring_prepare(Device *device);
 MessageRing *message_ring_require(Device *device, bool has_printf);
 /* The newest. NULL if there is none, or if it is of the process that this one was forked from. */
 MessageRing *message_ring_of(const Device *device);
+/* As `uploads_submit`, which it calls. */
+VkResult message_ring_upload(Device *device, VkQueue queue, uint32_t family);
 VkDeviceSize message_ring_bytes_in(const Device *device, uint32_t heap);
 void message_ring_destroy(Device *device);

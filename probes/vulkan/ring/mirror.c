@@ -24,9 +24,9 @@ struct Mirror {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, list_lock = PTHREAD_MUTEX_INITIALIZER;
 static Mirror *mirrors;
 
-static void copy_slots(Mirror *mirror, uint32_t head, bool past_holes) {
+static void copy_slots(Mirror *mirror, uint32_t end, bool past_holes) {
     bool whole_so_far = true;
-    for (uint32_t position = mirror->copied; position != head; position++) {
+    for (uint32_t position = mirror->copied; (int32_t)(end - position) > 0; position++) {
         size_t offset = (size_t)(position & (mirror->source.capacity - 1)) * SLOT_WORDS;
         uint32_t slot[SLOT_WORDS];
         memcpy(slot, mirror->source.slots + offset, sizeof slot);
@@ -42,23 +42,27 @@ static void copy_slots(Mirror *mirror, uint32_t head, bool past_holes) {
 
 static void copy(Mirror *mirror) {
     Counters *source = mirror->source.counters, *shared = mirror->shared->counters;
+    /* Before the counts, which are whole once this is 0. */
+    uint32_t awaits_counts = SHARED_LOAD(source->awaits_counts);
+    if (awaits_counts)
+        SHARED_STORE(shared->awaits_counts, awaits_counts);
     uint32_t tail = SHARED_LOAD(shared->tail), head = SHARED_LOAD(source->head);
     /* The reader skips a hole in the end. */
     if ((int32_t)(tail - mirror->copied) > 0)
         mirror->copied = tail;
-    /* A shader may have written over `head`. The reader sees that and reports it. */
-    if (head - mirror->copied <= mirror->source.capacity) {
-        uint32_t before = mirror->copied;
-        copy_slots(mirror, head, false);
-        /* A slot that was being written is whole by now, unless it is a hole. */
-        if (mirror->copied == before)
-            copy_slots(mirror, head, true);
-    }
+    /* `head` is late where it is a copy, so the slots' own tags say where they end. */
+    uint32_t before = mirror->copied;
+    copy_slots(mirror, tail + mirror->source.capacity, false);
+    /* A slot that was being written is whole by now, unless it is a hole. A shader may have written
+     * over `head`. The reader sees that and reports it. */
+    if (mirror->copied == before && head - mirror->copied <= mirror->source.capacity)
+        copy_slots(mirror, head, true);
     memcpy(shared->sites, source->sites, mirror->site_count * sizeof *shared->sites);
     shared->launch = source->launch;
     shared->running = source->running;
     SHARED_STORE(shared->refused, SHARED_LOAD(source->refused));
     SHARED_STORE(shared->head, head);
+    SHARED_STORE(shared->awaits_counts, awaits_counts);
     SHARED_STORE(source->tail, tail);
     SHARED_STORE(source->trap_round, SHARED_LOAD(shared->trap_round));
 }

@@ -13,6 +13,7 @@
 #define USUAL_ADDRESS UINT64_C(0x3a5de0000000)
 #define SECOND_RING_DISTANCE (UINT64_C(1) << 32)
 #define COHERENT (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+#define DEVICE_LOCAL VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 #define DEVICE_COHERENT VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD
 /* Launch numbers are written by transfers, and digests are read by them. */
 #define USAGE                                                                                      \
@@ -31,23 +32,16 @@ typedef struct {
     Device *device;
     const Commands *driver;
     SharedBlock *block;
-    Placement placement;
     VkMemoryRequirements needs;
 } Attempt;
 
 /* Only device-coherent memory is promised to show a write before its submit has ended. */
-static VkMemoryPropertyFlags required_flags(const Device *device, Placement placement) {
-    VkMemoryPropertyFlags flags = COHERENT;
-    if (device->printing.has_coherent_memory)
-        flags |= DEVICE_COHERENT;
-    if (placement == NEAR_DEVICE)
-        flags |= VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-    return flags;
+static VkMemoryPropertyFlags required_flags(const Device *device) {
+    return COHERENT | (device->printing.has_coherent_memory ? DEVICE_COHERENT : 0);
 }
 
-static VkMemoryPropertyFlags preferred_flags(const Device *device, Placement placement) {
-    VkMemoryPropertyFlags cached = placement == NEAR_HOST ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : 0;
-    return required_flags(device, placement) | cached;
+static VkMemoryPropertyFlags preferred_flags(const Device *device) {
+    return required_flags(device) | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 }
 
 /* A device-coherent type is invalid without its feature, so it must be asked for. */
@@ -62,9 +56,9 @@ static const VkMemoryType *first_type(const Device *device, VkMemoryPropertyFlag
     return NULL;
 }
 
-const VkMemoryType *shared_block_likely_type(const Device *device, Placement placement) {
-    const VkMemoryType *type = first_type(device, preferred_flags(device, placement));
-    return type ? type : first_type(device, required_flags(device, placement));
+const VkMemoryType *shared_block_likely_type(const Device *device) {
+    const VkMemoryType *type = first_type(device, preferred_flags(device));
+    return type ? type : first_type(device, required_flags(device));
 }
 
 static VkResult create_buffer(Attempt *attempt, VkExternalMemoryHandleTypeFlags handle_type) {
@@ -86,7 +80,8 @@ static VkResult create_buffer(Attempt *attempt, VkExternalMemoryHandleTypeFlags 
     return VK_SUCCESS;
 }
 
-static VkResult allocate_with(Attempt *attempt, VkMemoryPropertyFlags wanted, const void *chain) {
+static VkResult allocate_with(Attempt *attempt, VkMemoryPropertyFlags wanted,
+                              VkDeviceSize least_heap, const void *chain) {
     Device *device = attempt->device;
     VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, chain,
                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
@@ -98,7 +93,7 @@ static VkResult allocate_with(Attempt *attempt, VkMemoryPropertyFlags wanted, co
             continue;
         /* Asking for more than the heap has is not merely a failure: it is invalid. */
         result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-        if (device->memory.memoryHeaps[type->heapIndex].size < attempt->needs.size)
+        if (device->memory.memoryHeaps[type->heapIndex].size < least_heap)
             continue;
         VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags,
                                      attempt->needs.size, index};
@@ -107,22 +102,27 @@ static VkResult allocate_with(Attempt *attempt, VkMemoryPropertyFlags wanted, co
             continue;
         attempt->block->memory = memory;
         attempt->block->type = *type;
+        attempt->block->type_index = index;
         return VK_SUCCESS;
     }
     return result;
 }
 
+static VkResult bind(const Attempt *attempt) {
+    return attempt->driver->BindBufferMemory(attempt->device->handle, attempt->block->buffer,
+                                             attempt->block->memory, 0);
+}
+
 static VkResult allocate(Attempt *attempt, const void *chain) {
     const Device *device = attempt->device;
-    VkMemoryPropertyFlags preferred = preferred_flags(device, attempt->placement);
-    VkMemoryPropertyFlags required = required_flags(device, attempt->placement);
-    VkResult result = allocate_with(attempt, preferred, chain);
+    VkMemoryPropertyFlags preferred = preferred_flags(device);
+    VkMemoryPropertyFlags required = required_flags(device);
+    VkResult result = allocate_with(attempt, preferred, attempt->needs.size, chain);
     /* A lack of room is no reason to move to a heap that the ring was not sized for. */
     if (result == VK_ERROR_FEATURE_NOT_PRESENT)
-        result = allocate_with(attempt, required, chain);
+        result = allocate_with(attempt, required, attempt->needs.size, chain);
     TRY(result);
-    return attempt->driver->BindBufferMemory(device->handle, attempt->block->buffer,
-                                             attempt->block->memory, 0);
+    return bind(attempt);
 }
 
 static VkExternalMemoryFeatureFlags external_features(const Attempt *attempt,
@@ -254,11 +254,19 @@ static VkResult share(Attempt *attempt, Sharing sharing) {
     return share_by_export(attempt, sharing == SHARING_DMA_BUF ? DMA_BUF : OPAQUE_FD);
 }
 
-static VkResult keep_private(Attempt *attempt) {
+static VkResult keep_local(Attempt *attempt, uint32_t divisor) {
+    SharedBlock *block = attempt->block;
     TRY(create_buffer(attempt, 0));
-    TRY(allocate(attempt, NULL));
-    return attempt->driver->MapMemory(attempt->device->handle, attempt->block->memory, 0,
-                                      VK_WHOLE_SIZE, 0, (void **)&attempt->block->on_device);
+    VkDeviceSize size = attempt->needs.size;
+    if (allocate_with(attempt, DEVICE_LOCAL | COHERENT, size * divisor, NULL) != VK_SUCCESS)
+        TRY(allocate_with(attempt, DEVICE_LOCAL, size, NULL));
+    TRY(bind(attempt));
+    void *memory;
+    if (has_flags(&block->type, COHERENT) &&
+        !attempt->driver->MapMemory(attempt->device->handle, block->memory, 0, VK_WHOLE_SIZE, 0,
+                                    &memory))
+        block->on_device = memory;
+    return VK_SUCCESS;
 }
 
 static VkResult conclude(const Attempt *attempt, VkResult result) {
@@ -275,18 +283,28 @@ static VkResult conclude(const Attempt *attempt, VkResult result) {
     return VK_SUCCESS;
 }
 
-VkResult shared_block_init(SharedBlock *block, Device *device, Sharing sharing, Placement placement,
-                           size_t size) {
+VkResult shared_block_init(SharedBlock *block, Device *device, Sharing sharing, size_t size) {
     *block = (SharedBlock){.size = size, .descriptor = -1};
-    Attempt attempt = {device, &device->dispatch.driver, block, .placement = placement};
+    Attempt attempt = {device, &device->dispatch.driver, .block = block};
     return conclude(&attempt, share(&attempt, sharing));
 }
 
-VkResult shared_block_init_private(SharedBlock *block, Device *device, Placement placement,
-                                   size_t size) {
+/* Device-coherent memory is uncached, and the kernel may move it to the host. Atomics there cross
+ * PCIe, which has no maximum and no subtraction. */
+bool shared_block_takes_atomics(const SharedBlock *block) {
+    return has_flags(&block->type, DEVICE_LOCAL);
+}
+
+VkResult shared_block_init_local(SharedBlock *block, Device *device, size_t size,
+                                 uint32_t divisor) {
     *block = (SharedBlock){.size = size, .descriptor = -1};
-    Attempt attempt = {device, &device->dispatch.driver, block, .placement = placement};
-    return conclude(&attempt, keep_private(&attempt));
+    Attempt attempt = {device, &device->dispatch.driver, .block = block};
+    return conclude(&attempt, keep_local(&attempt, divisor));
+}
+
+void shared_block_log(const SharedBlock *block, const Device *device, const char *contents) {
+    emit_own_memory(device->dispatch.device_id, block->size, block->type_index,
+                    block->type.heapIndex, block->type.propertyFlags, contents);
 }
 
 void shared_block_deinit(SharedBlock *block, const Device *device) {

@@ -6,9 +6,15 @@
 #include "common/list.h"
 #include "common/ring.h"
 #include "vulkan/ring/shared_block.h"
+#include "vulkan/ring/uploads.h"
+
+/* An uploaded list of buffers is only as new as the last submit, so more is spent to map one. */
+#define LIST_HEAP_DIVISOR 4
 
 typedef struct WorkspaceMemory {
     SharedBlock block;
+    /* What the host writes to: the block itself, or a copy to upload if that cannot be mapped. */
+    Workspace *start;
     /* Reading a device's memory back is slow, so the list by address is kept here too. */
     LIST(AddressRange) by_address;
     LIST(uint32_t) free_places;
@@ -34,22 +40,65 @@ static void fill_index_tables(IndexTables *tables) {
     }
 }
 
+static bool upload(Device *device, const WorkspaceMemory *memory, const void *part, size_t size) {
+    VkDeviceSize offset = (const char *)part - (const char *)memory->start;
+    return uploads_add(device, (Upload){memory->block.buffer, offset, size, part});
+}
+
+/* Only the first call can fail. */
+static bool upload_buffers(Device *device, const WorkspaceMemory *memory) {
+    if (memory->block.on_device)
+        return true;
+    const LiveBuffers *live = &memory->start->buffers;
+    size_t by_address_size = memory->by_address.count * sizeof(AddressRange);
+    return upload(device, memory, live, offsetof(LiveBuffers, by_address) + by_address_size) &&
+           upload(device, memory, live->in_place, memory->places * sizeof(AddressRange));
+}
+
+/* A workgroup clears its shadow itself. */
+static bool fill(Device *device, WorkspaceMemory *memory) {
+    const SharedBlock *block = &memory->block;
+    Workspace *start = memory->start = block->on_device
+                                           ? memset(block->on_device, 0, sizeof(Workspace))
+                                           : calloc(1, sizeof(Workspace));
+    if (!start)
+        return false;
+    fill_index_tables(&start->index_tables);
+    if (block->on_device)
+        return true;
+    return uploads_add(device, (Upload){block->buffer, 0, sizeof(Workspace), NULL}) &&
+           upload(device, memory, &start->index_tables, sizeof(IndexTables)) &&
+           upload_buffers(device, memory);
+}
+
+static void release(Device *device, WorkspaceMemory *memory) {
+    if (!memory->block.on_device)
+        free(memory->start);
+    shared_block_deinit(&memory->block, device);
+    free(memory->by_address.items);
+    free(memory->free_places.items);
+    free(memory);
+}
+
 static WorkspaceMemory *create(Device *device) {
     size_t sheet_size = settings.digests ? MOST_DIGEST_SLOTS * sizeof(DigestSlot) : 0;
     size_t size = ring_whole_units(workspace_sheet_offset() + sheet_size);
+    uint32_t divisor = settings.lists_buffers ? LIST_HEAP_DIVISOR : COUNTERS_HEAP_DIVISOR;
     WorkspaceMemory *memory = calloc(1, sizeof *memory);
-    VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
-    if (memory && (result = shared_block_init_private(&memory->block, device, NEAR_DEVICE, size)))
-        result = shared_block_init_private(&memory->block, device, NEAR_HOST, size);
-    if (result != VK_SUCCESS) {
-        connection_report(PROBLEM_NO_WORKSPACE, device->dispatch.device_id, result);
-        free(memory);
-        return NULL;
+    VkResult result = memory ? shared_block_init_local(&memory->block, device, size, divisor)
+                             : VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (result == VK_SUCCESS && !fill(device, memory)) {
+        uploads_cancel(device, memory->block.buffer);
+        result = VK_ERROR_OUT_OF_HOST_MEMORY;
     }
-    /* A workgroup clears its shadow itself. */
-    memset(memory->block.on_device, 0, sizeof(Workspace));
-    fill_index_tables(&((Workspace *)memory->block.on_device)->index_tables);
-    return memory;
+    if (result == VK_SUCCESS) {
+        shared_block_log(&memory->block, device, "workspace");
+        return memory;
+    }
+    connection_report(PROBLEM_NO_WORKSPACE, device->dispatch.device_id, result);
+    if (memory)
+        release(device, memory);
+    return NULL;
 }
 
 /* Takes the lock, which the caller releases. */
@@ -84,16 +133,15 @@ void workspace_destroy(Device *device) {
     WorkspaceMemory *memory = device->checking.memory;
     table_deinit(&device->checking.buffers, free);
     table_deinit(&device->checking.render_passes, free);
-    if (!memory || device->process != getpid())
+    if (device->process != getpid())
         return;
-    shared_block_deinit(&memory->block, device);
-    free(memory->by_address.items);
-    free(memory->free_places.items);
-    free(memory);
+    uploads_destroy(device);
+    if (memory)
+        release(device, memory);
 }
 
 static LiveBuffers *live_buffers(const WorkspaceMemory *memory) {
-    return &((Workspace *)memory->block.on_device)->buffers;
+    return &memory->start->buffers;
 }
 
 static void publish_from(const WorkspaceMemory *memory, uint32_t first) {
@@ -156,11 +204,14 @@ static VkDeviceAddress get_address(VkDevice handle, const VkBufferDeviceAddressI
         return address;
     WorkspaceMemory *memory = lock_memory(device);
     Buffer *buffer = table_find(&device->checking.buffers, HANDLE(info->buffer));
-    if (memory && address && !(buffer && (buffer->address || list(memory, buffer, address)))) {
+    bool is_new = memory && address && !(buffer && buffer->address);
+    if (is_new && !(buffer && list(memory, buffer, address))) {
         if (!live_buffers(memory)->is_incomplete)
             connection_report(PROBLEM_TOO_MANY_BUFFERS, device->dispatch.device_id, MOST_BUFFERS);
         live_buffers(memory)->is_incomplete = true;
     }
+    if (is_new)
+        upload_buffers(device, memory);
     pthread_mutex_unlock(&device->checking.lock);
     return address;
 }
@@ -170,7 +221,9 @@ static void destroy_buffer(VkDevice handle, VkBuffer destroyed,
     Device *device = device_of(handle);
     Buffer *buffer = table_remove(&device->checking.buffers, HANDLE(destroyed));
     if (buffer && buffer->address) {
-        unlist(lock_memory(device), buffer);
+        WorkspaceMemory *memory = lock_memory(device);
+        unlist(memory, buffer);
+        upload_buffers(device, memory);
         pthread_mutex_unlock(&device->checking.lock);
     }
     free(buffer);

@@ -56,6 +56,8 @@ InstrumentedCode shader_instrument(const Shader *shader, Device *device) {
         free(answer);
         return (InstrumentedCode){0};
     }
+    if (answer->site_count > device->printing.site_count)
+        device->printing.site_count = answer->site_count;
     if (ring->mirror)
         mirror_cover_sites(ring->mirror, answer->site_count);
     /* Each launch gets as many slots for digests as any shader has targets. */

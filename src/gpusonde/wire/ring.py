@@ -115,6 +115,9 @@ class Counters(ctypes.Structure):
     """Device atomics are not atomic against the host, so each word has one side that writes it.
 
     The sides are also a cache line apart, since a GPU may write back a whole line.
+
+    A card with memory of its own has these twice. In its own memory are those that take atomics,
+    and the launch words. In the host's are the others, and a copy of those that the host reads.
     """
 
     _fields_ = (
@@ -130,7 +133,10 @@ class Counters(ctypes.Structure):
         # Of a process, in its event ring: it called exit; it had a problem and no connection.
         ("has_exited", _Word),
         ("has_unsent_problem", _Word),
-        ("probe_line", _Word * (_LINE_WORDS - 5)),
+        # Set while the device's own counters may be ahead of their copy here.
+        ("awaits_counts", _Word),
+        ("has_unordered_uploads", _Word),  # see probes/vulkan/ring/uploads.h
+        ("probe_line", _Word * (_LINE_WORDS - 7)),
         # Written by whoever writes records.
         ("credit", _Word),
         ("head", _Word),
@@ -147,7 +153,13 @@ class Counters(ctypes.Structure):
 
 # Drivers import host memory in units of up to this size.
 MAPPING_UNIT = 1 << 16
-SLOTS_OFFSET = -(-ctypes.sizeof(Counters) // MAPPING_UNIT) * MAPPING_UNIT
+
+
+def whole_units(size: int) -> int:
+    return -(-size // MAPPING_UNIT) * MAPPING_UNIT
+
+
+SLOTS_OFFSET = whole_units(ctypes.sizeof(Counters))
 
 
 def slots_for(payload_words: int) -> int:

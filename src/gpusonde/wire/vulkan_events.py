@@ -121,9 +121,9 @@ EVENTS = (
     Event("features", _TOOL, 1, "", "enabled what printing needs on device {device}"),
     Event("ring", _TOOL, 1, "bytes sharing duration",
           "made a ring of {bytes} B on device {device} in {duration}, shared by {sharing}"),
-    Event("ring_coherent", _TOOL, 1, "", "device {device} has its ring in device-coherent memory"),
-    Event("ring_counters", _TOOL, 1, "bytes heap",
-          "put {bytes} B of ring counters in device-local heap {heap} of device {device}"),
+    Event("own_memory", _TOOL, 1, "bytes index heap flags:memory_flags text",
+          "put the {text} of device {device}, {bytes} B, in memory type {index} of heap {heap}: "
+          "{flags}"),
     Event("ring_held", _TOOL, 1, "bytes heap local:locality",
           "the ring holds {bytes} B of heap {heap}, {local}"),
     Event("sharing_failed", _TOOL, 1, "sharing result", "no ring by {sharing}: {result}"),

@@ -48,13 +48,16 @@ def _distance(later: int, earlier: int) -> int:
     return ((later - earlier + (1 << 31)) & _MASK) - (1 << 31)
 
 
+def _up_to_last(valid: Array) -> int:
+    """How many slots there are up to and with the last valid one."""
+    return len(valid) - int(valid[::-1].argmax()) if valid.any() else 0
+
+
 class RingReader:
     def __init__(
         self, files: RingFiles | int, slots: int, slot_words: int = ring.SLOT_WORDS
     ) -> None:
-        """Takes over the descriptors. A lone one holds the whole layout."""
-        if isinstance(files, int):
-            files = RingFiles(files, None, ring.SLOTS_OFFSET)
+        """Takes over the descriptor."""
         memory = map_ring(files, slots * slot_words * ring.WORD_BYTES)
         self.counters = Counters.from_buffer(memory)
         self.capacity = slots
@@ -66,6 +69,7 @@ class RingReader:
         self._slots = self._slots.reshape(slots, slot_words)
         self._give_up = 0  # this many slots from the tail on will not be written if they are not
         self._stuck: _Stuck | None = None
+        self._written_end: int | None = None  # as `consumed`, once the writer is gone
 
     @property
     def _tail(self) -> int:
@@ -74,22 +78,27 @@ class RingReader:
 
     def backlog(self) -> int:
         """How many unread slots writers have taken. A GPU may show its counter late."""
+        # First, since the probe clears it only after it has brought `head` up to date.
+        is_head_late = bool(self.counters.awaits_counts)
         distance = _distance(self.counters.head, self._tail)
         if abs(distance) > self.capacity:
-            self.damaged = True
+            self.damaged |= not is_head_late
             return 0
         return max(distance, 0)
 
     def read(self, writer_gone: bool = False, most_slots: int = CHUNK_SLOTS) -> Records | None:
         """The next records, or None if the tail cannot move for now."""
         backlog = self.backlog()
-        wanted = most_slots if writer_gone else max(backlog, ring.MAX_RECORD_SLOTS)
+        if writer_gone and self.counters.awaits_counts:
+            backlog = max(backlog, self._written_slots())
+        # `head` may be late, so a read that ended among whole slots is followed by a full one.
+        is_flooded = self.is_behind and not backlog
+        wanted = most_slots if writer_gone or is_flooded else max(backlog, ring.MAX_RECORD_SLOTS)
         # Checking a private copy means that a slot cannot change between its check and its use.
-        slots = self._copy(min(wanted, most_slots, self.capacity))
+        slots = self._copy(self._tail, min(wanted, most_slots, self.capacity))
         valid = slots[:, 0] == tags(slots, self._tail)
         if writer_gone:
-            past_last_valid = len(valid) - int(valid[::-1].argmax()) if valid.any() else 0
-            self._give_up = max(backlog, past_last_valid)
+            self._give_up = max(backlog, _up_to_last(valid))
         elif (stuck := self._stuck) and self.counters.refused != stuck.refused:
             self._give_up = (
                 stuck.backlog if time.monotonic() - stuck.since > HOLE_SECONDS else self._give_up
@@ -99,8 +108,20 @@ class RingReader:
         self.is_behind = consumed > len(slots) // 2 and (backlog > len(slots) or bool(valid[-1]))
         return records if consumed else None
 
-    def _copy(self, count: int) -> Array:
-        start = self._tail % self.capacity
+    def _written_slots(self) -> int:
+        """How far the last whole slot lies from the tail. It stands in for `head`, which a device
+        that was cut off has not copied out."""
+        if self._written_end is None:
+            self._written_end = self.consumed
+            for start in range(0, self.capacity, CHUNK_SLOTS):
+                position = (self._tail + start) & _MASK
+                slots = self._copy(position, min(CHUNK_SLOTS, self.capacity))
+                if count := _up_to_last(slots[:, 0] == tags(slots, position)):
+                    self._written_end = self.consumed + start + count
+        return self._written_end - self.consumed
+
+    def _copy(self, position: int, count: int) -> Array:
+        start = position % self.capacity
         wrapped = max(start + count - self.capacity, 0)
         return np.concatenate([self._slots[start : start + count], self._slots[:wrapped]])
 

@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from gpusonde.collector.rings import codes
 from gpusonde.collector.tally import Tally
 from gpusonde.events.sink import Sink
 
@@ -22,6 +23,7 @@ class _Entry:
     owner: object
     device: int
     due: float = 0
+    is_doubt_reported: bool = False
 
 
 class Rings:
@@ -66,6 +68,7 @@ class Rings:
     def flush(self) -> None:
         for entry in self._entries:
             self.drain(entry.ring)
+            self._report_doubt(entry)
 
     def close_device(self, owner: object, device: int) -> None:
         self._close([e for e in self._entries if e.owner is owner and e.device == device])
@@ -78,6 +81,14 @@ class Rings:
             self.drain(entry.ring, writer_gone=True)
             self._entries.remove(entry)
             self.tally.uncopied |= bool(entry.ring.reader.counters.is_copying)
+            self._report_doubt(entry)
+        if any(entry.ring.reader.counters.awaits_counts for entry in entries):
+            self._sink.notice(codes.COUNTS_UNCOPIED())
+
+    def _report_doubt(self, entry: _Entry) -> None:
+        if entry.ring.reader.counters.has_unordered_uploads and not entry.is_doubt_reported:
+            entry.is_doubt_reported = True
+            self._sink.notice(codes.UPLOADS_UNORDERED())
 
     def drain(self, ring: EventRing | MessageRing, writer_gone: bool = False) -> None:
         # Bounded, since a shader that is still running could keep this going for ever.

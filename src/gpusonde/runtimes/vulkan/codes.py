@@ -129,7 +129,7 @@ _OBSTACLES = {
 def _no_ring(device: str, result: str, **_: object) -> str:
     text = _NO_PRINTING.format(device=device) + f"no memory could be shared with it ({result}); "
     if result in _LACK_OF_ROOM:
-        return text + "try a smaller --ring-size"
+        return text + "try a smaller --ring-size, or free some of the device's memory"
     return text + "--log Tool shows how each way of sharing failed"
 
 

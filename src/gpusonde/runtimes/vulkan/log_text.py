@@ -27,6 +27,7 @@ _DESCRIBED: dict[str, Callable[[int], str]] = {
     "version": names.version_name,
     "result": names.result_name,
     "sharing": names.sharing_name,
+    "memory_flags": partial(names.flag_names, "VkMemoryPropertyFlagBits"),
     "command": names.launch_command,
     "format": partial(names.enumerant_name, "VkFormat"),
     "object_type": partial(names.enumerant_name, "VkObjectType"),
