@@ -3,12 +3,14 @@
 Shaders count in that memory, and the counts reach gpusonde only as copies.
 """
 
+import mmap
 import os
 import re
 import signal
 import sys
 from collections import Counter
 
+import numpy as np
 import pytest
 from building import FAULT_LAYER, compute, library
 from cards import SYNCHRONIZATION_VALIDATION, placements, stepper
@@ -17,6 +19,8 @@ from digesting import kernel, traced
 from running import VALIDATION, command, execute, faults, observe, run_compute, started
 
 import gpusonde
+from gpusonde.collector.rings.reader import CHUNK_SLOTS, RingReader, tags
+from gpusonde.wire import ring
 
 # On SwiftShader the fault layer has no memory that it could export.
 pytestmark = pytest.mark.needs("imports_the_ring")
@@ -31,8 +35,6 @@ CARDS = {
 TWO_QUEUES = ("discrete", "no-bar", "two-families", "own-queues")
 PRINTS = 'debugPrintfEXT("%u %u", submit, i);'
 UNCOPIED = "the last counts may be too low"
-
-on_every_card = pytest.mark.parametrize("card", CARDS.values(), ids=CARDS)
 
 
 def counted(result, what):
@@ -76,7 +78,16 @@ def test_a_full_card_is_a_gap_and_nothing_moves_to_the_host():
     assert "or free some of the device's memory" in result.notices[0]
 
 
-@on_every_card
+def test_a_nearly_full_card_keeps_few_counters_and_has_a_gap_for_the_workspace():
+    code = compute(f"s = i; data[i] = s; {PRINTS}", size=64, declarations="shared uint s;")
+    options = ["--log", "Tool", "--fail-on", "races", "--limit", "3"]
+    result = run_compute(code, *options, env=faults("discrete", "tight-card"), status=125)
+    assert placements(result).keys() == {"slots", "counters"}
+    assert (len(result.lines), counted(result, "past --limit")) == (3, 61)
+    assert "no memory for gpusonde's own use" in result.notices[0]
+
+
+@pytest.mark.parametrize("card", CARDS.values(), ids=CARDS)
 def test_each_message_of_a_flood_is_delivered_or_counted(card):
     code = compute(PRINTS, size=64)
     options = ["--no-prefix", "--ring-size", "64K"]
@@ -186,6 +197,27 @@ def test_a_kill_keeps_the_records_and_says_that_counts_are_missing():
     assert trace.verdicts("drop")["drop"].state == "incomplete"
 
 
+@pytest.mark.driver_independent
+def test_records_beyond_a_long_hole_are_found_with_no_head():
+    """A device that is cut off may have written back only some of its cache."""
+    capacity, places = 4 * CHUNK_SLOTS, [0, 3 * CHUNK_SLOTS + 5]
+    descriptor = os.memfd_create("ring")
+    os.ftruncate(descriptor, ring.SLOTS_OFFSET + capacity * ring.SLOT_BYTES)
+    memory = mmap.mmap(descriptor, 0)
+    slots = np.frombuffer(memory, np.uint32, offset=ring.SLOTS_OFFSET).reshape(capacity, -1)
+    for place in places:
+        position = (ring.FIRST_POSITION + place) % (1 << 32)
+        slot = np.array([[0, ring.FIRST_SLOT, *[place] * ring.PAYLOAD_WORDS]], np.uint32)
+        slot[:, 0] = tags(slot, position)
+        slots[position % capacity] = slot
+    reader = RingReader(descriptor, capacity)
+    reader.counters.head, reader.counters.awaits_counts = ring.FIRST_POSITION, ring.FLAG_SET
+    found = []
+    while records := reader.read(writer_gone=True):
+        found += records.words[records.starts].tolist()
+    assert (found, reader.lost_slots, reader.damaged) == (places, places[1] - 1, False)
+
+
 def test_a_kill_after_a_wait_loses_no_count():
     result = take_steps("aawk", PRINTS, "--limit", "5", status=137)
     assert counted(result, "past --limit") == 123
@@ -204,6 +236,8 @@ def test_the_launch_that_hangs_is_named():
 CAPTURES = """
 import ctypes, sys
 import gpusonde
+from gpusonde.collector.rings.reader import CHUNK_SLOTS, RingReader, tags
+from gpusonde.wire import ring
 for steps in ("aw", "aaw", ""):
     with gpusonde.capture(trap_nan=True) as capture:
         words = [b"", b"address=1", f"shader={sys.argv[2]}".encode(), f"steps=n{steps}".encode()]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from building import compute, program, sanitized_probes, shader
+from cards import stepper
 from running import cli, command, execute, faults, run_compute, started, wait_for
 
 from gpusonde.collector.control import Server
@@ -125,6 +126,7 @@ def test_rings_have_no_name_by_which_to_open_them():
 
 def sanitizer_cases():
     code = compute(PRINT_THEN_FLAG, "-g", "--target-env", "vulkan1.0")
+    printing = stepper('debugPrintfEXT("%u", i);')
     stages = [f"{name}={shader(f'stage.{name}')}" for name in ("vert", "frag")]
     return {
         "threads": ["compute", f"shader={code}", "instances=2", "threads=3", "name=n", "label=l"],
@@ -134,13 +136,20 @@ def sanitizer_cases():
         "library": ["graphics", *stages, "supply=library", "with=library"],
         "memory": ["memory", "do=threads"],
         "copies": ["memory", "do=copies"],
+        "card": [
+            "queue_steps",
+            f"shader={printing}",
+            "steps=ngababowdbaw",
+            "family=1",
+            "address=1",
+        ],
     }
 
 
 @pytest.mark.driver_independent
 @pytest.mark.parametrize("sharing", ["import", "copy"])
 @pytest.mark.parametrize(
-    "case", ["threads", "vulkan-1.0", "inline", "object", "library", "memory", "copies"]
+    "case", ["threads", "vulkan-1.0", "inline", "object", "library", "memory", "copies", "card"]
 )
 def test_the_probe_under_the_sanitizers(case, sharing):
     name, *settings = sanitizer_cases()[case]
@@ -150,6 +159,9 @@ def test_the_probe_under_the_sanitizers(case, sharing):
     sanitizer = "detect_leaks=0:hard_rss_limit_mb=4000"
     env = {"PYTHONPATH": "package", "GPUSONDE_SHARING": sharing, "ASAN_OPTIONS": sanitizer}
     options = ["--log", "5", "-o", "trace", "--sync", "--dispatch-ids", "--ring-size", "64K"]
+    if case == "card":
+        env |= faults("discrete", "no-bar", "two-families", "own-queues")
+        options += ["--check", "bounds", "--timing"]
     sanitized = program(name, sanitized=True)
     result = execute(
         sys.executable, "-m", "gpusonde", "run", *options, sanitized, *settings, env=env

@@ -36,14 +36,14 @@ def test_rewriting_gives_the_same_whatever_runs_beside_it():
 
 def test_linking_changes_only_the_words_of_the_patches():
     made = rewrite(busy_shader(), Filters(), EVERYTHING)
-    target = RingTarget(0x1_0000_1000, 0x2_0000_2000, 64, 0x3_0000_3000)
+    target = RingTarget(0x1_0000_1000, 0x2_0000_2000, 64, 0x3_0000_3000, 0x4_0000_4000)
     code = link(made.code, made.patches, target, first_site=77)
     require_valid(code)
     before, after = array("I", made.code), array("I", code)
     patched = {patch: [after[at] for at in places] for patch, places in made.patches.items()}
     assert patched == {
         Patch.COUNTERS_ADDRESS: [0x1000, 1],
-        Patch.HOST_COUNTERS_ADDRESS: [0x1_2000, 2],
+        Patch.HOST_COUNTERS_ADDRESS: [0x4000, 4],
         Patch.SLOTS_ADDRESS: [0x2000, 2],
         Patch.LAUNCH_COUNTERS_ADDRESS: [0x3000, 3],
         Patch.SLOTS: [64],

@@ -6,7 +6,7 @@
  *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *   refuse-ring  no-ring-type  one-gib  discrete  amd-coherent  shifted-export  intel
  *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers
- *   With discrete: large-bar  no-bar  full-card.  With two-families: own-queues.
+ *   With discrete: large-bar  no-bar  full-card  tight-card.  With two-families: own-queues.
  *
  * It always offers the extensions in `added`. Every module has the identifier 1, which stands for
  * the last one that the program made, as if the driver had it in a cache. */
@@ -239,7 +239,8 @@ static VkDeviceMemory *find_unmappable(VkDeviceMemory memory) {
 /* A card's memory starts dirty, as it may. */
 static VkResult allocate_on_card(VkDevice device, const VkMemoryAllocateInfo *info,
                                  VkMemoryPropertyFlags flags, VkDeviceMemory *made) {
-    if (has("full-card") || find(info->pNext, TYPE(EXPORT_MEMORY_ALLOCATE_INFO)))
+    if (has("full-card") || (has("tight-card") && info->allocationSize > 1 << 20) ||
+        find(info->pNext, TYPE(EXPORT_MEMORY_ALLOCATE_INFO)))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     void *bytes;
     if (DEVICE(AllocateMemory)(device, info, NULL, made) ||

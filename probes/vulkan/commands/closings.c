@@ -155,7 +155,7 @@ static Closing *take_idle(const Device *device, QueueClosings *own, Generation *
 static void say_whether_counts_are_awaited(const Device *device, bool is_awaited) {
     for (MessageRing *ring = message_ring_of(device); ring; ring = ring->older)
         if (ring->local.size)
-            SHARED_STORE(ring->host_counters->awaits_counts, is_awaited);
+            SHARED_STORE(ring->host_counters->awaits_counts, is_awaited ? FLAG_SET : 0);
 }
 
 static VkCommandBuffer take_copy(const Device *device, QueueClosings *own, MessageRing *ring) {
@@ -171,8 +171,6 @@ static VkCommandBuffer take_copy(const Device *device, QueueClosings *own, Messa
 }
 
 VkCommandBuffer closings_take(Device *device, VkQueue queue, uint32_t family) {
-    if (!closings_are_needed(device))
-        return NULL;
     pthread_mutex_lock(&device->work.lock);
     MessageRing *ring = message_ring_of(device);
     QueueClosings *own = closings_of(device, queue, family);
@@ -182,8 +180,6 @@ VkCommandBuffer closings_take(Device *device, VkQueue queue, uint32_t family) {
     else if (own)
         commands = take_barrier(device, own, ring);
     pthread_mutex_unlock(&device->work.lock);
-    if (!commands)
-        connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
     return commands;
 }
 

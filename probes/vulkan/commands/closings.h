@@ -9,7 +9,7 @@
 #include "vulkan/core/device.h"
 
 bool closings_are_needed(const Device *device);
-/* The one for the queue's next batch. NULL if none is needed, or if memory runs out. */
+/* The one for the queue's next batch, where they are needed. NULL if memory runs out. */
 VkCommandBuffer closings_take(Device *device, VkQueue queue, uint32_t family);
 /* Passes the counts of all batches that have finished on to the collector. */
 void closings_collect(Device *device);

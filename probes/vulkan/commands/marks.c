@@ -5,26 +5,19 @@
 
 #define WORD(name) (offsetof(Counters, launch) + offsetof(LaunchWords, name))
 
-/* A `Counters`, as transfers reach it. */
-typedef struct {
-    VkBuffer buffer;
-    VkDeviceSize start;
-} Place;
-
-static void order(const Device *device, VkCommandBuffer commands, const Place *places,
+static void order(const Device *device, VkCommandBuffer commands, const VkBuffer *buffers,
                   uint32_t count, VkPipelineStageFlags earlier, VkPipelineStageFlags later,
                   VkAccessFlags used) {
     VkBufferMemoryBarrier barriers[count];
     for (uint32_t index = 0; index < count; index++)
-        barriers[index] =
-            (VkBufferMemoryBarrier){VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
-                                    .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
-                                    .dstAccessMask = used,
-                                    .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                    .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                    .buffer = places[index].buffer,
-                                    .offset = places[index].start + offsetof(Counters, launch),
-                                    .size = sizeof(LaunchWords)};
+        barriers[index] = (VkBufferMemoryBarrier){VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                                                  .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+                                                  .dstAccessMask = used,
+                                                  .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                                  .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                                  .buffer = buffers[index],
+                                                  .offset = offsetof(Counters, launch),
+                                                  .size = sizeof(LaunchWords)};
     device->dispatch.driver.CmdPipelineBarrier(commands, earlier, later, 0, 0, NULL, count,
                                                barriers, 0, NULL);
 }
@@ -38,14 +31,12 @@ static void write_words(const Device *device, VkCommandBuffer commands, size_t o
         oldest = oldest->older;
     /* The host reads them too, to tell which launch had begun when a device hangs. So where shaders
      * read them from the device's own memory, they are written twice. */
-    const Place places[] = {{oldest->block.buffer, oldest->host_counters_offset},
-                            {oldest->local.buffer, 0}};
+    const VkBuffer buffers[] = {oldest->block.buffer, oldest->local.buffer};
     uint32_t count = oldest->local.size ? 2 : 1;
-    order(device, commands, places, count, all, transfer, VK_ACCESS_TRANSFER_WRITE_BIT);
+    order(device, commands, buffers, count, all, transfer, VK_ACCESS_TRANSFER_WRITE_BIT);
     for (uint32_t index = 0; index < count; index++)
-        device->dispatch.driver.CmdUpdateBuffer(commands, places[index].buffer,
-                                                places[index].start + offset, size, words);
-    order(device, commands, places, count, transfer, all | VK_PIPELINE_STAGE_HOST_BIT,
+        device->dispatch.driver.CmdUpdateBuffer(commands, buffers[index], offset, size, words);
+    order(device, commands, buffers, count, transfer, all | VK_PIPELINE_STAGE_HOST_BIT,
           VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_HOST_READ_BIT);
 }
 

@@ -35,6 +35,8 @@ typedef struct {
     uint64_t number;
     Arena arena;
     LIST(Brackets *) brackets;
+    /* Asked once, since another thread may instrument the first shader meanwhile. */
+    bool needs_closings;
     VkResult upload_result;
 } Submit;
 
@@ -42,6 +44,7 @@ static Submit submit_begin(VkQueue queue, uint32_t batch_count, VkFence fence) {
     Device *device = device_of(queue);
     Submit submit = {device,      device->dispatch.device_id, queue, fence,
                      batch_count, .number = ++submits};
+    submit.needs_closings = closings_are_needed(device);
     brackets_collect(device);
     /* With no batch, the fence stands for all earlier work. */
     if (!batch_count)
@@ -90,8 +93,10 @@ static VkCommandBuffer serve_rings(Submit *submit, Recording **recordings, uint3
     if (!any || submit->upload_result != VK_SUCCESS)
         return NULL;
     Device *device = submit->device;
-    VkCommandBuffer closing = can_add ? closings_take(device, submit->queue, any->family) : NULL;
-    if (!can_add && closings_are_needed(device))
+    VkCommandBuffer closing = NULL;
+    if (submit->needs_closings && can_add)
+        closing = closings_take(device, submit->queue, any->family);
+    if (submit->needs_closings && !closing)
         connection_report(PROBLEM_OUT_OF_MEMORY, submit->id, 0);
     /* Last, so that it fills every ring that the closing copies, though another thread adds one. */
     submit->upload_result = message_ring_upload(device, submit->queue, any->family);
@@ -210,7 +215,7 @@ static void prepare2(Submit *submit, uint32_t place, const VkSubmitInfo2 *batch,
 }
 
 static void *copy_batches(Submit *submit, const void *batches, size_t size) {
-    bool may_change = settings.numbers || settings.timing || closings_are_needed(submit->device);
+    bool may_change = settings.numbers || settings.timing || submit->needs_closings;
     return may_change ? arena_copy(&submit->arena, batches, submit->batch_count * size) : NULL;
 }
 

@@ -84,21 +84,21 @@ static VkResult set_up(MessageRing *ring, RingInfo *info, Device *device, uint32
     SharedBlock *block = &ring->block;
     info->slots = fit_slots(wanted_slots, heap_size(device, type));
     info->counters_size = fit_counters(heap_size(device, type));
-    size_t offset = ring_whole_units((size_t)info->slots * SLOT_BYTES);
-    VkResult result = shared_block_init(block, device, info->sharing, offset + info->counters_size);
+    size_t size = info->counters_size + ring_whole_units((size_t)info->slots * SLOT_BYTES);
+    VkResult result = shared_block_init(block, device, info->sharing, size);
     if (result == VK_SUCCESS && !shared_block_takes_atomics(block))
         result = create_local_counters(ring, device, info->counters_size);
     if (result != VK_SUCCESS)
         return result;
-    info->slots_address = block->address;
-    info->counters_address = ring->local.size ? ring->local.address : block->address + offset;
+    info->slots_address = block->address + info->counters_size;
+    info->counters_address = ring->local.size ? ring->local.address : block->address;
     ring->most_sites = sites_within(ring->local.size ? ring->local.size : info->counters_size);
-    ring->host_counters = (Counters *)(block->on_device + offset);
-    ring->host_counters_offset = offset;
-    ring_init(&ring->shared, block->shared + offset, block->shared, info->slots);
+    ring->host_counters = (Counters *)block->on_device;
+    ring_init(&ring->shared, block->shared, block->shared + info->counters_size, info->slots);
     ring->host_counters->workspace = workspace_address(device);
+    char *slots = block->on_device + info->counters_size;
     if (info->sharing == SHARING_COPY &&
-        !(ring->mirror = mirror_create(ring->host_counters, block->on_device, &ring->shared)))
+        !(ring->mirror = mirror_create(ring->host_counters, slots, &ring->shared)))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     if (ring->local.size && !fill_local_counters(ring, device))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -208,7 +208,7 @@ VkResult message_ring_upload(Device *device, VkQueue queue, uint32_t family) {
         return VK_SUCCESS;
     VkResult result = uploads_submit(device, queue, family);
     if (uploads_are_in_doubt(device))
-        SHARED_STORE(ring->shared.counters->has_unordered_uploads, 1);
+        SHARED_STORE(ring->shared.counters->has_unordered_uploads, FLAG_SET);
     return result;
 }
 

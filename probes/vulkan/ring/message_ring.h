@@ -3,7 +3,7 @@
  * Traps need little room, so their ring is small. The first shader with a printf gets a larger one,
  * as do all after it. Earlier shaders hold the address of the older ring, which therefore stays.
  *
- * One block is shared with the collector: the slots, and then the counters. Where that block is no
+ * One block is shared with the collector: the counters, and then the slots. Where that block is no
  * place for atomics, the counters are there twice. Shaders then count in the device's own memory,
  * and read the launch words there. commands/closings.h brings the counts back. */
 #pragma once
@@ -16,9 +16,8 @@
 typedef struct MessageRing {
     uint32_t index; /* how many are older */
     SharedBlock block;
-    /* The counters of `block`, as the device sees them, and their offset in it. */
+    /* The counters of `block`, as the device sees them. */
     Counters *host_counters;
-    VkDeviceSize host_counters_offset;
     /* The counters in the device's own memory, if there are any. */
     SharedBlock local;
     /* What those start with, before the sites. It is kept for as long as it may be uploaded. */

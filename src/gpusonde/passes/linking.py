@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from gpusonde.wire import ring
-
 
 class Patch(Enum):
     """Each stands for some words of a rewritten shader. An address has two, low first."""
@@ -26,11 +24,8 @@ class RingTarget:
     slots: int
     # That of the device's first ring, if this is a later one. It alone has the launch words.
     first_counters_address: int = 0
-
-    @property
-    def host_counters_address(self) -> int:
-        """They follow the slots. Shaders count there too, unless the device has its own."""
-        return self.slots_address + ring.whole_units(self.slots * ring.SLOT_BYTES)
+    # That of the counters which the host shares. It differs on a card with its own memory.
+    host_counters_address: int = 0
 
     @property
     def launch_counters_address(self) -> int:
@@ -43,7 +38,7 @@ def link(
     """`patches` has the places of each one's words in the code."""
     values = {
         Patch.COUNTERS_ADDRESS: target.counters_address,
-        Patch.HOST_COUNTERS_ADDRESS: target.host_counters_address,
+        Patch.HOST_COUNTERS_ADDRESS: target.host_counters_address or target.counters_address,
         Patch.LAUNCH_COUNTERS_ADDRESS: target.launch_counters_address,
         Patch.SLOTS_ADDRESS: target.slots_address,
         Patch.SLOTS: target.slots,

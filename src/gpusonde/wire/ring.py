@@ -56,6 +56,9 @@ LAST_NUMBER = IN_RENDER_PASS - 1
 # As `LaunchWords.first_kept`, it says that no launch of the command buffer passes the filters.
 NONE_KEPT = (1 << 32) - 1
 
+# What a flag of the probe's holds while it is set. A shader's stray write will not be this.
+FLAG_SET = 0x6F1A_93C5
+
 _Word = ctypes.c_uint32
 _LINE_WORDS = 64
 
@@ -133,9 +136,9 @@ class Counters(ctypes.Structure):
         # Of a process, in its event ring: it called exit; it had a problem and no connection.
         ("has_exited", _Word),
         ("has_unsent_problem", _Word),
-        # Set while the device's own counters may be ahead of their copy here.
+        # FLAG_SET while the device's own counters may be ahead of their copy here.
         ("awaits_counts", _Word),
-        ("has_unordered_uploads", _Word),  # see probes/vulkan/ring/uploads.h
+        ("has_unordered_uploads", _Word),  # FLAG_SET or 0; see probes/vulkan/ring/uploads.h
         ("probe_line", _Word * (_LINE_WORDS - 7)),
         # Written by whoever writes records.
         ("credit", _Word),
@@ -153,13 +156,7 @@ class Counters(ctypes.Structure):
 
 # Drivers import host memory in units of up to this size.
 MAPPING_UNIT = 1 << 16
-
-
-def whole_units(size: int) -> int:
-    return -(-size // MAPPING_UNIT) * MAPPING_UNIT
-
-
-SLOTS_OFFSET = whole_units(ctypes.sizeof(Counters))
+SLOTS_OFFSET = -(-ctypes.sizeof(Counters) // MAPPING_UNIT) * MAPPING_UNIT
 
 
 def slots_for(payload_words: int) -> int:

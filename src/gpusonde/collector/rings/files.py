@@ -11,28 +11,23 @@ _MAP_FIXED = 0x10
 
 
 class RingFiles(NamedTuple):
-    """A device's ring: the slots, and after them as many counters as its heap had room for."""
-
-    descriptor: int
+    slots: int  # a descriptor. Unless the counters have their own, they come first in it
     counters: int | None
     counters_size: int
 
 
-def map_ring(files: RingFiles | int, slots_size: int) -> mmap.mmap:
-    """Takes over the descriptor. A lone one holds the layout as it is.
-
-    Sites for which the device has no counters read as zeros.
-    """
+def map_ring(files: RingFiles, slots_size: int) -> mmap.mmap:
+    """Takes over the descriptors. Sites for which the device has no counters read as zeros."""
     memory = mmap.mmap(-1, ring.SLOTS_OFFSET + slots_size, flags=mmap.MAP_PRIVATE)
     start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    if isinstance(files, int):
-        descriptor = files
-        _map_at(start, len(memory), descriptor, 0)
+    if files.counters is None:
+        _map_at(start, files.counters_size, files.slots, 0)
+        _map_at(start + ring.SLOTS_OFFSET, slots_size, files.slots, files.counters_size)
     else:
-        descriptor = files.descriptor
-        _map_at(start, files.counters_size, descriptor, ring.whole_units(slots_size))
-        _map_at(start + ring.SLOTS_OFFSET, slots_size, descriptor, 0)
-    os.close(descriptor)
+        _map_at(start, files.counters_size, files.counters, 0)
+        _map_at(start + ring.SLOTS_OFFSET, slots_size, files.slots, 0)
+        os.close(files.counters)
+    os.close(files.slots)
     return memory
 
 

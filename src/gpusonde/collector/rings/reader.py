@@ -57,7 +57,9 @@ class RingReader:
     def __init__(
         self, files: RingFiles | int, slots: int, slot_words: int = ring.SLOT_WORDS
     ) -> None:
-        """Takes over the descriptor."""
+        """Takes over the descriptors. A lone one holds the whole layout."""
+        if isinstance(files, int):
+            files = RingFiles(files, None, ring.SLOTS_OFFSET)
         memory = map_ring(files, slots * slot_words * ring.WORD_BYTES)
         self.counters = Counters.from_buffer(memory)
         self.capacity = slots
@@ -76,10 +78,15 @@ class RingReader:
         # The copy in the ring is for the writers. It is never read back.
         return (ring.FIRST_POSITION + self.consumed) & _MASK
 
+    @property
+    def awaits_counts(self) -> bool:
+        """Whether `head` and the sites' counts are copies that the device may have left behind."""
+        return bool(self.counters.awaits_counts == ring.FLAG_SET)
+
     def backlog(self) -> int:
         """How many unread slots writers have taken. A GPU may show its counter late."""
         # First, since the probe clears it only after it has brought `head` up to date.
-        is_head_late = bool(self.counters.awaits_counts)
+        is_head_late = self.awaits_counts
         distance = _distance(self.counters.head, self._tail)
         if abs(distance) > self.capacity:
             self.damaged |= not is_head_late
@@ -89,7 +96,7 @@ class RingReader:
     def read(self, writer_gone: bool = False, most_slots: int = CHUNK_SLOTS) -> Records | None:
         """The next records, or None if the tail cannot move for now."""
         backlog = self.backlog()
-        if writer_gone and self.counters.awaits_counts:
+        if writer_gone and self.awaits_counts:
             backlog = max(backlog, self._written_slots())
         # `head` may be late, so a read that ended among whole slots is followed by a full one.
         is_flooded = self.is_behind and not backlog

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gpusonde.collector.rings import codes
 from gpusonde.collector.tally import Tally
 from gpusonde.events.sink import Sink
+from gpusonde.wire.ring import FLAG_SET
 
 if TYPE_CHECKING:
     from gpusonde.collector.rings.event_ring import EventRing
@@ -82,11 +83,12 @@ class Rings:
             self._entries.remove(entry)
             self.tally.uncopied |= bool(entry.ring.reader.counters.is_copying)
             self._report_doubt(entry)
-        if any(entry.ring.reader.counters.awaits_counts for entry in entries):
+        if any(entry.ring.reader.awaits_counts for entry in entries):
             self._sink.notice(codes.COUNTS_UNCOPIED())
 
     def _report_doubt(self, entry: _Entry) -> None:
-        if entry.ring.reader.counters.has_unordered_uploads and not entry.is_doubt_reported:
+        is_in_doubt = entry.ring.reader.counters.has_unordered_uploads == FLAG_SET
+        if is_in_doubt and not entry.is_doubt_reported:
             entry.is_doubt_reported = True
             self._sink.notice(codes.UPLOADS_UNORDERED())
 
