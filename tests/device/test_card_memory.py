@@ -17,6 +17,7 @@ from cards import SYNCHRONIZATION_VALIDATION, placements, stepper
 from checking import CHECKS
 from digesting import kernel, traced
 from running import VALIDATION, command, execute, faults, observe, run_compute, started
+from scenes import scene
 
 import gpusonde
 from gpusonde.collector.rings.reader import CHUNK_SLOTS, RingReader, tags
@@ -183,6 +184,21 @@ def test_later_sites_and_a_second_ring_are_counted_too():
 def test_a_thousand_submits_in_flight(options):
     result = take_steps("g" + "a" * 1000 + "owaaw", PRINTS, "--limit", "1", *options)
     assert (len(result.lines), counted(result, "past --limit")) == (1, 1002 * 64 - 1)
+
+
+@pytest.mark.parametrize("how", ["submit2", "group"])
+def test_each_way_to_submit_brings_the_counts_back(how):
+    program = command("queue_steps", steps="aaw", shader=stepper(PRINTS), how=how)
+    env = faults(*CARDS["no BAR"]) | {"VK_INSTANCE_LAYERS": f"{FAULT_LAYER}:{VALIDATION}"}
+    result = observe(program, "--limit", "5", env=env)
+    assert (len(result.lines), counted(result, "past --limit")) == (5, 123)
+
+
+def test_draws_that_end_a_batch_are_counted():
+    """The last render pass is suspended in one command buffer, and resumed in the next."""
+    program = scene("c(aa)/{a)/~aa)", submits=2)
+    result = observe(program, "--limit", "2", env=faults(*CARDS["no BAR"]))
+    assert (len(result.lines), counted(result, "past --limit")) == (2 + 2, 8)
 
 
 def test_a_kill_keeps_the_records_and_says_that_counts_are_missing():

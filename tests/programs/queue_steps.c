@@ -11,6 +11,7 @@
  *   w      waits until the device is idle
  *   k      is killed
  *
+ * how=submit2 uses vkQueueSubmit2, with no gate, and how=group gives each batch its device masks.
  * A library of it has `take_steps`, which keeps its device from one call to the next. */
 #include <signal.h>
 
@@ -59,10 +60,19 @@ static void set_up(void) {
     pipeline = pipelines[0] = create_pipeline(option("shader", NULL));
 }
 
+static void submit_by_submit2(VkQueue queue, VkCommandBuffer commands) {
+    VkCommandBufferSubmitInfo info = {TYPE(COMMAND_BUFFER_SUBMIT_INFO), .commandBuffer = commands};
+    VkSubmitInfo2 batch = {TYPE(SUBMIT_INFO_2), .commandBufferInfoCount = 1,
+                           .pCommandBufferInfos = &info};
+    CHECK(VK(QueueSubmit2)(queue, 1, &batch, VK_NULL_HANDLE));
+}
+
 static void submit_batch(VkQueue queue, VkCommandBuffer commands, bool waits) {
-    VkTimelineSemaphoreSubmitInfo values = {TYPE(TIMELINE_SEMAPHORE_SUBMIT_INFO),
-                                            .waitSemaphoreValueCount = waits,
-                                            .pWaitSemaphoreValues = &(uint64_t){1}};
+    VkDeviceGroupSubmitInfo group = {TYPE(DEVICE_GROUP_SUBMIT_INFO), .commandBufferCount = 1,
+                                     .pCommandBufferDeviceMasks = &(uint32_t){1}};
+    VkTimelineSemaphoreSubmitInfo values = {
+        TYPE(TIMELINE_SEMAPHORE_SUBMIT_INFO), option_is("how", "group") ? &group : NULL,
+        .waitSemaphoreValueCount = waits, .pWaitSemaphoreValues = &(uint64_t){1}};
     VkPipelineStageFlags stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     VkSubmitInfo batch = {TYPE(SUBMIT_INFO),
                           &values,
@@ -82,7 +92,10 @@ static void dispatch(int index) {
     vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof values, values);
     vkCmdDispatch(commands, number("x", 1), 1, 1);
     CHECK(vkEndCommandBuffer(commands));
-    submit_batch(queues[index].queue, commands, is_gated);
+    if (option_is("how", "submit2"))
+        submit_by_submit2(queues[index].queue, commands);
+    else
+        submit_batch(queues[index].queue, commands, is_gated);
     is_gated = false;
 }
 
