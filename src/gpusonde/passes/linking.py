@@ -24,6 +24,8 @@ class RingTarget:
     slots: int
     # That of the device's first ring, if this is a later one. It alone has the launch words.
     first_counters_address: int = 0
+    # That of the counters which the host shares. It differs on a card with its own memory.
+    host_counters_address: int = 0
 
     @property
     def launch_counters_address(self) -> int:
@@ -36,7 +38,7 @@ def link(
     """`patches` has the places of each one's words in the code."""
     values = {
         Patch.COUNTERS_ADDRESS: target.counters_address,
-        Patch.HOST_COUNTERS_ADDRESS: target.counters_address,
+        Patch.HOST_COUNTERS_ADDRESS: target.host_counters_address or target.counters_address,
         Patch.LAUNCH_COUNTERS_ADDRESS: target.launch_counters_address,
         Patch.SLOTS_ADDRESS: target.slots_address,
         Patch.SLOTS: target.slots,

@@ -56,6 +56,9 @@ LAST_NUMBER = IN_RENDER_PASS - 1
 # As `LaunchWords.first_kept`, it says that no launch of the command buffer passes the filters.
 NONE_KEPT = (1 << 32) - 1
 
+# What a flag of the probe's holds while it is set. A shader's stray write will not be this.
+FLAG_SET = 0x6F1A_93C5
+
 _Word = ctypes.c_uint32
 _LINE_WORDS = 64
 
@@ -115,6 +118,9 @@ class Counters(ctypes.Structure):
     """Device atomics are not atomic against the host, so each word has one side that writes it.
 
     The sides are also a cache line apart, since a GPU may write back a whole line.
+
+    A card with memory of its own has these twice. In its own memory are those that take atomics,
+    and the launch words. In the host's are the others, and a copy of those that the host reads.
     """
 
     _fields_ = (
@@ -130,7 +136,10 @@ class Counters(ctypes.Structure):
         # Of a process, in its event ring: it called exit; it had a problem and no connection.
         ("has_exited", _Word),
         ("has_unsent_problem", _Word),
-        ("probe_line", _Word * (_LINE_WORDS - 5)),
+        # FLAG_SET while the device's own counters may be ahead of their copy here.
+        ("awaits_counts", _Word),
+        ("has_unordered_uploads", _Word),  # FLAG_SET or 0; see probes/vulkan/ring/uploads.h
+        ("probe_line", _Word * (_LINE_WORDS - 7)),
         # Written by whoever writes records.
         ("credit", _Word),
         ("head", _Word),

@@ -6,8 +6,10 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from gpusonde.collector.rings import codes
 from gpusonde.collector.tally import Tally
 from gpusonde.events.sink import Sink
+from gpusonde.wire.ring import FLAG_SET
 
 if TYPE_CHECKING:
     from gpusonde.collector.rings.event_ring import EventRing
@@ -22,6 +24,7 @@ class _Entry:
     owner: object
     device: int
     due: float = 0
+    is_doubt_reported: bool = False
 
 
 class Rings:
@@ -66,6 +69,7 @@ class Rings:
     def flush(self) -> None:
         for entry in self._entries:
             self.drain(entry.ring)
+            self._report_doubt(entry)
 
     def close_device(self, owner: object, device: int) -> None:
         self._close([e for e in self._entries if e.owner is owner and e.device == device])
@@ -78,6 +82,15 @@ class Rings:
             self.drain(entry.ring, writer_gone=True)
             self._entries.remove(entry)
             self.tally.uncopied |= bool(entry.ring.reader.counters.is_copying)
+            self._report_doubt(entry)
+        if any(entry.ring.reader.awaits_counts for entry in entries):
+            self._sink.notice(codes.COUNTS_UNCOPIED())
+
+    def _report_doubt(self, entry: _Entry) -> None:
+        is_in_doubt = entry.ring.reader.counters.has_unordered_uploads == FLAG_SET
+        if is_in_doubt and not entry.is_doubt_reported:
+            entry.is_doubt_reported = True
+            self._sink.notice(codes.UPLOADS_UNORDERED())
 
     def drain(self, ring: EventRing | MessageRing, writer_gone: bool = False) -> None:
         # Bounded, since a shader that is still running could keep this going for ever.
