@@ -54,7 +54,6 @@ class Session:
             connection, collector.shaders, self._link.kernels, collector.options
         )
         self._readers: dict[int, list[RingReader]] = {}  # by device
-        self._counters_descriptors: dict[int, int] = {}  # by device, until its ring comes
         self._started = time.monotonic()
         # Where each message ring's writers were, some time after all before a launch had ended.
         self._settled: tuple[int, list[tuple[RingReader, int]]] = (0, [])
@@ -65,7 +64,6 @@ class Session:
             Message.IDENTITY: partial(collector.proofs.note_identity, self.process),
             Message.NOTICE: self._notice,
             Message.RING: self._ring,
-            Message.RING_COUNTERS: self._ring_counters,
             Message.RING_CLOSED: self._ring_closed,
             Message.EVENT_RING: self._event_ring,
             Message.WAKE: self._wake,
@@ -239,18 +237,14 @@ class Session:
         else:
             collector.notify(notice)
 
-    def _ring_counters(self, request: Request) -> None:
-        key, _ = request.read(control.DeviceKey)
-        self._counters_descriptors[key.device] = request.descriptor
-
     def _ring(self, request: Request) -> None:
         info, _ = request.read(control.RingInfo)
         older = self._shaders.targets.get(info.device)
         first = older.launch_counters_address if older else 0
-        target = RingTarget(info.counters_address, info.slots_address, info.slots, first)
+        on_host = info.slots_address - info.counters_size
+        target = RingTarget(info.counters_address, info.slots_address, info.slots, first, on_host)
         self._shaders.targets[info.device] = target
-        counters = self._counters_descriptors.pop(info.device, None)
-        files = RingFiles(request.descriptor, counters, info.counters_size)
+        files = RingFiles(request.descriptor, info.counters_size)
         self._collector.post(partial(self._open_ring, info.device, files, target))
 
     # NumPy is slow to import, and a program with no ring to read has no need of it.

@@ -34,7 +34,6 @@ class Message(IntEnum):
     KERNEL = 16  # KernelKey, after its last part
     KERNEL_NAME = 17  # KernelKey, then its debug name
     IS_KERNEL_WANTED = 18  # KernelKey; answered by one byte
-    RING_COUNTERS = 19  # DeviceKey, with a descriptor for the counters of the next RING
     KERNEL_CONSTANT = 20  # KernelConstant, then its bytes; for the last KERNEL_PART
     CAPABILITY = 21  # DeviceKey, then the name of something that the device's shaders may use
     # ReplaceRequest, then for each stage an OfferedStage, its entry point's name and each
@@ -192,7 +191,10 @@ class Notice(ctypes.Structure):
 
 
 class RingInfo(ctypes.Structure):
-    """The descriptor holds the counters and then the slots, or after RING_COUNTERS only slots."""
+    """The descriptor holds the counters and then the slots.
+
+    `counters_address` is where shaders count, which may be in the device's own memory instead.
+    """
 
     _fields_ = (
         ("device", _U32),

@@ -1,4 +1,4 @@
-"""Maps a device's ring in the layout of `wire.ring`, wherever its probe has put the parts."""
+"""Maps a device's ring in the layout of `wire.ring`, though its counters may end early."""
 
 import ctypes
 import mmap
@@ -11,23 +11,17 @@ _MAP_FIXED = 0x10
 
 
 class RingFiles(NamedTuple):
-    slots: int  # a descriptor. Unless the counters have their own, they come first in it
-    counters: int | None
+    descriptor: int  # of the counters, and then the slots
     counters_size: int
 
 
 def map_ring(files: RingFiles, slots_size: int) -> mmap.mmap:
-    """Takes over the descriptors. Sites for which the device has no counters read as zeros."""
+    """Takes over the descriptor. Sites for which the device has no counters read as zeros."""
     memory = mmap.mmap(-1, ring.SLOTS_OFFSET + slots_size, flags=mmap.MAP_PRIVATE)
     start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    if files.counters is None:
-        _map_at(start, files.counters_size, files.slots, 0)
-        _map_at(start + ring.SLOTS_OFFSET, slots_size, files.slots, files.counters_size)
-    else:
-        _map_at(start, files.counters_size, files.counters, 0)
-        _map_at(start + ring.SLOTS_OFFSET, slots_size, files.slots, 0)
-        os.close(files.counters)
-    os.close(files.slots)
+    _map_at(start, files.counters_size, files.descriptor, 0)
+    _map_at(start + ring.SLOTS_OFFSET, slots_size, files.descriptor, files.counters_size)
+    os.close(files.descriptor)
     return memory
 
 

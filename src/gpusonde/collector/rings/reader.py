@@ -57,9 +57,9 @@ class RingReader:
     def __init__(
         self, files: RingFiles | int, slots: int, slot_words: int = ring.SLOT_WORDS
     ) -> None:
-        """Takes over the descriptors. A lone one holds the whole layout."""
+        """Takes over the descriptor. A lone one holds the whole layout."""
         if isinstance(files, int):
-            files = RingFiles(files, None, ring.SLOTS_OFFSET)
+            files = RingFiles(files, ring.SLOTS_OFFSET)
         memory = map_ring(files, slots * slot_words * ring.WORD_BYTES)
         self.counters = Counters.from_buffer(memory)
         self.capacity = slots
