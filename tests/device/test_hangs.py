@@ -84,7 +84,6 @@ def test_a_driver_that_compiles_is_told_from_a_device_that_runs():
 
 
 def test_only_batches_that_no_semaphore_orders_overlap():
-    """No driver here has a second queue."""
     device, numbers = _DeviceProgress(), iter(range(1, 9))
 
     def submit(queue, count=1, **semaphores):

@@ -6,7 +6,8 @@
  *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *   refuse-ring  no-ring-type  one-gib  discrete  amd-coherent  shifted-export  intel
  *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers
- *   With discrete: large-bar  no-bar  full-card  tight-card.  With two-families: own-queues.
+ *   With discrete: large-bar  no-bar  full-card  tight-card.  With two-families: own-queues, and
+ *   both-draw, without which the second has compute alone.
  *
  * It always offers the extensions in `added`. Every module has the identifier 1, which stands for
  * the last one that the program made, as if the driver had it in a cache. */
@@ -79,6 +80,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     LOAD(GetPhysicalDeviceFeatures2);
     LOAD(GetPhysicalDeviceProperties);
     LOAD(GetPhysicalDeviceMemoryProperties);
+    LOAD(GetPhysicalDeviceQueueFamilyProperties);
     LOAD(GetPhysicalDeviceExternalBufferProperties);
     return result;
 }
@@ -409,6 +411,20 @@ static void update_buffer(VkCommandBuffer commands, VkBuffer buffer, VkDeviceSiz
         next.CmdUpdateBuffer(commands, buffer, offset, size, data);
 }
 
+static void get_families(VkPhysicalDevice physical, uint32_t *count,
+                         VkQueueFamilyProperties *families) {
+    uint32_t room = families ? *count : 2;
+    next.GetPhysicalDeviceQueueFamilyProperties(physical, count, families);
+    if (!has("two-families") || room < 2)
+        return;
+    *count = 2;
+    if (families) {
+        families[1] = families[0];
+        if (!has("both-draw"))
+            families[1].queueFlags &= ~VK_QUEUE_GRAPHICS_BIT;
+    }
+}
+
 /* With two-families, the second is the first again. */
 static void get_queue(VkDevice device, uint32_t family, uint32_t index, VkQueue *queue) {
     next.QueueSubmit = DEVICE(QueueSubmit);
@@ -463,6 +479,7 @@ static PFN_vkVoidFunction get_instance_proc(VkInstance handle, const char *name)
     OWN(GetPhysicalDeviceFeatures2, get_features2);
     OWN(GetPhysicalDeviceProperties, get_properties);
     OWN(GetPhysicalDeviceMemoryProperties, get_memory);
+    OWN(GetPhysicalDeviceQueueFamilyProperties, get_families);
     OWN(GetPhysicalDeviceExternalBufferProperties, get_external);
     return next_instance_proc ? next_instance_proc(handle, name) : NULL;
 }

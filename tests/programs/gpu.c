@@ -4,6 +4,7 @@
  *   features=HOW    none, pointer, features2, own-off, own-on, unknown, or by default core
  *   with=A,B        sets of extensions from the table below
  *   address=1  robust=1  memory_model=1  own_validation=1  family=N  queue_flags=N
+ *   queues=2        makes two of the last family
  *
  * Nothing that printing needs is enabled unless it is asked for, and the structures are read-only,
  * as they would be in a program that declares them const. */
@@ -61,7 +62,7 @@ typedef struct {
 typedef struct {
     VkDeviceCreateInfo info;
     VkDeviceQueueCreateInfo queues[2];
-    float priority;
+    float priorities[2];
     const char *extensions[16];
     VkPhysicalDeviceFeatures2 features2;
     VkPhysicalDeviceVulkan11Features core11;
@@ -191,12 +192,13 @@ Gpu gpu_create(void) {
     Request *request =
         mmap(NULL, PAGE_SPAN, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (uint32_t family = 0; family <= gpu.family; family++)
-        request->queues[family] = (VkDeviceQueueCreateInfo){TYPE(DEVICE_QUEUE_CREATE_INFO),
-                                                            NULL,
-                                                            number("queue_flags", 0),
-                                                            family,
-                                                            1,
-                                                            &request->priority};
+        request->queues[family] =
+            (VkDeviceQueueCreateInfo){TYPE(DEVICE_QUEUE_CREATE_INFO),
+                                      NULL,
+                                      number("queue_flags", 0),
+                                      family,
+                                      family == gpu.family ? number("queues", 1) : 1,
+                                      request->priorities};
     request->info = (VkDeviceCreateInfo){
         TYPE(DEVICE_CREATE_INFO), .queueCreateInfoCount = gpu.family + 1,
         .pQueueCreateInfos = request->queues, .ppEnabledExtensionNames = request->extensions};

@@ -1,4 +1,5 @@
-/* Takes `steps=`, one for each letter, on two queues. Give it family=1 for the second.
+/* Takes `steps=`, one for each letter, on two queues. Give it family=1 for the second, and
+ * also queues=2 for both to be of that family.
  * `shader=` and `second=` are as for compute.c, but may use only the push constants.
  *
  *   a, b   submits a dispatch of x= groups to the first or the second queue, and does not wait
@@ -9,6 +10,8 @@
  *   d      destroys that buffer
  *   p      makes the pipeline of `second`, which later dispatches use
  *   w      waits until the device is idle
+ *   v      waits until the second queue is idle
+ *   l      destroys the pipelines' layout, and goes on with one like it
  *   k      is killed
  *
  * how=submit2 uses vkQueueSubmit2, with no gate, and how=group gives each batch its device masks.
@@ -41,18 +44,25 @@ static VkPipeline create_pipeline(const char *path) {
     return made;
 }
 
-static void set_up(void) {
-    queues[0] = queues[1] = gpu_create();
-    VkDevice device = queues->device;
-    queues[0].family = 0;
-    vkGetDeviceQueue(device, 0, 0, &queues[0].queue);
-    for (int index = 0; index < 2; index++)
-        pools[index] = pool_create(&queues[index]);
+static void create_layout(void) {
     VkPushConstantRange constants = {VK_SHADER_STAGE_COMPUTE_BIT, 0, 16};
     VkPipelineLayoutCreateInfo info = {TYPE(PIPELINE_LAYOUT_CREATE_INFO),
                                        .pushConstantRangeCount = 1,
                                        .pPushConstantRanges = &constants};
-    CHECK(vkCreatePipelineLayout(device, &info, NULL, &layout));
+    VkPipelineLayout old = layout;
+    CHECK(vkCreatePipelineLayout(queues->device, &info, NULL, &layout));
+    vkDestroyPipelineLayout(queues->device, old, NULL);
+}
+
+static void set_up(void) {
+    queues[0] = queues[1] = gpu_create();
+    VkDevice device = queues->device;
+    uint32_t place = number("queues", 1) - 1;
+    queues[0].family = place ? queues[1].family : 0;
+    vkGetDeviceQueue(device, queues[0].family, place, &queues[0].queue);
+    for (int index = 0; index < 2; index++)
+        pools[index] = pool_create(&queues[index]);
+    create_layout();
     VkSemaphoreTypeCreateInfo type = {TYPE(SEMAPHORE_TYPE_CREATE_INFO),
                                       .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
     VkSemaphoreCreateInfo timeline = {TYPE(SEMAPHORE_CREATE_INFO), &type, 0};
@@ -117,6 +127,10 @@ static void take_step(char step) {
         pipeline = pipelines[1] = create_pipeline(option("second", NULL));
     else if (step == 'w')
         CHECK(vkDeviceWaitIdle(queues->device));
+    else if (step == 'v')
+        CHECK(vkQueueWaitIdle(queues[1].queue));
+    else if (step == 'l')
+        create_layout();
     else if (step == 'k')
         raise(SIGKILL);
 }

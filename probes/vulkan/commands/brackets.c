@@ -138,9 +138,10 @@ static void open_group(const Device *device, const Brackets *brackets, const Bat
     uint32_t slots = digest_sheet_slots(&brackets->digests, group.launches);
     digest_sheet_clear(&brackets->digests, device, slots, commands);
     if (marks_are_on(device, brackets->family))
-        mark_base(device, commands,
+        mark_base(device, commands, batch->banks,
                   group.end - group.start == 1 ? batch->recordings[group.start] : NULL,
-                  group.first_launch, group.launches, batch->frame, slots);
+                  group.first_launch, group.launches, batch->frame, brackets->digests.offset,
+                  slots);
 }
 
 static void close_group(const Device *device, Brackets *brackets, const Batch *batch, Group group,
@@ -157,9 +158,9 @@ static void close_group(const Device *device, Brackets *brackets, const Batch *b
     }
 }
 
-static void begin_digests(Device *device, DigestSheet *sheet, const Batch *batch) {
+static void begin_digests(Device *device, DigestSheet *sheet, uint32_t family, const Batch *batch) {
     uint64_t slots = 0;
-    digest_sheet_begin(sheet, device);
+    digest_sheet_begin(sheet, device, family);
     for (Group group = next_group(batch, (Group){0}); group.start < batch->count;
          group = next_group(batch, group))
         slots += digest_sheet_slots(sheet, group.launches);
@@ -171,7 +172,7 @@ static bool record(Device *device, Brackets *brackets, const Batch *batch, VkCom
     if (driver->ResetCommandPool(device->handle, brackets->pool, 0))
         return false;
     time_sheet_begin(&brackets->sheet, device, brackets->family, batch->recordings, batch->count);
-    begin_digests(device, &brackets->digests, batch);
+    begin_digests(device, &brackets->digests, brackets->family, batch);
     for (Group before = {.first_launch = batch->first_launch}, group;; before = group) {
         group = next_group(batch, before);
         bool is_last = group.start == batch->count;
@@ -183,7 +184,7 @@ static bool record(Device *device, Brackets *brackets, const Batch *batch, VkCom
             if (group.launches)
                 open_group(device, brackets, batch, group, commands);
             if (is_last && marks_are_on(device, brackets->family))
-                mark_end(device, commands);
+                mark_end(device, commands, batch->banks);
             if (is_last) {
                 time_sheet_end(&brackets->sheet, device, batch->first_launch, commands);
                 digest_sheet_end(&brackets->digests, device, batch->first_launch, commands);

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t first_launch;
     uint32_t frame;
     VkQueue queue;
+    uint32_t banks; /* a bit for each bank of launch words that it uses */
 } Batch;
 
 /* Sets `added[i]` to what must run before command buffer `i`, if anything must, and `added[count]`

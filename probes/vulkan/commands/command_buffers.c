@@ -108,6 +108,7 @@ static VkResult begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo *
     if (recording) {
         clear(recording);
         recording->now.serial = ++last_serial;
+        recording->now.banks = 1u << device_bank_of(device, recording->family);
         recording->now.is_untimed = info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT &&
                                     (recording->is_secondary || device->queue_count > 1);
         if (recording->is_secondary &&
@@ -161,11 +162,12 @@ static void bind_pipeline(VkCommandBuffer commands, VkPipelineBindPoint point,
                 : point == VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR ? POINT_RAYS
                                                                   : POINT_NONE;
     Recording *recording = recording_of(commands);
-    bind(recording, own, (Bound){HANDLE(pipeline), false});
+    uint32_t bank = recording ? device_bank_of(device, recording->family) : 0;
+    VkPipeline chosen = kernel_choose_pipeline(device, pipeline, &bank);
+    bind(recording, own, (Bound){HANDLE(pipeline), false, bank});
     if (recording && own == POINT_GRAPHICS)
         memset(recording->now.objects, 0, sizeof recording->now.objects);
-    device->dispatch.below_launches.CmdBindPipeline(commands, point,
-                                                    kernel_choose_pipeline(device, pipeline));
+    device->dispatch.below_launches.CmdBindPipeline(commands, point, chosen);
 }
 
 /* A draw is named after its fragment shader, or else after the one that makes its vertices. */
@@ -183,7 +185,7 @@ static void bind_graphics_object(Recording *recording, VkShaderStageFlagBits sta
     if (namer != now->bound[POINT_GRAPHICS].handle)
         now->new_stages |= VK_SHADER_STAGE_VERTEX_BIT | VK_SHADER_STAGE_MESH_BIT_EXT;
     if (namer)
-        bind(recording, POINT_GRAPHICS, (Bound){namer, true});
+        bind(recording, POINT_GRAPHICS, (Bound){namer, true, 0});
 }
 
 static void bind_shaders(VkCommandBuffer commands, uint32_t count,
@@ -192,7 +194,7 @@ static void bind_shaders(VkCommandBuffer commands, uint32_t count,
     for (uint32_t index = 0; recording && index < count; index++) {
         uint64_t handle = shaders ? HANDLE(shaders[index]) : 0;
         if (stages[index] == VK_SHADER_STAGE_COMPUTE_BIT)
-            bind(recording, handle ? POINT_COMPUTE : POINT_NONE, (Bound){handle, true});
+            bind(recording, handle ? POINT_COMPUTE : POINT_NONE, (Bound){handle, true, 0});
         else if (stages[index] && stages[index] < 1 << STAGE_PLACES)
             bind_graphics_object(recording, stages[index], handle);
     }
@@ -212,6 +214,7 @@ static void absorb(Recording *outer, const Recording *inner) {
     }
     stopwatches_absorb(outer, inner);
     now->count += inner->now.count;
+    now->banks |= inner->now.banks;
     now->has_secondaries = true;
     /* The device has one word for where a secondary's ordinals begin, so they cannot nest. */
     if (!now->in_pass)
@@ -231,13 +234,13 @@ static void execute(VkCommandBuffer commands, uint32_t count, const VkCommandBuf
         const Recording *inner = recording_of(secondaries[index]);
         bool is_marked = one_by_one && inner && inner->now.count && !inner->now.resumes;
         if (is_marked)
-            mark_offset(outer, outer->now.count);
+            mark_offset(outer, inner->now.banks, outer->now.count);
         if (one_by_one)
             next->CmdExecuteCommands(commands, 1, &secondaries[index]);
         if (inner)
             absorb(outer, inner);
         if (is_marked)
-            mark_offset(outer, 0);
+            mark_offset(outer, inner->now.banks, 0);
     }
     if (!one_by_one)
         next->CmdExecuteCommands(commands, count, secondaries);

@@ -7,7 +7,8 @@
 /* A hash table needs free slots, and a draw has several shaders. */
 #define SLOTS_PER_TARGET 3
 
-void digest_sheet_begin(DigestSheet *sheet, Device *device) {
+void digest_sheet_begin(DigestSheet *sheet, Device *device, uint32_t family) {
+    sheet->offset = workspace_sheet_offset(device_bank_of(device, family));
     uint32_t targets = device->work.most_targets;
     sheet->workspace = targets ? workspace_buffer(device) : VK_NULL_HANDLE;
     sheet->per_launch = sheet->workspace ? targets : 0;
@@ -35,8 +36,8 @@ static void order(const DigestSheet *sheet, const Device *device, VkCommandBuffe
                                      .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
                                      .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
                                      .buffer = sheet->workspace,
-                                     .offset = workspace_sheet_offset(),
-                                     .size = VK_WHOLE_SIZE};
+                                     .offset = sheet->offset,
+                                     .size = MOST_DIGEST_SLOTS * sizeof(DigestSlot)};
     const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     device->dispatch.driver.CmdPipelineBarrier(commands, all, all, 0, 0, NULL, 1, &barrier, 0,
                                                NULL);
@@ -47,7 +48,7 @@ void digest_sheet_clear(const DigestSheet *sheet, const Device *device, uint32_t
     if (!slots)
         return;
     order(sheet, device, commands);
-    device->dispatch.driver.CmdFillBuffer(commands, sheet->workspace, workspace_sheet_offset(),
+    device->dispatch.driver.CmdFillBuffer(commands, sheet->workspace, sheet->offset,
                                           slots * sizeof(DigestSlot), 0);
     order(sheet, device, commands);
 }
@@ -56,8 +57,7 @@ void digest_sheet_copy(DigestSheet *sheet, const Device *device, uint32_t slots,
                        VkCommandBuffer commands) {
     if (!slots)
         return;
-    VkBufferCopy region = {workspace_sheet_offset(), READBACK_START + sheet->used,
-                           slots * sizeof(DigestSlot)};
+    VkBufferCopy region = {sheet->offset, READBACK_START + sheet->used, slots * sizeof(DigestSlot)};
     /* lavapipe 22.3 skips a barrier that begins a command buffer, though earlier draws may still be
      * running. So something comes first: the place that the copy is about to fill is cleared. */
     device->dispatch.driver.CmdFillBuffer(commands, sheet->readback.buffer, region.dstOffset,

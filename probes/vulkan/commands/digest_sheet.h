@@ -9,6 +9,7 @@
 typedef struct {
     Readback readback;
     VkBuffer workspace;
+    VkDeviceSize offset; /* there, of the slots of the queue family's bank */
     uint32_t per_launch; /* the most targets that any shader had when the batch began */
     VkDeviceSize used;
     uint64_t first_launch;
@@ -17,7 +18,7 @@ typedef struct {
 
 /* Call these in this order. With no room, the slots are 0, and shaders count their digests as lost.
  */
-void digest_sheet_begin(DigestSheet *sheet, Device *device);
+void digest_sheet_begin(DigestSheet *sheet, Device *device, uint32_t family);
 uint32_t digest_sheet_slots(const DigestSheet *sheet, uint32_t launches);
 void digest_sheet_reserve(DigestSheet *sheet, const Device *device, uint64_t all_slots);
 void digest_sheet_clear(const DigestSheet *sheet, const Device *device, uint32_t slots,

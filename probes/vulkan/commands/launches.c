@@ -70,7 +70,8 @@ const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, co
                 launch->has_size ? launch->x : UINT64_MAX, launch->y, launch->z, stack.frames,
                 stack.size);
 
-    mark_launch(recording, now->count);
+    now->banks |= 1u << bound.bank;
+    mark_launch(recording, bound.bank, now->count);
     bool is_timed = stopwatch_start(recording);
     now->count++;
     return is_timed ? recording : NULL;

@@ -12,6 +12,7 @@ typedef enum { POINT_GRAPHICS, POINT_COMPUTE, POINT_RAYS, POINT_LAST, POINT_NONE
 typedef struct {
     uint64_t handle;
     bool is_shader_object;
+    uint32_t bank; /* of launch words, which its shaders read */
 } Bound;
 
 /* The ordinals of a render pass's launches, from `first` up to `end`. */
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
     uint64_t serial;
     uint32_t count;
+    uint32_t banks; /* a bit for its family's own, and for each other that its launches read */
     Bound bound[POINT_NONE + 1];
     /* The graphics shader objects that are bound, and the stages that no draw has used since. */
     uint64_t objects[STAGE_PLACES];

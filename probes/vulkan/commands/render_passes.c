@@ -74,7 +74,7 @@ static void open_pass(VkCommandBuffer commands, VkRenderPass pass, const VkRende
     Contents *now = &recording->now;
     bool resumes = info && info->flags & VK_RENDERING_RESUMING_BIT;
     if (!resumes)
-        mark_launch(recording, now->count | IN_RENDER_PASS);
+        mark_launch(recording, 0, now->count | IN_RENDER_PASS);
     now->resumes |= resumes && !now->is_suspended;
     now->pass = now->pass ? now->pass : now->count + 1;
     now->in_pass = true;

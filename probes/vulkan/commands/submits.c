@@ -5,6 +5,7 @@
 #include "common/arena.h"
 #include "vulkan/commands/brackets.h"
 #include "vulkan/commands/closings.h"
+#include "vulkan/commands/turns.h"
 #include "vulkan/core/chain.h"
 #include "vulkan/ring/message_ring.h"
 
@@ -38,6 +39,7 @@ typedef struct {
     /* Asked once, since another thread may instrument the first shader meanwhile. */
     bool needs_closings;
     VkResult upload_result;
+    Turn turn;
 } Submit;
 
 static Submit submit_begin(VkQueue queue, uint32_t batch_count, VkFence fence) {
@@ -48,13 +50,15 @@ static Submit submit_begin(VkQueue queue, uint32_t batch_count, VkFence fence) {
     brackets_collect(device);
     /* With no batch, the fence stands for all earlier work. */
     if (!batch_count)
-        emit_batch(submit.id, HANDLE(queue), 0, HANDLE(fence), submit.number, 0, 0, false);
+        emit_batch(submit.id, HANDLE(queue), 0, HANDLE(fence), submit.number, 0, 0, false, 0);
+    submit.turn = turn_begin(device, queue);
     return submit;
 }
 
 static VkResult submit_end(Submit *submit, VkResult result) {
     for (uint32_t index = 0; index < submit->brackets.count; index++)
         brackets_submitted(submit->device, submit->queue, submit->brackets.items[index], result);
+    turn_end(&submit->turn);
     if (submit->arena.has_failed)
         connection_report(PROBLEM_OUT_OF_MEMORY, submit->id, 0);
     free(submit->brackets.items);
@@ -62,26 +66,36 @@ static VkResult submit_end(Submit *submit, VkResult result) {
     return result;
 }
 
+static uint32_t banks_of(const Recording *recording) {
+    return recording && recording->now.count ? recording->now.banks : 0;
+}
+
 /* `recordings` has those of the batch's command buffers. Returns what `brackets_make` sets, or NULL
  * if nothing is to be added. */
 static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording **recordings,
                                      uint32_t count, bool can_add) {
     uint64_t total = 0;
+    uint32_t banks = 0;
     for (uint32_t index = 0; index < count; index++)
         if (recordings[index] && recording_bears_on_launches(recordings[index])) {
             total += recordings[index]->now.count;
+            banks |= banks_of(recordings[index]);
             emit_batch_runs(submit->id, HANDLE(submit->queue), recordings[index]->now.serial);
         }
-    Batch batch = {recordings, count, (launches += total) - total + 1, presents + 1, submit->queue};
+    Batch batch = {recordings,   count,         (launches += total) - total + 1,
+                   presents + 1, submit->queue, banks};
     VkCommandBuffer *added = NULL;
     if (total && can_add)
         added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);
     Brackets *brackets = added ? brackets_make(submit->device, &batch, added) : NULL;
     if (brackets && !LIST_ADD(submit->brackets, brackets))
         brackets = NULL;
-    emit_batch(submit->id, HANDLE(submit->queue), total,
-               place + 1 == submit->batch_count ? HANDLE(submit->fence) : 0, submit->number,
-               batch.first_launch, batch.frame, brackets_are_timed(brackets));
+    bool is_last = place + 1 == submit->batch_count;
+    if (is_last)
+        turn_report_last_batch(&submit->turn);
+    emit_batch(submit->id, HANDLE(submit->queue), total, is_last ? HANDLE(submit->fence) : 0,
+               submit->number, batch.first_launch, batch.frame, brackets_are_timed(brackets),
+               banks);
     return brackets ? added : NULL;
 }
 
@@ -103,35 +117,70 @@ static VkCommandBuffer serve_rings(Submit *submit, Recording **recordings, uint3
     return closing;
 }
 
-static void report_semaphores(const Submit *submit, const VkSubmitInfo *batch) {
+typedef enum { WAIT, SIGNAL, SIGNAL_AFTER_TRANSFERS } Role;
+/* The value means nothing for a binary semaphore. */
+typedef void (*Visit)(Submit *submit, Role role, VkSemaphore semaphore, uint64_t value);
+
+static void visit_semaphores(Submit *submit, const VkSubmitInfo *batch, Visit visit) {
     const VkTimelineSemaphoreSubmitInfo none = {0};
     const VkTimelineSemaphoreSubmitInfo *values =
         chain_find(batch->pNext, VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
     values = values ? values : &none;
     for (uint32_t index = 0; index < batch->waitSemaphoreCount; index++) {
         bool has_value = values->pWaitSemaphoreValues && index < values->waitSemaphoreValueCount;
-        emit_batch_awaits(submit->id, HANDLE(submit->queue), HANDLE(batch->pWaitSemaphores[index]),
-                          has_value ? values->pWaitSemaphoreValues[index] : 0);
+        visit(submit, WAIT, batch->pWaitSemaphores[index],
+              has_value ? values->pWaitSemaphoreValues[index] : 0);
     }
     for (uint32_t index = 0; index < batch->signalSemaphoreCount; index++) {
         bool has_value =
             values->pSignalSemaphoreValues && index < values->signalSemaphoreValueCount;
-        emit_batch_signals(submit->id, HANDLE(submit->queue),
-                           HANDLE(batch->pSignalSemaphores[index]),
-                           has_value ? values->pSignalSemaphoreValues[index] : 0);
+        visit(submit, SIGNAL, batch->pSignalSemaphores[index],
+              has_value ? values->pSignalSemaphoreValues[index] : 0);
     }
 }
 
-static void report_semaphores2(const Submit *submit, const VkSubmitInfo2 *batch) {
+static void visit_semaphores2(Submit *submit, const VkSubmitInfo2 *batch, Visit visit) {
     const VkSemaphoreSubmitInfo *waits = batch->pWaitSemaphoreInfos;
     const VkSemaphoreSubmitInfo *signals = batch->pSignalSemaphoreInfos;
     for (uint32_t index = 0; index < batch->waitSemaphoreInfoCount; index++)
-        emit_batch_awaits(submit->id, HANDLE(submit->queue), HANDLE(waits[index].semaphore),
-                          waits[index].value);
-    for (uint32_t index = 0; index < batch->signalSemaphoreInfoCount; index++)
-        if (signals[index].stageMask & ~TRANSFER_STAGES)
-            emit_batch_signals(submit->id, HANDLE(submit->queue), HANDLE(signals[index].semaphore),
-                               signals[index].value);
+        visit(submit, WAIT, waits[index].semaphore, waits[index].value);
+    for (uint32_t index = 0; index < batch->signalSemaphoreInfoCount; index++) {
+        Role role = signals[index].stageMask & ~TRANSFER_STAGES ? SIGNAL : SIGNAL_AFTER_TRANSFERS;
+        visit(submit, role, signals[index].semaphore, signals[index].value);
+    }
+}
+
+static void report_semaphore(Submit *submit, Role role, VkSemaphore semaphore, uint64_t value) {
+    if (role == WAIT)
+        emit_batch_awaits(submit->id, HANDLE(submit->queue), HANDLE(semaphore), value);
+    else if (role == SIGNAL)
+        emit_batch_signals(submit->id, HANDLE(submit->queue), HANDLE(semaphore), value);
+}
+
+static void note_for_turn(Submit *submit, Role role, VkSemaphore semaphore, uint64_t value) {
+    if (role == WAIT)
+        turn_note_wait(&submit->turn, semaphore, value);
+    else
+        turn_note_signal(&submit->turn, semaphore, value);
+}
+
+static void take_turn(Submit *submit, const VkSubmitInfo *batches) {
+    for (uint32_t place = 0; submit->turn.device && place < submit->batch_count; place++) {
+        visit_semaphores(submit, &batches[place], note_for_turn);
+        for (uint32_t index = 0; index < batches[place].commandBufferCount; index++)
+            submit->turn.banks |= banks_of(recording_of(batches[place].pCommandBuffers[index]));
+    }
+    turn_take(&submit->turn);
+}
+
+static void take_turn2(Submit *submit, const VkSubmitInfo2 *batches) {
+    for (uint32_t place = 0; submit->turn.device && place < submit->batch_count; place++) {
+        visit_semaphores2(submit, &batches[place], note_for_turn);
+        const VkCommandBufferSubmitInfo *infos = batches[place].pCommandBufferInfos;
+        for (uint32_t index = 0; index < batches[place].commandBufferInfoCount; index++)
+            submit->turn.banks |= banks_of(recording_of(infos[index].commandBuffer));
+    }
+    turn_take(&submit->turn);
 }
 
 /* A bracket on each side of each of the program's, and the closing one. */
@@ -162,7 +211,7 @@ static void prepare(Submit *submit, uint32_t place, const VkSubmitInfo *batch, V
     Recording *recordings[count + 1];
     for (uint32_t index = 0; index < count; index++)
         recordings[index] = recording_of(batch->pCommandBuffers[index]);
-    report_semaphores(submit, batch);
+    visit_semaphores(submit, batch, report_semaphore);
     const void *chain = batch->pNext;
     VkDeviceGroupSubmitInfo *group = NULL;
     bool can_add = copy && copy_device_masks(submit, &chain, most_commands(count), &group);
@@ -193,7 +242,7 @@ static void prepare2(Submit *submit, uint32_t place, const VkSubmitInfo2 *batch,
     Recording *recordings[count + 1];
     for (uint32_t index = 0; index < count; index++)
         recordings[index] = recording_of(batch->pCommandBufferInfos[index].commandBuffer);
-    report_semaphores2(submit, batch);
+    visit_semaphores2(submit, batch, report_semaphore);
     VkCommandBufferSubmitInfo *all =
         copy ? arena_allocate(&submit->arena, most_commands(count) * sizeof *all) : NULL;
     VkCommandBuffer *added = number_batch(submit, place, recordings, count, all);
@@ -221,6 +270,7 @@ static void *copy_batches(Submit *submit, const void *batches, size_t size) {
 
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *batches, VkFence fence) {
     Submit call = submit_begin(queue, count, fence);
+    take_turn(&call, batches);
     VkSubmitInfo *copies = copy_batches(&call, batches, sizeof *batches);
     for (uint32_t place = 0; place < count; place++)
         prepare(&call, place, &batches[place], copies ? &copies[place] : NULL);
@@ -233,6 +283,7 @@ static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *batche
 static VkResult submit2(VkQueue queue, uint32_t count, const VkSubmitInfo2 *batches,
                         VkFence fence) {
     Submit call = submit_begin(queue, count, fence);
+    take_turn2(&call, batches);
     VkSubmitInfo2 *copies = copy_batches(&call, batches, sizeof *batches);
     for (uint32_t place = 0; place < count; place++)
         prepare2(&call, place, &batches[place], copies ? &copies[place] : NULL);

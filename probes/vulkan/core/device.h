@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include "common/list.h"
 #include "common/table.h"
 #include "vulkan/core/instance.h"
 
@@ -36,7 +37,30 @@ typedef struct {
     _Atomic uint32_t most_targets; /* of any shader's digests; raised under `printing.lock` */
     pthread_mutex_t recipe_lock;
     struct Recipe *recipes;
+    pthread_mutex_t twin_lock; /* held while a twin for the second bank is made */
 } Work;
+
+typedef struct {
+    VkSemaphore semaphore;
+    bool is_signalled; /* or will be, by what has been submitted */
+} BankTurn;
+
+/* A wait for a timeline value that nothing had promised to signal. */
+typedef struct {
+    VkQueue queue;
+    VkSemaphore semaphore;
+    uint64_t value;
+} OpenWait;
+
+/* See commands/turns.h. */
+typedef struct {
+    Table timelines;
+    _Atomic bool has_lost_a_wait; /* for lack of memory, so no submit takes a turn */
+    /* Guards the rest, and is held throughout a submit, so that turns are in the driver's order. */
+    pthread_mutex_t lock;
+    BankTurn banks[LAUNCH_BANKS];
+    LIST(OpenWait) open_waits;
+} Turns;
 
 /* What the checks of shaders need. */
 typedef struct {
@@ -62,12 +86,15 @@ typedef struct {
     VkExtensionProperties *supported;
     uint32_t supported_count;
     uint32_t *families;
-    uint32_t family_count, queue_count;
+    uint32_t family_count, queue_count, shader_queue_count;
+    /* Whether its queue families with compute alone have launch words of their own. */
+    bool has_second_bank;
     /* Of all the families that the device has, where `families` are those in use. */
     VkQueueFamilyProperties *family_properties;
     pid_t process;
     Printing printing;
     Work work;
+    Turns turns;
     Checking checking;
 } Device;
 
@@ -78,5 +105,7 @@ static inline Device *device_of(const void *handle) {
 
 bool device_supports(const Device *device, const char *extension);
 bool device_runs_shaders_on(const Device *device, uint32_t family);
+/* Which bank of launch words, and which sheet of digests, is that family's own. */
+uint32_t device_bank_of(const Device *device, uint32_t family);
 /* Fills one feature structure. Needs `instance->has_queries2`. */
 void device_query_features(const Device *device, void *features);

@@ -6,6 +6,7 @@
 #include "vulkan/commands/brackets.h"
 #include "vulkan/commands/command_buffers.h"
 #include "vulkan/commands/stopwatches.h"
+#include "vulkan/commands/turns.h"
 #include "vulkan/core/loader.h"
 #include "vulkan/events/memory.h"
 #include "vulkan/layer/capabilities.h"
@@ -17,6 +18,25 @@
 #include "vulkan/ring/workspace.h"
 #include "vulkan/shaders/kernels.h"
 #include "vulkan/shaders/modules.h"
+
+static void learn_queues(Device *device, const VkDeviceCreateInfo *info) {
+    bool has_graphics = false, has_compute_alone = false;
+    for (uint32_t index = 0; index < info->queueCreateInfoCount; index++) {
+        uint32_t family = info->pQueueCreateInfos[index].queueFamilyIndex, place = 0;
+        while (place < device->family_count && device->families[place] != family)
+            place++;
+        device->families[place] = family;
+        device->family_count += place == device->family_count;
+        device->queue_count += info->pQueueCreateInfos[index].queueCount;
+        if (!device_runs_shaders_on(device, family))
+            continue;
+        device->shader_queue_count += info->pQueueCreateInfos[index].queueCount;
+        bool draws = device->family_properties[family].queueFlags & VK_QUEUE_GRAPHICS_BIT;
+        has_graphics |= draws;
+        has_compute_alone |= !draws;
+    }
+    device->has_second_bank = settings.numbers && has_graphics && has_compute_alone;
+}
 
 static bool learn(Device *device, const VkDeviceCreateInfo *info) {
     const Commands *driver = &device->instance->dispatch.driver;
@@ -39,14 +59,7 @@ static bool learn(Device *device, const VkDeviceCreateInfo *info) {
                                                    device->family_properties);
     device->work.timestamp_period = properties.limits.timestampPeriod;
     driver->EnumerateDeviceExtensionProperties(device->physical, NULL, count, device->supported);
-    for (uint32_t index = 0; index < info->queueCreateInfoCount; index++) {
-        uint32_t family = info->pQueueCreateInfos[index].queueFamilyIndex, place = 0;
-        while (place < device->family_count && device->families[place] != family)
-            place++;
-        device->families[place] = family;
-        device->family_count += place == device->family_count;
-        device->queue_count += info->pQueueCreateInfos[index].queueCount;
-    }
+    learn_queues(device, info);
     return true;
 }
 
@@ -127,17 +140,19 @@ static void init_tables_and_locks(Device *device) {
     Printing *printing = &device->printing;
     Work *work = &device->work;
     Checking *checking = &device->checking;
-    Table *tables[] = {&printing->modules,    &printing->plain_objects, &work->pools,
-                       &work->recordings,     &work->multiviews,        &work->pipelines,
-                       &work->shader_objects, &checking->buffers,       &checking->render_passes};
+    Table *tables[] = {&printing->modules,      &printing->plain_objects, &work->pools,
+                       &work->recordings,       &work->multiviews,        &work->pipelines,
+                       &work->shader_objects,   &checking->buffers,       &checking->render_passes,
+                       &device->turns.timelines};
     for (size_t index = 0; index < sizeof tables / sizeof *tables; index++)
         table_init(tables[index]);
-    printing->lock = work->lock = work->recipe_lock = checking->lock =
-        (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    printing->lock = work->lock = work->recipe_lock = work->twin_lock = device->turns.lock =
+        checking->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
 static void work_deinit(Device *device) {
     brackets_deinit(device);
+    turns_deinit(device);
     command_buffers_deinit(device);
     stopwatches_deinit(device);
     kernels_deinit(device);

@@ -6,7 +6,8 @@
 extern const Hook result_hooks[];
 extern const Hook memory_hooks[], object_hooks[], work_hooks[], transfer_hooks[], queue_hooks[],
     wait_hooks[], resource_hooks[], sparse_hooks[];
-extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[];
+extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[],
+    turn_hooks[];
 extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
     pacing_hooks[], workspace_hooks[], attachment_hooks[];
 
@@ -15,7 +16,7 @@ static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
                                      transfer_hooks, queue_hooks,  wait_hooks,
                                      resource_hooks, sparse_hooks, NULL};
 static const Hook *const launches[] = {recording_hooks, render_pass_hooks, launch_hooks,
-                                       submit_hooks, NULL};
+                                       submit_hooks,    turn_hooks,        NULL};
 static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
                                        shader_object_hooks, pacing_hooks, workspace_hooks,
                                        attachment_hooks,    NULL};

@@ -95,7 +95,8 @@ static VkResult set_up(MessageRing *ring, RingInfo *info, Device *device, uint32
     ring->most_sites = sites_within(ring->local.size ? ring->local.size : info->counters_size);
     ring->host_counters = (Counters *)block->on_device;
     ring_init(&ring->shared, block->shared, block->shared + info->counters_size, info->slots);
-    ring->host_counters->workspace = workspace_address(device);
+    for (uint32_t bank = 0; bank < LAUNCH_BANKS; bank++)
+        ring->host_counters->banks[bank].workspace = workspace_address(device);
     char *slots = block->on_device + info->counters_size;
     if (info->sharing == SHARING_COPY &&
         !(ring->mirror = mirror_create(ring->host_counters, slots, &ring->shared)))

@@ -58,7 +58,8 @@ static void copy(Mirror *mirror) {
     if (mirror->copied == before && head - mirror->copied <= mirror->source.capacity)
         copy_slots(mirror, head, true);
     memcpy(shared->sites, source->sites, mirror->site_count * sizeof *shared->sites);
-    shared->launch = source->launch;
+    for (uint32_t bank = 0; bank < LAUNCH_BANKS; bank++)
+        shared->banks[bank].launch = source->banks[bank].launch;
     shared->running = source->running;
     SHARED_STORE(shared->refused, SHARED_LOAD(source->refused));
     SHARED_STORE(shared->head, head);

@@ -28,8 +28,9 @@ typedef struct {
     uint32_t place;
 } Buffer;
 
-VkDeviceSize workspace_sheet_offset(void) {
-    return SHADOWS_OFFSET + (settings.follows_workgroups ? SHADOWS_BYTES : 0);
+VkDeviceSize workspace_sheet_offset(uint32_t bank) {
+    VkDeviceSize sheet_size = settings.digests ? MOST_DIGEST_SLOTS * sizeof(DigestSlot) : 0;
+    return SHADOWS_OFFSET + (settings.follows_workgroups ? SHADOWS_BYTES : 0) + bank * sheet_size;
 }
 
 static void fill_index_tables(IndexTables *tables) {
@@ -81,8 +82,8 @@ static void release(Device *device, WorkspaceMemory *memory) {
 }
 
 static WorkspaceMemory *create(Device *device) {
-    size_t sheet_size = settings.digests ? MOST_DIGEST_SLOTS * sizeof(DigestSlot) : 0;
-    size_t size = ring_whole_units(workspace_sheet_offset() + sheet_size);
+    uint32_t sheets = device->has_second_bank ? LAUNCH_BANKS : 1;
+    size_t size = ring_whole_units(workspace_sheet_offset(sheets));
     uint32_t divisor = settings.lists_buffers ? LIST_HEAP_DIVISOR : COUNTERS_HEAP_DIVISOR;
     WorkspaceMemory *memory = calloc(1, sizeof *memory);
     VkResult result = memory ? shared_block_init_local(&memory->block, device, size, divisor)

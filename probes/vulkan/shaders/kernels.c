@@ -22,6 +22,9 @@ static void release(void *entry) {
     Kernel *kernel = entry;
     if (kernel->twin)
         kernel->device->dispatch.driver.DestroyPipeline(kernel->device->handle, kernel->twin, NULL);
+    if (kernel->second_twin)
+        kernel->device->dispatch.driver.DestroyPipeline(kernel->device->handle, kernel->second_twin,
+                                                        NULL);
     if (kernel->recipe)
         recipe_destroy(kernel->recipe, kernel->device);
     free(kernel);
@@ -99,14 +102,9 @@ void kernels_compiled(const Device *device) {
     emit_compiling(device->dispatch.device_id, 0);
 }
 
-/* False if there is no recipe, or its layout is gone. A recipe serves once. */
-static bool make_twin(Kernel *kernel) {
-    if (!kernel->recipe)
-        return false;
-    bool has_layout = recipe_make_twin(kernel->recipe, kernel->device, kernel->id, &kernel->twin);
-    recipe_destroy(kernel->recipe, kernel->device);
-    kernel->recipe = NULL;
-    return has_layout;
+static bool make_twin(const Kernel *kernel, uint32_t bank, _Atomic VkPipeline *twin) {
+    return kernel->recipe &&
+           recipe_make_twin(kernel->recipe, kernel->device, kernel->id, bank, twin);
 }
 
 void kernels_rename(Device *device, const VkDebugUtilsObjectNameInfoEXT *info) {
@@ -115,7 +113,7 @@ void kernels_rename(Device *device, const VkDebugUtilsObjectNameInfoEXT *info) {
     if (!kernel)
         return;
     if (tell(kernel, MESSAGE_KERNEL_NAME, info->pObjectName) && !kernel->is_wanted) {
-        bool can_run = !kernel->is_plain || kernel->twin || make_twin(kernel);
+        bool can_run = !kernel->is_plain || kernel->twin || make_twin(kernel, 0, &kernel->twin);
         if (!can_run || (kernel->is_plain && kernel->was_bound))
             connection_report(PROBLEM_NAMED_TOO_LATE, device->dispatch.device_id, 0);
         kernel->is_wanted = true;
@@ -137,11 +135,29 @@ void kernels_deinit(Device *device) {
     table_deinit(&device->work.shader_objects, release);
 }
 
-VkPipeline kernel_choose_pipeline(Device *device, VkPipeline pipeline) {
-    Kernel *kernel =
-        settings.selects_kernels ? table_find(&device->work.pipelines, HANDLE(pipeline)) : NULL;
-    if (!kernel)
+static bool provide_second_bank(Kernel *kernel) {
+    if (!kernel->has_tried_second_bank) {
+        pthread_mutex_lock(&kernel->device->work.twin_lock);
+        if (!kernel->has_tried_second_bank)
+            kernel->can_use_second_bank = make_twin(kernel, 1, &kernel->second_twin);
+        kernel->has_tried_second_bank = true;
+        pthread_mutex_unlock(&kernel->device->work.twin_lock);
+    }
+    return kernel->can_use_second_bank;
+}
+
+VkPipeline kernel_choose_pipeline(Device *device, VkPipeline pipeline, uint32_t *bank) {
+    bool may_have_twin = settings.selects_kernels || *bank;
+    Kernel *kernel = may_have_twin ? table_find(&device->work.pipelines, HANDLE(pipeline)) : NULL;
+    if (!kernel) {
+        *bank = 0;
         return pipeline;
+    }
     kernel->was_bound = true;
+    if (kernel->is_plain && !kernel->is_wanted)
+        return pipeline;
+    if (*bank && provide_second_bank(kernel))
+        return kernel->second_twin ? kernel->second_twin : pipeline;
+    *bank = 0;
     return kernel->is_wanted && kernel->twin ? kernel->twin : pipeline;
 }

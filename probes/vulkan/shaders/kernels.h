@@ -16,7 +16,11 @@ typedef struct Kernel {
     bool is_plain;
     bool has_libraries;
     _Atomic VkPipeline twin;
-    struct Recipe *recipe; /* for making the twin, if that has been put off */
+    /* For a queue family with the second bank of launch words. It is made at its first use there.
+     */
+    _Atomic VkPipeline second_twin;
+    _Atomic bool has_tried_second_bank, can_use_second_bank;
+    struct Recipe *recipe; /* for making either twin, if that has been put off */
 } Kernel;
 
 /* All of these take a kernel that is NULL because memory ran out. */
@@ -36,5 +40,6 @@ void kernels_rename(Device *device, const VkDebugUtilsObjectNameInfoEXT *info);
 void kernels_forget(Device *device, VkObjectType type, uint64_t handle);
 void kernels_deinit(Device *device);
 
-/* The pipeline to bind in place of the program's. */
-VkPipeline kernel_choose_pipeline(Device *device, VkPipeline pipeline);
+/* The pipeline to bind in place of the program's. `bank` is the one that the command buffer's
+ * family has, and becomes the one that the pipeline reads. */
+VkPipeline kernel_choose_pipeline(Device *device, VkPipeline pipeline, uint32_t *bank);

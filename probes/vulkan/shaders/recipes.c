@@ -111,18 +111,19 @@ static VkPipeline compile(const Device *device, uint32_t kernel, VkComputePipeli
     return VK_NULL_HANDLE;
 }
 
-bool recipe_make_twin(Recipe *recipe, Device *device, uint32_t kernel, _Atomic VkPipeline *twin) {
+bool recipe_make_twin(Recipe *recipe, Device *device, uint32_t kernel, uint32_t bank,
+                      _Atomic VkPipeline *twin) {
     pthread_mutex_lock(&device->printing.lock);
-    InstrumentedCode code = shader_instrument(&recipe->shader, device);
+    InstrumentedCode code = shader_instrument_for_bank(&recipe->shader, device, bank);
     pthread_mutex_unlock(&device->printing.lock);
     /* Held throughout, so that the program cannot destroy the layout meanwhile. */
     pthread_mutex_lock(&device->work.recipe_lock);
-    bool has_layout = recipe->info.layout;
-    if (has_layout && code.answer)
-        *twin = compile(device, kernel, &recipe->info, code);
+    bool is_made = recipe->info.layout;
+    if (is_made && code.answer)
+        is_made = *twin = compile(device, kernel, &recipe->info, code);
     pthread_mutex_unlock(&device->work.recipe_lock);
     free(code.answer);
-    return has_layout;
+    return is_made;
 }
 
 static void destroy_layout(VkDevice handle, VkPipelineLayout layout,
@@ -138,5 +139,6 @@ static void destroy_layout(VkDevice handle, VkPipelineLayout layout,
 
 const Hook recipe_hooks[] = {
     HOOK(DestroyPipelineLayout, destroy_layout, &settings.selects_kernels),
+    HOOK(DestroyPipelineLayout, destroy_layout, &settings.numbers),
     {0},
 };

@@ -38,12 +38,17 @@ bool shader_stage_can_print(const Device *device, VkShaderStageFlagBits stage) {
 }
 
 InstrumentedCode shader_instrument(const Shader *shader, Device *device) {
+    return shader_instrument_for_bank(shader, device, 0);
+}
+
+InstrumentedCode shader_instrument_for_bank(const Shader *shader, Device *device, uint32_t bank) {
     MessageRing *ring =
         shader->may_change ? message_ring_require(device, shader->has_printf) : NULL;
     if (!ring)
         return (InstrumentedCode){0};
     uint64_t start = event_clock();
-    InstrumentRequest request = {shader->key, device->dispatch.device_id};
+    InstrumentRequest request = {shader->key, device->dispatch.device_id, bank,
+                                 device->has_second_bank};
     size_t size;
     Instrumented *answer = connection_ask(MESSAGE_INSTRUMENT, &request, sizeof request, &size);
     if (!answer)

@@ -24,3 +24,5 @@ void shader_deinit(Shader *shader);
 bool shader_stage_can_print(const Device *device, VkShaderStageFlagBits stage);
 /* Hold `device->printing.lock`. */
 InstrumentedCode shader_instrument(const Shader *shader, Device *device);
+/* The same for a shader that is to read another bank of launch words than the first. */
+InstrumentedCode shader_instrument_for_bank(const Shader *shader, Device *device, uint32_t bank);

@@ -2,8 +2,11 @@
 
 from array import array
 from collections.abc import Mapping
+from ctypes import sizeof
 from dataclasses import dataclass
 from enum import Enum, auto
+
+from gpusonde.wire.ring import LaunchBank
 
 
 class Patch(Enum):
@@ -26,6 +29,7 @@ class RingTarget:
     first_counters_address: int = 0
     # That of the counters which the host shares. It differs on a card with its own memory.
     host_counters_address: int = 0
+    bank: int = 0  # of launch words
 
     @property
     def launch_counters_address(self) -> int:
@@ -39,7 +43,8 @@ def link(
     values = {
         Patch.COUNTERS_ADDRESS: target.counters_address,
         Patch.HOST_COUNTERS_ADDRESS: target.host_counters_address or target.counters_address,
-        Patch.LAUNCH_COUNTERS_ADDRESS: target.launch_counters_address,
+        Patch.LAUNCH_COUNTERS_ADDRESS: target.launch_counters_address
+        + target.bank * sizeof(LaunchBank),
         Patch.SLOTS_ADDRESS: target.slots_address,
         Patch.SLOTS: target.slots,
         Patch.FIRST_SITE: first_site,

@@ -225,7 +225,12 @@ class KernelConstant(ctypes.Structure):
 
 
 class InstrumentRequest(ctypes.Structure):
-    _fields_ = (("shader", _U64), ("device", _U64))
+    _fields_ = (
+        ("shader", _U64),
+        ("device", _U64),
+        ("bank", _U32),  # of launch words
+        ("may_come_again", _U32),  # for another bank, even once its module is gone
+    )
 
 
 class ReplaceRequest(ctypes.Structure):

@@ -114,6 +114,19 @@ class LaunchWords(ctypes.Structure):
     )
 
 
+class LaunchBank(ctypes.Structure):
+    """All that an invocation reads as it starts. The second serves families with compute alone."""
+
+    _fields_ = (
+        ("launch", LaunchWords),  # written by transfers on the device, between launches
+        ("workspace", ctypes.c_uint64),  # its address or 0, written before the ring is first used
+        ("line", _Word * (_LINE_WORDS - 10)),
+    )
+
+
+LAUNCH_BANKS = 2
+
+
 class Counters(ctypes.Structure):
     """Device atomics are not atomic against the host, so each word has one side that writes it.
 
@@ -146,10 +159,7 @@ class Counters(ctypes.Structure):
         ("refused", _Word),
         ("running", _Word),  # the marker of the last dispatch whose first invocation has begun
         ("writer_line", _Word * (_LINE_WORDS - 4)),
-        # Written by transfers on the device, between launches.
-        ("launch", LaunchWords),
-        ("workspace", ctypes.c_uint64),  # its address or 0, written before the ring is first used
-        ("launch_line", _Word * (_LINE_WORDS - 10)),
+        ("banks", LaunchBank * LAUNCH_BANKS),
         ("sites", SiteCounters * MAX_SITES),
     )
 

@@ -163,7 +163,7 @@ EVENTS = (
     unlogged("batch_awaits", "queue semaphore value"),
     unlogged("batch_signals", "queue semaphore value"),
     unlogged("batch_runs", "queue recording"),
-    unlogged("batch", "queue count fence submit first frame is_timed"),
+    unlogged("batch", "queue count fence submit first frame is_timed banks"),
     # Queue 0 stands for the whole device.
     unlogged("awaiting_fence", "fence timeout"),
     unlogged("awaiting_semaphore", "semaphore value timeout"),

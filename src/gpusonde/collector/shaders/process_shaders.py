@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,6 +52,7 @@ class ProcessShaders:
         self._files: list[str] = []
         self._names: dict[int, ShaderNames] = {}
         self._code: dict[int, bytes] = {}
+        self._wanted_again: set[int] = set()  # for a second bank of launch words
         # For --replace: every shader's code, and those that pipelines use.
         self._originals: dict[int, bytes] = {}
         self._used: set[int] = set()
@@ -111,7 +113,7 @@ class ProcessShaders:
         self._originals.pop(key, None)
         self._used.discard(key)
         # A pipeline that gets its name later may have to be made again, instrumented.
-        if not self._options.launch_filter.kernels:
+        if not (self._options.launch_filter.kernels or key in self._wanted_again):
             self._code.pop(key, None)
             self._names.pop(key, None)
 
@@ -120,7 +122,12 @@ class ProcessShaders:
         result = b""
         code, wanted = self._code.get(asked.shader), self._options.launch_filter
         if code and not wanted.excludes_shader(self._names[asked.shader].id):
-            names, target = self._names[asked.shader], self.targets[asked.device]
+            names, target = (
+                self._names[asked.shader],
+                replace(self.targets[asked.device], bank=asked.bank),
+            )
+            if asked.may_come_again:
+                self._wanted_again.add(asked.shader)
             enabled = self._enabled[asked.device]
             result = service.instrument(
                 code, names, target, enabled, self._connection.process, asked.device

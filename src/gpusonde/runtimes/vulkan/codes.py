@@ -208,7 +208,10 @@ STILL_COMPILING = Code(
     "after {seconds} s, the driver is still compiling {kernel} for process {process}",
     is_urgent=True,
 )
-_OVERLAP = "process {process} ran launches on two queues at once, "
+_OVERLAP = (
+    "process {process} had launches wait for a timeline semaphore that nothing had been submitted "
+    "to signal, and they may have run beside those of another queue with the same launch words, "
+)
 LAUNCHES_IN_DOUBT = Code(
     "launches_in_doubt", Weight.ADVICE, _OVERLAP + "so their messages have no launch number"
 )
@@ -221,7 +224,7 @@ FILTER_IN_DOUBT = Code(
 DIGESTS_IN_DOUBT = Code(
     "digests_in_doubt",
     Weight.PROBLEM,
-    _OVERLAP + "so their digests may be mixed up or missing; make it use one queue",
+    _OVERLAP + "so their digests may be mixed up or missing; submit the signal first",
     _SHADER_WORK,
 )
 DIGESTS_UNREAD = Code(

@@ -107,10 +107,11 @@ class Culprits:
             if not rings:
                 continue
             # Only the oldest is known to every command buffer.
-            words = rings[0].launch
-            marker = (words.base + words.offset + words.ordinal) & words.mask
+            banks = (each.launch for each in rings[0].banks)
+            markers = ((each.base + each.offset + each.ordinal) & each.mask for each in banks)
+            marker = max((e for e in markers if e & ~IN_RENDER_PASS in batch.launches), default=0)
             origin = self._history.origin(marker)
-            if marker & ~IN_RENDER_PASS not in batch.launches or not any(origin):
+            if not (marker and any(origin)):
                 continue
             activity = Activity.BEGUN
             if any(counters.running == marker for counters in rings):

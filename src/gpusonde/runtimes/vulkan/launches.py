@@ -94,7 +94,7 @@ class Launches:
             self._upcoming[queue].append(commands)
 
     def _batch(self, device: int, time: int, queue: int, count: int, *fields: int) -> None:
-        _, submit, first, frame, is_timed = fields
+        _, submit, first, frame, is_timed, _ = fields
         lists = self._upcoming.pop((device, queue), [])
         if not count:
             return

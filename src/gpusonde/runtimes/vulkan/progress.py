@@ -24,6 +24,7 @@ class Batch:
     queue: int = 0
     submit: int = 0
     launches: range = range(0)
+    banks: int = 1  # a bit for each bank of launch words that it uses
     time: int = 0
     awaits: list[_Point] = field(default_factory=list)
     signals: list[_Point] = field(default_factory=list)
@@ -76,7 +77,7 @@ class _DeviceProgress:
         return lambda batch: batch.number < before and semaphore in dict(batch.signals)
 
     def unordered_with(self, batch: Batch) -> list[Batch]:
-        """Those with launches on other queues that may still run while a new batch does."""
+        """Those with launches on other queues that may use a bank while a new batch does."""
         others = [each for queue, each in self.pending.items() if queue != batch.queue and each]
         if not others:
             return []
@@ -90,13 +91,15 @@ class _DeviceProgress:
             each
             for batches in others
             for each in batches
-            if each.launches and each.number > batch.follows.get(each.queue, 0)
+            if each.launches
+            and each.banks & batch.banks
+            and each.number > batch.follows.get(each.queue, 0)
         ]
 
 
 class Progress:
     def __init__(self, on_overlap: Callable[[list[Batch]], None] | None) -> None:
-        """`on_overlap` gets batches with launches that may run at once, on different queues."""
+        """`on_overlap` gets batches with launches that may run at once, with one bank."""
         self._devices: defaultdict[int, _DeviceProgress] = defaultdict(_DeviceProgress)
         self.batches = 0
         self._on_overlap = on_overlap
@@ -144,7 +147,7 @@ class Progress:
         device.upcoming[queue].signals.append((semaphore, value))
 
     def _batch(self, device: _DeviceProgress, queue: int, count: int, *fields: int) -> None:
-        fence, submit, first, _, _ = fields
+        fence, submit, first, _, _, banks = fields
         if fence:
             # A fence may be submitted again only once it has been reached.
             self._fence_reached(device, fence)
@@ -152,7 +155,7 @@ class Progress:
         batch = device.upcoming.pop(queue, Batch())
         batch.number, batch.device, batch.queue = self.batches, self._key, queue
         batch.submit, batch.fence, batch.time = submit, fence, self._time
-        batch.launches = range(first, first + count)
+        batch.launches, batch.banks = range(first, first + count), banks
         if self._on_overlap and (others := device.unordered_with(batch)) and count:
             self._on_overlap([*others, batch])
         device.add(batch)
