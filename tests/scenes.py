@@ -35,7 +35,7 @@ def scene(steps, **settings):
     shaders = {name[0]: scene_shader(name) for name in _BODIES}
     if "m" in steps:
         settings["with"] = "multi_draw"
-    return command("scene", do=steps, passes=int("[" in steps), **shaders | settings)
+    return command("scene", do=steps, passes=int("]" in steps), **shaders | settings)
 
 
 def traced_scene(steps, *options, validate=True, **settings):

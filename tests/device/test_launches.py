@@ -140,9 +140,10 @@ def test_pipelines_of_one_shader_share_a_name_until_they_get_their_own():
 
 
 @pytest.mark.parametrize("views", [2, 3])
-@pytest.mark.parametrize("steps", ["(ab)", "[ab]", "<saesbe)", "cc(ab)cc"])
+@pytest.mark.parametrize("steps", ["(ab)", "[ab]", "<saesbe)", "|saesbe]", "{a)/~b)", "cc(ab)cc"])
 def test_multiview_draws_are_timed(steps, views):
-    _, trace = traced_scene(steps, "--timing", views=views, submits=2)
+    result, trace = traced_scene(steps, "--timing", views=views, submits=2)
+    assert result.validation_errors == set()
     assert len(trace.launches) == 2 * sum(letter in "abc" for letter in steps)
     assert all(0 < each < 60e9 for each in trace.launches["duration"].to_pylist())
 

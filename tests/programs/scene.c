@@ -4,7 +4,7 @@
  *   a b   a draw with the pipeline of a=FILE or b=FILE, which are vertex shaders
  *   m i   a multi-draw, and an indirect draw, with a       c   a dispatch of c=FILE
  *   ( )   dynamic rendering; { suspends it, ~ resumes it, < holds secondaries
- *   [ ]   a render pass object, with passes=1               views=N   multiview
+ *   [ ]   a render pass object, with passes=1; | holds secondaries      views=N   multiview
  *   s e   a secondary command buffer; E executes it once more, with again=1
  *   /     the next command buffer of the batch
  *   A-D   begins a debug label of that name          .   ends one
@@ -55,9 +55,7 @@ static VkPipeline create_pipeline(const char *name, VkShaderStageFlagBits bit) {
     VkPipelineRenderingCreateInfo targets = {TYPE(PIPELINE_RENDERING_CREATE_INFO),
                                              .viewMask = view_mask};
     VkGraphicsPipelineCreateInfo graphics = {
-        TYPE(GRAPHICS_PIPELINE_CREATE_INFO),
-        pass ? NULL : &targets,
-        .stageCount = 1,
+        TYPE(GRAPHICS_PIPELINE_CREATE_INFO), pass ? NULL : &targets, .stageCount = 1,
         .pStages = &stage,
         .pVertexInputState =
             &(VkPipelineVertexInputStateCreateInfo){
@@ -66,12 +64,20 @@ static VkPipeline create_pipeline(const char *name, VkShaderStageFlagBits bit) {
             &(VkPipelineInputAssemblyStateCreateInfo){
                 TYPE(PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO),
                 .topology = VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST},
+        .pViewportState =
+            &(VkPipelineViewportStateCreateInfo){TYPE(PIPELINE_VIEWPORT_STATE_CREATE_INFO),
+                                                 .viewportCount = 1,
+                                                 .pViewports = &(VkViewport){0, 0, 4, 4, 0, 1},
+                                                 .scissorCount = 1, .pScissors = &area},
+        /* The validation layer overlooks the view mask of a pipeline that discards everything. */
         .pRasterizationState =
             &(VkPipelineRasterizationStateCreateInfo){
-                TYPE(PIPELINE_RASTERIZATION_STATE_CREATE_INFO), .rasterizerDiscardEnable = true,
-                .lineWidth = 1},
-        .layout = layout,
-        .renderPass = pass};
+                TYPE(PIPELINE_RASTERIZATION_STATE_CREATE_INFO),
+                .rasterizerDiscardEnable = !view_mask, .lineWidth = 1},
+        .pMultisampleState =
+            &(VkPipelineMultisampleStateCreateInfo){TYPE(PIPELINE_MULTISAMPLE_STATE_CREATE_INFO),
+                                                    .rasterizationSamples = 1},
+        .layout = layout, .renderPass = pass};
     if (number("derived", 0)) {
         graphics.flags = pipelines[0] ? VK_PIPELINE_CREATE_DERIVATIVE_BIT
                                       : VK_PIPELINE_CREATE_ALLOW_DERIVATIVES_BIT;
@@ -134,7 +140,8 @@ static void begin_secondary(void) {
         TYPE(COMMAND_BUFFER_INHERITANCE_RENDERING_INFO), .viewMask = view_mask,
         .rasterizationSamples = 1};
     VkCommandBufferInheritanceInfo inherited = {TYPE(COMMAND_BUFFER_INHERITANCE_INFO),
-                                                .pNext = in_pass ? &rendering : NULL};
+                                                .pNext = in_pass && !pass ? &rendering : NULL,
+                                                .renderPass = in_pass ? pass : VK_NULL_HANDLE};
     VkCommandBufferBeginInfo info = {TYPE(COMMAND_BUFFER_BEGIN_INFO), NULL,
                                      in_pass * VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT |
                                          number("again", 0) *
@@ -170,7 +177,12 @@ static void step(char letter) {
         return vkCmdEndRendering(commands);
     case '[':
         return vkCmdBeginRenderPass(commands, &begin, VK_SUBPASS_CONTENTS_INLINE);
+    case '|':
+        in_pass = true;
+        return vkCmdBeginRenderPass(commands, &begin,
+                                    VK_SUBPASS_CONTENTS_SECONDARY_COMMAND_BUFFERS);
     case ']':
+        in_pass = false;
         return vkCmdEndRenderPass(commands);
     case 's':
         return begin_secondary();
