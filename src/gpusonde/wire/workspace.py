@@ -7,9 +7,14 @@ follows workgroups, their shadows come after that. With digests, their sheet com
 import ctypes
 
 MOST_BUFFERS = 1 << 16
-# So many workgroups can be followed at one time, each in a shadow of so many words.
-SHADOWS = 16
-SHADOW_WORDS = 1 << 18
+# A followed workgroup's shadow is up to 32 units of one of two pools. The small one comes first. It
+# serves the thousands of small workgroups that a GPU runs at once for a mesh shader.
+MOST_SHADOW_UNITS = 32
+SMALL_UNITS = 1 << 13
+SMALL_UNIT_WORDS = 1 << 8
+LARGE_UNITS = 1 << 9
+LARGE_UNIT_WORDS = MOST_SHADOW_UNITS * SMALL_UNIT_WORDS
+MOST_SHADOW_WORDS = MOST_SHADOW_UNITS * LARGE_UNIT_WORDS
 INDEX_TABLE_LENGTH = 1 << 10
 # With this bit, an entry of an index table is a normal number when it is read as a float.
 INDEX_TABLE_EXPONENT = 1 << 30
@@ -22,6 +27,7 @@ MOST_ATTACHMENTS = 8
 
 _Word = ctypes.c_uint32
 _LINE_WORDS = 64
+_UNIT_BITS_WORDS = (SMALL_UNITS + LARGE_UNITS) // MOST_SHADOW_UNITS
 
 
 class AddressRange(ctypes.Structure):
@@ -59,11 +65,14 @@ class IndexTables(ctypes.Structure):
 class Workspace(ctypes.Structure):
     _fields_ = (
         ("buffers", LiveBuffers),
-        # For each shadow, the invocations that have yet to leave it. It is free at 0.
-        ("reference_counts", _Word * _LINE_WORDS),
+        ("next_place", _Word),  # counts the tries to take a shadow, and so says where the next is
+        ("taken_units", _Word * _UNIT_BITS_WORDS),  # a bit for each unit of the two pools
+        ("line", _Word * (-(1 + _UNIT_BITS_WORDS) % _LINE_WORDS)),
         ("index_tables", IndexTables),
     )
 
 
 SHADOWS_OFFSET = ctypes.sizeof(Workspace)
-SHADOWS_BYTES = SHADOWS * SHADOW_WORDS * ctypes.sizeof(_Word)
+SHADOWS_BYTES = (SMALL_UNITS * SMALL_UNIT_WORDS + LARGE_UNITS * LARGE_UNIT_WORDS) * ctypes.sizeof(
+    _Word
+)

@@ -1,17 +1,20 @@
-"""Passes a small number from one invocation to its workgroup, before the shader begins.
+"""Passes a number from one invocation to its workgroup, before the shader begins.
 
 A shader may use all the shared memory that the device has. So the number goes through a scalar
 of the shader's own, which holds nothing yet, and which is zero afterwards.
 """
 
+from collections.abc import Callable
+
 from gpusonde.passes.device.entry import Prologue
 from gpusonde.passes.device.words import is_ieee
 from gpusonde.spirv.analysis.accesses import Accesses
 from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.ir.builder import Operand
 from gpusonde.spirv.ir.module import Module
-from gpusonde.spirv.ir.spec import MemoryAccess, Op, Scope, StorageClass
-from gpusonde.spirv.ir.values import UInt, Value, Word
+from gpusonde.spirv.ir.spec import Decoration, MemoryAccess, Op, Scope, StorageClass
+from gpusonde.spirv.ir.values import Bool, UInt, Value, Word
 
 _SHARED = StorageClass.Workgroup
 
@@ -25,16 +28,31 @@ class Broadcast:
         self._wide_type = code.editor.float32() if self._is_float else code.editor.uint
         integer_conversion = Op.Bitcast if kind and kind.width == 32 else Op.SConvert
         self._conversion = Op.FConvert if self._is_float else integer_conversion
+        # So many bits survive those conversions. A relaxed float may be a half.
+        is_narrow = kind and kind.width < (32 if self._is_float else 16)
+        self._bits = 7 if is_narrow or (self._is_float and _relaxes(code.module)) else 15
 
-    def put(self, word: Word) -> None:
-        """The word must be under 128."""
+    def send(self, number: UInt, bits: int, is_sender: Bool, wait: Callable[[], None]) -> UInt:
+        """Returns the sender's number, of so many bits. All must call this, and `wait` after it."""
+        received = self._code.word(0)
+        for shift in range(0, bits, self._bits):
+            with self._code.when(is_sender):
+                self._put(number >> shift & (1 << self._bits) - 1)
+            wait()
+            received |= self._get() << shift
+            wait()
+        with self._code.when(is_sender):
+            self._put(0)
+        return received
+
+    def _put(self, word: Word) -> None:
         code, value = self._code, self._code.operand(word)
         if self._is_float:
             value = code.op(Op.ConvertUToF, self._wide_type, value)
         access = self._access(MemoryAccess.MakePointerAvailable)
         code.do(Op.Store, self._pointer(), self._converted(value, self._type), *access)
 
-    def get(self) -> UInt:
+    def _get(self) -> UInt:
         access = self._access(MemoryAccess.MakePointerVisible)
         loaded = self._code.op(Op.Load, self._type, self._pointer(), *access)
         value = self._converted(loaded, self._wide_type)
@@ -53,6 +71,12 @@ class Broadcast:
         if not self._code.module.has_vulkan_memory_model:
             return []
         return [making | MemoryAccess.NonPrivatePointer, self._code.word(Scope.Workgroup)]
+
+
+def _relaxes(module: Module) -> bool:
+    members = (each.operands[2] for each in module.all(Op.MemberDecorate))
+    relaxed = Decoration.RelaxedPrecision
+    return bool(Decorations.of(module).targets(relaxed)) or relaxed in members
 
 
 def _borrow_scalar(prologue: Prologue) -> tuple[int, int, list[int]] | None:

@@ -3,7 +3,7 @@
 from gpusonde.events.site_kinds import FIRST_GROUPS
 from gpusonde.passes.device.entry import Prologue
 from gpusonde.passes.filters import ANY, Filters
-from gpusonde.spirv.ir.spec import BuiltIn
+from gpusonde.spirv.ir.spec import BuiltIn, ExecutionModel
 from gpusonde.spirv.ir.values import Bool, UInt
 
 
@@ -11,6 +11,10 @@ def is_sampled(prologue: Prologue, filters: Filters, sizes: list[UInt]) -> Bool:
     """`sizes` are the workgroup's."""
     code, group = prologue.code, prologue.load(BuiltIn.WorkgroupId)
     if not (filters.group or filters.only):
+        if prologue.model in (ExecutionModel.TaskNV, ExecutionModel.MeshNV):
+            # These have no NumWorkgroups, and a draw's ids may begin anywhere. So any workgroup
+            # may be the first or the last.
+            return code.boolean(True)
         return _is_first_or_last(prologue, group)
     tests = []
     for box, divisors in ((filters.group, [code.word(1)] * 3), (filters.only, sizes)):

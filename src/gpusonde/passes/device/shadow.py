@@ -1,9 +1,13 @@
 """A workgroup's shadow memory: words in the workspace that only its own invocations use.
 
 One invocation takes a free shadow and tells the others, all clear it, and the last to end frees it.
-So nothing is mixed up when launches overlap. Each check asks for its own regions of the shadow:
+So nothing is mixed up when launches overlap. Each check asks for its own regions of the shadow,
+which is only as large as they make it:
 
-    | rows: a word for each invocation | planes: a word for each cell of shared memory |
+    | rows: a word for each invocation | count | planes: a word for each cell of shared memory |
+
+The count is of the invocations that have yet to leave. Rows are numbered downwards from it, so that
+no region's place depends on what a later check asks for.
 """
 
 from contextlib import AbstractContextManager
@@ -18,6 +22,7 @@ from gpusonde.passes.device.emitter import Emitter, Report, Start
 from gpusonde.passes.device.entry import WORKGROUP_STAGES, Prologue
 from gpusonde.passes.device.memory import SharedWord
 from gpusonde.passes.device.sampling import is_sampled
+from gpusonde.passes.device.shadow_pool import NUMBER_BITS, ShadowPool
 from gpusonde.passes.device.sizes import Sizes
 from gpusonde.passes.device.workspace import WorkspaceMemory
 from gpusonde.passes.shader import Shader
@@ -25,13 +30,12 @@ from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import BuiltIn, MemorySemantics, Op, Scope
 from gpusonde.spirv.ir.values import Bool, UInt, Word
-from gpusonde.wire.ring import WORD_BYTES
-from gpusonde.wire.workspace import SHADOW_WORDS, SHADOWS, SHADOWS_OFFSET, Workspace
+from gpusonde.wire.workspace import MOST_SHADOW_WORDS
 
 INVOCATION_BITS = 11
 MOST_INVOCATIONS = 1 << INVOCATION_BITS
-_MOST_ROWS = 6
-_PLANES_START = _MOST_ROWS * MOST_INVOCATIONS
+# Subgroups need not be full, so a row with a word for each of their lanes is longer.
+_MOST_LANES_PER_INVOCATION = 4
 _ORDERS_BUFFERS = MemorySemantics.AcquireRelease | MemorySemantics.UniformMemory
 
 
@@ -52,6 +56,9 @@ class Shadow:
         self._rows = self._planes = 0
         # The shadow's number, from 1, or 0 if the workgroup has none.
         self._number = emitter.variable()
+        self._origin = emitter.variable()  # the word of the workspace that has its count
+        self._row_length = emitter.variable()
+        self._has_lanes = False
         self._counter = emitter.variable()
         self._index = emitter.variable()
         self._count = emitter.variable()
@@ -66,7 +73,7 @@ class Shadow:
     def serve(self, kind: SiteKind) -> None:
         """Makes the check incomplete whenever a workgroup of the sample gets no shadow."""
         too_large = self.gap(kind, "they have too many invocations or too much shared memory")
-        busy = self.gap(kind, f"over {SHADOWS} ran at once; choose fewer with --group")
+        busy = self.gap(kind, "too many ran at once; choose fewer with --group")
         with self._code.function() as function:
             self._emitter.defer(*(Report(function.parameter(Bool), e) for e in (too_large, busy)))
         self._gap_reports.append(function)
@@ -75,9 +82,10 @@ class Shadow:
         """Some invocation of each workgroup that the check has missed must report this."""
         return replace(self._shader.whole_site(UNFOLLOWED, reason), missed_check=kind.name)
 
-    def new_rows(self, count: int) -> range:
+    def new_rows(self, count: int, has_lanes: bool = False) -> range:
+        """With `has_lanes`, a row has room for the unused lanes of subgroups too."""
         self._rows += count
-        assert self._rows <= _MOST_ROWS
+        self._has_lanes |= has_lanes
         return range(self._rows - count, self._rows)
 
     def new_planes(self, count: int) -> range:
@@ -96,6 +104,9 @@ class Shadow:
     def invocations(self) -> UInt:
         return self._count.load()
 
+    def row_length(self) -> UInt:
+        return self._row_length.load()
+
     def global_id(self, index: UInt) -> list[UInt]:
         """Returns that of the invocation of this workgroup which has this local index."""
         axes = []
@@ -106,10 +117,10 @@ class Shadow:
         return axes
 
     def in_row(self, row: Word, index: UInt) -> SharedWord:
-        return self._word(self._code.word(row) * MOST_INVOCATIONS + index)
+        return self._word(index - self.row_length() * (row + 1))
 
     def in_plane(self, plane: int, cell: UInt) -> SharedWord:
-        return self._word(self._cells.total * plane + _PLANES_START + cell)
+        return self._word(self._cells.total * plane + 1 + cell)
 
     def clear(self, planes: range) -> None:
         """All invocations must do this together, and `wait` afterwards."""
@@ -126,9 +137,8 @@ class Shadow:
         )
         self._code.do(Op.ControlBarrier, *map(self._code.word, operands))
 
-    def _word(self, index: UInt) -> SharedWord:
-        start = (self._number.load() - 1) * SHADOW_WORDS + SHADOWS_OFFSET // WORD_BYTES
-        return self._workspace.word(start + index)
+    def _word(self, index: Word) -> SharedWord:
+        return self._workspace.word(self._origin.load() + index)
 
     def _enter(self, start: Start) -> None:
         prologue, code = start.prologue, self._code
@@ -141,15 +151,16 @@ class Shadow:
         with code.when(is_sampled(prologue, start.filters, sizes) & self._workspace.exists()):
             # Either of two invocations may be the one that reports, so --only keeps both.
             start.keeps_traps.store(start.is_launch_kept)
+            pool = self._pool()
             with code.when(is_leader):
-                broadcast.put(self._take(start.is_launch_kept))
+                self._take(pool, start.is_launch_kept)
             self._fence()
-            self.wait()
-            self._number.store(broadcast.get())
-            self.wait()
-            with code.when(is_leader):
-                broadcast.put(0)
+            number = broadcast.send(self._number.load(), NUMBER_BITS, is_leader, self.wait)
+            self._number.store(number)
+            self._origin.store(pool.start_of(number) + self.row_length() * self._rows)
             with self.when_followed():
+                with code.when(is_leader):
+                    self._word(0).atomic_store(self.invocations())
                 self.clear(range(self._planes))
                 for row in range(self._rows):
                     self.in_row(row, self.own_index()).atomic_store(0)
@@ -157,37 +168,34 @@ class Shadow:
 
     def _note_place(self, prologue: Prologue, sizes: list[UInt]) -> None:
         self._index.store(*prologue.load(BuiltIn.LocalInvocationIndex))
-        self._count.store(sizes[0] * sizes[1] * sizes[2])
+        count = sizes[0] * sizes[1] * sizes[2]
+        self._count.store(count)
+        length = count * _MOST_LANES_PER_INVOCATION if self._has_lanes else count
+        self._row_length.store((length < MOST_INVOCATIONS).select(length, MOST_INVOCATIONS))
         for axis, group in enumerate(prologue.load(BuiltIn.WorkgroupId)):
             self._sizes[axis].store(sizes[axis])
             self._corner[axis].store(group * sizes[axis])
 
-    def _take(self, is_wanted: Bool) -> UInt:
-        """Returns the number of a shadow that was free, or 0."""
-        count = self.invocations()
-        fits = count <= MOST_INVOCATIONS
+    def _pool(self) -> ShadowPool:
+        words = self.row_length() * self._rows + 1 + self._cells.total * self._planes
+        return ShadowPool(self._emitter, words)
+
+    def _take(self, pool: ShadowPool, is_wanted: Bool) -> None:
+        fits = self.invocations() <= MOST_INVOCATIONS
         if self._planes:
-            fits &= self._cells.total <= (SHADOW_WORDS - _PLANES_START) // self._planes
-        self._counter.store(0)
-        with self._code.repeat(
-            lambda: is_wanted & fits & (self._counter.load() < SHADOWS) & ~self.is_followed()
-        ):
-            number = self._counter.load() + 1
-            was_in_use = self._reference_count(number).compare_exchange(0, count) != 0
-            self._number.store(was_in_use.select(0, number))
-            self._counter.store(number)
+            room = MOST_SHADOW_WORDS - 1 - self.row_length() * self._rows
+            fits &= self._cells.total <= room // self._planes
+        self._number.store(pool.take(is_wanted & fits))
         is_busy = fits & ~self.is_followed()
         for report in self._gap_reports:
             report(~fits, is_busy)
-        return self._number.load()
 
     def _leave(self) -> None:
         with self.when_followed():
             self._fence()
-            self._reference_count(self._number.load()).atomic_subtract(1)
-
-    def _reference_count(self, number: UInt) -> SharedWord:
-        return self._workspace.word(number + (Workspace.reference_counts.offset // WORD_BYTES - 1))
+            with self._code.when(self._word(0).atomic_subtract(1) == 1):
+                self._fence()
+                self._pool().free(self._number.load())
 
     def _fence(self) -> None:
         """Puts all that one workgroup did in a shadow before all that the next one does."""

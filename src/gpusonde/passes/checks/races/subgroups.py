@@ -13,7 +13,7 @@ from gpusonde.events.site_kinds import RACES
 from gpusonde.passes.device.emitter import Emitter, Report, Start
 from gpusonde.passes.device.entry import WORKGROUP_STAGES, Prologue
 from gpusonde.passes.device.memory import SharedWord
-from gpusonde.passes.device.shadow import MOST_INVOCATIONS, Shadow
+from gpusonde.passes.device.shadow import Shadow
 from gpusonde.passes.device.sizes import Sizes
 from gpusonde.spirv.ir.spec import BuiltIn, Capability, MemorySemantics, Op, Scope
 from gpusonde.spirv.ir.values import Bool, UInt
@@ -31,7 +31,7 @@ class Subgroups:
         self._emitter = emitter
         self._shadow = shadow
         # The second has each slot's local index, and the third a subgroup's arrivals at barriers.
-        self._survey_row, self._index_row, self._arrival_row = shadow.new_rows(3)
+        self._survey_row, self._index_row, self._arrival_row = shadow.new_rows(3, has_lanes=True)
         self.slot, self._width, self._subgroup, self._members, self._expected_arrivals = (
             emitter.variable() for _ in range(5)
         )
@@ -82,7 +82,7 @@ class Subgroups:
 
     def _survey(self, prologue: Prologue) -> UInt:
         (lane,) = prologue.load(BuiltIn.SubgroupLocalInvocationId)
-        subgroup = prologue.load(BuiltIn.SubgroupId)[0] % MOST_INVOCATIONS
+        subgroup = prologue.load(BuiltIn.SubgroupId)[0] % self._shadow.row_length()
         # Until the slots are known, the row of indexes counts the first lanes of each id.
         is_first = lane == 0
         claims = self._shadow.in_row(self._index_row, subgroup).atomic_add(is_first.select(1, 0))
@@ -96,11 +96,11 @@ class Subgroups:
         given = [*prologue.load(BuiltIn.SubgroupId), *prologue.load(BuiltIn.NumSubgroups)]
         subgroup, count = map(has_clash.select, self._by_rows(prologue, width), given)
         slot = subgroup * width + prologue.load(BuiltIn.SubgroupLocalInvocationId)[0]
-        fits = count * width <= MOST_INVOCATIONS
+        fits = count * width <= self._shadow.row_length()
         # If they do not fit, all take one slot, and so nothing races.
         self.slot.store(fits.select(slot, 0))
         self._width.store(width)
-        self._subgroup.store(subgroup % MOST_INVOCATIONS)
+        self._subgroup.store(subgroup % self._shadow.row_length())
         gap = self._shadow.gap(RACES, "they have too many subgroups")
         self._emitter.defer(Report((self._shadow.own_index() == 0) & ~fits, gap))
 
