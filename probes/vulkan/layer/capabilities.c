@@ -2,14 +2,45 @@
 
 #include "vulkan/core/chain.h"
 
-static VkSubgroupFeatureFlags subgroup_operations(const Device *device) {
+static VkPhysicalDeviceSubgroupProperties subgroup_properties(const Device *device) {
     VkPhysicalDeviceSubgroupProperties subgroups = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
     VkPhysicalDeviceProperties2 query = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                          .pNext = &subgroups};
     if (device->instance->has_queries2 && device->api_version >= VK_API_VERSION_1_1)
         device->instance->dispatch.driver.GetPhysicalDeviceProperties2(device->physical, &query);
-    return subgroups.supportedOperations;
+    return subgroups;
+}
+
+static void send_capability(const Device *device, const char *name) {
+    connection_send(MESSAGE_CAPABILITY, &(DeviceKey){device->dispatch.device_id}, sizeof(DeviceKey),
+                    name, strlen(name));
+}
+
+void capabilities_report_ballots(const Device *device) {
+    /* The stages have the names of wire/ring.py, and the order of their bits in Vulkan. */
+    static const char *const names[] = {
+        "ballots in vertex",
+        "ballots in tessellation control",
+        "ballots in tessellation evaluation",
+        "ballots in geometry",
+        "ballots in fragment",
+        "ballots in compute",
+        "ballots in task",
+        "ballots in mesh",
+        "ballots in ray generation",
+        "ballots in any hit",
+        "ballots in closest hit",
+        "ballots in miss",
+        "ballots in intersection",
+        "ballots in callable",
+    };
+    VkPhysicalDeviceSubgroupProperties subgroups = subgroup_properties(device);
+    if (!(subgroups.supportedOperations & VK_SUBGROUP_FEATURE_BALLOT_BIT))
+        return;
+    for (size_t bit = 0; bit < sizeof names / sizeof *names; bit++)
+        if (subgroups.supportedStages >> bit & 1)
+            send_capability(device, names[bit]);
 }
 
 static bool has_feature(const VkDeviceCreateInfo *info, const Enabler *enabler) {
@@ -64,7 +95,7 @@ void capabilities_report(const Device *device, const VkDeviceCreateInfo *info) {
     Extensions extensions = {info->ppEnabledExtensionNames, info->enabledExtensionCount};
     if (settings.replaces)
         report_limits(device, extensions);
-    VkSubgroupFeatureFlags operations = subgroup_operations(device);
+    VkSubgroupFeatureFlags operations = subgroup_properties(device).supportedOperations;
     for (const Enabler *each = enablers; each->name; each++) {
         bool is_enabled;
         if (each->version)
@@ -77,7 +108,6 @@ void capabilities_report(const Device *device, const VkDeviceCreateInfo *info) {
         else
             is_enabled = has_feature(info, each);
         if (is_enabled)
-            connection_send(MESSAGE_CAPABILITY, &(DeviceKey){device->dispatch.device_id},
-                            sizeof(DeviceKey), each->name, strlen(each->name));
+            send_capability(device, each->name);
     }
 }

@@ -23,3 +23,6 @@ extern const Enabler enablers[];
 
 /* `info` is what the driver was given. */
 void capabilities_report(const Device *device, const VkDeviceCreateInfo *info);
+
+/* Names the stages in which the ring's writer may use subgroup ballots. Vulkan 1.0 has none. */
+void capabilities_report_ballots(const Device *device);

@@ -12,6 +12,9 @@ class Filters:
     only: Box = ()
     group: Box = ()
     limit: int | None = None
+    # Whether the collector may let each trap keep its first few reports again, as a capture does.
+    # The device must then ask the host's memory which round it is.
+    has_rounds: bool = False
 
     @property
     def names_pixels(self) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.suppressions import Suppression
 from gpusonde.passes.watches.condition import Condition
+from gpusonde.wire.ring import Stage
 
 DEFAULT_LOOP_LIMIT = 1_000_000
 
@@ -91,6 +92,11 @@ class Inspection:
     is_every_buffer_robust: bool = False  # no pipeline can turn robust access off
     has_non_uniform: bool = False  # whether the device accepts that decoration
     driver: Driver | None = None
+    features: frozenset[str] = frozenset()  # what its shaders may use, as the layer names it
+
+    @property
+    def ballot_stages(self) -> set[Stage]:
+        return {stage for stage in Stage if f"ballots in {stage.words}" in self.features}
 
     def __bool__(self) -> bool:
         return bool(self.watches or self.traps or self.digests)

@@ -9,6 +9,7 @@ from gpusonde.events.suppressions import CodePlace, Suppression
 from gpusonde.passes.base import Pass, PassReport
 from gpusonde.passes.device.buffer_emitter import BufferEmitter, BufferTarget
 from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.peers import voting_for
 from gpusonde.passes.device.ring_emitter import RingEmitter
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import Inspection
@@ -40,7 +41,8 @@ def rewrite(
     result = Rewritten()
     if passes := passes_for(shader, inspection):
         with malformed_as_error():
-            emitter = RingEmitter(Editor(shader.module), filters, numbers)
+            voting = voting_for(shader.module, inspection)
+            emitter = RingEmitter(Editor(shader.module), filters, numbers, voting)
             emitter.may_be_suppressed = partial(_may_be_suppressed, shader, inspection.suppressions)
             result.code = _run(passes, shader, inspection, emitter, result)
             result.sites = tuple(emitter.sites)

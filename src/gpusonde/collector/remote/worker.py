@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 
@@ -60,7 +61,7 @@ def _reside(client: Connection, options: Options) -> None:
     # It imports NumPy, whose threads a run must not start before it has held its signals.
     from gpusonde.collector.remote.resident import Resident
 
-    resident = Resident(options)
+    resident = Resident(replace(options, filters=replace(options.filters, has_rounds=True)))
 
     def listen() -> None:
         with suppress(EOFError, OSError):

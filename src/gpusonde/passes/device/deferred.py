@@ -22,7 +22,7 @@ from gpusonde.wire.ring import MAX_SITES, SITE_BITS
 ENDINGS = (
     *(Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation, Op.EmitMeshTasksEXT),
     *(Op.IgnoreIntersectionKHR, Op.TerminateRayKHR, Op.IgnoreIntersectionNV, Op.TerminateRayNV),
-    Op.ReportIntersectionKHR,
+    *(Op.ReportIntersectionKHR, Op.AbortKHR),
 )
 _BITS = 32
 _SITE_MASK = MAX_SITES - 1
@@ -40,6 +40,7 @@ class Fired(NamedTuple):
     """A site that has found something in this invocation."""
 
     site: UInt  # its number in the run
+    is_finding: Bool  # any other site is only counted
     has_values: Bool  # only the first of each kind has, and only then is the rest of use
     size: UInt
     words: list[UInt]  # at least `size` of them
@@ -141,18 +142,17 @@ class DeferredReports:
             word = index + numbers.start - len(heads)
             with code.each_set_bit(bits) as bit:
                 site = word * _BITS + bit
-                is_finding = (code.choose(index, finding_bits) >> bit) & 1 != 0
-                with code.when(~is_finding):
-                    self._emitter.count(site)
                 if not heads:
+                    self._emitter.count(site)
                     return
+                is_finding = (code.choose(index, finding_bits) >> bit) & 1 != 0
                 is_slot = index < len(heads)
                 was_in_slot = code.any((e != 0) & (e & _SITE_MASK == site) for e in heads)
-                with code.when(is_finding & (is_slot | ~was_in_slot)):
+                with code.when(is_slot | ~was_in_slot):
                     head = code.choose(index, heads)
                     site = self._emitter.number_in_run(is_slot.select(head & _SITE_MASK, site))
                     words = [code.choose(index, column) for column in columns]
-                    write(Fired(site, is_slot, (head >> SITE_BITS) - 1, words))
+                    write(Fired(site, is_finding, is_slot, (head >> SITE_BITS) - 1, words))
 
     def _slot_columns(self) -> list[tuple[Word, ...]]:
         """Returns, for each word of a record, what each slot has for it."""

@@ -5,13 +5,14 @@ a wrapper that notes who is running in private variables, and then calls the ori
 """
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.ir.builder import Builder, Function
 from gpusonde.spirv.ir.editor import encode
 from gpusonde.spirv.ir.module import EntryPoint
 from gpusonde.spirv.ir.spec import BuiltIn, Decoration, ExecutionModel, Op, StorageClass
-from gpusonde.spirv.ir.values import UInt, Value
+from gpusonde.spirv.ir.values import Bool, UInt, Value
 from gpusonde.wire.ring import Stage
 
 STAGES: dict[int, Stage] = {
@@ -90,6 +91,10 @@ class Prologue:
         editor, size = self.code.editor, 3 if built_in in _VECTOR_INPUTS else 1
         value = self._load_as(built_in, editor.vector(editor.uint, size))
         return [value] if isinstance(value, UInt) else self.code.components(value, size)
+
+    def is_helper(self) -> Bool:
+        """Whether a fragment shader's invocation began as one."""
+        return cast(Bool, self._load_as(BuiltIn.HelperInvocation, self.code.editor.bool))
 
     def _x_and_y(self, built_in: int, size: int) -> list[Value]:
         scalar = self.code.editor.float32()

@@ -1,6 +1,7 @@
 """Sends records to a ring that the shader reaches by address, so no binding changes."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from gpusonde.events.sites import Site
 from gpusonde.passes.device.deferred import ENDINGS, DeferredReports
@@ -12,20 +13,27 @@ from gpusonde.passes.device.entry import (
     Prologue,
 )
 from gpusonde.passes.device.memory import QUAD_BYTES, Region
+from gpusonde.passes.device.peers import Voting
 from gpusonde.passes.device.ring_writer import RingWriter
 from gpusonde.passes.filters import ANY, Box, Filters
 from gpusonde.passes.linking import Patch
 from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.editor import Editor, encode
-from gpusonde.spirv.ir.spec import AddressingModel, BuiltIn, Capability, Op
+from gpusonde.spirv.ir.spec import AddressingModel, BuiltIn, Capability, MemorySemantics, Op
 from gpusonde.spirv.ir.values import Bool, UInt, Value, Word
 from gpusonde.wire import ring
 from gpusonde.wire.ring import Counters, Stage
 
+# After any of these a driver may let the invocation run on, as a helper.
+_MAKE_HELPERS = (Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation)
+
 
 class RingEmitter(Emitter):
-    def __init__(self, editor: Editor, filters: Filters, numbers: Mapping[Site, int]) -> None:
+    def __init__(
+        self, editor: Editor, filters: Filters, numbers: Mapping[Site, int], voting: Voting
+    ) -> None:
         super().__init__(editor)
+        self._voting = voting
         self.sites = dict(numbers)  # each with its number within the shader
         self.placeholders: dict[Patch, list[int]] = {}  # the ids of each one's constants
         self._filters = filters
@@ -38,7 +46,7 @@ class RingEmitter(Emitter):
         counters, slots = map(self._patched_region, (Patch.COUNTERS_ADDRESS, Patch.SLOTS_ADDRESS))
         host_counters = self._patched_region(Patch.HOST_COUNTERS_ADDRESS)
         capacity = self._patched_word(Patch.SLOTS)
-        self._ring = RingWriter(self, counters, host_counters, slots, capacity, filters.limit)
+        self._ring = RingWriter(self, counters, host_counters, slots, capacity, filters)
         self._deferred = DeferredReports(self)
         self._use_physical_addresses()
 
@@ -99,22 +107,36 @@ class RingEmitter(Emitter):
         with self.code.function() as writer:
             site, *values = writer.words(1 + value_words)
             with self.code.when((self._traps_kept if is_trap else self._kept).load()):
-                self._ring.write(self.number_in_run(site), values, is_trap)
+                self._ring.write(self.number_in_run(site), values, is_trap, self._voting.at_sites)
         return writer
 
     def _add_epilogue(self) -> Function | None:
+        code, module = self.code, self.editor.module
+        epilogue = self._add_final_reports()
+        for ending in module.all(*ENDINGS):
+            with code.before(ending):
+                if epilogue:
+                    epilogue()
+                if ending.opcode == Op.AbortKHR:
+                    # The device is lost at once, and with it any store that is still on its way.
+                    release = MemorySemantics.Release | MemorySemantics.UniformMemory
+                    code.do(Op.MemoryBarrier, self.memory.scope, code.word(release))
+                elif any(self._voting) and ending.opcode in _MAKE_HELPERS:
+                    self._kept.store(False)
+                    self._traps_kept.store(False)
+        return epilogue
+
+    def _add_final_reports(self) -> Function | None:
         if not (self._deferred or self.before_reports or self.at_end):
             return None
         with self.code.function() as epilogue:
             for add_code in self.before_reports:
                 add_code()
             if self._deferred:
-                self._deferred.add_flush(self._traps_kept, self._ring.write_fired)()
+                write = partial(self._ring.write_fired, votes=self._voting.at_the_end)
+                self._deferred.add_flush(self._traps_kept, write)()
             for add_code in self.at_end:
                 add_code()
-        for ending in self.editor.module.all(*ENDINGS):
-            with self.code.before(ending):
-                epilogue()
         return epilogue
 
     def _write_prologue(self, prologue: Prologue) -> None:
@@ -123,6 +145,8 @@ class RingEmitter(Emitter):
         *launch, sheet_start, sheet_slots, low, high = self._load_launch_words()
         marker, is_wanted = _read_launch(*launch)
         in_group = is_wanted & self._is_in_group(prologue)
+        if any(self._voting) and prologue.stage is Stage.FRAGMENT:
+            in_group &= ~prologue.is_helper()
         kept = code.all([in_group, *_inside(identity, self._filters.only)])
         self._kept.store(kept)
         # What is wrong with a pixel may have been made in any stage before it.

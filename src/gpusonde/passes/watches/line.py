@@ -13,7 +13,7 @@ from gpusonde.spirv.source.lines import SourceLine
 from gpusonde.spirv.source.wgsl_functions import WgslFunctions
 
 _STRUCTURE = (Op.Function, Op.FunctionParameter, Op.Label, Op.Variable, Op.Branch, *MERGES)
-_LEAVES_FUNCTION = (Op.Return, Op.ReturnValue, Op.Kill, Op.TerminateInvocation)
+_LEAVES_FUNCTION = (Op.Return, Op.ReturnValue, Op.Kill, Op.TerminateInvocation, Op.AbortKHR)
 _ASSIGNMENT = re.compile(
     r"\s*(?:[\w<>,]+\s+)*?(?P<target>\w+(?:\.\w+|\[[^]]*\])*)\s*(?::[^=]+)?(?:[-+*/%&|^]|<<|>>)?=(?!=)"
 )

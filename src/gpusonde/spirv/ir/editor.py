@@ -26,6 +26,7 @@ class Editor:
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        self._version = module.version
         self.new_id = count(module.bound).__next__
         self._before: dict[int, list[int]] = {}
         self._replaced: dict[int, Sequence[int]] = {}
@@ -145,6 +146,11 @@ class Editor:
             self._capabilities.add(capability)
             self.insert_before(self.module.instructions[0], encode(Op.Capability, capability))
 
+    def require_version(self, major: int, minor: int) -> None:
+        """Up to 1.3, each version only adds to the last. 1.4 has other rules for what exists."""
+        assert (major, minor) <= (1, 3)
+        self._version = max(self._version, (major, minor))
+
     def require_extension(self, name: str) -> None:
         if name not in self._extensions:
             self._extensions.add(name)
@@ -212,5 +218,6 @@ class Editor:
             copied = instruction.end if index in self._replaced else instruction.offset
         output += module.words[copied:]
         output.fromlist(self._functions)
+        output[1] = self._version[0] << 16 | self._version[1] << 8
         output[3] = bound
         return output.tobytes()
