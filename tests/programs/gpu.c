@@ -42,6 +42,7 @@ static const struct {
     {"matrix2",
      {"VK_NV_cooperative_matrix2"},
      {TYPE(PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV)}},
+    {"heap", {"VK_EXT_descriptor_heap"}, {TYPE(PHYSICAL_DEVICE_DESCRIPTOR_HEAP_FEATURES_EXT)}},
     {"atomic_float",
      {"VK_EXT_shader_atomic_float"},
      {TYPE(PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT)}},

@@ -91,8 +91,10 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
             extensions_contain(enabled, VK_KHR_PIPELINE_BINARY_EXTENSION_NAME);
         if (settings.replaces || settings.lists_buffers)
             capabilities_report(device, &info);
-        if (settings.lists_buffers)
+        if (settings.messages) {
+            capabilities_report_ballots(device);
             known_drivers_report(device);
+        }
         Dispatch *dispatch = &device->dispatch;
         for (uint32_t index = asked->enabledExtensionCount;
              index < enabled.count && dispatch->added_count < MAX_ADDED_EXTENSIONS; index++)

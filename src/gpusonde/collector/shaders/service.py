@@ -148,6 +148,7 @@ class ShaderService:
             has_robust_buffers=bool(enabled & ROBUST_BUFFERS),
             is_every_buffer_robust=enabled & ROBUST_BUFFERS == {"robustBufferAccess"},
             has_non_uniform="ShaderNonUniform" in enabled,
+            features=frozenset(enabled),
             driver=next((each for each in Driver if each.value in enabled), None),
         )
         try:

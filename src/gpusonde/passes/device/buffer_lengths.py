@@ -46,8 +46,14 @@ class BufferLengths:
     def __init__(self, emitter: Emitter, inspection: Inspection) -> None:
         self._emitter = emitter
         module = self._module = emitter.editor.module
-        self.may_be_mapped = Capability.DescriptorHeapEXT in module.capabilities
-        self.may_be_large = Capability.Shader64BitIndexingEXT in module.capabilities
+        self.may_be_mapped = (
+            "DescriptorHeapEXT" in inspection.features
+            or Capability.DescriptorHeapEXT in module.capabilities
+        )
+        self.may_be_large = (
+            "Shader64BitIndexingEXT" in inspection.features
+            or Capability.Shader64BitIndexingEXT in module.capabilities
+        )
         self._aliases: dict[tuple[int, int], tuple[int, int]] = {}
 
     def alias(self, path: Path, stride: int) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from gpusonde.passes.device.emitter import Emitter, Report, SlotKey
 from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.spec import Op
-from gpusonde.spirv.ir.values import Bool, UInt, Variable, Word
+from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt, Variable, Word
 from gpusonde.wire.ring import MAX_SITES, SITE_BITS
 
 # An invocation may not come back from these, or may come back unable to store.
@@ -24,7 +24,6 @@ ENDINGS = (
     *(Op.IgnoreIntersectionKHR, Op.TerminateRayKHR, Op.IgnoreIntersectionNV, Op.TerminateRayNV),
     *(Op.ReportIntersectionKHR, Op.AbortKHR),
 )
-_BITS = 32
 _SITE_MASK = MAX_SITES - 1
 
 
@@ -65,7 +64,7 @@ class DeferredReports:
         findings: defaultdict[SlotKey, list[tuple[int, Report]]] = defaultdict(list)
         for report in reports:
             number = self._emitter.number(report.site)
-            word, bit = divmod(number, _BITS)
+            word, bit = divmod(number, WORD_BITS)
             if report.site.kind.finding:
                 self._finding_bits[word] |= 1 << bit
                 findings[self._emitter.slot_key(report.site)].append((number, report))
@@ -141,7 +140,7 @@ class DeferredReports:
             bits.store(code.choose(index, all_bits))
             word = index + numbers.start - len(heads)
             with code.each_set_bit(bits) as bit:
-                site = word * _BITS + bit
+                site = word * WORD_BITS + bit
                 if not heads:
                     self._emitter.count(site)
                     return
