@@ -4,11 +4,6 @@ import re
 
 from building import compile_source
 
-SYNCHRONIZATION_VALIDATION = {
-    "VK_LAYER_VALIDATE_SYNC": "1",
-    # The name that validation layer 1.3.239 knows.
-    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-}
 _SOURCE = """#version 460
 #extension GL_EXT_debug_printf : require
 #extension GL_EXT_buffer_reference : require

@@ -15,6 +15,11 @@ from building import BUILT, FAULT_LAYER, fault_layer, program
 
 GPUSONDE = str(Path(sys.executable).with_name("gpusonde"))
 VALIDATION = "VK_LAYER_KHRONOS_validation"
+_SYNCHRONIZATION_VALIDATION = {
+    "VK_LAYER_VALIDATE_SYNC": "1",
+    # The name that validation layer 1.3.239 knows.
+    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+}
 TIMEOUT_SECONDS = 180
 _LACKS_FEATURE = 77
 _LACKED = re.compile(r"VK_[A-Z]+_[a-z0-9_]+|the feature \w+")
@@ -110,7 +115,11 @@ def faults(*names):
 
 def observe(program_command, *options, env=None, status=0, validate=True):
     """Runs a program under gpusonde. Unless layers are given, the validation layer lies below."""
-    env = {"VK_INSTANCE_LAYERS": VALIDATION * validate, **(env or {})}
+    env = {
+        "VK_INSTANCE_LAYERS": VALIDATION * validate,
+        **_SYNCHRONIZATION_VALIDATION,
+        **(env or {}),
+    }
     result = cli("run", *options, "--", *program_command, env=env)
     if result.status == _LACKS_FEATURE:
         pytest.skip(f"the driver lacks {_LACKED.search(result.stderr)[0]}")

@@ -13,7 +13,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from building import FAULT_LAYER, compute, library
-from cards import SYNCHRONIZATION_VALIDATION, placements, stepper
+from cards import placements, stepper
 from checking import CHECKS
 from digesting import kernel, traced
 from running import VALIDATION, command, execute, faults, observe, run_compute, started
@@ -284,7 +284,7 @@ def test_a_plain_submit_ends_with_a_barrier_to_the_host(card):
 @pytest.mark.parametrize("card", [("integrated",), CARDS["no BAR"]], ids=["unified", "discrete"])
 @pytest.mark.parametrize("options", [[], ["--check", "all", "--digest", "--timing", "-o", "t"]])
 def test_synchronization_validation_has_no_objection(card, options):
-    env = faults(*card) | SYNCHRONIZATION_VALIDATION
+    env = faults(*card)
     env |= {"VK_INSTANCE_LAYERS": f"{FAULT_LAYER}:{VALIDATION}", "VK_LOADER_DEBUG": "layer"}
     body = f"if (i == 0) {{ Words(address).at[0] = 1; {PRINTS} }}"
     program = command("queue_steps", steps="naaawdnawd", shader=stepper(body), address=1)

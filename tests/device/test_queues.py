@@ -41,11 +41,11 @@ def test_each_launch_has_its_number_its_digest_and_its_finding(steps, more_fault
     prints = [each for each in trace.messages.to_pylist() if each["kind"] == "printf"]
     assert {each["launch"]: each["text"] for each in prints} == {n + 1: str(n) for n in range(4)}
     digests = trace.digests.to_pylist()
-    assert [(each["launch"], each["max"]) for each in digests] == [(n, n) for n in range(1, 5)]
+    assert [(each["launch"], each["greatest"]) for each in digests] == [(n, n) for n in range(1, 5)]
     assert [(each.check, each.launch) for each in trace.findings] == [("bounds", 3)]
     assert "beside those of another queue" not in result.stderr
 
 
 def test_launches_that_can_take_no_turn_are_a_gap():
-    result, _ = traced("ngabbaowd", "both-draw")
+    result, _ = traced("ngabowawd", "both-draw")
     assert "so their digests may be mixed up or missing" in result.stderr

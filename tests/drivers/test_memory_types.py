@@ -2,7 +2,7 @@
 
 import pytest
 from building import TESTS
-from cards import SYNCHRONIZATION_VALIDATION, placements, stepper
+from cards import placements, stepper
 from running import command, observe
 
 WITH_SHIM_DRIVER = TESTS.parent / "scripts" / "with-shim-driver"
@@ -12,7 +12,7 @@ BODY = 'Words(address).at[i] = 1; debugPrintfEXT("%u", i);'
 def take_steps(driver, steps, *options, **settings):
     program = command("queue_steps", steps=steps, shader=stepper(BODY), address=1, **settings)
     options = ("--log", "Tool", *options)
-    return observe([WITH_SHIM_DRIVER, driver, *program], *options, env=SYNCHRONIZATION_VALIDATION)
+    return observe([WITH_SHIM_DRIVER, driver, *program], *options)
 
 
 @pytest.mark.parametrize("driver", ["radv", "nvk", "anv"])

@@ -10,7 +10,6 @@
  *   d      destroys that buffer
  *   p      makes the pipeline of `second`, which later dispatches use
  *   w      waits until the device is idle
- *   v      waits until the second queue is idle
  *   l      destroys the pipelines' layout, and goes on with one like it
  *   k      is killed
  *
@@ -127,8 +126,6 @@ static void take_step(char step) {
         pipeline = pipelines[1] = create_pipeline(option("second", NULL));
     else if (step == 'w')
         CHECK(vkDeviceWaitIdle(queues->device));
-    else if (step == 'v')
-        CHECK(vkQueueWaitIdle(queues[1].queue));
     else if (step == 'l')
         create_layout();
     else if (step == 'k')

@@ -34,7 +34,7 @@ static bool has_open_wait(Device *device, VkQueue queue) {
 }
 
 Turn turn_begin(Device *device, VkQueue queue) {
-    if (!settings.numbers || device->shader_queue_count < 2)
+    if (!device->shared_banks)
         return (Turn){0};
     pthread_mutex_lock(&device->turns.lock);
     return (Turn){device, queue, .is_blocked = has_open_wait(device, queue)};
@@ -89,13 +89,14 @@ void turn_take(Turn *turn) {
         pthread_mutex_unlock(&turn->device->turns.lock);
         *turn = (Turn){0};
     }
-    for (uint32_t bank = 0; turn->device && bank < LAUNCH_BANKS; bank++)
+    turn->banks &= turn->device ? turn->device->shared_banks : 0;
+    for (uint32_t bank = 0; bank < LAUNCH_BANKS; bank++)
         if (turn->banks >> bank & 1 && !wait_for_bank(turn, &turn->device->turns.banks[bank]))
             turn->banks &= ~(1u << bank);
 }
 
 void turn_report_last_batch(const Turn *turn) {
-    for (uint32_t bank = 0; turn->device && bank < LAUNCH_BANKS; bank++)
+    for (uint32_t bank = 0; bank < LAUNCH_BANKS; bank++)
         if (turn->banks >> bank & 1)
             emit_batch_signals(turn->device->dispatch.device_id, HANDLE(turn->queue),
                                HANDLE(turn->device->turns.banks[bank].semaphore), 0);

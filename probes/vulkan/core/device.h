@@ -86,9 +86,10 @@ typedef struct {
     VkExtensionProperties *supported;
     uint32_t supported_count;
     uint32_t *families;
-    uint32_t family_count, queue_count, shader_queue_count;
+    uint32_t family_count, queue_count;
     /* Whether its queue families with compute alone have launch words of their own. */
     bool has_second_bank;
+    uint32_t shared_banks; /* a bit for each that several queues may use */
     /* Of all the families that the device has, where `families` are those in use. */
     VkQueueFamilyProperties *family_properties;
     pid_t process;

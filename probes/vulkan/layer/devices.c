@@ -20,7 +20,7 @@
 #include "vulkan/shaders/modules.h"
 
 static void learn_queues(Device *device, const VkDeviceCreateInfo *info) {
-    bool has_graphics = false, has_compute_alone = false;
+    uint32_t drawing = 0, computing = 0;
     for (uint32_t index = 0; index < info->queueCreateInfoCount; index++) {
         uint32_t family = info->pQueueCreateInfos[index].queueFamilyIndex, place = 0;
         while (place < device->family_count && device->families[place] != family)
@@ -28,14 +28,15 @@ static void learn_queues(Device *device, const VkDeviceCreateInfo *info) {
         device->families[place] = family;
         device->family_count += place == device->family_count;
         device->queue_count += info->pQueueCreateInfos[index].queueCount;
-        if (!device_runs_shaders_on(device, family))
-            continue;
-        device->shader_queue_count += info->pQueueCreateInfos[index].queueCount;
-        bool draws = device->family_properties[family].queueFlags & VK_QUEUE_GRAPHICS_BIT;
-        has_graphics |= draws;
-        has_compute_alone |= !draws;
+        if (device->family_properties[family].queueFlags & VK_QUEUE_GRAPHICS_BIT)
+            drawing += info->pQueueCreateInfos[index].queueCount;
+        else if (device_runs_shaders_on(device, family))
+            computing += info->pQueueCreateInfos[index].queueCount;
     }
-    device->has_second_bank = settings.numbers && has_graphics && has_compute_alone;
+    device->has_second_bank = settings.numbers && drawing && computing;
+    /* A pipeline that can have no twin reads the first bank on any queue. */
+    if (settings.numbers && drawing + computing > 1)
+        device->shared_banks = device->has_second_bank && computing > 1 ? 3 : 1;
 }
 
 static bool learn(Device *device, const VkDeviceCreateInfo *info) {
