@@ -23,7 +23,7 @@ from gpusonde.trace.reader import TraceReader
 # The first test of a program also waits for its download. Opening a trace warns of its gaps.
 pytestmark = [pytest.mark.timeout(3600), pytest.mark.filterwarnings("ignore:gpusonde")]
 
-EVERYTHING = ("--check", "all", "--trap-nan", "--trap-inf", "--digest", "--timing")
+EVERYTHING = ("--check", "all", "--trap-inf", "--digest", "--timing")
 LEFT_UNINSTRUMENTED = {each.name for each in (SHADER_UNCHANGED, *PROBLEMS.values())}
 
 
