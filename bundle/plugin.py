@@ -50,7 +50,7 @@ def _reason_to_leave_out(item):
 def pytest_collection_modifyitems(config, items):
     reasons = {item.nodeid: _reason_to_leave_out(item) for item in items}
     items[:] = selection.ordered([item for item in items if not reasons[item.nodeid]])
-    if os.environ.get("PYTEST_XDIST_WORKER", "gw0") == "gw0":
+    if getattr(config, "workerinput", {}).get("workerid", "gw0") == "gw0":
         reasons |= {f"tests/device/{name}": why for name, why in selection.ABSENT_FILES.items()}
         journal.append(
             config.getoption("--journal"),

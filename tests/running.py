@@ -19,6 +19,8 @@ _SYNCHRONIZATION_VALIDATION = {
     "VK_LAYER_VALIDATE_SYNC": "1",
     # The name that validation layer 1.3.239 knows.
     "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+    # Later ones would warn of that name on the program's stdout.
+    "VK_LAYER_MESSAGE_ID_FILTER": "VALIDATION-SETTINGS",
 }
 TIMEOUT_SECONDS = 180
 _LACKS_FEATURE = 77

@@ -135,7 +135,7 @@ def test_a_write_past_an_array_of_images_is_one_finding_and_not_carried_out(
     uint result = imageAtomicAdd(targets[zero], place % 9, 0);"""
     result = checked(compiled(body), 1, robust=robust)
     assert set(texts(result)) == {f"out of bounds: {verb} targets[2], but the length is 2"}
-    assert result.stderr.count("access out of bounds in") == 1
+    assert len(result.sites) == 1
     assert results() == [7] * 4
 
 

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import re
 from pathlib import Path
@@ -17,6 +18,7 @@ from gpusonde.events.sink import Sink
 from gpusonde.symbols.library import symbolise
 from gpusonde.trace.journal import Journal
 from gpusonde.trace.writer import TraceWriter
+from gpusonde.wire import ring
 
 MIB = 1 << 20
 
@@ -163,7 +165,8 @@ def test_the_ring_leaves_room_on_a_tight_heap_or_takes_the_blame():
 def test_sites_past_the_counters_of_a_small_heap_are_a_gap():
     code = compute("if (submit == 9) {" + PRINTS * 11_000 + "} data[0] = 1;")
     result = run_compute(code, "--fail-on", "drop", env=faults("small-heap"), status=125)
-    assert "counters for only 10,837 sites" in result.notices[0]
+    fitting = ((128 << 10) - ring.Counters.sites.offset) // ctypes.sizeof(ring.SiteCounters)
+    assert f"counters for only {fitting:,} sites" in result.notices[0]
 
 
 def events(*rows):

@@ -145,9 +145,14 @@ def test_a_driver_whose_atomic_max_does_nothing_is_not_called_clean():
 
 
 @independent
-def test_a_check_that_finds_something_needs_no_proof():
-    assert run(app(RACES), driver(), "races").status == 1
-    assert (outcomes(), proofs_run()) == ({"races": "not_needed"}, [])
+def test_a_suppressed_finding_does_not_vouch_for_a_driver():
+    assert run(app(MAKES_NAN), driver("drop-nan-test")).status == 125
+    Path("known.toml").write_text('[[suppress]]\nkernel = "*"\ncheck = "nan"\nreason = "known"\n')
+    options = ["--fail-on", "nan", "--suppress", "known.toml", "-o", "trace", "--force"]
+    # The driver now shows this NaN, and is remembered for the one that it dropped.
+    result = cli("run", *options, "--", *app(MAKES_NAN), env=driver())
+    assert "1 finding suppressed" in result.stderr
+    assert (result.status, outcomes()) == (125, {"nan": "missed"}), result.stderr
 
 
 @independent

@@ -17,8 +17,9 @@ OPTIONS = ("--fail-on", "bounds", "--digest", "--dispatch-ids", "-o", "trace", "
 CARD = ("discrete", "no-bar")
 
 
-def traced(steps, *more_faults, options=()):
-    program = command("queue_steps", steps=steps, shader=stepper(BODY), address=1, family=1)
+def traced(steps, *more_faults, options=(), **settings):
+    shader = stepper(BODY)
+    program = command("queue_steps", steps=steps, shader=shader, address=1, family=1, **settings)
     env = faults("two-families", "own-queues", *more_faults)
     return observe(program, *OPTIONS, *options, env=env, status=1), gpusonde.open("trace")
 
@@ -49,3 +50,17 @@ def test_each_launch_has_its_number_its_digest_and_its_finding(steps, more_fault
 def test_launches_that_can_take_no_turn_are_a_gap():
     result, _ = traced("ngabowawd", "both-draw")
     assert "so their digests may be mixed up or missing" in result.stderr
+
+
+def test_a_render_pass_with_no_draw_needs_a_turn_too():
+    """It writes its number where the other queue's launches read theirs."""
+    in_turn, _ = traced("naeaeaewd", "both-draw")
+    assert "may be mixed up" not in in_turn.stderr
+    beside, _ = traced("naawgaeowd", "both-draw", options=["--force"])
+    assert "may be mixed up" in beside.stderr
+
+
+def test_no_twin_is_bound_on_a_device_with_generated_commands():
+    """Without one the queues share a bank, which the gate keeps them from taking turns with."""
+    result, _ = traced("ngabowawd", **{"with": "generated"})
+    assert "may be mixed up" in result.stderr

@@ -49,6 +49,7 @@ static const struct {
     {"multi_draw", {"VK_EXT_multi_draw"}, {TYPE(PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT)}},
     {"identifier", {"VK_EXT_shader_module_identifier"}, {0}},
     {"pipeline_binary", {"VK_KHR_pipeline_binary"}, {0}},
+    {"generated", {"VK_EXT_device_generated_commands", "VK_KHR_maintenance5"}, {0}},
     {"ext_address", {"VK_EXT_buffer_device_address"}, {0}},
     {"host_memory", {"VK_EXT_external_memory_host"}, {0}},
 };

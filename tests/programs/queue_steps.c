@@ -3,6 +3,7 @@
  * `shader=` and `second=` are as for compute.c, but may use only the push constants.
  *
  *   a, b   submits a dispatch of x= groups to the first or the second queue, and does not wait
+ *   e      submits a render pass with no draw to the second queue
  *   g      makes the next such submit wait for the gate
  *   h      holds the first queue at the gate, with a batch that has no commands
  *   o      opens the gate
@@ -108,10 +109,21 @@ static void dispatch(int index) {
     is_gated = false;
 }
 
+static void submit_empty_pass(void) {
+    VkCommandBuffer commands = commands_begin(queues, pools[1], VK_COMMAND_BUFFER_LEVEL_PRIMARY);
+    VkRenderingInfo pass = {TYPE(RENDERING_INFO), .renderArea.extent = {1, 1}, .layerCount = 1};
+    VK(CmdBeginRendering)(commands, &pass);
+    VK(CmdEndRendering)(commands);
+    CHECK(vkEndCommandBuffer(commands));
+    submit_batch(queues[1].queue, commands, false);
+}
+
 static void take_step(char step) {
     VkSemaphoreSignalInfo open = {TYPE(SEMAPHORE_SIGNAL_INFO), NULL, gate, 1};
     if (step == 'a' || step == 'b')
         dispatch(step - 'a');
+    else if (step == 'e')
+        submit_empty_pass();
     else if (step == 'g')
         is_gated = true;
     else if (step == 'h')

@@ -66,8 +66,10 @@ static VkResult submit_end(Submit *submit, VkResult result) {
     return result;
 }
 
+/* A render pass writes its number even if no draw follows. */
 static uint32_t banks_of(const Recording *recording) {
-    return recording && recording->now.count ? recording->now.banks : 0;
+    bool writes = recording && (recording->now.count || recording->passes.count);
+    return writes ? recording->now.banks : 0;
 }
 
 /* `recordings` has those of the batch's command buffers. Returns what `brackets_make` sets, or NULL
@@ -76,12 +78,13 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
                                      uint32_t count, bool can_add) {
     uint64_t total = 0;
     uint32_t banks = 0;
-    for (uint32_t index = 0; index < count; index++)
+    for (uint32_t index = 0; index < count; index++) {
+        banks |= banks_of(recordings[index]);
         if (recordings[index] && recording_bears_on_launches(recordings[index])) {
             total += recordings[index]->now.count;
-            banks |= banks_of(recordings[index]);
             emit_batch_runs(submit->id, HANDLE(submit->queue), recordings[index]->now.serial);
         }
+    }
     Batch batch = {recordings,   count,         (launches += total) - total + 1,
                    presents + 1, submit->queue, banks};
     VkCommandBuffer *added = NULL;

@@ -118,10 +118,15 @@ void turn_end(const Turn *turn) {
 }
 
 void turns_deinit(Device *device) {
-    for (uint32_t bank = 0; bank < LAUNCH_BANKS; bank++)
-        if (device->turns.banks[bank].semaphore)
-            device->dispatch.driver.DestroySemaphore(device->handle,
-                                                     device->turns.banks[bank].semaphore, NULL);
+    const Commands *driver = &device->dispatch.driver;
+    for (uint32_t bank = 0; bank < LAUNCH_BANKS; bank++) {
+        VkSemaphore semaphore = device->turns.banks[bank].semaphore;
+        if (!semaphore)
+            continue;
+        /* Its last signal comes after the last fence that the program has waited for. */
+        driver->DeviceWaitIdle(device->handle);
+        driver->DestroySemaphore(device->handle, semaphore, NULL);
+    }
     table_deinit(&device->turns.timelines, free);
     free(device->turns.open_waits.items);
 }
@@ -144,9 +149,14 @@ static VkResult create_semaphore(VkDevice handle, const VkSemaphoreCreateInfo *i
 static void destroy_semaphore(VkDevice handle, VkSemaphore semaphore,
                               const VkAllocationCallbacks *allocator) {
     Device *device = device_of(handle);
-    pthread_mutex_lock(&device->turns.lock);
-    free(table_remove(&device->turns.timelines, HANDLE(semaphore)));
-    pthread_mutex_unlock(&device->turns.lock);
+    Turns *turns = &device->turns;
+    pthread_mutex_lock(&turns->lock);
+    free(table_remove(&turns->timelines, HANDLE(semaphore)));
+    /* Its waits have ended, and a new semaphore may get its handle. */
+    for (uint32_t index = turns->open_waits.count; index-- > 0;)
+        if (turns->open_waits.items[index].semaphore == semaphore)
+            turns->open_waits.items[index] = turns->open_waits.items[--turns->open_waits.count];
+    pthread_mutex_unlock(&turns->lock);
     device->dispatch.below_launches.DestroySemaphore(handle, semaphore, allocator);
 }
 

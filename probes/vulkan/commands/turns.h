@@ -28,5 +28,4 @@ void turn_take(Turn *turn);
 void turn_report_last_batch(const Turn *turn);
 void turn_end(const Turn *turn);
 
-/* The device must be idle. */
 void turns_deinit(Device *device);

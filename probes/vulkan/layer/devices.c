@@ -19,6 +19,13 @@
 #include "vulkan/shaders/kernels.h"
 #include "vulkan/shaders/modules.h"
 
+/* Such commands name a pipeline by the program's own handle, so no twin may be bound for it. */
+static bool generates_commands(const VkDeviceCreateInfo *info) {
+    Extensions enabled = {info->ppEnabledExtensionNames, info->enabledExtensionCount};
+    return extensions_contain(enabled, VK_EXT_DEVICE_GENERATED_COMMANDS_EXTENSION_NAME) ||
+           extensions_contain(enabled, VK_NV_DEVICE_GENERATED_COMMANDS_EXTENSION_NAME);
+}
+
 static void learn_queues(Device *device, const VkDeviceCreateInfo *info) {
     uint32_t drawing = 0, computing = 0;
     for (uint32_t index = 0; index < info->queueCreateInfoCount; index++) {
@@ -33,7 +40,7 @@ static void learn_queues(Device *device, const VkDeviceCreateInfo *info) {
         else if (device_runs_shaders_on(device, family))
             computing += info->pQueueCreateInfos[index].queueCount;
     }
-    device->has_second_bank = settings.numbers && drawing && computing;
+    device->has_second_bank = settings.numbers && drawing && computing && !generates_commands(info);
     /* A pipeline that can have no twin reads the first bank on any queue. */
     if (settings.numbers && drawing + computing > 1)
         device->shared_banks = device->has_second_bank && computing > 1 ? 3 : 1;

@@ -414,15 +414,12 @@ static bool can_stay_plain(const Call *call, Kernel *kernel, const void *info, c
     return kernel->is_plain = is_never_wanted || kernel->recipe;
 }
 
-/* Generated commands name a pipeline by its own handle, so no twin could stand in for that. */
 static void keep_for_second_bank(const Call *call, Kernel *kernel, const void *info,
                                  const Parts *parts) {
     bool is_compute = call->point == VK_PIPELINE_BIND_POINT_COMPUTE && parts->stage_count;
     if (!call->device->has_second_bank || !is_compute || !kernel || kernel->recipe)
         return;
-    VkPipelineCreateFlags2 generated = VK_PIPELINE_CREATE_2_INDIRECT_BINDABLE_BIT_EXT |
-                                       VK_PIPELINE_CREATE_2_INDIRECT_BINDABLE_BIT_NV;
-    if (parts->shaders->key && !obstacle_of(call, parts) && !(parts->flags & generated))
+    if (parts->shaders->key && !obstacle_of(call, parts))
         kernel->recipe = recipe_create(call->device, info, parts->shaders);
 }
 

@@ -139,7 +139,4 @@ class Collector(CollectorState):
         for notice in closing_notices(self):
             self.sink.notice(notice)
         if self.options.proves_drivers:
-            sink = self.sink
-            self.proofs.account(
-                sink.launching_processes, sink.checks_with_findings, sink, is_stopped
-            )
+            self.proofs.account(self.sink.launching_processes, self.sink, is_stopped)

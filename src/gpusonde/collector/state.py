@@ -14,7 +14,7 @@ from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
 from gpusonde.events.coverage import CoverageEntry, Use
 from gpusonde.events.launch_filter import glob_without_shader
-from gpusonde.events.notices import Missed, Notice, Weight
+from gpusonde.events.notices import Missed, Notice
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.request.options import Options
 from gpusonde.runtimes.context import RunContext
@@ -29,7 +29,6 @@ class _WithoutRepeats(Broadcast):
         self._seen: set[object] = set()
         self.missed_shader_work = False
         self.launching_processes: set[int] = set()
-        self.checks_with_findings: set[str] = set()
 
     def coverage(self, entry: CoverageEntry) -> None:
         if entry not in self._seen:
@@ -43,8 +42,6 @@ class _WithoutRepeats(Broadcast):
             self._seen.add(notice.key)
             if Missed.SHADER_WORK in notice.code.misses and not notice.checks:
                 self.missed_shader_work = True
-            if notice.weight is Weight.FINDING:
-                self.checks_with_findings.update(notice.checks)
             super().notice(notice)
 
 

@@ -72,7 +72,6 @@ class ProofOutcome(str, Enum):
     FOUND = "found"
     MISSED = "missed"
     NOT_RUN = "not_run"
-    NOT_NEEDED = "not_needed"  # the check found something in this very run
 
 
 @dataclass(frozen=True)

@@ -157,8 +157,10 @@ class Counters(ctypes.Structure):
         ("credit", _Word),
         ("head", _Word),
         ("refused", _Word),
+        ("writer_line", _Word * (_LINE_WORDS - 3)),
+        # A card writes this to the host's memory, where the probe writes the copies of those above.
         ("running", _Word),  # the marker of the last dispatch whose first invocation has begun
-        ("writer_line", _Word * (_LINE_WORDS - 4)),
+        ("running_line", _Word * (_LINE_WORDS - 1)),
         ("banks", LaunchBank * LAUNCH_BANKS),
         ("sites", SiteCounters * MAX_SITES),
     )

@@ -61,26 +61,20 @@ class ProofBook:
         self._devices.pop(process, None)
 
     def account(
-        self,
-        launchers: Collection[int],
-        found: Collection[str],
-        sink: Sink,
-        is_stopped: Callable[[], bool],
+        self, launchers: Collection[int], sink: Sink, is_stopped: Callable[[], bool]
     ) -> None:
         """Proves what is not yet known, and tells the sink what came of each check.
 
-        `launchers` are the processes that launched anything, and `found` the checks with a finding.
+        `launchers` are the processes that launched anything. A finding is no proof, since
+        it may be suppressed, and a driver that shows a loaded NaN may still drop one that is made.
         """
         checks_by_key: defaultdict[str, set[str]] = defaultdict(set)
         for process, key, check in sorted(self._at_work.copy()):
             if process in launchers:
                 checks_by_key[key].add(check)
-        devices = Counter(check for checks in checks_by_key.values() for check in checks)
-        # A finding does not say which device made it.
-        shown = {check for check in found if devices[check] == 1}
         for key, checks in checks_by_key.items():
-            self._learn(key, checks - shown, is_stopped)
-            self._tell(key, checks, shown, sink)
+            self._learn(key, checks, is_stopped)
+            self._tell(key, checks, sink)
 
     def _learn(self, key: str, checks: set[str], is_stopped: Callable[[], bool]) -> None:
         target, results = self._targets[key], self._results[key]
@@ -96,14 +90,12 @@ class ProofBook:
                 self._obstacles[key] = answer.obstacle
                 self._failures[key] += 1
 
-    def _tell(self, key: str, checks: set[str], shown: set[str], sink: Sink) -> None:
+    def _tell(self, key: str, checks: set[str], sink: Sink) -> None:
         identity, results = self._targets[key].identity, self._results[key]
         device, driver = identity.name, identity.driver_text
         by_outcome: defaultdict[ProofOutcome, list[str]] = defaultdict(list)
         for check in sorted(checks):
-            if check in shown:
-                outcome = ProofOutcome.NOT_NEEDED
-            elif check in results:
+            if check in results:
                 outcome = ProofOutcome.FOUND if results[check] else ProofOutcome.MISSED
             else:
                 outcome = ProofOutcome.NOT_RUN

@@ -41,7 +41,8 @@ class Plant:
 
 
 def _asserting(shader: ShaderBuilder) -> None:
-    with shader.when(shader.invocation() == _CULPRIT):
+    """Many fail at once, so that the atomics which one makes for its subgroup are tried too."""
+    with shader.when(shader.invocation() != _CULPRIT):
         shader.printf(f"{ASSERTION} planted")
 
 
@@ -59,7 +60,7 @@ _MULTIPLYING = partial(bugs.with_itself, opcode=Op.FMul)
 _DIVIDING = partial(bugs.storing, work=bugs.divide)
 _UNSET = partial(bugs.storing, work=bugs.read_unset)
 _PLANTS = (
-    Plant("assert", "assert", _asserting),
+    Plant("assert", "assert", _asserting, culprits=GROUP_SIZE - 1),
     Plant("loaded_nan", "nan", bugs.doubling, math.nan),
     Plant("made_nan", "nan", bugs.zero_by_zero, 0, has_happened=math.isnan),
     Plant("inf", "inf", _MULTIPLYING, _LARGE, has_happened=math.isinf),

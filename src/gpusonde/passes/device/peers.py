@@ -17,6 +17,7 @@ from gpusonde.spirv.ir.spec import Capability, ExecutionMode, GroupOperation, Op
 from gpusonde.spirv.ir.values import Bool, UInt
 from gpusonde.wire.ring import Stage
 
+_NO_LANE = 0xFFFFFFFF
 # The functions that a cooperative matrix's instruction calls may hold no subgroup operation.
 _CALLS_BACK = {
     Capability.CooperativeMatrixTensorAddressingNV,
@@ -78,14 +79,19 @@ class SubgroupPeers(Peers):
         self.count = self._is_like_first.select(count, 1)
         self.rank = self._is_like_first.select(rank, 0)  # its place among them
         self.is_leader: Bool = self.rank == 0
+        self._ballot = ballot
 
     def from_leader(self, words: Sequence[UInt]) -> list[UInt]:
         """Only the leader may have words other than zeros.
 
         Vulkan does not promise that invocations meet again after a branch. Any that have not met
-        their leader get zeros, and never the words of another.
+        their leader get zeros. Groups that voted apart may meet here, so the words come with
+        their leader's lane.
         """
         code, is_peer = self._code, self._is_like_first
-        offered = code.vector([is_peer.select(each, 0) for each in words])
+        lane = code.uint(Op.GroupNonUniformBallotFindLSB, self._scope, self._ballot)
+        offered = code.vector([is_peer.select(lane, _NO_LANE), *words])
         first = code.op(Op.GroupNonUniformBroadcastFirst, offered.type, self._scope, offered)
-        return list(map(is_peer.select, code.components(first, len(words)), words))
+        leader, *received = code.components(first, len(words) + 1)
+        is_from_leader = is_peer & (leader == lane)
+        return list(map(is_from_leader.select, received, words))

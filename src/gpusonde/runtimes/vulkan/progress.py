@@ -77,7 +77,7 @@ class _DeviceProgress:
         return lambda batch: batch.number < before and semaphore in dict(batch.signals)
 
     def unordered_with(self, batch: Batch) -> list[Batch]:
-        """Those with launches on other queues that may use a bank while a new batch does."""
+        """Those on other queues that may use a bank while a new batch does, if either launches."""
         others = [each for queue, each in self.pending.items() if queue != batch.queue and each]
         if not others:
             return []
@@ -91,7 +91,7 @@ class _DeviceProgress:
             each
             for batches in others
             for each in batches
-            if each.launches
+            if (each.launches or batch.launches)
             and each.banks & batch.banks
             and each.number > batch.follows.get(each.queue, 0)
         ]
@@ -99,7 +99,7 @@ class _DeviceProgress:
 
 class Progress:
     def __init__(self, on_overlap: Callable[[list[Batch]], None] | None) -> None:
-        """`on_overlap` gets batches with launches that may run at once, with one bank."""
+        """`on_overlap` gets batches that may run at once, with one bank."""
         self._devices: defaultdict[int, _DeviceProgress] = defaultdict(_DeviceProgress)
         self.batches = 0
         self._on_overlap = on_overlap
@@ -156,7 +156,7 @@ class Progress:
         batch.number, batch.device, batch.queue = self.batches, self._key, queue
         batch.submit, batch.fence, batch.time = submit, fence, self._time
         batch.launches, batch.banks = range(first, first + count), banks
-        if self._on_overlap and (others := device.unordered_with(batch)) and count:
+        if self._on_overlap and (others := device.unordered_with(batch)):
             self._on_overlap([*others, batch])
         device.add(batch)
 
