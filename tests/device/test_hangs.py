@@ -88,6 +88,7 @@ def test_only_batches_that_no_semaphore_orders_overlap():
 
     def submit(queue, count=1, **semaphores):
         batch = Batch(next(numbers), queue=queue, launches=range(count), **semaphores)
+        batch.banks = 1 if count else 0
         others = [each.number for each in device.unordered_with(batch)]
         device.add(batch)
         return others

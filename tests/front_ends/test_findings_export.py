@@ -210,7 +210,8 @@ def test_a_trace_of_firmware_says_that_it_has_no_shaders():
 
 def test_a_trace_saved_without_shaders_shows_no_source():
     trace = checked(shader(), "t", "--no-shaders")
-    assert len(sarif(trace)["results"]) == 5
+    # Only the shader could tell that line 9 follows from line 8.
+    assert sorted(line for _, _, line in summary(sarif(trace))) == [8, 9, 10, 11, 12, 13]
     for name in ("text", "jsonl", "sarif"):
         result = cli("findings", trace, "--format", name, "--write-suppressions", "k.toml")
         shown = result.stdout + result.stderr + Path("k.toml").read_text()
@@ -248,7 +249,8 @@ def test_the_workflow_in_the_docs_exports_a_failed_check():
         ran = [execute("bash", "-ec", each["run"], env=ENVIRONMENT) for each in (check, export)]
         assert Path("run.trace/manifest.json").exists()
         run = run_in(Path(upload["with"]["sarif_file"]).read_text())
-        return [each.status for each in ran], list(map(place, run["results"]))
+        errors = [each for each in run["results"] if each["level"] == "error"]
+        return [each.status for each in ran], list(map(place, errors))
 
     Path("known.toml").touch()
     assert job() == ([1, 0], [("shaders/softmax.comp", 15), ("shaders/softmax.comp", 16)])

@@ -89,5 +89,5 @@ def test_a_mistake_in_the_suites_file_is_one_error_and_a_stale_entry_is_none():
     assert result.status == pytest.ExitCode.USAGE_ERROR
     assert (result.stdout + result.stderr).count("known.toml:2: 'nna' is not a check") == 1
     Path("known.toml").write_text(entry("nan", 1, "stale"))
-    result = run_pytest(suite, "-o", "gpusonde_options=suppress=known.toml")
+    result = run_pytest(suite, "-o", "gpusonde_options=suppress=known.toml\ntrap_nan=true")
     assert (result.status, result.stdout.count("matched nothing (stale)")) == (0, 1)
