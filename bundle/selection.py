@@ -72,6 +72,7 @@ MOST_TELLING = (
     *("test_check_races.py", "test_check_bounds.py", "test_check_uninit.py", "test_digest.py"),
     *("test_launches.py", "test_launch_messages.py", "test_real_programs.py"),
     *("test_check_options.py", "test_check_descriptors.py", "test_trap_reports.py"),
+    *("test_ring_peers.py", "test_shadows.py", "test_trap_overflows.py"),
 )
 # The other files get one turn for so many of theirs.
 _HEAD_START = 4

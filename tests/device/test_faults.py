@@ -121,7 +121,8 @@ def test_rings_have_no_name_by_which_to_open_them():
     with started("run", "--", *command("compute", shader=compute(PRINT_THEN_FLAG), pause=1)) as run:
         process = run.stderr.readline().split()[1]
         shared = re.findall(r" rw-s \S+ \S+ \d+ +(.*)", Path(f"/proc/{process}/maps").read_text())
-    assert [each for each in shared if "gpusonde" in each] == ["/memfd:gpusonde-ring (deleted)"] * 2
+    own = [each for each in shared if "gpusonde" in Path(each).name]
+    assert own == ["/memfd:gpusonde-ring (deleted)"] * 2
 
 
 def sanitizer_cases():

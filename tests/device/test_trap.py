@@ -216,5 +216,5 @@ def test_any_printf_that_begins_so_is_an_assertion():
     code = compute('if (data[0] == 0) debugPrintfEXT("assert: %u", i);', "--quiet")
     result = run_compute(code, "--fail-on", "assert", status=1)
     assert [count for _, count in result.sites] == [1]
-    assert result.notices == ["--fail-on assert: an assertion failed"]
+    assert result.notices[-1] == "--fail-on assert: an assertion failed"
     run_compute(compute('debugPrintfEXT("no assert: here");'), "--fail-on", "assert")

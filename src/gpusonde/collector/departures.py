@@ -1,11 +1,14 @@
 """How a process with a probe ended. Only its parent is told, and that is seldom gpusonde."""
 
+import ctypes
 import fcntl
 import os
 import struct
 from contextlib import suppress
 from pathlib import Path
 
+# The system call's number, since conda's Python is built without `os.pidfd_open`.
+_PIDFD_OPEN = 434
 # PIDFD_GET_INFO, with the first version of its structure: a mask, and at the end the exit code.
 _GET_INFO, _INFO_EXIT = 0xC040FF0B, 1 << 3
 _INFO = struct.Struct("=Q52xi")
@@ -22,9 +25,8 @@ class ProcessHandle:
 
     def __init__(self, process: int) -> None:
         self._process = process
-        self._descriptor: int | None = None
-        with suppress(OSError, AttributeError):
-            self._descriptor = os.pidfd_open(process)
+        descriptor = ctypes.CDLL(None).syscall(_PIDFD_OPEN, process, 0)
+        self._descriptor: int | None = descriptor if descriptor >= 0 else None
 
     def exit_code(self) -> int | None:
         """As `subprocess` gives it. Before Linux 6.15 it is None once the process is reaped."""
