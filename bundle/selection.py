@@ -29,8 +29,10 @@ ABSENT = {
         "test_run.py::test_a_check_with_nothing_to_check_fails",
     ),
     "needs another driver": ("test_paths.py::test_swiftshader_*",),
+    "puts a faulty driver in the place of the one under test": ("test_proofs.py::*",),
     # They also need os.memfd_create, which conda's Python lacks.
     "uses no device": (
+        "test_card_memory.py::test_records_beyond_a_long_hole_*",
         "test_ring.py::test_counters_wrap",
         "test_ring.py::test_the_last_lap_*",
         "test_ring.py::test_a_tag_*",
@@ -72,7 +74,7 @@ MOST_TELLING = (
     *("test_check_races.py", "test_check_bounds.py", "test_check_uninit.py", "test_digest.py"),
     *("test_launches.py", "test_launch_messages.py", "test_real_programs.py"),
     *("test_check_options.py", "test_check_descriptors.py", "test_trap_reports.py"),
-    *("test_ring_peers.py", "test_shadows.py", "test_trap_overflows.py"),
+    *("test_ring_peers.py", "test_shadows.py", "test_trap_overflows.py", "test_planted_bugs.py"),
 )
 # The other files get one turn for so many of theirs.
 _HEAD_START = 4

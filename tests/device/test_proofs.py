@@ -15,7 +15,6 @@ from running import (
     command,
     execute,
     faults,
-    require_valid,
     run_compute,
     started,
     wait_for,
@@ -24,18 +23,16 @@ from running import (
 import gpusonde
 from gpusonde.cli.commands import doctor
 from gpusonde.collector.departures import has_ended
-from gpusonde.collector.proofs.memory import recall
 from gpusonde.collector.proofs.proving import prove
 from gpusonde.doctor.identities import own_target
-from gpusonde.doctor.proof import plants
 from gpusonde.trace.reader import TraceReader
 
 SOUND = "data[2] = floatBitsToUint(sqrt(float(data[1])));"
 MAKES_NAN = "data[2] = floatBitsToUint(float(data[0]) / float(data[1]));"
 RACES = "s = i; data[i] = s;"
 MISSED = "a bug that gpusonde planted for nan went unseen on "
-# SwiftShader runs only the first test. The others are about gpusonde, and wrap lavapipe.
-independent = pytest.mark.driver_independent
+# These are about gpusonde, and wrap lavapipe.
+pytestmark = pytest.mark.driver_independent
 
 
 @pytest.fixture(autouse=True)
@@ -86,24 +83,6 @@ def use(monkeypatch, environment):
         monkeypatch.setenv(name, value)
 
 
-def test_every_planted_bug_is_found_on_a_sound_driver():
-    target = own_target(doctor._devices()[0])
-    answer = prove(target, plants.CHECKS)
-    assert (answer.results, answer.obstacle) == (dict.fromkeys(plants.CHECKS, True), "")
-    assert recall(target) == answer.results
-
-
-@independent
-def test_each_check_has_a_valid_bug_of_its_own_but_no_gpu_gets_a_divergent_barrier():
-    for is_cpu, stand_ins in ((True, {}), (False, {"barrier": "uninit"})):
-        planted = plants.plants_for(plants.CHECKS, is_cpu)
-        assert {each.check for each in planted} == set(plants.CHECKS)
-        assert {each.check: each.stand_in for each in planted if each.stand_in} == stand_ins
-        for each in planted:
-            require_valid(each.shader, "vulkan1.0")
-
-
-@independent
 def test_on_a_gpu_the_bug_of_uninit_stands_in_for_the_barrier(monkeypatch):
     use(monkeypatch, driver("as-gpu"))
     target = own_target(doctor._devices()[0])
@@ -111,14 +90,12 @@ def test_on_a_gpu_the_bug_of_uninit_stands_in_for_the_barrier(monkeypatch):
     assert prove(target, ["barrier", "uninit"]).results == {"barrier": True, "uninit": True}
 
 
-@independent
 def test_the_device_of_a_program_for_vulkan_1_0_is_found_again():
     code = compute(SOUND, "-g", "--target-env", "vulkan1.0")
     run_compute(code, "--fail-on", "nan", "-o", "trace", api=0)
     assert outcomes() == {"nan": "found"}
 
 
-@independent
 def test_a_driver_that_drops_the_nan_test_is_not_called_clean():
     env = driver("drop-nan-test")
     for _ in range(2):
@@ -137,14 +114,12 @@ def test_a_driver_that_drops_the_nan_test_is_not_called_clean():
     ]
 
 
-@independent
 def test_a_driver_whose_atomic_max_does_nothing_is_not_called_clean():
     result = cli("check", "--", *app(RACES), env=driver("idle-atomic-max"))
     assert result.status == 125, result.stderr
     assert "a bug that gpusonde planted for races went unseen" in result.stderr
 
 
-@independent
 def test_a_suppressed_finding_does_not_vouch_for_a_driver():
     assert run(app(MAKES_NAN), driver("drop-nan-test")).status == 125
     Path("known.toml").write_text('[[suppress]]\nkernel = "*"\ncheck = "nan"\nreason = "known"\n')
@@ -155,13 +130,11 @@ def test_a_suppressed_finding_does_not_vouch_for_a_driver():
     assert (result.status, outcomes()) == (125, {"nan": "missed"}), result.stderr
 
 
-@independent
 def test_nothing_is_proved_where_no_check_has_work():
     assert run(app("data[0] = 1;"), driver()).status == 0
     assert (outcomes(), proofs_run()) == ({}, [])
 
 
-@independent
 def test_a_proof_is_run_once_for_each_version_of_the_driver(cache):
     for version, count in (("7", 1), ("7", 1), ("8", 2)):
         result = run(app(), driver() | {"DRIVER_VERSION": version})
@@ -173,7 +146,6 @@ def test_a_proof_is_run_once_for_each_version_of_the_driver(cache):
     ]
 
 
-@independent
 def test_doctor_full_renews_what_is_remembered():
     assert run(app(), driver("drop-nan-test")).status == 125
     only_proofs = (
@@ -189,7 +161,6 @@ def test_doctor_full_renews_what_is_remembered():
     assert (run(app(), driver()).status, proofs_run()) == (0, before)
 
 
-@independent
 def test_the_driver_is_the_one_that_the_process_chose_for_itself():
     """Its variables are set only while it makes its instance, and name a file by its folder."""
     env = driver("drop-nan-test") | dict.fromkeys(
@@ -213,7 +184,6 @@ with instance, Device(instance, 0) as device:
     assert (result.status, outcomes()) == (125, {"nan": "missed"}), result.stderr
 
 
-@independent
 def test_a_program_with_its_own_dynamic_loader_is_proved_through_it():
     maps = Path("/proc/self/maps").read_text().split()
     loader = next(each for each in maps if "/ld-" in each)
@@ -226,7 +196,6 @@ def test_a_program_with_its_own_dynamic_loader_is_proved_through_it():
     assert (result.status, outcomes()) == (0, {"nan": "found"}), result.stderr
 
 
-@independent
 def test_no_layer_no_output_and_no_outer_run_shows_the_proof():
     Path("dumped").mkdir()
     env = driver() | faults("fail-pipeline") | {"MESA_SPIRV_DUMP_PATH": "dumped"}
@@ -243,13 +212,11 @@ def test_no_layer_no_output_and_no_outer_run_shows_the_proof():
     assert not any(b"control" in each.read_bytes() for each in Path("dumped").iterdir())
 
 
-@independent
 def test_a_fault_of_a_layer_is_not_held_against_the_driver():
     run(app(), driver() | faults("refuse-instrumented"))
     assert outcomes() == {"nan": "found"}
 
 
-@independent
 @pytest.mark.parametrize(
     ("fault", "obstacle"),
     [
@@ -265,7 +232,6 @@ def test_a_proof_that_cannot_run_is_a_gap_and_is_not_remembered(fault, obstacle,
     assert not cache.exists()
 
 
-@independent
 def test_a_proof_that_hangs_is_killed_at_its_limit(monkeypatch, cache):
     use(monkeypatch, driver("hang"))
     target = own_target(doctor._devices()[0])
@@ -274,7 +240,6 @@ def test_a_proof_that_hangs_is_killed_at_its_limit(monkeypatch, cache):
     assert not cache.exists()
 
 
-@independent
 def test_ctrl_c_ends_a_proof_and_leaves_nothing_behind(tmp_path):
     (tmp_path / "temporary").mkdir()
     env = driver("hang") | {"TMPDIR": str(tmp_path / "temporary")}
@@ -287,7 +252,6 @@ def test_ctrl_c_ends_a_proof_and_leaves_nothing_behind(tmp_path):
     assert not list(Path("temporary").iterdir())
 
 
-@independent
 def test_the_api_and_each_capture_and_test_have_the_gap(monkeypatch):
     program = app()
     use(monkeypatch, driver("drop-nan-test"))
