@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gpusonde.analysis.record import RunRecord
-from gpusonde.analysis.verdicts import INCOMPLETE, overall_state, verdicts
+from gpusonde.analysis.verdicts import INCOMPLETE, Judgement, overall_state, verdicts
 from gpusonde.cli import parameters
 from gpusonde.cli.bundles import stacked
 from gpusonde.cli.grouped_help import GroupedCommand
@@ -110,19 +110,27 @@ def check(
     source = program_source(command, options, is_unread=lambda: False)
     outcome = observe(source, options.plan(os.environ), trace, console, suppressions)
     record = ending.with_command(outcome.record)
-    _answer(record, checks, notes, quiet, console.prints)
-    status = exit_status(verdicts(record, checks).values(), checks)
+    judgements = verdicts(record, checks).values()
+    _answer(record, judgements, checks, notes, quiet, console.prints)
+    status = exit_status(judgements, checks)
     if not ending.finish(record) or outcome.trace_failure:
         status = OWN_FAILURE
     return record.status or status
 
 
-def _answer(record: RunRecord, checks: Checks, shows_notes: bool, quiet: bool, prints: int) -> None:
+def _answer(
+    record: RunRecord,
+    judgements: Collection[Judgement],
+    checks: Checks,
+    shows_notes: bool,
+    quiet: bool,
+    prints: int,
+) -> None:
     # Slow to import, so not before the program has started.
     from gpusonde.analysis.findings.entries import Findings
     from gpusonde.report.answer import answer_lines
 
-    findings, judgements = Findings(record), verdicts(record, checks).values()
+    findings = Findings(record)
     begin_line()
     asked = findings.failing(checks.fail_on)
     show_findings(asked, findings.excerpts)
