@@ -192,3 +192,14 @@ void barrier(VkCommandBuffer commands) {
     vkCmdPipelineBarrier(commands, stages, stages | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &all, 0, NULL,
                          0, NULL);
 }
+
+VkPipeline compute_pipeline_create(const Gpu *gpu, VkShaderModule module, VkPipelineLayout layout) {
+    VkComputePipelineCreateInfo info = {TYPE(COMPUTE_PIPELINE_CREATE_INFO),
+                                        .stage = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), NULL, 0,
+                                                  VK_SHADER_STAGE_COMPUTE_BIT, module, "main",
+                                                  NULL},
+                                        .layout = layout};
+    VkPipeline made;
+    CHECK(vkCreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, &made));
+    return made;
+}

@@ -62,6 +62,7 @@ VkDeviceMemory allocate(const Gpu *gpu, VkMemoryRequirements needs, bool with_ad
 Buffer buffer_create(const Gpu *gpu, VkDeviceSize size, VkBufferUsageFlags usage);
 void buffer_destroy(const Gpu *gpu, Buffer *buffer);
 VkShaderModule module_create(const Gpu *gpu, Bytes code);
+VkPipeline compute_pipeline_create(const Gpu *gpu, VkShaderModule module, VkPipelineLayout layout);
 
 VkCommandPool pool_create(const Gpu *gpu);
 VkCommandBuffer commands_begin(const Gpu *gpu, VkCommandPool pool, VkCommandBufferLevel level);

@@ -116,13 +116,7 @@ int main(int count, char **arguments) {
     CHECK(vkCreatePipelineLayout(gpu.device, &layout_info, NULL, &layout));
     Bytes code = read_file(option("shader", NULL));
     VkShaderModule module = module_create(&gpu, code);
-    VkComputePipelineCreateInfo info = {TYPE(COMPUTE_PIPELINE_CREATE_INFO),
-                                        .stage = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), NULL, 0,
-                                                  VK_SHADER_STAGE_COMPUTE_BIT, module, "main",
-                                                  NULL},
-                                        .layout = layout};
-    VkPipeline pipeline;
-    CHECK(vkCreateComputePipelines(gpu.device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline));
+    VkPipeline pipeline = compute_pipeline_create(&gpu, module, layout);
 
     VkCommandPool pool = pool_create(&gpu);
     VkCommandBuffer commands = commands_begin(&gpu, pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY);

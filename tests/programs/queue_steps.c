@@ -32,13 +32,7 @@ static bool is_gated;
 static VkPipeline create_pipeline(const char *path) {
     Bytes code = read_file(path);
     VkShaderModule module = module_create(queues, code);
-    VkComputePipelineCreateInfo info = {TYPE(COMPUTE_PIPELINE_CREATE_INFO),
-                                        .stage = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), NULL, 0,
-                                                  VK_SHADER_STAGE_COMPUTE_BIT, module, "main",
-                                                  NULL},
-                                        .layout = layout};
-    VkPipeline made;
-    CHECK(vkCreateComputePipelines(queues->device, VK_NULL_HANDLE, 1, &info, NULL, &made));
+    VkPipeline made = compute_pipeline_create(queues, module, layout);
     vkDestroyShaderModule(queues->device, module, NULL);
     free(code.data);
     return made;
