@@ -51,6 +51,7 @@ def generate() -> None:
     _write_lines("wire.h", wire.wire_header())
     for probe, (_, events) in _PROBES.items():
         _write_lines(f"{probe}_events.h", wire.events_header(events))
+    _write_lines("vulkan_calls.h", wire.calls_header())
     _write_lines("vulkan_commands.h", vulkan.commands_header())
     _write_lines("vulkan_tables.c", vulkan.tables_source())
     _write_lines("vulkan_launches.c", launches.launches_source())

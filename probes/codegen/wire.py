@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any
 
-from gpusonde.wire import control, digests, events, level_zero, openmp, ring, workspace
+from gpusonde.wire import (
+    control,
+    digests,
+    events,
+    level_zero,
+    openmp,
+    ring,
+    vulkan_calls,
+    workspace,
+)
 from gpusonde.wire.events import BYTES_FIELD, TEXT_FIELD, Event
 
 _PREFIXES = {
@@ -13,6 +22,7 @@ _PREFIXES = {
     control.Sharing: "SHARING",
     control.Problem: "PROBLEM",
     control.RuntimeId: "RUNTIME",
+    vulkan_calls.Point: "POINT",
     openmp.Allocation: "ALLOCATION",
     level_zero.Obstacle: "OBSTACLE",
     level_zero.MemoryKind: "MEMORY",
@@ -28,7 +38,7 @@ def wire_header() -> Iterator[str]:
     enums = ("MemoryKind", "LaunchCommand", "Awaited", "Obstacle")
     for name in (*enums, "LOADER", "TRACING_LAYER", "TRACING_VARIABLE", "TEXEL_BITS"):
         yield from _declare(name, getattr(level_zero, name))
-    for module in (control, ring, workspace, digests, events):
+    for module in (control, ring, workspace, digests, events, vulkan_calls):
         for name, value in vars(module).items():
             if not name.startswith("_") and value is not control.COMPONENTS:
                 yield from _declare(name, value)
@@ -76,3 +86,16 @@ def events_header(table: Sequence[Event]) -> Iterator[str]:
         yield f"static inline void emit_{event.name}({', '.join(parameters)}) {{"
         yield f"    if (settings.events[{number}])"
         yield f"        event_write({number}, device, {fields}, {trailing});\n}}"
+
+
+def calls_header() -> Iterator[str]:
+    yield '#pragma once\n#include "common/connection.h"\n#include "vulkan/core/calls.h"'
+    for kind, (name, fields) in enumerate(vulkan_calls.CALLS.items()):
+        numbers = fields.removesuffix(BYTES_FIELD).split()
+        parameters, size, data = ["CallLog *log", *(f"uint64_t {e}" for e in numbers)], "0", "NULL"
+        if fields.endswith(BYTES_FIELD):
+            parameters += ["const void *data", "size_t data_size"]
+            size, data = "data_size", "data"
+        call = f"(ForwardedCall){{{kind}, {size}, {{{', '.join(numbers) or 0}}}}}"
+        yield f"static inline void call_{name}({', '.join(parameters)}) {{"
+        yield f"    if (settings.bindings)\n        calls_add(log, {call}, {data});\n}}"

@@ -16,6 +16,8 @@ typedef struct CommandPool {
 static void clear(Recording *recording) {
     if (recording_bears_on_launches(recording))
         emit_recording_ended(recording->device->dispatch.device_id, recording->now.serial);
+    if (recording->now.serial)
+        call_reset(&recording->device->calls, recording->handle);
     stopwatches_release(recording);
     recording->passes.count = 0;
     recording->now = (Contents){0};
@@ -157,10 +159,7 @@ static void bind(Recording *recording, Point point, Bound bound) {
 static void bind_pipeline(VkCommandBuffer commands, VkPipelineBindPoint point,
                           VkPipeline pipeline) {
     Device *device = device_of(commands);
-    Point own = point == VK_PIPELINE_BIND_POINT_GRAPHICS          ? POINT_GRAPHICS
-                : point == VK_PIPELINE_BIND_POINT_COMPUTE         ? POINT_COMPUTE
-                : point == VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR ? POINT_RAYS
-                                                                  : POINT_NONE;
+    Point own = point_of(point);
     Recording *recording = recording_of(commands);
     uint32_t bank = recording ? device_bank_of(device, recording->family) : 0;
     VkPipeline chosen = kernel_choose_pipeline(device, pipeline, &bank);

@@ -70,6 +70,7 @@ const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, co
                 launch->has_size ? launch->x : UINT64_MAX, launch->y, launch->z, stack.frames,
                 stack.size);
 
+    call_launch(&recording->device->calls, recording->handle, launch->point);
     now->banks |= 1u << bound.bank;
     mark_launch(recording, bound.bank, now->count);
     bool is_timed = stopwatch_start(recording);

@@ -7,7 +7,12 @@
 #include "common/list.h"
 #include "vulkan/core/device.h"
 
-typedef enum { POINT_GRAPHICS, POINT_COMPUTE, POINT_RAYS, POINT_LAST, POINT_NONE } Point;
+static inline Point point_of(VkPipelineBindPoint point) {
+    return point == VK_PIPELINE_BIND_POINT_GRAPHICS          ? POINT_GRAPHICS
+           : point == VK_PIPELINE_BIND_POINT_COMPUTE         ? POINT_COMPUTE
+           : point == VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR ? POINT_RAYS
+                                                             : POINT_NONE;
+}
 
 typedef struct {
     uint64_t handle;

@@ -72,6 +72,22 @@ static uint32_t banks_of(const Recording *recording) {
     return writes ? recording->now.banks : 0;
 }
 
+/* Before the batch's event, at which the collector waits for these. */
+static void forward_batch(CallLog *log, const Batch *batch) {
+    uint64_t first = batch->first_launch;
+    calls_lock(log);
+    for (uint32_t index = 0; index < batch->count; index++) {
+        const Recording *recording = batch->recordings[index];
+        if (recording && recording->now.count) {
+            call_submit(log, recording->handle, first, recording->now.count);
+            first += recording->now.count;
+        }
+    }
+    call_end_batch(log, batch->first_launch);
+    calls_send(log);
+    calls_unlock(log);
+}
+
 /* `recordings` has those of the batch's command buffers. Returns what `brackets_make` sets, or NULL
  * if nothing is to be added. */
 static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording **recordings,
@@ -87,6 +103,8 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
     }
     Batch batch = {recordings,   count,         (launches += total) - total + 1,
                    presents + 1, submit->queue, banks};
+    if (total && settings.bindings)
+        forward_batch(&submit->device->calls, &batch);
     VkCommandBuffer *added = NULL;
     if (total && can_add)
         added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);

@@ -6,6 +6,7 @@
 #include "common/list.h"
 #include "common/table.h"
 #include "vulkan/core/instance.h"
+#include "vulkan_calls.h"
 
 typedef struct {
     /* Why no shader can print on this device; reported when the first one tries. */
@@ -25,7 +26,7 @@ typedef struct {
 
 /* What it takes to follow launches. */
 typedef struct {
-    Table pools, recordings, multiviews, pipelines, shader_objects;
+    Table pools, recordings, multiviews, pipelines, shader_objects, templates;
     bool can_time, can_calibrate;
     float timestamp_period;
     /* Guards the next four. */
@@ -97,6 +98,7 @@ typedef struct {
     Work work;
     Turns turns;
     Checking checking;
+    CallLog calls;
 } Device;
 
 /* Takes a device, a queue or a command buffer. */

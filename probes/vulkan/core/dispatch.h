@@ -1,8 +1,9 @@
 /* Routes calls through the layer.
  *
- * The layer is four tiers, each a set of hooks that calls the tier below:
+ * The layer is five tiers, each a set of hooks that calls the tier below:
  *   results   logs every failing VkResult, and reports those that leave work undone
  *   events    logs what the program does
+ *   state     forwards what decides a launch's bindings
  *   launches  numbers and times dispatches, draws and ray traces
  *   printing  swaps shaders and keeps the ring
  * So no hook knows of another, and what printing does for itself is never logged as the program's.
@@ -24,6 +25,7 @@ typedef struct {
     uint32_t added_count;
     Commands below_results;
     Commands below_events;
+    Commands below_state;
     Commands below_launches;
     Commands driver;
 } Dispatch;

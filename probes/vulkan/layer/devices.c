@@ -150,12 +150,13 @@ static void init_tables_and_locks(Device *device) {
     Printing *printing = &device->printing;
     Work *work = &device->work;
     Checking *checking = &device->checking;
-    Table *tables[] = {&printing->modules,      &printing->plain_objects, &work->pools,
-                       &work->recordings,       &work->multiviews,        &work->pipelines,
-                       &work->shader_objects,   &checking->buffers,       &checking->render_passes,
-                       &device->turns.timelines};
+    Table *tables[] = {&printing->modules,       &printing->plain_objects, &work->pools,
+                       &work->recordings,        &work->multiviews,        &work->pipelines,
+                       &work->shader_objects,    &checking->buffers,       &checking->render_passes,
+                       &device->turns.timelines, &work->templates};
     for (size_t index = 0; index < sizeof tables / sizeof *tables; index++)
         table_init(tables[index]);
+    calls_init(&device->calls, device->dispatch.device_id);
     printing->lock = work->lock = work->recipe_lock = work->twin_lock = device->turns.lock =
         checking->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
@@ -167,6 +168,9 @@ static void work_deinit(Device *device) {
     stopwatches_deinit(device);
     kernels_deinit(device);
     table_deinit(&device->work.multiviews, free);
+    table_deinit(&device->work.templates, free);
+    call_end_device(&device->calls);
+    calls_send(&device->calls);
 }
 
 static void release(Device *device) {

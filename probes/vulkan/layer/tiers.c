@@ -6,6 +6,7 @@
 extern const Hook result_hooks[];
 extern const Hook memory_hooks[], object_hooks[], work_hooks[], transfer_hooks[], queue_hooks[],
     wait_hooks[], resource_hooks[], sparse_hooks[];
+extern const Hook bindable_hooks[], layout_hooks[], write_hooks[], bind_hooks[];
 extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[],
     turn_hooks[];
 extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
@@ -15,6 +16,7 @@ static const Hook *const results[] = {result_hooks, NULL};
 static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
                                      transfer_hooks, queue_hooks,  wait_hooks,
                                      resource_hooks, sparse_hooks, NULL};
+static const Hook *const state[] = {bindable_hooks, layout_hooks, write_hooks, bind_hooks, NULL};
 static const Hook *const launches[] = {recording_hooks, render_pass_hooks, launch_hooks,
                                        submit_hooks,    turn_hooks,        NULL};
 static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
@@ -33,7 +35,8 @@ bool tiers_init(Dispatch *dispatch, const void *handle, const CommandSource *sou
     if (!dispatch_init(dispatch, handle, source))
         return false;
     add_tier(&dispatch->below_launches, &dispatch->driver, printing);
-    add_tier(&dispatch->below_events, &dispatch->below_launches, launches);
+    add_tier(&dispatch->below_state, &dispatch->below_launches, launches);
+    add_tier(&dispatch->below_events, &dispatch->below_state, state);
     add_tier(&dispatch->below_results, &dispatch->below_events, events);
     return true;
 }
@@ -65,6 +68,7 @@ PFN_vkVoidFunction tiers_intercept(const Dispatch *dispatch, const char *name,
         return next;
     PFN_vkVoidFunction hook = find_hook(results, command->slot);
     hook = hook ? hook : find_hook(events, command->slot);
+    hook = hook ? hook : find_hook(state, command->slot);
     hook = hook ? hook : find_hook(launches, command->slot);
     hook = hook ? hook : find_hook(printing, command->slot);
     return hook ? hook : next;

@@ -26,6 +26,7 @@ from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.process_link import ProcessLink
 from gpusonde.runtimes.registry import RUNTIMES
 from gpusonde.runtimes.runtime import RecordDecoder, Runtime
+from gpusonde.runtimes.shared_serials import SharedSerials
 from gpusonde.wire import control
 from gpusonde.wire.control import Message, Problem, RuntimeId
 
@@ -69,6 +70,7 @@ class Session:
             Message.WAKE: self._wake,
             Message.FLUSH: self._flush,
             Message.RECORD: self._record,
+            Message.CALLS: self._calls,
             **self._shaders.handlers,
         }
 
@@ -87,6 +89,8 @@ class Session:
         finally:
             self.connection.close()
             self._link.kernels.close()
+            if self._link.bindings:
+                self._link.bindings.close()
             if self.runtime.runs_shaders:
                 self._collector.proofs.note_departure(self.process)
 
@@ -203,7 +207,21 @@ class Session:
         self._collector.tally.probes.add(self.runtime)
         if self.runtime.runs_shaders:
             self._shaders.note_files()
+        if self.runtime.runs_shaders and self._collector.options.records_bindings:
+            self._track_bindings()
         self.connection.reply(bytes(self._collector.options.settings(self.runtime)))
+
+    def _track_bindings(self) -> None:
+        # Slow to import.
+        from gpusonde.runtimes.vulkan.bindings.tracker import BindingTracker
+
+        link, collector = self._link, self._collector
+        serials = SharedSerials(collector.context)
+        link.bindings = BindingTracker(self.process, link.kernels, serials, collector.notify)
+
+    def _calls(self, request: Request) -> None:
+        assert self._link.bindings
+        self._link.bindings.feed(request.body)
 
     def _device(self, request: Request) -> None:
         key, name = request.read(control.DeviceKey)

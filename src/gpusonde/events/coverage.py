@@ -26,6 +26,7 @@ class Plan:
     shows_launches: bool = False  # at the end of each print's line
     loop_limit: int = 0
     digests: bool = False
+    bindings: bool = False
     dumps: bool = False
     dumps_loads: bool = False
     launch_filter: LaunchFilter = field(default_factory=LaunchFilter)

@@ -12,6 +12,7 @@ from gpusonde.events.origins import Device, Kernel, ShaderInfo, Shape, Stack
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from gpusonde.events.bindings import BindingRows
     from gpusonde.events.messages import Messages
     from gpusonde.events.sites import Site
     from gpusonde.printf.cells import Array
@@ -46,6 +47,8 @@ class Sink:
         """All so far, when one has fired that may never have a message."""
 
     def launches(self, rows: Array) -> None: ...
+
+    def bindings(self, rows: BindingRows) -> None: ...
 
     def digests(self, rows: Array, sites: Sequence[Site]) -> None: ...
 
@@ -103,6 +106,7 @@ class Broadcast(Sink):
     kernel = _to_each_sink(Sink.kernel)
     sites = _to_each_sink(Sink.sites)
     launches = _to_each_sink(Sink.launches)
+    bindings = _to_each_sink(Sink.bindings)
     digests = _to_each_sink(Sink.digests)
     dump = _to_each_sink(Sink.dump)
     messages = _to_each_sink(Sink.messages)

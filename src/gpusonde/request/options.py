@@ -77,10 +77,14 @@ class Options:
         return self.launch_filter.needs_numbers or self.dispatch_ids
 
     @property
+    def records_bindings(self) -> bool:
+        is_checked = self.inspection.traps or self.inspection.digests or self.checks.of_shaders
+        return self.messages and bool(is_checked)
+
+    @property
     def numbers_launches(self) -> bool:
         """Whether shaders learn which launch they are, at the price of a barrier before each."""
-        is_checked = self.inspection.traps or self.inspection.digests or self.checks.of_shaders
-        return self.messages and bool(is_checked or self.shows_launches)
+        return self.records_bindings or (self.messages and self.shows_launches)
 
     @property
     def full_ring_slots(self) -> int:
@@ -103,8 +107,13 @@ class Options:
     @property
     def full_selection(self) -> EventSelection:
         work = self.messages or bool(self.replacements)
-        numbers, digests = self.numbers_launches, self.inspection.digests
-        return replace(self.selection, work=work, numbers=numbers, digests=digests)
+        return replace(
+            self.selection,
+            work=work,
+            numbers=self.numbers_launches,
+            digests=self.inspection.digests,
+            bindings=self.records_bindings,
+        )
 
     def filter_options(self) -> list[tuple[str, str]]:
         """The filters that leave invocations out, as the user would write them."""
@@ -137,6 +146,7 @@ class Options:
             shows_launches=self.shows_launches,
             loop_limit=self.inspection.loop_limit if LOOPS in self.inspection.traps else 0,
             digests=digests,
+            bindings=self.records_bindings,
             dumps=self.inspection.dumps,
             dumps_loads=self.inspection.dumps_loads,
             launch_filter=self.launch_filter,
@@ -167,6 +177,7 @@ class Options:
             instrument_every_shader=bool(self.inspection),
             replaces=bool(self.replacements),
             lists_buffers=BOUNDS in self.inspection.traps or self.inspection.digests,
+            bindings=self.records_bindings,
             digests=self.inspection.digests,
             follows_workgroups=any(kind.follows_workgroups for kind in self.inspection.traps),
             sync=self.sync and self.messages,

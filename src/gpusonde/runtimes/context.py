@@ -1,5 +1,6 @@
 """What the decoders of one run share, so that numbers mean the same in all its processes."""
 
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ class EventSelection:
     launches: bool = False  # the table of them, and its kernels
     timing: bool = False  # each launch's time on the device
     digests: bool = False
+    bindings: bool = False
 
 
 @dataclass
@@ -40,7 +42,9 @@ class RunContext:
     next_serial: int = 1  # of a block or a resource
     # Probes read the monotonic clock. This makes their times comparable between machines.
     clock_offset: int = field(default_factory=lambda: time.time_ns() - time.monotonic_ns())
+    _serials_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def take_serials(self, wanted: int) -> int:
-        self.next_serial += wanted
-        return self.next_serial - wanted
+        with self._serials_lock:
+            self.next_serial += wanted
+            return self.next_serial - wanted

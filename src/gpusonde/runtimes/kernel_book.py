@@ -1,23 +1,28 @@
 """One process's pipelines and shader objects, each under the best name that there is."""
 
+from __future__ import annotations
+
 import re
 import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpusonde.events.kernel_labels import is_default_entry, tells_only_the_stage
 from gpusonde.events.kernel_suffix import full_suffix, suffix_part
 from gpusonde.events.origins import Kernel
 from gpusonde.runtimes.kernel_names import KernelNames
 
+if TYPE_CHECKING:
+    from gpusonde.runtimes.vulkan.bindings.uses import Uses
+
 _FRAGMENT_BIT, _COMPUTE_BIT = 0x10, 0x20
 _MOST_NAMED_STAGES = 3
 # What build tools add to the name of an array that holds a shader.
 _ARRAY_SUFFIX = re.compile(r"(_(data|spv|spirv|code|bytes))+$")
 # Far longer than instrumenting any shader takes, which is all that can hold a name up.
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60
 
 
 @dataclass
@@ -28,7 +33,7 @@ class ShaderNames:
     symbol: str = ""
     # Every name of the kernels that use it, so far.
     kernels: set[str] = field(default_factory=set)
-    original: "ShaderNames | None" = None  # the shader that --replace put this one in place of
+    original: ShaderNames | None = None  # the shader that --replace put this one in place of
 
 
 class _Stage(NamedTuple):
@@ -37,6 +42,7 @@ class _Stage(NamedTuple):
     entry: str
     names: list[str]  # the best first
     constants: dict[int, bytes]
+    uses: Uses | None = None
 
 
 class StageSpec(NamedTuple):
@@ -112,10 +118,20 @@ class KernelBook:
         self._is_closed = False
         self._changed = threading.Condition()
 
-    def add_stage(self, kernel: int, stage_bit: int, shader: ShaderNames, entry: str) -> None:
+    def add_stage(
+        self, kernel: int, stage_bit: int, shader: ShaderNames, entry: str, uses: Uses | None = None
+    ) -> None:
         self._stages[kernel].append(
-            _Stage(stage_bit, shader, entry, stage_names(shader, entry), {})
+            _Stage(stage_bit, shader, entry, stage_names(shader, entry), {}, uses)
         )
+
+    def uses(self, kernel: int) -> list[Uses | None]:
+        """Those of each of its stages, where they are known."""
+        return [stage.uses for stage in self._stages.get(kernel, ())]
+
+    def declared(self, kernel: int) -> Kernel | None:
+        number = self._numbers.get(kernel)
+        return self._names.by_number[number] if number else None
 
     def add_constant(self, kernel: int, constant: int, value: bytes) -> None:
         """It belongs to the stage that was added last."""
@@ -168,6 +184,5 @@ class KernelBook:
             return self._is_closed or self._renames.get(kernel, -1) >= renames
 
         with self._changed:
-            self._is_closed |= not self._changed.wait_for(has_come, _PATIENCE_SECONDS)
-            number = self._numbers.get(kernel)
-        return self._names.by_number[number] if number else None
+            self._is_closed |= not self._changed.wait_for(has_come, PATIENCE_SECONDS)
+            return self.declared(kernel)

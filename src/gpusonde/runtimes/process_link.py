@@ -12,6 +12,7 @@ from gpusonde.wire.ring import Counters
 
 if TYPE_CHECKING:
     from gpusonde.runtimes.launches.history import LaunchHistory
+    from gpusonde.runtimes.vulkan.bindings.tracker import BindingTracker
 
 
 @dataclass
@@ -20,6 +21,7 @@ class ProcessLink:
     kernels: KernelBook
     # Those of each device's message rings, oldest first, by the probe's id for the device.
     counters: dict[int, list[Counters]] = field(default_factory=dict)
+    bindings: BindingTracker | None = None
     # A decoder that knows launches sets the rest.
     history: LaunchHistory | None = None
     may_be_compiling: Callable[[], list[Kernel]] = list

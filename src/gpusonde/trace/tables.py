@@ -16,6 +16,7 @@ from gpusonde.events.origins import LOCALITIES, Kernel, Locality, Origin
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
 from gpusonde.text import one_line
+from gpusonde.trace.binding_tables import BINDING_SCHEMAS
 from gpusonde.wire.ring import Stage
 
 _WHO = [name for name in ROW_COLUMNS if name != "starts"]
@@ -61,6 +62,7 @@ SCHEMAS = {
     "launches": pa.schema(_fields(LAUNCH_ROW)),
     "digests": pa.schema(_fields(DIGEST_ROW)),
     "dump": MESSAGES_SCHEMA,
+    **BINDING_SCHEMAS,
 }
 _OPTIONAL_COLUMNS = {"log": {"stack", "host_address"}, "messages": {"origin"}, "memory": {"shape"}}
 _NEVER_NULL = {

@@ -26,6 +26,7 @@ from gpusonde.trace.symbolising import Symboliser
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from gpusonde.events.bindings import BindingRows
     from gpusonde.events.messages import Messages
     from gpusonde.events.sites import Site
     from gpusonde.printf.cells import Array
@@ -110,6 +111,14 @@ class TraceWriter(Sink):
 
     def launches(self, rows: Array) -> None:
         self._write_rows("launches", rows)
+
+    def bindings(self, rows: BindingRows) -> None:
+        from gpusonde.trace.binding_tables import BINDING_SCHEMAS, store_tuples
+        from gpusonde.trace.tables import compressed
+
+        for table in BINDING_SCHEMAS:
+            if own := getattr(rows, table):
+                self._write(TABLE_FILES[table], compressed(store_tuples(own, table)))
 
     def digests(self, rows: Array, sites: Sequence[Site]) -> None:
         self.sites(sites)

@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 10
+PROTOCOL_VERSION = 11
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed. Where runs
 # are nested it names one for each, the innermost first, and a probe takes the first that answers.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
@@ -43,6 +43,7 @@ class Message(IntEnum):
     STAND_IN = 23  # StandIn
     LIMIT = 24  # DeviceLimit, then its name
     APPLICATION = 25  # Application, then its name and its engine's
+    CALLS = 26  # see vulkan_calls.py
     ENVIRONMENT = 30  # InstanceKey, then each NAME=VALUE with a zero after it
     IDENTITY = 31  # DeviceIdentity, then the device's name, a zero and the driver's
     # These two come from the collector of an inner run, in place of HELLO.
@@ -136,6 +137,7 @@ class Settings(ctypes.Structure):
         ("instrument_every_shader", _U8),
         ("replaces", _U8),
         ("lists_buffers", _U8),
+        ("bindings", _U8),
         ("digests", _U8),
         ("follows_workgroups", _U8),
         ("sync", _U8),

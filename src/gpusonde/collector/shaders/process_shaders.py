@@ -182,7 +182,10 @@ class ProcessShaders:
         if part.library:
             self._book.add_library(part.kernel, part.library)
         elif names := self._names.get(part.shader):
-            self._book.add_stage(part.kernel, part.stage, names, _text(entry))
+            code, uses = self._code.get(part.shader), None
+            if code and self._options.records_bindings:
+                uses = self._service.uses(code, _text(entry), part.stage)
+            self._book.add_stage(part.kernel, part.stage, names, _text(entry), uses)
 
     def _kernel_constant(self, request: Request) -> None:
         key, value = request.read(control.KernelConstant)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpusonde.collector.shaders.stages import entry_point, models_of
 from gpusonde.errors import Error
 from gpusonde.events import codes
 from gpusonde.events.kernel_suffix import endings, split_code_part
@@ -24,30 +25,11 @@ from gpusonde.runtimes.kernel_book import (
     stage_names,
 )
 from gpusonde.spirv.ir.module import EntryPoint, Module, malformed_as_error
-from gpusonde.spirv.ir.spec import ExecutionModel
 from gpusonde.wire.control import Problem
 
 if TYPE_CHECKING:
     from gpusonde.request.replacement import Replacement, Substitute
 
-# In the order of the bits of VkShaderStageFlagBits.
-_MODELS = (
-    (ExecutionModel.Vertex,),
-    (ExecutionModel.TessellationControl,),
-    (ExecutionModel.TessellationEvaluation,),
-    (ExecutionModel.Geometry,),
-    (ExecutionModel.Fragment,),
-    (ExecutionModel.GLCompute,),
-    (ExecutionModel.TaskEXT, ExecutionModel.TaskNV),
-    (ExecutionModel.MeshEXT, ExecutionModel.MeshNV),
-    (ExecutionModel.RayGenerationKHR,),
-    (ExecutionModel.AnyHitKHR,),
-    (ExecutionModel.ClosestHitKHR,),
-    (ExecutionModel.MissKHR,),
-    (ExecutionModel.IntersectionKHR,),
-    (ExecutionModel.CallableKHR,),
-)
-_MODELS_BY_BIT = {1 << place: models for place, models in enumerate(_MODELS)}
 _OBSTACLES = {
     Problem.PIPELINE_BINARY: "the program makes the pipeline from binaries",
     Problem.PIPELINE_CAPTURED: "the program may save the pipeline's binary",
@@ -70,14 +52,11 @@ class Stage:
 
     @property
     def models(self) -> tuple[int, ...]:
-        return _MODELS_BY_BIT.get(self.bit, ())
+        return models_of(self.bit)
 
     @property
     def entry(self) -> EntryPoint:
-        for each in self.module.entry_points:
-            if each.name == self.entry_name and each.model in self.models:
-                return each
-        raise Error(f"the original has no entry point {self.entry_name!r} for its stage")
+        return entry_point(self.module, self.entry_name, self.bit)
 
     def is_called(self, name: str) -> bool:
         """With or without its entry point, as in `blur.wgsl:across`."""

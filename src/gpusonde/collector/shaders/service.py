@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from gpusonde.collector.proofs.book import ProofBook
 from gpusonde.collector.shaders.replacing import Replacer
+from gpusonde.collector.shaders.stages import entry_point
 from gpusonde.collector.shaders.watches import WatchFits
 from gpusonde.errors import Error
 from gpusonde.events import codes
@@ -31,6 +32,7 @@ from gpusonde.spirv.ir.module import DataGraphError, has_strings, malformed_as_e
 
 if TYPE_CHECKING:
     from gpusonde.passes.instrument import Rewritten
+    from gpusonde.runtimes.vulkan.bindings.uses import Uses
 
 ROBUST_IMAGES = {"robustImageAccess", "robustImageAccess2", "pipelineRobustness"}
 ROBUST_BUFFERS = {"robustBufferAccess", "pipelineRobustness"}
@@ -65,12 +67,14 @@ class ShaderService:
         self._post = post
         self._proofs = proofs
         self._announced: set[tuple[str, str]] = set()
+        self._uses: dict[tuple[str, str, int], Uses] = {}
         self._lock = threading.Lock()
 
     def admit(self, code: bytes, process: int) -> bool:
         """Looks at a shader when the program supplies it. False if its code is not needed."""
         options = self._options
-        if not (options.inspection or options.lists_shaders or PRINTF_SET.encode() in code):
+        is_asked = options.inspection or options.lists_shaders or options.records_bindings
+        if not (is_asked or PRINTF_SET.encode() in code):
             return False
         try:
             with malformed_as_error():
@@ -102,6 +106,17 @@ class ShaderService:
             with suppress(Error), malformed_as_error():
                 return min(Shader(code).entry_files(), default="")
         return ""
+
+    def uses(self, code: bytes, entry_name: str, stage_bit: int) -> Uses | None:
+        """What a stage uses of what is bound. None if its code does not tell."""
+        from gpusonde.runtimes.vulkan.bindings.uses import uses_of
+
+        key = shader_id(code), entry_name, stage_bit
+        if key not in self._uses:
+            with suppress(Error), malformed_as_error():
+                module = Shader(code).module
+                self._uses[key] = uses_of(module, entry_point(module, entry_name, stage_bit))
+        return self._uses.get(key)
 
     def rename(self, code: bytes, name: str) -> None:
         if self._options.lists_shaders:

@@ -12,7 +12,7 @@ from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.layouts import Layout
 from gpusonde.spirv.ir.spec import ImageOperands, Op, StorageClass
 from gpusonde.spirv.ir.values import UInt
-from gpusonde.spirv.source.places import place_texts
+from gpusonde.spirv.source.places import place_texts, variable_name
 
 _VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
 _INTERNAL = (StorageClass.Function, StorageClass.Private)
@@ -52,21 +52,9 @@ class Places:
         return self._bound(variable, indexes, position.descriptor)._replace(is_texel=True)
 
     def _bound(self, variable: int, indexes: list[UInt], descriptor: UInt | None) -> Place:
-        binding, name = self._pointers.binding(variable), self._name(variable)
+        binding, name = self._pointers.binding(variable), variable_name(self._module, variable)
         text = "set {}, binding {}".format(*binding) if binding else "an unknown binding"
         return Place(text, name, binding, indexes if descriptor is None else [*indexes, descriptor])
-
-    def _name(self, variable: int) -> str:
-        """A block without a name of its own goes by its one member, or else by its type."""
-        module, names = self._module, self._shader.names
-        if name := names.name(variable):
-            return name
-        definition = module.values[variable]
-        block = module.pointee(definition.result_type) if definition.opcode == Op.Variable else 0
-        if not block or module.types[block].opcode != Op.TypeStruct:
-            return ""
-        has_one_member = len(module.types[block].member_types) == 1
-        return names.member(block, 0) if has_one_member else names.name(block)
 
     def _argument_for(self, value: int) -> int:
         """Returns the variable that every call passes for a parameter, or else the value."""

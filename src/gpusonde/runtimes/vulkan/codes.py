@@ -227,6 +227,12 @@ DIGESTS_IN_DOUBT = Code(
     _OVERLAP + "so their digests may be mixed up or missing; submit the signal first",
     _SHADER_WORK,
 )
+BINDINGS_UNKNOWN = Code(
+    "bindings_unknown",
+    Weight.PROBLEM,
+    "gpusonde cannot tell all that {kernel} binds",
+    _SHADER_WORK,
+)
 DIGESTS_UNREAD = Code(
     "digests_unread",
     Weight.LOSS,

@@ -40,7 +40,7 @@ class VulkanDecoder(EventDecoder):
         self._progress = Progress(self._note_overlap if selection.numbers else None)
         self._earlier_batches = 0
         self._has_overlap = False
-        self._objects = Objects(context)
+        self._objects = Objects(context, link.bindings.serials if link.bindings else None)
         self._kernels = KernelHandles(link.kernels, context.kernels)
         self._labels = Labels()
         self._memory = MemoryParts(context, self._objects, self._stacks)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from gpusonde.events.bindings import BindingRows
 from gpusonde.events.coverage import Use
 from gpusonde.events.sink import Sink
 from gpusonde.printf.cells import Array
@@ -50,6 +51,7 @@ class Launches:
         self._rows = LaunchRows(link.process, context.clock_offset)
         self._upcoming: defaultdict[_Queue, list[CommandList]] = defaultdict(list)
         self._queues: dict[_Queue, int] = {}
+        self._bindings = BindingRows()
 
     def decode(self, groups: Mapping[str, Group], sink: Sink) -> None:
         has_table = self._context.selection.launches
@@ -79,6 +81,9 @@ class Launches:
             sink.coverage(Use(COMPONENT, self._link.process, runs_shaders=True, has_launched=True))
         if has_table:
             self._rows.send(groups, sink)
+        if self._bindings:
+            sink.bindings(self._bindings)
+            self._bindings = BindingRows()
 
     def finish(self, sink: Sink) -> None:
         self._rows.finish(sink)
@@ -103,6 +108,8 @@ class Launches:
             lists = [unknown_launches(count)]
         link, number = self._link, max(self._devices.number(device), 0)
         queue_number = self._queues.setdefault((device, queue), len(self._queues))
+        bound = link.bindings.take(first) if link.bindings else BindingRows()
+        self._bindings.extend(bound)
         batch = []
         for commands in lists:
             submitted = Submitted(commands, first, number, queue_number, submit, frame, time)

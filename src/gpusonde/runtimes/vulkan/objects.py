@@ -9,6 +9,7 @@ from gpusonde.events.last_values import LastValueMap, combine
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.records import Group
+from gpusonde.runtimes.shared_serials import SharedSerials
 from gpusonde.runtimes.vulkan.names import enumerant_value
 from gpusonde.runtimes.vulkan.selection import OBJECTS
 
@@ -30,6 +31,7 @@ _FACT_FIELDS = {
     "heap": "heap",
     "local": "local",
 }
+_BINDABLE = ("memory", "buffer", "image", "structure")
 
 
 @cache
@@ -48,8 +50,9 @@ def named_keys(group: Group) -> Array:
 
 
 class Objects:
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: RunContext, shared: SharedSerials | None) -> None:
         self._context = context
+        self._shared = shared
         self._facts = LastValueMap(np.zeros(1, _FACTS))
         self._names = LastValueMap(np.array([b""], object))
 
@@ -61,22 +64,29 @@ class Objects:
                     continue
                 group = groups[name]
                 keys = object_keys(group, kind)
-                facts.append((group.rows, keys, self._facts_of(group, is_end=name == end)))
+                facts.append((group.rows, keys, self._facts_of(group, kind, is_end=name == end)))
                 names.append((group.rows, keys, np.full(len(group), b"", object)))
         if named := groups.get("name"):
             names.append((named.rows, named_keys(named), named.text))
         self._facts.advance(facts)
         self._names.advance(names)
 
-    def _facts_of(self, group: Group, is_end: bool) -> Array:
+    def _facts_of(self, group: Group, kind: str, is_end: bool) -> Array:
         facts = np.zeros(len(group), _FACTS)
         if is_end:
             return facts
         for field in _FACT_FIELDS.keys() & group.event.kinds.keys():
             facts[_FACT_FIELDS[field]] = group[field]
         facts["is_import"] = group.event.name == "import"
-        facts["serial"] = np.arange(len(group)) + self._context.take_serials(len(group))
+        facts["serial"] = self._serials(group, kind)
         return facts
+
+    def _serials(self, group: Group, kind: str) -> Array:
+        if not self._shared or kind not in _BINDABLE:
+            return np.arange(len(group)) + self._context.take_serials(len(group))
+        take, own_type = self._shared.for_events, object_type(kind)
+        made = zip(group.head["device"].tolist(), group[kind].tolist(), strict=True)
+        return np.array([take(device, own_type, handle) for device, handle in made])
 
     def facts(self, group: Group, field: str) -> Array:
         return self.facts_at(self._rows(group, field), object_keys(group, field))

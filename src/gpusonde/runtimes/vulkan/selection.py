@@ -59,6 +59,7 @@ def wanted_events(selection: EventSelection) -> set[str]:
         wanted.update(_DETAIL)
     if selection.memory:
         wanted.update(_TOTALS, _BINDINGS)
+    if selection.memory or selection.bindings:
         objects.update(("memory", *RESOURCES))
     for kind in objects & OBJECTS.keys():
         _, _, beginnings, end = OBJECTS[kind]

@@ -62,7 +62,7 @@ class Demands(Interface):
     def _of_geometry(self) -> Iterator[Demand]:
         invocations = self._mode_value(ExecutionMode.Invocations)
         vertices = self._mode_value(ExecutionMode.OutputVertices)
-        outputs = (self._type_in(each) for each in self._variables(StorageClass.Output))
+        outputs = (self.type_in(each) for each in self._variables(StorageClass.Output))
         components = vertices * sum(map(self._components, outputs))
         yield Demand("maxGeometryShaderInvocations", invocations, "{} invocations")
         yield Demand("maxGeometryOutputVertices", vertices, "{} output vertices")
@@ -80,9 +80,9 @@ class Demands(Interface):
         size = 0
         for variable in self._variables(StorageClass.Output):
             # Each is an array with an element for each vertex or each primitive.
-            array = self._type_in(variable)
+            array = self.type_in(variable)
             components = _round_up(self._components(self._inner(array)), _COMPONENTS_IN_LOCATION)
-            size += _round_up(self._length(array), _MESH_GRANULARITY) * components * _WORD_BYTES
+            size += _round_up(self.length(array), _MESH_GRANULARITY) * components * _WORD_BYTES
         yield Demand("maxMeshOutputMemorySize", size, "up to {} bytes of outputs")
         size += self._bytes_in(StorageClass.TaskPayloadWorkgroupEXT)
         text = "up to {} bytes of payload and outputs"
@@ -121,12 +121,12 @@ class Demands(Interface):
             *self._variables(StorageClass.Input),
             *self._variables(StorageClass.Output),
         ):
-            kind, own = self._type_in(variable), self._decorations.on(variable.result)
+            kind, own = self.type_in(variable), self._decorations.on(variable.result)
             while kind.opcode == Op.TypeArray and self._inner(kind).opcode != Op.TypeFloat:
                 kind = self._inner(kind)
             parts = self._members(kind) if kind.opcode == Op.TypeStruct else [(kind, own)]
             lengths += [
-                self._length(part)
+                self.length(part)
                 for part, decorations in parts
                 if decorations.get(Decoration.BuiltIn) == built_in
             ]
@@ -141,7 +141,7 @@ class Demands(Interface):
                 if not self._is_unused_built_in(own.get(Decoration.BuiltIn, -1))
             )
         if kind.opcode == Op.TypeArray:
-            return self._length(kind) * self._components(self._inner(kind))
+            return self.length(kind) * self._components(self._inner(kind))
         if kind.opcode in (Op.TypeVector, Op.TypeMatrix):
             return kind.part_count * self._components(self._inner(kind))
         return _round_up(self._storage_layout(kind).size, _WORD_BYTES) // _WORD_BYTES
@@ -153,10 +153,10 @@ class Demands(Interface):
     def _bytes_in(self, storage: int) -> int:
         """Blocks have their own layout and overlap. Other variables lie as in a storage buffer."""
         largest_block = end = 0
-        used = [each for each in self._used_variables if each.storage_class == storage]
+        used = [each for each in self.used_variables if each.storage_class == storage]
         # The validation layer also counts one that the entry point lists and does not use.
         for variable in dict.fromkeys([*used, *self._variables(storage)]):
-            kind = self._type_in(variable)
+            kind = self.type_in(variable)
             if Decoration.Block in self._decorations.on(kind.result):
                 largest_block = max(largest_block, self._size(kind))
             else:
@@ -173,7 +173,7 @@ class Demands(Interface):
                 end, widest = _round_up(end, alignment) + size, max(widest, alignment)
             return _Layout(_round_up(end, widest), widest)
         if kind.opcode in (Op.TypeArray, Op.TypeMatrix):
-            count = self._length(kind) if kind.opcode == Op.TypeArray else kind.part_count
+            count = self.length(kind) if kind.opcode == Op.TypeArray else kind.part_count
             size, alignment = self._storage_layout(self._inner(kind))
             return _Layout(count * _round_up(size, alignment), alignment)
         if kind.opcode == Op.TypeVector:

@@ -95,21 +95,21 @@ class Interface:
     def descriptors(self) -> dict[tuple[int, int], list[Descriptor]]:
         """By set and binding. Only those that it uses are sure to be in the pipeline's layout."""
         found = defaultdict(list)
-        for variable in self._used_variables:
+        for variable in self.used_variables:
             if place := self._decorations.binding(variable.result):
                 found[place].append(self._descriptor(variable))
         return dict(found)
 
     def store_feature(self) -> str:
         """The feature that it needs because it may write to a descriptor. Empty if none."""
-        may_write = any(map(self._is_writable, self._used_variables))
+        may_write = any(map(self.is_writable, self.used_variables))
         return _STORE_FEATURES.get(self._entry.model, "") if may_write else ""
 
     def push_constants(self) -> range:
         """The bytes of the block, if it uses one."""
-        for variable in self._used_variables:
+        for variable in self.used_variables:
             if variable.storage_class == StorageClass.PushConstant:
-                block = self._type_in(variable)
+                block = self.type_in(variable)
                 offsets = (own[Decoration.Offset] for _, own in self._members(block))
                 return range(min(offsets, default=0), self._size(block))
         return range(0)
@@ -118,7 +118,7 @@ class Interface:
         """The type of each input or output, by its place."""
         found: dict[str, str] = {}
         for variable in self._variables(storage):
-            own, kind = self._decorations.on(variable.result), self._type_in(variable)
+            own, kind = self._decorations.on(variable.result), self.type_in(variable)
             is_per_vertex = self._entry.model in _PER_VERTEX[storage]
             if is_per_vertex and kind.opcode in ARRAYS and Decoration.Patch not in own:
                 kind = self._inner(kind)
@@ -130,7 +130,7 @@ class Interface:
         return {
             name: types
             for storage, name in _PAYLOADS.items()
-            if (types := {self._text(self._type_in(each)) for each in self._variables(storage)})
+            if (types := {self._text(self.type_in(each)) for each in self._variables(storage)})
         }
 
     def constants(self) -> dict[int, set[str]]:
@@ -174,7 +174,7 @@ class Interface:
         return Calls.of(self.module).code_under(self._entry.function)
 
     @cached_property
-    def _used_variables(self) -> list[Instruction]:
+    def used_variables(self) -> list[Instruction]:
         module, is_debug = self.module, Blocks.of(self.module).is_debug
         variables = module.all(Op.Variable, Op.UntypedVariableKHR)
         unused = {each.result for each in variables}
@@ -187,7 +187,7 @@ class Interface:
         listed = (self.module.values[each] for each in self._entry.interface)
         return [each for each in listed if each.storage_class == storage]
 
-    def _type_in(self, variable: Instruction) -> Instruction:
+    def type_in(self, variable: Instruction) -> Instruction:
         module = self.module
         return module.types[module.pointee(variable.result_type) or variable.base_type]
 
@@ -198,13 +198,13 @@ class Interface:
         size = self._constants.integer(constant)
         return Extent(size, self._decorations.on(constant).get(Decoration.SpecId))
 
-    def _length(self, array: Instruction) -> int:
+    def length(self, array: Instruction) -> int:
         return self._extent(array.length).size
 
     def _descriptor(self, variable: Instruction) -> Descriptor:
-        kind, elements = self._type_in(variable), 1.0
+        kind, elements = self.type_in(variable), 1.0
         while kind.opcode in ARRAYS:
-            elements *= self._length(kind) if kind.opcode == Op.TypeArray else math.inf
+            elements *= self.length(kind) if kind.opcode == Op.TypeArray else math.inf
             kind = self._inner(kind)
         if kind.opcode != Op.TypeStruct:
             text, own = self._text(kind), self._decorations.on(variable.result)
@@ -216,8 +216,8 @@ class Interface:
             return Descriptor("storage buffer", elements, 0)
         return Descriptor("uniform buffer", elements, self._size(kind))
 
-    def _is_writable(self, variable: Instruction) -> bool:
-        own, kind = self._decorations.on(variable.result), self._type_in(variable)
+    def is_writable(self, variable: Instruction) -> bool:
+        own, kind = self._decorations.on(variable.result), self.type_in(variable)
         if Decoration.Binding not in own or Decoration.NonWritable in own:
             return False
         while kind.opcode in ARRAYS:
@@ -259,7 +259,7 @@ class Interface:
         if kind.opcode == Op.TypeStruct:
             return sum(self._location_count(member) for member, _ in self._members(kind))
         if kind.opcode == Op.TypeArray:
-            return self._length(kind) * self._location_count(self._inner(kind))
+            return self.length(kind) * self._location_count(self._inner(kind))
         if kind.opcode == Op.TypeMatrix:
             return kind.part_count * self._location_count(self._inner(kind))
         return math.ceil(self._size(kind) / 16)

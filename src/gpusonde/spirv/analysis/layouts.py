@@ -56,9 +56,9 @@ class Layouts(Analysis):
 
         `length_of` gives the value of an array's length. One that it does not know counts as 1.
         """
-        return self._size(Layout(type_id), length_of or self.module.known_constant)
+        return self.size_in(Layout(type_id), length_of or self.module.known_constant)
 
-    def _size(self, layout: Layout, length_of: Callable[[int], int | None]) -> int:
+    def size_in(self, layout: Layout, length_of: Callable[[int], int | None]) -> int:
         declaration = self.module.types[layout.type_id]
         opcode = declaration.opcode
         if opcode in (Op.TypeInt, Op.TypeFloat):
@@ -67,12 +67,12 @@ class Layouts(Analysis):
             members = (
                 self.member(layout.type_id, at) for at in range(len(declaration.member_types))
             )
-            return max((offset + self._size(e, length_of) for offset, e in members), default=0)
+            return max((offset + self.size_in(e, length_of) for offset, e in members), default=0)
         if opcode in (Op.TypeArray, Op.TypeVector, Op.TypeMatrix):
             is_array = opcode == Op.TypeArray
             count = (length_of(declaration.length) or 1) if is_array else declaration.part_count
             stride, part = self.element(layout)
-            return (count - 1) * stride + self._size(part, length_of)
+            return (count - 1) * stride + self.size_in(part, length_of)
         if opcode == Op.TypeRuntimeArray:
             return 0
         return _ADDRESS_BYTES if opcode in (Op.TypePointer, Op.TypeUntypedPointerKHR) else 1

@@ -51,3 +51,16 @@ def is_component(module: Module, container_opcode: int, index: int) -> bool:
     """Whether the source can write this index as `.x`, `.y`, `.z` or `.w`."""
     constant = module.known_constant(index)
     return container_opcode == Op.TypeVector and constant in range(len(COMPONENTS))
+
+
+def variable_name(module: Module, variable: int) -> str:
+    """A block without a name of its own goes by its one member, or else by its type."""
+    names = Names.of(module)
+    if name := names.name(variable):
+        return name
+    definition = module.values[variable]
+    block = module.pointee(definition.result_type) if definition.opcode == Op.Variable else 0
+    if not block or module.types[block].opcode != Op.TypeStruct:
+        return ""
+    has_one_member = len(module.types[block].member_types) == 1
+    return names.member(block, 0) if has_one_member else names.name(block)

@@ -1,0 +1,45 @@
+#include "vulkan/core/calls.h"
+
+#include <string.h>
+
+#include "common/connection.h"
+
+void calls_init(CallLog *log, uint32_t device) {
+    pthread_mutexattr_t recursive;
+    pthread_mutexattr_init(&recursive);
+    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&log->lock, &recursive);
+    log->message.head.device = device;
+}
+
+void calls_lock(CallLog *log) {
+    pthread_mutex_lock(&log->lock);
+}
+
+void calls_unlock(CallLog *log) {
+    pthread_mutex_unlock(&log->lock);
+}
+
+void calls_send(CallLog *log) {
+    calls_lock(log);
+    CallsHead *head = &log->message.head;
+    if (head->count)
+        connection_send(MESSAGE_CALLS, &log->message,
+                        sizeof *head + head->count * sizeof(ForwardedCall), log->data,
+                        log->data_size);
+    head->count = log->data_size = 0;
+    calls_unlock(log);
+}
+
+void calls_add(CallLog *log, ForwardedCall call, const void *data) {
+    if (call.data_size > MOST_CALL_DATA)
+        call.data_size = MOST_CALL_DATA;
+    calls_lock(log);
+    if (log->message.head.count == MOST_CALLS || log->data_size + call.data_size > MOST_CALL_DATA)
+        calls_send(log);
+    log->message.calls[log->message.head.count++] = call;
+    if (call.data_size)
+        memcpy(log->data + log->data_size, data, call.data_size);
+    log->data_size += call.data_size;
+    calls_unlock(log);
+}

@@ -1,0 +1,28 @@
+/* Forwards the calls that decide what a launch binds. The collector keeps the state.
+ *
+ * The generated call_* functions append to a device's log, which goes over the socket when it is
+ * full and at each submit. gpusonde/wire/vulkan_calls.py lists them. */
+#pragma once
+
+#include <pthread.h>
+#include <stddef.h>
+
+#include "wire.h"
+
+typedef struct {
+    pthread_mutex_t lock; /* recursive */
+    struct {
+        CallsHead head;
+        ForwardedCall calls[MOST_CALLS];
+    } message;
+    size_t data_size;
+    char data[MOST_CALL_DATA];
+} CallLog;
+
+void calls_init(CallLog *log, uint32_t device);
+void calls_add(CallLog *log, ForwardedCall call, const void *data);
+void calls_send(CallLog *log);
+
+/* No other thread's call comes between these two. */
+void calls_lock(CallLog *log);
+void calls_unlock(CallLog *log);

@@ -1,0 +1,89 @@
+/* Forwards what descriptors can refer to. */
+#include "vulkan/state/forwarded.h"
+
+CREATE(allocate, AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory,
+       call_memory(log, HANDLE(*made)))
+CREATE(create_buffer, CreateBuffer, VkBufferCreateInfo, VkBuffer,
+       call_resource(log, VK_OBJECT_TYPE_BUFFER, HANDLE(*made), info->size))
+CREATE(create_image, CreateImage, VkImageCreateInfo, VkImage,
+       call_resource(log, VK_OBJECT_TYPE_IMAGE, HANDLE(*made), 0))
+CREATE(create_structure, CreateAccelerationStructureKHR, VkAccelerationStructureCreateInfoKHR,
+       VkAccelerationStructureKHR,
+       call_structure(log, HANDLE(*made), HANDLE(info->buffer), info->offset, info->size))
+CREATE(create_buffer_view, CreateBufferView, VkBufferViewCreateInfo, VkBufferView,
+       call_buffer_view(log, HANDLE(*made), HANDLE(info->buffer), info->offset, info->range))
+CREATE(create_image_view, CreateImageView, VkImageViewCreateInfo, VkImageView,
+       call_image_view(log, HANDLE(*made), HANDLE(info->image), info->subresourceRange.baseMipLevel,
+                       info->subresourceRange.baseArrayLayer))
+CREATE(create_sampler, CreateSampler, VkSamplerCreateInfo, VkSampler,
+       call_sampler(log, HANDLE(*made)))
+
+DESTROY(free_memory, FreeMemory, VkDeviceMemory, VK_OBJECT_TYPE_DEVICE_MEMORY)
+DESTROY(destroy_buffer, DestroyBuffer, VkBuffer, VK_OBJECT_TYPE_BUFFER)
+DESTROY(destroy_image, DestroyImage, VkImage, VK_OBJECT_TYPE_IMAGE)
+DESTROY(destroy_structure, DestroyAccelerationStructureKHR, VkAccelerationStructureKHR,
+        VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR)
+DESTROY(destroy_buffer_view, DestroyBufferView, VkBufferView, VK_OBJECT_TYPE_BUFFER_VIEW)
+DESTROY(destroy_image_view, DestroyImageView, VkImageView, VK_OBJECT_TYPE_IMAGE_VIEW)
+DESTROY(destroy_sampler, DestroySampler, VkSampler, VK_OBJECT_TYPE_SAMPLER)
+
+#define BIND(one, several, command, Handle, Info, member, type)                                    \
+    static VkResult one(VkDevice handle, Handle resource, VkDeviceMemory memory,                   \
+                        VkDeviceSize offset) {                                                     \
+        ENTER(handle);                                                                             \
+        VkResult result = next->command(handle, resource, memory, offset);                         \
+        if (result == VK_SUCCESS)                                                                  \
+            call_bind_memory(log, type, HANDLE(resource), HANDLE(memory), offset);                 \
+        return result;                                                                             \
+    }                                                                                              \
+    static VkResult several(VkDevice handle, uint32_t count, const Info *binds) {                  \
+        ENTER(handle);                                                                             \
+        VkResult result = next->command##2(handle, count, binds);                                  \
+        for (uint32_t index = 0; result == VK_SUCCESS && index < count; index++)                   \
+            call_bind_memory(log, type, HANDLE(binds[index].member), HANDLE(binds[index].memory),  \
+                             binds[index].memoryOffset);                                           \
+        return result;                                                                             \
+    }
+
+BIND(bind_buffer, bind_buffers, BindBufferMemory, VkBuffer, VkBindBufferMemoryInfo, buffer,
+     VK_OBJECT_TYPE_BUFFER)
+BIND(bind_image, bind_images, BindImageMemory, VkImage, VkBindImageMemoryInfo, image,
+     VK_OBJECT_TYPE_IMAGE)
+
+static VkDeviceAddress get_address(VkDevice handle, const VkBufferDeviceAddressInfo *info) {
+    ENTER(handle);
+    VkDeviceAddress address = next->GetBufferDeviceAddress(handle, info);
+    call_address(log, HANDLE(info->buffer), address);
+    return address;
+}
+
+static VkResult set_name(VkDevice handle, const VkDebugUtilsObjectNameInfoEXT *info) {
+    ENTER(handle);
+    call_name(log, info->objectType, info->objectHandle, info->pObjectName,
+              event_text_size(info->pObjectName));
+    return next->SetDebugUtilsObjectNameEXT(handle, info);
+}
+
+const Hook bindable_hooks[] = {
+    HOOK(AllocateMemory, allocate, WANTED),
+    HOOK(CreateBuffer, create_buffer, WANTED),
+    HOOK(CreateImage, create_image, WANTED),
+    HOOK(CreateAccelerationStructureKHR, create_structure, WANTED),
+    HOOK(CreateBufferView, create_buffer_view, WANTED),
+    HOOK(CreateImageView, create_image_view, WANTED),
+    HOOK(CreateSampler, create_sampler, WANTED),
+    HOOK(FreeMemory, free_memory, WANTED),
+    HOOK(DestroyBuffer, destroy_buffer, WANTED),
+    HOOK(DestroyImage, destroy_image, WANTED),
+    HOOK(DestroyAccelerationStructureKHR, destroy_structure, WANTED),
+    HOOK(DestroyBufferView, destroy_buffer_view, WANTED),
+    HOOK(DestroyImageView, destroy_image_view, WANTED),
+    HOOK(DestroySampler, destroy_sampler, WANTED),
+    HOOK(BindBufferMemory, bind_buffer, WANTED),
+    HOOK(BindBufferMemory2, bind_buffers, WANTED),
+    HOOK(BindImageMemory, bind_image, WANTED),
+    HOOK(BindImageMemory2, bind_images, WANTED),
+    HOOK(GetBufferDeviceAddress, get_address, WANTED),
+    HOOK(SetDebugUtilsObjectNameEXT, set_name, WANTED),
+    {0},
+};

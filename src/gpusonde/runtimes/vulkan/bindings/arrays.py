@@ -1,0 +1,61 @@
+"""Large arrays of descriptors. A launch refers to one by number, and only its changes are rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from gpusonde.events.bindings import State
+from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, empty_contents
+from gpusonde.runtimes.vulkan.bindings.resources import Resources
+from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSet
+
+_UNWRITTEN = empty_contents(State.UNWRITTEN)
+
+
+@dataclass(slots=True, eq=False)
+class LargeArray:
+    number: int
+    places: range  # of its descriptors in their set
+    # By element, as of the last submit that used the array.
+    contents: dict[int, Contents] = field(default_factory=dict)
+    version: int = 0  # changes with the contents
+    pending: set[int] = field(default_factory=set)  # places that were written since
+    array_changes: int = -1
+
+
+class LargeArrays:
+    def __init__(self, resources: Resources, numbers: "count[int]") -> None:
+        self._resources = resources
+        self._numbers = numbers
+
+    def of(self, owner: DescriptorSet, binding: int) -> LargeArray:
+        if owner.arrays is None:
+            owner.arrays, owner.changed = {}, set()
+        if binding not in owner.arrays:
+            declared = owner.layout.bindings[binding]
+            places = range(declared.start, declared.start + owner.count_of(declared))
+            owner.arrays[binding] = LargeArray(next(self._numbers), places)
+        if owner.changed:
+            for array in owner.arrays.values():
+                array.pending.update(filter(array.places.__contains__, owner.changed))
+            owner.changed.clear()
+        return owner.arrays[binding]
+
+    def update(self, owner: DescriptorSet, array: LargeArray) -> Iterator[tuple[int, Contents]]:
+        """Brings the array up to date, and gives each element that has changed."""
+        if array.array_changes != self._resources.array_changes:
+            array.array_changes = self._resources.array_changes
+            array.pending.update(filter(array.places.__contains__, owner.written))
+        # Many elements are alike, and then share one tuple.
+        shared: dict[Contents, Contents] = {}
+        for place in sorted(array.pending):
+            descriptor, element = owner.written[place], place - array.places.start
+            contents = descriptor.contents()
+            if contents not in shared or descriptor.view or descriptor.sampler:
+                for each in descriptor.objects():
+                    each.is_in_array = True
+            if array.contents.get(element, _UNWRITTEN) != contents:
+                array.contents[element] = shared.setdefault(contents, contents)
+                array.version += 1
+                yield element, contents
+        array.pending.clear()

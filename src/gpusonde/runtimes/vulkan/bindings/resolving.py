@@ -1,0 +1,103 @@
+"""Looks into a recorded launch's sets when it is submitted, and makes rows of what it finds."""
+
+from gpusonde.events.bindings import (
+    MOST_LISTED,
+    PUSHED,
+    WHOLE_ARRAY,
+    ArrayElement,
+    Binding,
+    BindingRows,
+    Kind,
+    PushConstants,
+    State,
+)
+from gpusonde.runtimes.vulkan.bindings import descriptors
+from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
+from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, Descriptor, empty_contents
+from gpusonde.runtimes.vulkan.bindings.recordings import BoundSet, RecordedLaunch
+from gpusonde.runtimes.vulkan.bindings.resources import Resources
+from gpusonde.runtimes.vulkan.bindings.uses import ADDRESS_BYTES, BindingUse
+
+
+class Resolver:
+    def __init__(self, process: int, resources: Resources, arrays: LargeArrays) -> None:
+        self._process = process
+        self._resources = resources
+        self._arrays = arrays
+
+    def resolve(self, recorded: RecordedLaunch, launch: int, rows: BindingRows) -> bool:
+        """Adds the launch's rows. Returns whether it could tell all that the launch binds."""
+        uses = recorded.uses
+        is_known = uses.is_known and not recorded.is_generated
+        for use in uses.bindings:
+            is_known &= self._add_binding(use, recorded.sets.get(use.set), launch, rows)
+        if size := uses.push_size:
+            data = recorded.push_constants[:size].ljust(size, b"\0")
+            rows.push_constants.append(PushConstants(self._process, launch, data))
+            for offset, name in uses.address_places:
+                self._add_address(data, offset, name, launch, rows)
+        return is_known
+
+    def _row(
+        self, launch: int, use: BindingUse, place: tuple[int, int, int], contents: Contents
+    ) -> Binding:
+        """`place` is the element, the number of descriptors, and the array."""
+        return Binding._make((self._process, launch, *use, *place, *contents))
+
+    def _add_binding(
+        self, use: BindingUse, bound: BoundSet | None, launch: int, rows: BindingRows
+    ) -> bool:
+        owner = bound.set if bound else None
+        declared = owner.layout.bindings.get(use.binding) if owner else None
+        if not (bound and owner and declared and owner.is_known) or owner.is_freed:
+            state = _state_without_descriptors(bound)
+            rows.bindings.append(self._row(launch, use, (0, 0, 0), empty_contents(state)))
+            return state != State.UNKNOWN
+        count = owner.count_of(declared)
+        if declared.inline_bytes:
+            size = owner.variable_count if declared.is_variable else declared.inline_bytes
+            use, contents = use._replace(kind=Kind.INLINE_BLOCK), empty_contents(State.BOUND, size)
+            rows.bindings.append(self._row(launch, use, (0, 1, 0), contents))
+        elif declared.is_immutable or not count:
+            place = (0 if count == 1 else WHOLE_ARRAY, count, 0)
+            rows.bindings.append(self._row(launch, use, place, empty_contents(State.BOUND)))
+        elif count > MOST_LISTED and declared.first_dynamic is None:
+            array = self._arrays.of(owner, use.binding)
+            rows.array_elements += [
+                ArrayElement._make((self._process, launch, array.number, element, *contents))
+                for element, contents in self._arrays.update(owner, array)
+            ]
+            place = (WHOLE_ARRAY, count, array.number)
+            rows.bindings.append(self._row(launch, use, place, empty_contents(State.BOUND)))
+        else:
+            for element in range(count):
+                descriptor = owner.written.get(declared.start + element, descriptors.UNWRITTEN)
+                contents = descriptor.contents(_dynamic(bound, declared.first_dynamic, element))
+                rows.bindings.append(self._row(launch, use, (element, count, 0), contents))
+        return True
+
+    def _add_address(
+        self, data: bytes, offset: int, name: str, launch: int, rows: BindingRows
+    ) -> None:
+        address = int.from_bytes(data[offset : offset + ADDRESS_BYTES], "little")
+        if buffer := self._resources.buffer_at(address):
+            start = address - buffer.address
+            use = BindingUse(PUSHED, offset, name, Kind.ADDRESS, reads=True, writes=True)
+            contents = Descriptor(buffer, start, buffer.size - start).contents()
+            rows.bindings.append(self._row(launch, use, (0, 1, 0), contents))
+
+
+def _state_without_descriptors(bound: BoundSet | None) -> str:
+    if bound is None:
+        return State.UNBOUND
+    if bound.set is None:
+        return State.DISTURBED
+    if bound.set.is_freed:
+        return State.DESTROYED
+    return State.UNBOUND if bound.set.is_known else State.UNKNOWN
+
+
+def _dynamic(bound: BoundSet, first: int | None, element: int) -> int:
+    if first is None or first + element >= len(bound.dynamic_offsets):
+        return 0
+    return bound.dynamic_offsets[first + element]

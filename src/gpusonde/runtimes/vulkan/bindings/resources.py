@@ -1,0 +1,139 @@
+"""The objects that descriptors refer to. A descriptor keeps them after their handles are gone."""
+
+from bisect import bisect_right, insort
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+from gpusonde.runtimes.vulkan.names import enumerant_value
+from gpusonde.text import one_line
+
+WHOLE_SIZE = (1 << 64) - 1
+_ADDRESS = attrgetter("address")
+# Buffers overlap only where they alias, so an address is sought in so many that start before it.
+_MOST_ALIASES = 64
+
+
+def object_type(name: str) -> int:
+    return enumerant_value("VkObjectType", f"VK_OBJECT_TYPE_{name}")
+
+
+MEMORY, BUFFER, IMAGE = map(object_type, ("DEVICE_MEMORY", "BUFFER", "IMAGE"))
+BUFFER_VIEW, IMAGE_VIEW, SAMPLER = map(object_type, ("BUFFER_VIEW", "IMAGE_VIEW", "SAMPLER"))
+STRUCTURE = object_type("ACCELERATION_STRUCTURE_KHR")
+
+
+@dataclass(slots=True, eq=False)
+class Object:
+    number: int = 0  # in the memory table
+    name: str = ""
+    is_destroyed: bool = False
+    is_in_array: bool = False  # then its end changes a large array
+
+
+@dataclass(slots=True, eq=False)
+class Resource(Object):
+    size: int = 0
+    block: Object | None = None
+    block_offset: int = 0
+    address: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class View(Object):
+    resource: Resource | None = None
+    offset: int = 0
+    range: int = 0
+    level: int = 0
+    layer: int = 0
+
+
+def range_in(buffer: Resource, offset: int, size: int) -> int:
+    return max(buffer.size - offset, 0) if size == WHOLE_SIZE else size
+
+
+class Resources:
+    """Those of one device, by their handles."""
+
+    def __init__(self, take_number: Callable[[int, int], int]) -> None:
+        """`take_number` gives a new object its number, from its type and its handle."""
+        self.buffers: dict[int, Resource] = {}
+        self.structures: dict[int, Resource] = {}
+        self.buffer_views: dict[int, View] = {}
+        self.image_views: dict[int, View] = {}
+        self.samplers: dict[int, Object] = {}
+        self.array_changes = 0  # how often an object in a large array has ended or been named
+        self._take_number = take_number
+        self._blocks: dict[int, Object] = {}
+        self._images: dict[int, Resource] = {}
+        self._by_address: list[Resource] = []
+        self._resources = {BUFFER: self.buffers, IMAGE: self._images, STRUCTURE: self.structures}
+        self._objects: dict[int, dict[int, Any]] = {
+            **self._resources,
+            MEMORY: self._blocks,
+            BUFFER_VIEW: self.buffer_views,
+            IMAGE_VIEW: self.image_views,
+            SAMPLER: self.samplers,
+        }
+
+    def memory(self, handle: int) -> None:
+        self._blocks[handle] = Object(self._take_number(MEMORY, handle))
+
+    def resource(self, kind: int, handle: int, size: int) -> None:
+        self._resources[kind][handle] = Resource(self._take_number(kind, handle), size=size)
+
+    def structure(self, handle: int, buffer: int, offset: int, size: int) -> None:
+        self.resource(STRUCTURE, handle, size)
+        if holder := self.buffers.get(buffer):
+            own = self.structures[handle]
+            own.block, own.block_offset = holder.block, holder.block_offset + offset
+
+    def buffer_view(self, handle: int, buffer: int, offset: int, size: int) -> None:
+        resource = self.buffers.get(buffer) or Resource()
+        size = range_in(resource, offset, size)
+        self.buffer_views[handle] = View(resource=resource, offset=offset, range=size)
+
+    def image_view(self, handle: int, image: int, level: int, layer: int) -> None:
+        # A swapchain's images are not made by the program.
+        resource = self._images.get(image) or Resource()
+        self.image_views[handle] = View(resource=resource, level=level, layer=layer)
+
+    def sampler(self, handle: int) -> None:
+        self.samplers[handle] = Object()
+
+    def bind_memory(self, kind: int, handle: int, memory: int, offset: int) -> None:
+        if resource := self._resources[kind].get(handle):
+            resource.block, resource.block_offset = self._blocks.get(memory), offset
+
+    def address(self, handle: int, address: int) -> None:
+        buffer = self.buffers.get(handle)
+        if buffer and address and not buffer.address:
+            buffer.address = address
+            insort(self._by_address, buffer, key=_ADDRESS)
+
+    def name(self, kind: int, handle: int, text: bytes) -> None:
+        if named := self._objects.get(kind, {}).get(handle):
+            named.name = one_line(text.decode(errors="replace"))
+            self.array_changes += named.is_in_array
+
+    def forget(self, kind: int, handle: int) -> None:
+        if ended := self._objects.get(kind, {}).pop(handle, None):
+            ended.is_destroyed = True
+            self.array_changes += ended.is_in_array
+            if isinstance(ended, Resource) and ended.address:
+                place = bisect_right(self._by_address, ended.address, key=_ADDRESS) - 1
+                while self._by_address[place] is not ended:
+                    place -= 1
+                del self._by_address[place]
+
+    def buffer_at(self, address: int) -> Resource | None:
+        """The live buffer that holds the address, or else one that ends there."""
+        end = bisect_right(self._by_address, address, key=_ADDRESS)
+        ends_there = None
+        for buffer in reversed(self._by_address[max(end - _MOST_ALIASES, 0) : end]):
+            if address < buffer.address + buffer.size:
+                return buffer
+            if address == buffer.address + buffer.size:
+                ends_there = buffer
+        return ends_there

@@ -1,0 +1,130 @@
+"""Descriptor sets, and the writes and copies that fill them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from gpusonde.runtimes.vulkan.bindings import descriptors
+from gpusonde.runtimes.vulkan.bindings.descriptors import Descriptor
+from gpusonde.runtimes.vulkan.bindings.layouts import LayoutBinding, Layouts, SetLayout
+from gpusonde.runtimes.vulkan.bindings.resources import Resources, View, range_in
+
+if TYPE_CHECKING:
+    from gpusonde.runtimes.vulkan.bindings.arrays import LargeArray
+
+_NO_LAYOUT = SetLayout(0, {}, 0)
+
+
+@dataclass(slots=True, eq=False)
+class DescriptorSet:
+    layout: SetLayout
+    variable_count: int = 0
+    # By their numbers in the layout.
+    written: dict[int, Descriptor] = field(default_factory=dict)
+    is_known: bool = True
+    is_freed: bool = False
+    # Once a launch has used a large array: those by binding, and what was written since.
+    arrays: dict[int, LargeArray] | None = None
+    changed: set[int] | None = None
+
+    def count_of(self, binding: LayoutBinding) -> int:
+        is_counted = binding.is_variable and not binding.inline_bytes
+        return self.variable_count if is_counted else binding.descriptors
+
+
+def unknown_set() -> DescriptorSet:
+    return DescriptorSet(_NO_LAYOUT, is_known=False)
+
+
+class DescriptorSets:
+    """Those of one device, by their handles."""
+
+    def __init__(self, layouts: Layouts, resources: Resources) -> None:
+        self.by_handle: dict[int, DescriptorSet] = {}
+        self.target = unknown_set()  # of writes and copies
+        self._layouts = layouts
+        self._resources = resources
+        self._pools: defaultdict[int, set[int]] = defaultdict(set)
+
+    def allocate_set(self, handle: int, pool: int, layout: int, variable_count: int) -> None:
+        known = self._layouts.of_sets.get(layout)
+        self.by_handle[handle] = DescriptorSet(known, variable_count) if known else unknown_set()
+        self._pools[pool].add(handle)
+
+    def free_set(self, pool: int, handle: int) -> None:
+        self._pools[pool].discard(handle)
+        self._free(handle)
+
+    def empty_pool(self, pool: int) -> None:
+        for handle in self._pools.pop(pool, ()):
+            self._free(handle)
+
+    def _free(self, handle: int) -> None:
+        if freed := self.by_handle.pop(handle, None):
+            freed.is_freed = True
+
+    def target_set(self, handle: int) -> None:
+        self.target = self.by_handle.get(handle) or unknown_set()
+
+    def lose_writes(self) -> None:
+        self.target.is_known = False
+
+    def write_buffer(self, binding: int, element: int, handle: int, offset: int, size: int) -> None:
+        if buffer := self._resources.buffers.get(handle):
+            self._put(binding, element, Descriptor(buffer, offset, range_in(buffer, offset, size)))
+        else:
+            self._put(binding, element, _lacking(handle))
+
+    def write_texel_buffer(self, binding: int, element: int, handle: int) -> None:
+        view = self._resources.buffer_views.get(handle)
+        self._put(binding, element, _of_view(view) if view else _lacking(handle))
+
+    def write_image(self, binding: int, element: int, handle: int, sampler: int) -> None:
+        view = self._resources.image_views.get(handle)
+        descriptor = _of_view(view) if view else _lacking(handle)
+        declared = self.target.layout.bindings.get(binding)
+        # Beside an immutable sampler, the one that is written may be anything.
+        if view and sampler and declared and not declared.has_samplers:
+            descriptor.sampler = self._resources.samplers.get(sampler)
+            descriptor = descriptor if descriptor.sampler else descriptors.DANGLING
+        self._put(binding, element, descriptor)
+
+    def write_sampler(self, binding: int, element: int, handle: int) -> None:
+        sampler = self._resources.samplers.get(handle)
+        self._put(binding, element, Descriptor(sampler=sampler) if sampler else _lacking(handle))
+
+    def write_structure(self, binding: int, element: int, handle: int) -> None:
+        own = self._resources.structures.get(handle)
+        self._put(binding, element, Descriptor(own, 0, own.size) if own else _lacking(handle))
+
+    def write_other(self, binding: int, element: int) -> None:
+        self._put(binding, element, descriptors.OPAQUE)
+
+    def copy(
+        self, binding: int, element: int, handle: int, from_binding: int, first: int, count: int
+    ) -> None:
+        source = self.by_handle.get(handle) or unknown_set()
+        declared = source.layout.bindings.get(from_binding)
+        if not (declared and source.is_known):
+            self.lose_writes()
+        elif not declared.inline_bytes:
+            for index in range(count):
+                copied = source.written.get(declared.start + first + index, descriptors.UNWRITTEN)
+                self._put(binding, element + index, copied)
+
+    def _put(self, binding: int, element: int, descriptor: Descriptor) -> None:
+        target = self.target
+        if declared := target.layout.bindings.get(binding):
+            target.written[declared.start + element] = descriptor
+            if target.changed is not None:
+                target.changed.add(declared.start + element)
+
+
+def _of_view(view: View) -> Descriptor:
+    return Descriptor(view.resource, view.offset, view.range, view)
+
+
+def _lacking(handle: int) -> Descriptor:
+    return descriptors.DANGLING if handle else descriptors.NULL

@@ -1,0 +1,143 @@
+"""Replays one process's forwarded calls, and hands each batch's rows to the collector's loop."""
+
+import ctypes
+import struct
+import threading
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import count
+
+from gpusonde.events.bindings import BindingRows
+from gpusonde.events.notices import Notice
+from gpusonde.events.site_kinds import BOUNDS
+from gpusonde.runtimes.kernel_book import PATIENCE_SECONDS, KernelBook
+from gpusonde.runtimes.shared_serials import SharedSerials
+from gpusonde.runtimes.vulkan import codes
+from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
+from gpusonde.runtimes.vulkan.bindings.layouts import Layouts
+from gpusonde.runtimes.vulkan.bindings.recordings import Recordings
+from gpusonde.runtimes.vulkan.bindings.resolving import Resolver
+from gpusonde.runtimes.vulkan.bindings.resources import Resources
+from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSets
+from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
+from gpusonde.wire.events import BYTES_FIELD
+from gpusonde.wire.vulkan_calls import CALL_FIELDS, CALLS, CallsHead, ForwardedCall
+
+_CALL = struct.Struct(f"=II{CALL_FIELDS}Q")
+_FIRST_FIELD = 2
+
+
+class BindingTracker:
+    """The connection's thread feeds it, and the collector's loop takes the rows."""
+
+    def __init__(
+        self,
+        process: int,
+        kernels: KernelBook,
+        serials: SharedSerials,
+        notify: Callable[[Notice], None],
+    ) -> None:
+        self.process = process
+        self.serials = serials
+        self.array_numbers = count(1)
+        self.uses_of = cache(self._uses_of)
+        self._kernels = kernels
+        self._notify = notify
+        self._devices: dict[int, _DeviceState] = {}
+        self._unresolved: set[int] = set()  # kernels
+        self._batches: dict[int, BindingRows] = {}  # by their first launch
+        self._is_closed = False
+        self._changed = threading.Condition()
+
+    def feed(self, message: bytes) -> None:
+        head, start = CallsHead.from_buffer_copy(message), ctypes.sizeof(CallsHead)
+        if head.device not in self._devices:
+            self._devices[head.device] = _DeviceState(self, head.device)
+        end = start + head.count * ctypes.sizeof(ForwardedCall)
+        self._devices[head.device].replay(message[start:end], message[end:])
+
+    def close(self) -> None:
+        """No more will come."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+
+    def take(self, first: int) -> BindingRows:
+        """Waits for that batch's rows, since its events may overtake its calls."""
+        with self._changed:
+            self._is_closed |= not self._changed.wait_for(
+                lambda: self._is_closed or first in self._batches, PATIENCE_SECONDS
+            )
+            return self._batches.pop(first, BindingRows())
+
+    def hand_over(self, first: int, rows: BindingRows) -> None:
+        with self._changed:
+            self._batches[first] = rows
+            self._changed.notify_all()
+
+    def report_unresolved(self, kernel_id: int) -> None:
+        if kernel_id not in self._unresolved:
+            self._unresolved.add(kernel_id)
+            kernel = self._kernels.declared(kernel_id)
+            fields = {"process": self.process, "kernel": kernel.name if kernel else "a kernel"}
+            self._notify(codes.BINDINGS_UNKNOWN(checks=[BOUNDS.name], **fields))
+
+    def forget_device(self, device: int) -> None:
+        del self._devices[device]
+
+    def _uses_of(self, kernel: int) -> Uses:
+        stages = self._kernels.uses(kernel)
+        return joined(each or UNKNOWN_USES for each in stages) if stages else UNKNOWN_USES
+
+
+class _DeviceState:
+    def __init__(self, tracker: BindingTracker, device: int) -> None:
+        self._tracker = tracker
+        self._device = device
+        self._resources = Resources(partial(tracker.serials.for_calls, device))
+        self._layouts = Layouts()
+        sets = DescriptorSets(self._layouts, self._resources)
+        self._recordings = Recordings(self._layouts, sets, tracker.uses_of)
+        arrays = LargeArrays(self._resources, tracker.array_numbers)
+        self._resolver = Resolver(tracker.process, self._resources, arrays)
+        self._batch = BindingRows()
+        parts = (self, self._resources, self._layouts, sets, self._recordings)
+        # For each kind of call: its method, where its fields end, and whether it has data.
+        self._methods = [
+            (
+                next(getattr(part, name) for part in parts if hasattr(part, name)),
+                _FIRST_FIELD + len(fields.removesuffix(BYTES_FIELD).split()),
+                fields.endswith(BYTES_FIELD),
+            )
+            for name, fields in CALLS.items()
+        ]
+
+    def replay(self, calls: bytes, data: bytes) -> None:
+        methods, start = self._methods, 0
+        for call in _CALL.iter_unpack(calls):
+            method, end, has_data = methods[call[0]]
+            if has_data:
+                method(*call[_FIRST_FIELD:end], data[start : start + call[1]])
+                start += call[1]
+            else:
+                method(*call[_FIRST_FIELD:end])
+
+    def destroy(self, kind: int, handle: int) -> None:
+        self._resources.forget(kind, handle)
+        self._layouts.forget(kind, handle)
+
+    def submit(self, commands: int, first: int, launch_count: int) -> None:
+        launches = self._recordings.launches_of(commands)
+        if len(launches) != launch_count:
+            self._tracker.report_unresolved(0)
+            return
+        for launch, recorded in enumerate(launches, first):
+            if not self._resolver.resolve(recorded, launch, self._batch):
+                self._tracker.report_unresolved(recorded.kernel)
+
+    def end_batch(self, first: int) -> None:
+        self._tracker.hand_over(first, self._batch)
+        self._batch = BindingRows()
+
+    def end_device(self) -> None:
+        self._tracker.forget_device(self._device)

@@ -1,0 +1,27 @@
+"""The stored form of what launches bind."""
+
+from collections.abc import Sequence
+from typing import get_type_hints
+
+import pyarrow as pa
+
+from gpusonde.events.bindings import ROW_TYPES
+
+_TYPES = {int: pa.uint64(), str: pa.string(), bool: pa.bool_(), bytes: pa.binary()}
+_NARROW = {
+    **dict.fromkeys(("process", "binding", "descriptors", "array", "level", "layer"), pa.uint32()),
+    "set": pa.int32(),
+    "element": pa.int64(),
+}
+BINDING_SCHEMAS = {
+    table: pa.schema(
+        {name: _NARROW.get(name, _TYPES[e]) for name, e in get_type_hints(row).items()}
+    )
+    for table, row in ROW_TYPES.items()
+}
+
+
+def store_tuples(rows: Sequence[tuple[object, ...]], table: str) -> pa.RecordBatch:
+    schema = BINDING_SCHEMAS[table]
+    columns = zip(zip(*rows, strict=True), schema.types, strict=True)
+    return pa.record_batch([pa.array(values, kind) for values, kind in columns], schema)

@@ -1,0 +1,82 @@
+"""The calls that decide what a launch binds, as the Vulkan layer forwards them.
+
+A message is a `CallsHead`, its calls, and then the data of those that have some, in their order.
+They travel on the socket and not as events, so that a submit can get an answer at once.
+"""
+
+import ctypes
+from enum import IntEnum
+
+MOST_CALLS = 1024
+MOST_CALL_DATA = 1 << 15
+CALL_FIELDS = 7
+
+
+class Point(IntEnum):
+    """A pipeline bind point."""
+
+    GRAPHICS = 0
+    COMPUTE = 1
+    RAYS = 2
+    LAST = 3  # whichever was bound last, for commands that the device generates
+    NONE = 4
+
+
+class CallsHead(ctypes.Structure):
+    _fields_ = (("device", ctypes.c_uint32), ("count", ctypes.c_uint32))
+
+
+class ForwardedCall(ctypes.Structure):
+    _fields_ = (
+        ("kind", ctypes.c_uint32),
+        ("data_size", ctypes.c_uint32),
+        ("fields", ctypes.c_uint64 * CALL_FIELDS),
+    )
+
+
+# One line gives the layer `call_<name>(log, fields...)`, and needs a method of that name in one of
+# the parts of runtimes/vulkan/bindings/tracker.py. `data` comes last. A `type` is a VkObjectType.
+CALLS = {
+    "memory": "handle",
+    "resource": "type handle size",
+    "structure": "handle buffer offset size",
+    "buffer_view": "handle buffer offset size",
+    "image_view": "handle image level layer",
+    "sampler": "handle",
+    "bind_memory": "type handle memory offset",
+    "address": "buffer address",
+    "name": "type handle data",
+    "destroy": "type handle",
+    # A layout's parts come before it.
+    "layout_binding": "layout binding type count stages flags has_samplers",
+    "set_layout": "layout flags",
+    "push_range": "layout stages offset size",
+    "pipeline_layout": "layout flags data",
+    "allocate_set": "handle pool layout variable_count",
+    "free_set": "pool handle",
+    "empty_pool": "pool",
+    # Writes and copies go to the last target. An element may lie in a later binding.
+    "target_set": "handle",
+    "target_push": "commands point layout number",
+    "write_buffer": "binding element buffer offset size",
+    "write_texel_buffer": "binding element view",
+    "write_image": "binding element view sampler",
+    "write_sampler": "binding element sampler",
+    "write_structure": "binding element structure",
+    "write_other": "binding element",
+    "lose_writes": "",
+    "copy": "binding element source source_binding source_element count",
+    # A kernel is the probe's id for it, or 0.
+    "bind_pipeline": "commands point kernel",
+    "bind_shader": "commands point stage kernel",
+    # The data is the sets' handles, and then the dynamic offsets.
+    "bind_sets": "commands point layout first count data",
+    "push_constants": "commands points offset data",
+    "launch": "commands point",
+    "execute": "commands secondary",
+    "reset": "commands",
+    # One for each command buffer that has launches, and then one for their batch.
+    "submit": "commands first count",
+    "end_batch": "first",
+    "end_device": "",
+}
