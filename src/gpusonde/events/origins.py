@@ -6,6 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from gpusonde.events.kernel_suffix import endings
+from gpusonde.spirv.source.push_member import PushMember
 from gpusonde.text import one_line
 
 
@@ -105,6 +106,8 @@ class Kernel:
     constants: tuple[tuple[str, int, str], ...] = ()
     suffix: str = ""  # in full, whether or not its name shows it; see kernel_suffix.py
     was_alone: bool = True  # whether it ever went by its base name, as rows of the log then do
+    # Those of all its stages, by offset, if its run recorded bindings. See push_values.py.
+    push_members: tuple[PushMember, ...] = ()
 
     @property
     def base_name(self) -> str:

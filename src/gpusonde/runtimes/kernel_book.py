@@ -13,6 +13,7 @@ from gpusonde.events.kernel_labels import is_default_entry, tells_only_the_stage
 from gpusonde.events.kernel_suffix import full_suffix, suffix_part
 from gpusonde.events.origins import Kernel
 from gpusonde.runtimes.kernel_names import KernelNames
+from gpusonde.spirv.source.push_member import joined_members
 
 if TYPE_CHECKING:
     from gpusonde.runtimes.vulkan.bindings.uses import Uses
@@ -152,8 +153,9 @@ class KernelBook:
             for number, value in stage.constants.items()
         ]
         suffix = kernel_suffix([_spec(stage) for stage in stages])
+        members = joined_members(e for stage in stages if stage.uses for e in stage.uses.members)
         with self._changed:
-            added = self._names.add(self._process, names, suffix, shaders, constants)
+            added = self._names.add(self._process, names, suffix, shaders, constants, members)
             self._numbers[kernel] = added.number
             self._renames[kernel] = 0
             if stages and stages[0].bit == _COMPUTE_BIT:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from gpusonde.events.kernel_suffix import MARK, short_suffix
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sink import Sink
+from gpusonde.spirv.source.push_member import PushMember
 from gpusonde.text import one_line
 
 
@@ -44,12 +45,13 @@ class KernelNames:
         suffix: str,
         shaders: Sequence[str] = (),
         constants: Sequence[tuple[str, int, str]] = (),
+        push_members: Sequence[PushMember] = (),
     ) -> Kernel:
         """`names` has at least one, and the best comes first. See events/kernel_suffix.py."""
         with self._lock:
             number = len(self.by_number) + 1
             kernel = Kernel(number, process, "", (), tuple(shaders), tuple(constants), suffix)
-            self._join(kernel, names)
+            self._join(replace(kernel, push_members=tuple(push_members)), names)
             return self.by_number[number]
 
     def rename(self, number: int, name: str) -> None:

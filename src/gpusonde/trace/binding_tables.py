@@ -1,7 +1,7 @@
 """The stored form of what launches bind."""
 
-from collections.abc import Sequence
-from typing import get_type_hints
+from collections.abc import Iterator, Sequence
+from typing import Any, get_type_hints
 
 import pyarrow as pa
 
@@ -25,3 +25,7 @@ def store_tuples(rows: Sequence[tuple[object, ...]], table: str) -> pa.RecordBat
     schema = BINDING_SCHEMAS[table]
     columns = zip(zip(*rows, strict=True), schema.types, strict=True)
     return pa.record_batch([pa.array(values, kind) for values, kind in columns], schema)
+
+
+def tuples_of(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.to_pylist() for column in batch.columns), strict=True)

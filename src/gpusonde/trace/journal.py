@@ -169,7 +169,7 @@ class Journal:
                 self.shaders[shader.id] = shader
         elif kind == "kernel":
             kernel = _checked(value, Kernel)
-            self.kernels[kernel.number] = kernel
+            self.kernels[kernel.number] = _with_checked_members(kernel)
         elif kind == "stack":
             _require_word(value["number"])
             self.stacks[value["number"]] = _checked(value["addresses"], list[Address])
@@ -206,6 +206,16 @@ class Journal:
 def _without_lone_surrogates(line: str) -> str:
     """Returns JSON with `?` for each, since one from a path that is not UTF-8 cannot be shown."""
     return _ESCAPE.sub(lambda escape: "?" if escape["lone"] else escape[0], line)
+
+
+def _with_checked_members(kernel: Kernel) -> Kernel:
+    for each in kernel.push_members:
+        for number in (each.offset, each.components, each.size):
+            _require_word(number)
+    members = (
+        e._replace(name=one_line(e.name), type=one_line(e.type)) for e in kernel.push_members
+    )
+    return replace(kernel, push_members=tuple(members))
 
 
 def _checked_places(value: object) -> list[Place]:

@@ -14,10 +14,12 @@ import pyarrow as pa
 from zlib_ng import zlib_ng
 
 from gpusonde.events import codes
+from gpusonde.events.bindings import ArrayElement, Binding, PushConstants
 from gpusonde.events.digests import DIGEST_ROW
 from gpusonde.events.messages import Messages
 from gpusonde.events.notices import Notice
 from gpusonde.printf.cells import Array
+from gpusonde.trace.binding_tables import tuples_of
 from gpusonde.trace.folder import JOURNAL, TABLE_FILES, damaged, open_part, read_manifest
 from gpusonde.trace.journal import Journal
 from gpusonde.trace.modules import load_module
@@ -188,6 +190,25 @@ class TraceReader:
                 raise damaged(self.folder, f"{JOURNAL} lacks a device")
             position += len(stored)
             yield rows
+
+    @property
+    def has_bindings(self) -> bool:
+        """Whether its run recorded what launches bind."""
+        plan = self.journal.coverage.plan
+        return bool(plan and plan.bindings)
+
+    def bindings(self) -> Iterator[Binding]:
+        """A launch's rows are adjacent. Launches come as they were submitted."""
+        for stored in self.batches("bindings", _BATCH_ROWS // 4):
+            yield from map(Binding._make, tuples_of(stored))
+
+    def array_elements(self) -> Iterator[ArrayElement]:
+        for stored in self.batches("array_elements", _BATCH_ROWS // 4):
+            yield from map(ArrayElement._make, tuples_of(stored))
+
+    def push_constants(self) -> Iterator[PushConstants]:
+        for stored in self.batches("push_constants", _BATCH_ROWS // 4):
+            yield from map(PushConstants._make, tuples_of(stored))
 
     def table(self, table: str) -> pa.Table:
         return pa.Table.from_batches(self.batches(table), SCHEMAS[table])

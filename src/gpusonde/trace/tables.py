@@ -72,6 +72,7 @@ _NEVER_NULL = {
         for field in MEMORY_SCHEMA
         if pa.types.is_integer(field.type) and field.name not in _OPTIONAL_COLUMNS["memory"]
     ],
+    **{table: schema.names for table, schema in BINDING_SCHEMAS.items()},
 }
 _LACKS_LOCALITY = [
     MemoryEvent[name]

@@ -1,7 +1,6 @@
 """The members of an entry point's push constants."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from gpusonde.spirv.analysis.accesses import Accesses
 from gpusonde.spirv.analysis.interface import Interface
@@ -10,21 +9,12 @@ from gpusonde.spirv.analysis.pointers import Path
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op, StorageClass
 from gpusonde.spirv.source.names import Names
+from gpusonde.spirv.source.push_member import ADDRESS, PushMember
 
-ADDRESS = "address"
+__all__ = ["ADDRESS", "PushMember", "push_members"]
+
 # No device has this many bytes of push constants.
 _MOST_BYTES = 1 << 12
-
-
-class PushMember(NamedTuple):
-    """A scalar or a vector. Structs, arrays and matrices are taken apart."""
-
-    name: str  # such as `sizes[2]` or `camera.eye`; empty if the shader has none for it
-    offset: int
-    type: str  # of a component: NumPy's name for it, or ADDRESS
-    components: int
-    size: int
-    is_used: bool  # whether the code may read it
 
 
 def push_members(interface: Interface) -> list[PushMember]:
