@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice, pairwise
 
 from gpusonde.events.origins import Place
+from gpusonde.text import one_line
 from gpusonde.trace.journal import Journal
 
 _SHOWN_FRAMES = 3
@@ -72,6 +73,14 @@ def own_places(journal: Journal, stack: int) -> tuple[Place, ...]:
     # Of installed packages, only the innermost frame: the program may be one itself.
     outside = [each for each in own[1:] if not _PACKAGE_FILE.search(each[1])]
     return (own[0], *outside) if own else places
+
+
+def creating_call(journal: Journal, stack: int) -> str:
+    """The program's innermost frame, as `model.c:120`, or its function if it has no line."""
+    for function, file, line in own_places(journal, stack)[:1]:
+        base_name = file.replace("\\", "/").rpartition("/")[2]
+        return one_line(f"{base_name}:{line}" if base_name and line else function)
+    return ""
 
 
 class CallSites:
