@@ -9,6 +9,14 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from gpusonde.analysis.bindings.saved import SavedBindings
+from gpusonde.analysis.bindings.tables import (
+    BINDING_SCHEMA,
+    PUSH_CONSTANT_SCHEMA,
+    binding_batches,
+    element_batches,
+    push_constant_batches,
+)
 from gpusonde.analysis.digest_table import DIGEST_SCHEMA, digest_batches
 from gpusonde.analysis.dump_arrays import Binding, dump_array
 from gpusonde.analysis.findings.finding import Finding
@@ -30,6 +38,7 @@ from gpusonde.events.messages import Messages
 from gpusonde.events.notices import Code, Notice
 from gpusonde.events.sites import Site
 from gpusonde.events.suppressions import Suppression
+from gpusonde.report.bindings import why_no_bindings
 from gpusonde.report.findings import unmatched_lines
 from gpusonde.report.html.budget import DEFAULT_SIZE, parse_page_size
 from gpusonde.report.memory import LACKS_RESOURCES
@@ -59,6 +68,11 @@ def page_size(max_size: str | int | None) -> int:
         return DEFAULT_SIZE if max_size is None else parse_page_size(str(max_size))
     except ValueError as error:
         raise Error(str(error)) from error
+
+
+def _by_launch(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+    table = pa.Table.from_batches(batches, schema)
+    return table.sort_by([("process", "ascending"), ("launch", "ascending")])
 
 
 class Trace(MessageSet):
@@ -186,8 +200,36 @@ class Trace(MessageSet):
         """A row for each launch, as `gpusonde kernels --each` exports them."""
         reader = self._reader
         batches = (launch_table(rows, reader.journal) for rows in reader.launches())
-        table = pa.Table.from_batches(batches, LAUNCH_SCHEMA)
-        return table.sort_by([("process", "ascending"), ("launch", "ascending")])
+        return _by_launch(batches, LAUNCH_SCHEMA)
+
+    @cached_property
+    def bindings(self) -> pa.Table:
+        """A row for each launch and each descriptor that its shaders use, after a check or digest.
+
+        A large array of descriptors is one row; see `array_elements`.
+        """
+        return _by_launch(binding_batches(self._bound(LaunchFilter())), BINDING_SCHEMA)
+
+    @cached_property
+    def push_constants(self) -> pa.Table:
+        """A row for each launch and each member of its push constants."""
+        return _by_launch(push_constant_batches(self._bound(LaunchFilter())), PUSH_CONSTANT_SCHEMA)
+
+    def array_elements(self, launch: int) -> pa.Table:
+        """Rows like those of `bindings`, for what the launch's large arrays held at its submit.
+
+        An element that was never written has none.
+        """
+        saved = self._bound(LaunchFilter(launches=(launch, launch)), with_elements=True)
+        if self._reader.has_bindings and not len(saved):
+            raise Error(f"the trace has no launch {launch!r}")
+        return _by_launch(element_batches(saved), BINDING_SCHEMA)
+
+    def _bound(self, wanted: LaunchFilter, with_elements: bool = False) -> SavedBindings:
+        if not self._reader.has_bindings:
+            text = f"gpusonde: the trace {why_no_bindings(self._reader)}"
+            warnings.warn(text, RuntimeWarning, stacklevel=3 if with_elements else 4)
+        return SavedBindings.filtered(self._reader, wanted, with_elements)
 
     @cached_property
     def digests(self) -> pa.Table:

@@ -25,6 +25,9 @@ class Kind:
     OTHER = "other"
 
 
+IMAGE_KINDS = (Kind.STORAGE_IMAGE, Kind.SAMPLED_IMAGE, Kind.INPUT_ATTACHMENT)
+
+
 class State:
     BOUND = "bound"
     NULL = "null"

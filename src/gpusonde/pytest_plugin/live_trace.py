@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gpusonde.api.observing import read_so_far
 from gpusonde.api.traces import Trace
@@ -25,6 +26,8 @@ class LiveTrace(Trace):
     resources = _afresh("resources")
     digests = _afresh("digests")
     launches = _afresh("launches")
+    bindings = _afresh("bindings")
+    push_constants = _afresh("push_constants")
     log = _afresh("log")
 
     def __init__(self, whole: Trace) -> None:
@@ -33,6 +36,9 @@ class LiveTrace(Trace):
 
     def now(self) -> Trace:
         return self.whole if self.whole._opened else read_so_far(self.whole)
+
+    def array_elements(self, launch: int) -> pa.Table:
+        return self.now().array_elements(launch)
 
     def arguments(self, site: str) -> tuple[Array, ...]:
         return self.now().arguments(site)

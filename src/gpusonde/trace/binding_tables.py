@@ -22,10 +22,15 @@ BINDING_SCHEMAS = {
 
 
 def store_tuples(rows: Sequence[tuple[object, ...]], table: str) -> pa.RecordBatch:
-    schema = BINDING_SCHEMAS[table]
+    return batch_of(rows, BINDING_SCHEMAS[table])
+
+
+def batch_of(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.RecordBatch:
     columns = zip(zip(*rows, strict=True), schema.types, strict=True)
     return pa.record_batch([pa.array(values, kind) for values, kind in columns], schema)
 
 
 def tuples_of(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.to_pylist() for column in batch.columns), strict=True)
+    # Through NumPy it is several times faster than `to_pylist`.
+    columns = (column.to_numpy(zero_copy_only=False).tolist() for column in batch.columns)
+    return zip(*columns, strict=True)

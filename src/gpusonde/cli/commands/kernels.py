@@ -6,6 +6,7 @@ from typing import BinaryIO
 import click
 import pyarrow as pa
 
+from gpusonde.analysis.bindings.saved import SavedBindings
 from gpusonde.analysis.digest_table import DigestJoin
 from gpusonde.analysis.launches.saved import (
     GROUPINGS,
@@ -15,6 +16,7 @@ from gpusonde.analysis.launches.saved import (
     total_sums,
 )
 from gpusonde.analysis.launches.table import LAUNCH_SCHEMA, launch_table
+from gpusonde.cli.bound import require_bindings, write_bound
 from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.parameters import launch_filter_options
 from gpusonde.cli.reading import open_traces, progress_bar, say_unmatched_globs, traces_argument
@@ -38,6 +40,17 @@ from gpusonde.trace.reader import TraceReader
     is_flag=True,
     help="List the launches, in place of their sums. As text, each has its digests, if it has any.",
 )
+@click.option(
+    "--bindings",
+    is_flag=True,
+    help="List what each launch bound: its descriptors, and as text its push constants too.",
+)
+@click.option(
+    "--elements",
+    is_flag=True,
+    help="As --bindings, with the elements of large arrays of descriptors. Best with --launch.",
+)
+@click.option("--push-constants", is_flag=True, help="List each launch's push constants alone.")
 @click.option("--digests", is_flag=True, help="List the digests of run --digest.")
 @click.option("--dump", is_flag=True, help="List each value that run --dump has saved.")
 @click.option(
@@ -50,6 +63,9 @@ from gpusonde.trace.reader import TraceReader
 def kernels(
     traces: tuple[Path, ...],
     each: bool,
+    bindings: bool,
+    elements: bool,
+    push_constants: bool,
     digests: bool,
     dump: bool,
     by: str | None,
@@ -65,13 +81,26 @@ def kernels(
     Examples:
       gpusonde kernels run.trace
       gpusonde kernels run.trace --each --kernel 'mul_mat*' --launch 100..200
+      gpusonde kernels run.trace --bindings --launch 7
       gpusonde kernels run.trace --digests -o digests.parquet
     """
     if each and by:
         raise click.UsageError("--by is for sums, which --each replaces")
-    if (digests or dump) and (each or by or (digests and dump)):
-        raise click.UsageError("choose one of --each, --by, --digests and --dump")
+    bindings = bindings or elements
+    is_bound = bindings or push_constants
+    # Bindings are listed by launch, so --each may come with them.
+    if sum((each and not is_bound, bool(by), bindings, push_constants, digests, dump)) > 1:
+        raise click.UsageError(
+            "choose one of --each, --by, --bindings, --push-constants, --digests and --dump"
+        )
     readers = open_traces(traces)
+    if is_bound:
+        require_bindings(readers)
+        saved = [SavedBindings.filtered(reader, wanted, elements) for reader in readers]
+        write_bound(saved, destination, only_pushed=push_constants)
+        for own in saved:
+            _say_missing(own.reader, wanted, _why_nothing_is_bound(own, wanted))
+        return
     if digests or dump:
         write_stored(readers, wanted, destination, is_dump=dump)
         return
@@ -128,10 +157,25 @@ class _LaunchView:
     def say_what_is_missing(self) -> None:
         for reader, (count, timed) in self._counts.items():
             text = what_is_missing(count, timed, reader.journal.coverage.plan, bool(self._wanted))
-            known = reader.journal.kernels.values()
-            if known and not any(map(self._wanted.keeps_kernel, known)):
-                text += f"; the kernels are: {some_of(sorted({each.name for each in known}))}"
-            elif known:
-                say_unmatched_globs(reader, self._wanted)
-            if text:
-                say(f"{reader.folder}: {text}")
+            _say_missing(reader, self._wanted, text)
+
+
+def _why_nothing_is_bound(saved: SavedBindings, wanted: LaunchFilter) -> str:
+    """Empty if something is, or if the trace's other launches bind something."""
+    reader = saved.reader
+    if not len(saved):
+        return what_is_missing(0, 0, reader.journal.coverage.plan, bool(wanted))
+    if any(next(reader.batches(table, 1), None) for table in ("bindings", "push_constants")):
+        return ""
+    return "no launch has a descriptor or a push constant; they are recorded only for Vulkan"
+
+
+def _say_missing(reader: TraceReader, wanted: LaunchFilter, text: str) -> None:
+    """With the names of the kernels, if --kernel fits none."""
+    known = reader.journal.kernels.values()
+    if known and not any(map(wanted.keeps_kernel, known)):
+        text += f"; the kernels are: {some_of(sorted({each.name for each in known}))}"
+    elif known:
+        say_unmatched_globs(reader, wanted)
+    if text:
+        say(f"{reader.folder}: {text}")
