@@ -3,7 +3,7 @@
  *   api=MINOR       the Vulkan version to ask for (default 3)
  *   features=HOW    none, pointer, features2, own-off, own-on, unknown, or by default core
  *   with=A,B        sets of extensions from the table below
- *   address=1  robust=1  memory_model=1  own_validation=1  family=N  queue_flags=N
+ *   address=1  robust=1  stores=1  memory_model=1  own_validation=1  family=N  queue_flags=N
  *   queues=2        makes two of the last family
  *
  * Nothing that printing needs is enabled unless it is asked for, and the structures are read-only,
@@ -52,6 +52,12 @@ static const struct {
     {"generated", {"VK_EXT_device_generated_commands", "VK_KHR_maintenance5"}, {0}},
     {"ext_address", {"VK_EXT_buffer_device_address"}, {0}},
     {"host_memory", {"VK_EXT_external_memory_host"}, {0}},
+    {"push", {"VK_KHR_push_descriptor"}, {0}},
+    {"maintenance6", {"VK_KHR_maintenance6"}, {TYPE(PHYSICAL_DEVICE_MAINTENANCE_6_FEATURES)}},
+    {"null", {"VK_EXT_robustness2"}, {TYPE(PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT)}},
+    {"mutable",
+     {"VK_EXT_mutable_descriptor_type"},
+     {TYPE(PHYSICAL_DEVICE_MUTABLE_DESCRIPTOR_TYPE_FEATURES_EXT)}},
 };
 
 /* The features that the tests use come first in their structures. */
@@ -135,6 +141,9 @@ static void add_features(Request *request, VkStructureType type) {
     /* Flexible dimensions, reductions, conversions and per-element operations. */
     if (type == TYPE(PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV))
         *features = (AnyFeatures){type, NULL, {VK_FALSE, VK_TRUE, VK_TRUE, VK_TRUE, VK_TRUE}};
+    /* Null descriptors alone. */
+    if (type == TYPE(PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT))
+        *features = (AnyFeatures){type, NULL, {VK_FALSE, VK_FALSE, VK_TRUE}};
     prepend(request, features);
 }
 
@@ -161,7 +170,7 @@ static void describe_device(const Gpu *gpu, Request *request) {
     VkPhysicalDeviceFeatures *basic = &request->features2.features;
     vkGetPhysicalDeviceFeatures(gpu->physical, basic);
     basic->robustBufferAccess = number("robust", 0);
-    basic->vertexPipelineStoresAndAtomics = basic->fragmentStoresAndAtomics = VK_FALSE;
+    basic->vertexPipelineStoresAndAtomics = basic->fragmentStoresAndAtomics = number("stores", 0);
     request->features2.sType = TYPE(PHYSICAL_DEVICE_FEATURES_2);
     if (!strcmp(how, "core") || !strcmp(how, "unknown"))
         add_core_features(gpu, request);
