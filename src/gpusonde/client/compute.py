@@ -14,6 +14,7 @@ class Binding(NamedTuple):
     set: int
     binding: int
     buffer: Buffer
+    part: range | None = None  # its bytes that are bound, if not all
 
 
 class BoundPipeline(ABC):
@@ -80,9 +81,12 @@ def _descriptor_set(device: Device, layout: int, bindings: Sequence[Binding]) ->
     info = vk.DescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=[layout])
     handle: int = vk.AllocateDescriptorSets.get(device.handle, info)
     for each in bindings:
-        whole = vk.DescriptorBufferInfo(buffer=each.buffer.handle, range=each.buffer.size)
+        part = each.part or range(each.buffer.size)
+        held = vk.DescriptorBufferInfo(
+            buffer=each.buffer.handle, offset=part.start, range=len(part)
+        )
         write = vk.WriteDescriptorSet(
-            dstSet=handle, dstBinding=each.binding, descriptorType=_STORAGE, pBufferInfo=[whole]
+            dstSet=handle, dstBinding=each.binding, descriptorType=_STORAGE, pBufferInfo=[held]
         )
         vk.UpdateDescriptorSets(device.handle, 1, write, 0, None)
     return handle

@@ -1,7 +1,7 @@
 """Traces as one timeline for Perfetto: a group of tracks for each process."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import BinaryIO
 
@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import CounterDescriptor, Trace
 
+from gpusonde.analysis.bindings.by_launch import BindingsJoin
+from gpusonde.analysis.bindings.saved import SavedBindings
 from gpusonde.analysis.launches.table import launch_table
 from gpusonde.analysis.memory.levels import level_parts
 from gpusonde.analysis.timeline import (
@@ -25,12 +27,13 @@ from gpusonde.analysis.work import stack_place
 from gpusonde.events.launches import UNKNOWN
 from gpusonde.printf.cells import Array
 from gpusonde.report import perfetto_packets as packets
+from gpusonde.report.bindings import BindingTexts, cell_lines
 from gpusonde.report.launch_list import size_texts
 from gpusonde.text import one_line, utf8
 from gpusonde.trace.reader import TraceReader
 
 _EVENT_ARGUMENTS = ("text", "label", "bytes", "device", "dispatch", "count")
-_LAUNCH_ARGUMENTS = ("launch", "submit", "frame", "size", "command", "label")
+_LAUNCH_ARGUMENTS = ("launch", "submit", "frame", "size", "command", "label", "bindings")
 _PLACING_COLUMNS = ("process", "device", "queue", "start", "duration", "label", "submit")
 # A firmware's or a simulator's own line has nothing but its text.
 _TEXT_EVENTS = ("log", "simprint")
@@ -66,6 +69,20 @@ class _Tracks:
 
 def _queue_name(queue: Queue) -> str:
     return f"Device {queue.device}, queue {queue.number}"
+
+
+def _is_timed(rows: Array) -> Array:
+    is_timed: Array = (rows["start"] != UNKNOWN) & (rows["duration"] != UNKNOWN)
+    return is_timed
+
+
+def _binding_texts(reader: TraceReader) -> Callable[[Array], pa.Array]:
+    """Returns a function that gives the lines of `kernels --bindings` for some timed launches."""
+    if not reader.has_bindings:
+        return lambda rows: pa.nulls(len(rows), pa.string())
+    saved = SavedBindings(reader, _is_timed)
+    texts, join = BindingTexts(saved), BindingsJoin(saved)
+    return lambda rows: pa.array("\n".join(cell_lines(texts.cells(e))) for e in join(rows))
 
 
 class _Run:
@@ -163,12 +180,14 @@ class _Run:
         return self._label_tracks[process, queue]
 
     def write_launches(self) -> None:
-        labels = LaunchLabels()
+        labels, bindings_of = LaunchLabels(), _binding_texts(self._reader)
         for rows in self._reader.launches():
-            timed = rows[(rows["start"] != UNKNOWN) & (rows["duration"] != UNKNOWN)]
+            timed = rows[_is_timed(rows)]
             if not len(timed):
                 continue
-            batch = launch_table(timed[timed["start"].argsort(kind="stable")], self._reader.journal)
+            timed = timed[timed["start"].argsort(kind="stable")]
+            batch = launch_table(timed, self._reader.journal)
+            batch = batch.append_column("bindings", bindings_of(timed))
             launches = batch.select(_PLACING_COLUMNS).to_pylist()
             queues = [Queue(each["process"], each["device"], each["queue"]) for each in launches]
             self._write_launches(batch.append_column("size", size_texts(batch)), queues)

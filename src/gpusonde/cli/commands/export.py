@@ -14,7 +14,8 @@ def export(traces: tuple[Path, ...], destination: Destination) -> None:
     """Write saved traces as a timeline for Perfetto.
 
     It has calls, frames and labels as slices, and memory as counters. After run --timing, each
-    queue has a track of its launches. For tables, give -o to messages, memory, log or kernels.
+    queue has a track of its launches, with what each bound if the run had a check or --digest. For
+    tables, give -o to messages, memory, log or kernels.
 
     \b
     Example:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gpusonde.collector.departures import has_ended
+from gpusonde.collector.remote.lasting_arrays import LastingArrays
+from gpusonde.events.bindings import BindingRows
 from gpusonde.events.coverage import CoverageEntry, OutOfScope, Tested
 from gpusonde.events.memory import MemoryEvent
 from gpusonde.events.notices import Notice
@@ -21,10 +23,12 @@ class Window(Broadcast):
         self._earlier: list[Callable[[Sink], None]] = []
         self._of_shaders: set[Tested | OutOfScope] = set()
         self._lasting: dict[tuple[str, str], Notice] = {}
+        self._arrays = LastingArrays()
         self._first_serial = 0
 
     def open(self, sink: Sink, first_serial: int) -> None:
         self.sinks, self._first_serial = [sink], first_serial
+        self._arrays.begin_trace()
         for replay in self._earlier:
             replay(sink)
 
@@ -57,6 +61,9 @@ class Window(Broadcast):
     def kernel(self, kernel: Kernel) -> None:
         self._earlier.append(lambda sink: sink.kernel(kernel))
         super().kernel(kernel)
+
+    def bindings(self, rows: BindingRows) -> None:
+        super().bindings(self._arrays.completed(rows))
 
     def coverage(self, entry: CoverageEntry) -> None:
         if isinstance(entry, Tested | OutOfScope) and entry not in self._of_shaders:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gpusonde.doctor.conformance import (
+    bindings,
     checks,
     digests,
     findings,
@@ -48,6 +49,7 @@ CASES: dict[str, Case] = {
     "stage: vertex": partial(stages.prints_and_traps, ExecutionModel.Vertex),
     "stage: fragment": partial(stages.prints_and_traps, ExecutionModel.Fragment),
     "digests": digests.summarise_and_dump,
+    "bindings": bindings.at_offsets,
     "launch numbers": launches.numbers,
     "timing": launches.timing,
 }

@@ -21,7 +21,8 @@ _ARGUMENT = struct.Struct("I")
 _SECONDS_BEFORE_KILL = 0.005
 
 
-def _pipeline(device: Device, launch: Launch, bindings: list[Binding]) -> BoundPipeline:
+def _pipeline(device: Device, launch: Launch, buffer: Buffer) -> BoundPipeline:
+    bindings = [Binding(BUFFER_SET, BUFFER_BINDING, buffer, launch.bound)]
     if fragment := launch.fragment_shader:
         return GraphicsPipeline(device, launch.shader, fragment, SIDE, bindings, _ARGUMENT.size)
     return Pipeline(device, launch.shader, bindings, _ARGUMENT.size)
@@ -29,15 +30,14 @@ def _pipeline(device: Device, launch: Launch, bindings: list[Binding]) -> BoundP
 
 def run_job(device: Device, job: Job) -> JobResult:
     buffer, times = Buffer(device, job.buffer), []
-    bindings = [Binding(BUFFER_SET, BUFFER_BINDING, buffer)]
-    pipelines: dict[tuple[bytes, bytes], BoundPipeline] = {}
+    pipelines: dict[tuple[bytes, bytes, range | None], BoundPipeline] = {}
     for each in chain.from_iterable(job.submits):
-        if (shaders := (each.shader, each.fragment_shader)) not in pipelines:
-            pipelines[shaders] = _pipeline(device, each, bindings)
+        if (key := (each.shader, each.fragment_shader, each.bound)) not in pipelines:
+            pipelines[key] = _pipeline(device, each, buffer)
     for number, launches in enumerate(job.submits, start=1):
         commands = CommandBuffer(device)
         for each in launches:
-            pipeline = pipelines[each.shader, each.fragment_shader]
+            pipeline = pipelines[each.shader, each.fragment_shader, each.bound]
             commands.dispatch(pipeline, each.groups, _ARGUMENT.pack(each.argument))
         start = time.monotonic_ns()
         commands.submit()

@@ -35,6 +35,9 @@ class PageBudget:
     findings = _Scaled(1000)  # with their code, beside the sites that have pictures
     # Of the next commands of findings, each of which repeats the program's whole command line.
     command_characters = _Scaled(1 << 18)
+    # Of the tables of what launches bound, and the rows of any one of them.
+    binding_characters = _Scaled(1 << 19)
+    binding_rows = _Scaled(400)
     pictures = _Scaled(120)  # sites, and likewise dumps
     values = _Scaled(300)
     devices = _Scaled(32)

@@ -8,7 +8,9 @@ from gpusonde.analysis.verdicts import FOUND, Judgement
 from gpusonde.analysis.waste import find_waste
 from gpusonde.analysis.work import work_table
 from gpusonde.events.checks import DROP
+from gpusonde.report.bindings import BINDING_COLUMNS
 from gpusonde.report.digests import range_cells
+from gpusonde.report.html.bindings import BoundViews
 from gpusonde.report.html.budget import PageBudget
 from gpusonde.report.html.dumps import dump_views
 from gpusonde.report.html.memory import DeviceView
@@ -41,6 +43,7 @@ class RunView:
         }
         self.work = work_cells(work_table(reader.batches("log"), reader.journal))
         self.ranges = range_cells(value_ranges(reader))
+        self.bound, self.binding_columns = BoundViews(overview, budget), BINDING_COLUMNS
         self.waste = waste_lines(find_waste(reader))
         self.series = RunSeries(overview, accounts, budget)
         self.data = self._data()
