@@ -15,7 +15,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,10 @@ from gpusonde.events.firings import Firing
 from gpusonde.events.notices import Code, Notice, Weight
 from gpusonde.events.origins import Origin
 from gpusonde.events.suppressions import Suppressed
-from gpusonde.trace.folder import JOURNAL, Manifest
+from gpusonde.trace.folder import JOURNAL, Manifest, read_manifest
 from gpusonde.trace.journal import journal_line
 from gpusonde.wire.ring import Stage
+from stress.bound_trace import binding_files, stream_of, with_bindings
 from stress.targets import FULL_TRACE
 
 _SECONDS, _MEMORY_BYTES = 20, 3 << 30
@@ -41,6 +42,8 @@ COMMANDS = (
     *("messages t --fail-on nan", "messages t --summary", "messages t --sort --format csv"),
     *("memory t", "memory t --resources --format csv", "log t --times", "log t --summary"),
     *("kernels t", "kernels t --each", "kernels t --digests", "kernels t --dump"),
+    *("kernels t --elements", "kernels t --elements --format csv", f"report t -o {os.devnull}"),
+    *("kernels t --push-constants --format jsonl", "kernels t --bindings --launch 2"),
     *("shaders t", "shaders t --decompile", "export t -o -", f"diff t sound -o {os.devnull}"),
     *("findings t --fail-on all", "findings t --format jsonl", "findings t sound --format sarif"),
     *("findings t --write-suppressions t/known.toml", "findings t --suppress all.toml"),
@@ -75,6 +78,12 @@ def _spoiled(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from ((f"{path}={e!r}", e) for e in (_TEXTS if isinstance(value, str) else _NUMBERS))
 
 
+def _stored_files() -> dict[str, bytes]:
+    """The journal and the tables of the stored trace, with bindings."""
+    tables = {path.name: path.read_bytes() for path in FULL_TRACE.glob("*.arrows")}
+    return tables | binding_files() | {JOURNAL: with_bindings((FULL_TRACE / JOURNAL).read_bytes())}
+
+
 def full_journal() -> bytes:
     """The stored trace's, and the kinds of line that its release did not write."""
     place = {"shader": "c1a524b1", "location": "root.comp:9", "count": 2}
@@ -87,7 +96,7 @@ def full_journal() -> bytes:
         codes.UNUSED_VALUE(checks=["nan"], file="root.comp", line=9, what="unused", **place),
         Suppressed("known.toml:3", "why", (9,), (("bounds", gap.text),), ("other",)),
     )
-    return (FULL_TRACE / JOURNAL).read_bytes() + b"".join(map(journal_line, later))
+    return _stored_files()[JOURNAL] + b"".join(map(journal_line, later))
 
 
 def journal_changes() -> Iterator[Change]:
@@ -110,20 +119,24 @@ def _extremes(kind: pa.DataType) -> list[object]:
         return [None, limits.min, limits.max]
     if pa.types.is_floating(kind):
         return [np.inf]
+    if pa.types.is_boolean(kind):
+        return [None]
+    if pa.types.is_binary(kind):
+        return [None, b"", b"\xff" * 9]
     return [None, "x\x1b"] if pa.types.is_string(kind) else [None, []]
 
 
 def table_changes() -> Iterator[Change]:
-    for path in sorted(FULL_TRACE.glob("*.arrows")):
-        table = pa.ipc.open_stream(path.read_bytes()).read_all()
+    for file, data in sorted(_stored_files().items()):
+        if file == JOURNAL:
+            continue
+        table = pa.ipc.open_stream(data).read_all()
         for index, field in enumerate(table.schema):
             for value in _extremes(field.type):
                 values = table[index].to_pylist()
                 values[1::2] = [value] * len(values[1::2])
-                stream = pa.BufferOutputStream()
-                with pa.ipc.new_stream(stream, table.schema) as writer:
-                    writer.write_table(table.set_column(index, field, pa.array(values, field.type)))
-                yield f"{path.name}:{field.name}={value!r}", path.name, bytes(stream.getvalue())
+                spoiled = table.set_column(index, field, pa.array(values, field.type))
+                yield f"{file}:{field.name}={value!r}", file, stream_of(spoiled)
 
 
 def lay_out(change: Change) -> None:
@@ -131,6 +144,9 @@ def lay_out(change: Change) -> None:
     for name in ("t", "sound"):
         shutil.rmtree(name, ignore_errors=True)
         shutil.copytree(FULL_TRACE, name)
+        for file, data in _stored_files().items():
+            Path(name, file).write_bytes(data)
+    replace(read_manifest(FULL_TRACE), files={}).replace_in(Path("sound"))
     Manifest(["app"]).replace_in(Path("t"))
     Path("all.toml").write_text(_SUPPRESSIONS)
     Path("t", change[1]).write_bytes(change[2])

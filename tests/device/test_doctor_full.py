@@ -53,7 +53,7 @@ def test_the_block_names_the_system_and_each_case_and_no_path(tmp_path):
     for name in ("flood", "sharing: copy", "kill", "trap: a NaN", "trap: clean", "launch numbers"):
         assert rows(result)[name][0] == "passed"
     assert {row[0] for name, row in rows(result).items() if name.startswith("check:")} == {"passed"}
-    for name in ("planted bugs", "trap: made NaNs", "stage: vertex", "stage: fragment"):
+    for name in ("planted bugs", "trap: made NaNs", "stage: vertex", "stage: fragment", "bindings"):
         assert rows(result)[name][0] == "passed"
     for name in ("flood", "flood: NaNs"):
         assert re.search(r"at [\d.,]+ million a second", rows(result)[name][1])
@@ -239,6 +239,8 @@ def with_loops_swapped(job):
         ("digests", filled_with(1), unchanged, "results are wrong"),
         ("digests", with_an_earlier_launch, unchanged, "launch 1 has no digest"),
         ("digests", with_launches_reversed, unchanged, "the digest of launch 1 has"),
+        ("bindings", filled_with(1), unchanged, "results at an offset are wrong"),
+        ("bindings", with_launches_reversed, unchanged, "the bindings are"),
         ("timing", unchanged, with_instant_waits, "within a wait of"),
         ("timing", with_loops_swapped, unchanged, "a long loop took"),
     ],

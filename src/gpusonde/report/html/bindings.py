@@ -1,6 +1,6 @@
 """What a few launches bound: those of the findings, and the first of each kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ _ROW_CHARACTERS, _TABLE_CHARACTERS = 60, 400
 class BoundView:
     launch: int
     title: str
-    rows: list[tuple[str, ...]]
+    rows: Sequence[Sequence[str]]
     rows_left_out: int
 
     @property
