@@ -54,7 +54,6 @@ def why_no_bindings(reader: TraceReader) -> str:
 class BindingTexts:
     def __init__(self, saved: SavedBindings) -> None:
         self._saved = saved
-        self._resources = saved.resources
         self._kernels = saved.reader.journal.kernels
         self._has_processes = len({each.process for each in self._kernels.values()}) > 1
         self._descriptor = lru_cache(_REMEMBERED)(self._descriptor_cells)
@@ -89,7 +88,7 @@ class BindingTexts:
 
     def _range(self, row: Binding) -> ResourceRange | None:
         held = range_of(row, row.kind)
-        return held and held.with_facts(self._resources.get(row.resource))
+        return held and held.with_facts(self._saved.resources.completed(held.resource))
 
     def _pushed(self, pushed: Pushed) -> Cells:
         value, member = pushed.value, pushed.value.member

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.bindings.arrays import ArrayHistory
+from gpusonde.analysis.bindings.resource_index import ResourceIndex
 from gpusonde.analysis.launches.index import NOWHERE, find, launch_keys
-from gpusonde.analysis.saved_resources import saved_resources
 from gpusonde.events.bindings import Binding
 from gpusonde.events.launch_filter import LaunchFilter
-from gpusonde.events.resource_ranges import Resource
 from gpusonde.printf.cells import Array
 from gpusonde.trace.binding_tables import BINDING_SCHEMAS, tuples_of
 from gpusonde.trace.reader import TraceReader
@@ -97,13 +95,5 @@ class SavedBindings:
         return ArrayHistory(self.reader)
 
     @cached_property
-    def resources(self) -> dict[int, Resource]:
-        """What the table of memory knows of the resources that the launches bound.
-
-        It reads the tables of bindings, so ask for it before a reading of those begins.
-        """
-        elements = self.reader.batches("array_elements") if self._with_elements else ()
-        numbers: set[int] = set()
-        for batch in chain(self.stored("bindings"), elements):
-            numbers.update(np.unique(batch["resource"]).tolist())
-        return saved_resources(self.reader, numbers - {0})
+    def resources(self) -> ResourceIndex:
+        return ResourceIndex(self.reader)

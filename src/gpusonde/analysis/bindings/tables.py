@@ -1,16 +1,16 @@
 """Bindings and push constants as tables that stand on their own, with null for what is not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusonde.analysis.bindings.by_launch import BoundLaunch, Pushed, bound_launches
+from gpusonde.analysis.bindings.resource_index import ResourceIndex
 from gpusonde.analysis.bindings.saved import SavedBindings
 from gpusonde.analysis.lookups import kernel_names, look_up
 from gpusonde.events.bindings import IMAGE_KINDS, PUSHED, WHOLE_ARRAY
-from gpusonde.events.resource_ranges import Resource
 from gpusonde.text import one_line
 from gpusonde.trace.binding_tables import batch_of
 
@@ -57,33 +57,24 @@ PUSH_CONSTANT_SCHEMA = pa.schema(
 _BATCH_ROWS = 1 << 13
 
 
-def _late_name(resources: Mapping[int, Resource], number: int) -> str | None:
-    return (resources[number].name or None) if number in resources else None
-
-
 def binding_batches(saved: SavedBindings) -> Iterator[pa.RecordBatch]:
     """Rows of BINDING_SCHEMA, in the order in which the launches were submitted."""
-    resources = saved.resources
-    for stored in saved.descriptors():
-        yield _binding_table(stored, saved, resources)
+    return (_binding_table(stored, saved) for stored in saved.descriptors())
 
 
 def element_batches(saved: SavedBindings) -> Iterator[pa.RecordBatch]:
     """Those of them that are of the elements of large arrays."""
-    resources = saved.resources
     for stored in saved.descriptors():
         is_element = (stored["array"].to_numpy() != 0) & (stored["element"].to_numpy() >= 0)
-        yield _binding_table(stored.filter(is_element), saved, resources)
+        yield _binding_table(stored.filter(is_element), saved)
 
 
-def _binding_table(
-    stored: pa.RecordBatch, saved: SavedBindings, resources: Mapping[int, Resource]
-) -> pa.RecordBatch:
+def _binding_table(stored: pa.RecordBatch, saved: SavedBindings) -> pa.RecordBatch:
     columns = dict(zip(stored.schema.names, stored.columns, strict=True))
     for name, is_null in _nulls(stored).items():
         columns[name] = pc.if_else(is_null, None, columns[name])
-    numbers = stored["resource"].to_numpy()
-    late = look_up(numbers, {"name": pa.string()}, lambda each: [_late_name(resources, each)])
+    numbers, last_name = stored["resource"].to_numpy(), saved.resources.last_name
+    late = look_up(numbers, {"name": pa.string()}, lambda each: [last_name(each) or None])
     columns["name"] = pc.coalesce(columns["name"], late["name"])
     columns |= kernel_names(saved.kernels_of(stored), saved.reader.journal.kernels)
     return pa.record_batch(columns, schema=BINDING_SCHEMA)
@@ -120,12 +111,12 @@ def push_constant_batches(saved: SavedBindings) -> Iterator[pa.RecordBatch]:
 
 
 def _push_row(
-    launch: BoundLaunch, kernel: str, pushed: Pushed, resources: Mapping[int, Resource]
+    launch: BoundLaunch, kernel: str, pushed: Pushed, resources: ResourceIndex
 ) -> tuple[object, ...]:
     value, member = pushed.value, pushed.value.member
     target: tuple[object, ...] = (None, None, None)
     for address in pushed.addresses[:1]:
-        name = address.name or _late_name(resources, address.resource)
+        name = address.name or resources.last_name(address.resource) or None
         target = address.resource, name, address.offset
     declared = member.name or None, member.offset, member.type, member.is_used
     numbers = list(map(float, value.components))
