@@ -13,7 +13,7 @@ from building import TESTS
 from running import cli
 from timelines import timeline
 from written_bindings import PROCESS, binding, write_bound
-from written_launches import launches
+from written_launches import launches, write_trace
 
 import gpusonde
 from gpusonde.analysis.bindings.arrays import ArrayHistory
@@ -170,6 +170,10 @@ def test_a_trace_of_an_earlier_release_says_that_it_has_none(release):
 
 
 def test_a_trace_with_no_rows_says_why():
+    write_trace("plain", ["blur"], [launches(1)])
+    assert cli("kernels", "plain", "--bindings").is_refusal(
+        "bindings; repeat the run with --digest"
+    )
     write_bound("t", launches(1, kernel=1))
     assert "recorded only for Vulkan" in cli("kernels", "t", "--bindings").stderr
     with pytest.raises(gpusonde.Error, match="no launch 2"):

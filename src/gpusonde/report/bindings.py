@@ -1,6 +1,7 @@
 """What a launch bound, in words: as lines for a terminal, and as cells for the page."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from gpusonde.events.bindings import WHOLE_ARRAY, Binding, Kind, State
 from gpusonde.events.origins import origin_text
 from gpusonde.events.push_values import PushValue
 from gpusonde.events.resource_ranges import ResourceRange, range_of
+from gpusonde.report.shortening import short_name
 from gpusonde.report.text_table import GAP, padded
 from gpusonde.spirv.source.push_member import ADDRESS, PushMember
 from gpusonde.text import counted
@@ -29,6 +31,7 @@ _STATES = {
     State.UNKNOWN: "unknown: gpusonde could not tell",
 }
 _ADDRESS_BYTES = 8
+_LONGEST_CALL = 48
 # Launches repeat one another, so most of their texts have been made before.
 _REMEMBERED = 1 << 12
 _FIRST_SHARED = Binding._fields.index("launch") + 1
@@ -87,8 +90,10 @@ class BindingTexts:
         return Cells(_head(row, last), _without_resource(row))
 
     def _range(self, row: Binding) -> ResourceRange | None:
-        held = range_of(row, row.kind)
-        return held and held.with_facts(self._saved.resources.completed(held.resource))
+        if (held := range_of(row, row.kind)) is None:
+            return None
+        known = self._saved.resources.completed(held.resource)
+        return held.with_facts(replace(known, made_at=_short_call(known.made_at)))
 
     def _pushed(self, pushed: Pushed) -> Cells:
         value, member = pushed.value, pushed.value.member
@@ -145,6 +150,12 @@ def _without_resource(row: Binding) -> str:
     if row.kind == Kind.INLINE_BLOCK:
         return counted(row.range, "byte")
     return f'"{row.name}"' if row.name else State.BOUND
+
+
+@lru_cache(_REMEMBERED)
+def _short_call(call: str) -> str:
+    """Without a line it is a function, and one of C++ can be longer than all the rest."""
+    return short_name(call, _LONGEST_CALL)
 
 
 def _block_text(held: ResourceRange) -> str:
