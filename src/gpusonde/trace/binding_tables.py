@@ -1,7 +1,7 @@
 """The stored form of what launches bind."""
 
-from collections.abc import Sequence
-from typing import get_type_hints
+from collections.abc import Iterator, Sequence
+from typing import Any, get_type_hints
 
 import pyarrow as pa
 
@@ -22,6 +22,15 @@ BINDING_SCHEMAS = {
 
 
 def store_tuples(rows: Sequence[tuple[object, ...]], table: str) -> pa.RecordBatch:
-    schema = BINDING_SCHEMAS[table]
+    return batch_of(rows, BINDING_SCHEMAS[table])
+
+
+def batch_of(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.RecordBatch:
     columns = zip(zip(*rows, strict=True), schema.types, strict=True)
     return pa.record_batch([pa.array(values, kind) for values, kind in columns], schema)
+
+
+def tuples_of(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    # Through NumPy it is several times faster than `to_pylist`.
+    columns = (column.to_numpy(zero_copy_only=False).tolist() for column in batch.columns)
+    return zip(*columns, strict=True)
