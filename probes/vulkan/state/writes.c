@@ -6,6 +6,7 @@
 
 typedef struct {
     uint64_t handle;
+    uint32_t copies; /* a driver may give templates that are alike one handle */
     VkPipelineBindPoint bind_point;
     uint32_t count;
     VkDescriptorUpdateTemplateEntry entries[];
@@ -102,10 +103,16 @@ static void remember_template(Device *device, const VkDescriptorUpdateTemplateCr
     Template *template = malloc(sizeof *template + size);
     if (!template)
         return;
-    *template = (Template){HANDLE(made), info->pipelineBindPoint, info->descriptorUpdateEntryCount};
+    *template =
+        (Template){HANDLE(made), 1, info->pipelineBindPoint, info->descriptorUpdateEntryCount};
     memcpy(template->entries, info->pDescriptorUpdateEntries, size);
-    if (!table_add(&device->work.templates, template))
+    calls_lock(&device->calls);
+    Template *same = table_find(&device->work.templates, HANDLE(made));
+    if (same)
+        same->copies++;
+    if (same || !table_add(&device->work.templates, template))
         free(template);
+    calls_unlock(&device->calls);
 }
 
 CREATE(create_template, CreateDescriptorUpdateTemplate, VkDescriptorUpdateTemplateCreateInfo,
@@ -114,7 +121,11 @@ CREATE(create_template, CreateDescriptorUpdateTemplate, VkDescriptorUpdateTempla
 static void destroy_template(VkDevice handle, VkDescriptorUpdateTemplate template,
                              const VkAllocationCallbacks *allocator) {
     Device *device = device_of(handle);
-    free(table_remove(&device->work.templates, HANDLE(template)));
+    calls_lock(&device->calls);
+    Template *known = table_find(&device->work.templates, HANDLE(template));
+    if (known && !--known->copies)
+        free(table_remove(&device->work.templates, HANDLE(template)));
+    calls_unlock(&device->calls);
     device->dispatch.below_state.DestroyDescriptorUpdateTemplate(handle, template, allocator);
 }
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpusonde.runtimes.vulkan.bindings.handles import SharedHandles
 from gpusonde.runtimes.vulkan.bindings.resources import object_type
 
 _SET_LAYOUT, _PIPELINE_LAYOUT = map(object_type, ("DESCRIPTOR_SET_LAYOUT", "PIPELINE_LAYOUT"))
@@ -55,10 +56,11 @@ class PipelineLayout:
     has_independent_sets: bool
 
     def is_compatible(self, other: "PipelineLayout", number: int) -> bool:
-        """For that set. Independent sets may be left out of either, so those always pass."""
+        """For that set. Where a set may be left out of either, it is taken to be the same."""
         if self is other or self.has_independent_sets or other.has_independent_sets:
             return True
-        has_same_sets = self.sets[: number + 1] == other.sets[: number + 1]
+        pairs = zip(self.sets[: number + 1], other.sets, strict=False)
+        has_same_sets = all(a is b or a is None or b is None or a == b for a, b in pairs)
         return has_same_sets and self.push_ranges == other.push_ranges
 
 
@@ -96,6 +98,7 @@ class Layouts:
     def __init__(self) -> None:
         self.of_sets: dict[int, SetLayout] = {}
         self.of_pipelines: dict[int, PipelineLayout] = {}
+        self._shared = SharedHandles()
         self._declared: defaultdict[int, list[_Declared]] = defaultdict(list)
         self._push_ranges: defaultdict[int, set[tuple[int, int, int]]] = defaultdict(set)
 
@@ -105,19 +108,23 @@ class Layouts:
         self._declared[layout].append(_Declared(binding, kind, count, stages, flags, bool(fixed)))
 
     def set_layout(self, layout: int, flags: int) -> None:
-        self.of_sets[layout] = _set_layout(flags, self._declared.pop(layout, []))
+        made = _set_layout(flags, self._declared.pop(layout, []))
+        self._shared.add(self.of_sets, _SET_LAYOUT, layout, made)
 
     def push_range(self, layout: int, stages: int, offset: int, size: int) -> None:
         self._push_ranges[layout].add((stages, offset, size))
 
     def pipeline_layout(self, layout: int, flags: int, handles: bytes) -> None:
-        self.of_pipelines[layout] = PipelineLayout(
+        made = PipelineLayout(
             [self.of_sets.get(each) for each in memoryview(handles).cast("Q")],
             frozenset(self._push_ranges.pop(layout, ())),
             bool(flags & _INDEPENDENT_SETS_BIT),
         )
+        self._shared.add(self.of_pipelines, _PIPELINE_LAYOUT, layout, made)
 
     def forget(self, kind: int, handle: int) -> None:
+        if self._shared.outlasts_destroy(kind, handle):
+            return
         if kind == _SET_LAYOUT:
             self.of_sets.pop(handle, None)
         elif kind == _PIPELINE_LAYOUT:

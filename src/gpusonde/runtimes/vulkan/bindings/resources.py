@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from gpusonde.runtimes.vulkan.bindings.handles import SharedHandles
 from gpusonde.runtimes.vulkan.names import enumerant_value
 from gpusonde.text import one_line
 
@@ -58,6 +59,7 @@ class Resources:
 
     def __init__(self, take_number: Callable[[int, int], int]) -> None:
         """`take_number` gives a new object its number, from its type and its handle."""
+        self._shared = SharedHandles()
         self.buffers: dict[int, Resource] = {}
         self.structures: dict[int, Resource] = {}
         self.buffer_views: dict[int, View] = {}
@@ -65,46 +67,49 @@ class Resources:
         self.samplers: dict[int, Object] = {}
         self.array_changes = 0  # how often an object in a large array has ended or been named
         self._take_number = take_number
-        self._blocks: dict[int, Object] = {}
-        self._images: dict[int, Resource] = {}
+        self.blocks: dict[int, Object] = {}
+        self.images: dict[int, Resource] = {}
         self._by_address: list[Resource] = []
-        self._resources = {BUFFER: self.buffers, IMAGE: self._images, STRUCTURE: self.structures}
+        self._resources = {BUFFER: self.buffers, IMAGE: self.images, STRUCTURE: self.structures}
         self._objects: dict[int, dict[int, Any]] = {
             **self._resources,
-            MEMORY: self._blocks,
+            MEMORY: self.blocks,
             BUFFER_VIEW: self.buffer_views,
             IMAGE_VIEW: self.image_views,
             SAMPLER: self.samplers,
         }
 
     def memory(self, handle: int) -> None:
-        self._blocks[handle] = Object(self._take_number(MEMORY, handle))
+        self.blocks[handle] = Object(self._take_number(MEMORY, handle))
 
     def resource(self, kind: int, handle: int, size: int) -> None:
         self._resources[kind][handle] = Resource(self._take_number(kind, handle), size=size)
 
     def structure(self, handle: int, buffer: int, offset: int, size: int) -> None:
-        self.resource(STRUCTURE, handle, size)
+        """One that was made at an address has no buffer, and is not in the memory table."""
+        number = self._take_number(STRUCTURE, handle) if buffer else 0
+        own = self.structures[handle] = Resource(number, size=size)
         if holder := self.buffers.get(buffer):
-            own = self.structures[handle]
             own.block, own.block_offset = holder.block, holder.block_offset + offset
 
     def buffer_view(self, handle: int, buffer: int, offset: int, size: int) -> None:
         resource = self.buffers.get(buffer) or Resource()
         size = range_in(resource, offset, size)
-        self.buffer_views[handle] = View(resource=resource, offset=offset, range=size)
+        made = View(resource=resource, offset=offset, range=size)
+        self._shared.add(self.buffer_views, BUFFER_VIEW, handle, made)
 
     def image_view(self, handle: int, image: int, level: int, layer: int) -> None:
         # A swapchain's images are not made by the program.
-        resource = self._images.get(image) or Resource()
-        self.image_views[handle] = View(resource=resource, level=level, layer=layer)
+        resource = self.images.get(image) or Resource()
+        made = View(resource=resource, level=level, layer=layer)
+        self._shared.add(self.image_views, IMAGE_VIEW, handle, made)
 
     def sampler(self, handle: int) -> None:
-        self.samplers[handle] = Object()
+        self._shared.add(self.samplers, SAMPLER, handle, Object())
 
     def bind_memory(self, kind: int, handle: int, memory: int, offset: int) -> None:
         if resource := self._resources[kind].get(handle):
-            resource.block, resource.block_offset = self._blocks.get(memory), offset
+            resource.block, resource.block_offset = self.blocks.get(memory), offset
 
     def address(self, handle: int, address: int) -> None:
         buffer = self.buffers.get(handle)
@@ -118,6 +123,8 @@ class Resources:
             self.array_changes += named.is_in_array
 
     def forget(self, kind: int, handle: int) -> None:
+        if self._shared.outlasts_destroy(kind, handle):
+            return
         if ended := self._objects.get(kind, {}).pop(handle, None):
             ended.is_destroyed = True
             self.array_changes += ended.is_in_array

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from gpusonde.runtimes.vulkan.bindings import descriptors
@@ -84,7 +84,7 @@ class DescriptorSets:
     def write_image(self, binding: int, element: int, handle: int, sampler: int) -> None:
         view = self._resources.image_views.get(handle)
         descriptor = _of_view(view) if view else _lacking(handle)
-        declared = self.target.layout.bindings.get(binding)
+        declared = _first_from(self.target.layout, binding)
         # Beside an immutable sampler, the one that is written may be anything.
         if view and sampler and declared and not declared.has_samplers:
             descriptor.sampler = self._resources.samplers.get(sampler)
@@ -106,20 +106,31 @@ class DescriptorSets:
         self, binding: int, element: int, handle: int, from_binding: int, first: int, count: int
     ) -> None:
         source = self.by_handle.get(handle) or unknown_set()
-        declared = source.layout.bindings.get(from_binding)
-        if not (declared and source.is_known):
+        declared = _first_from(source.layout, from_binding)
+        target = _first_from(self.target.layout, binding)
+        if not (declared and target and source.is_known):
             self.lose_writes()
         elif not declared.inline_bytes:
+            absent = descriptors.OPAQUE if declared.is_immutable else descriptors.UNWRITTEN
             for index in range(count):
-                copied = source.written.get(declared.start + first + index, descriptors.UNWRITTEN)
+                copied = source.written.get(declared.start + first + index, absent)
+                if target.has_samplers and copied.sampler:
+                    copied = replace(copied, sampler=None)
                 self._put(binding, element + index, copied)
 
     def _put(self, binding: int, element: int, descriptor: Descriptor) -> None:
         target = self.target
-        if declared := target.layout.bindings.get(binding):
+        if declared := _first_from(target.layout, binding):
             target.written[declared.start + element] = descriptor
             if target.changed is not None:
                 target.changed.add(declared.start + element)
+
+
+def _first_from(layout: SetLayout, binding: int) -> LayoutBinding | None:
+    """Where an update of that binding begins, since one with no descriptors is skipped."""
+    return layout.bindings.get(binding) or next(
+        (each for number, each in layout.bindings.items() if number > binding), None
+    )
 
 
 def _of_view(view: View) -> Descriptor:

@@ -76,8 +76,10 @@ def joined(parts: Iterable[Uses]) -> Uses:
     parts, bindings = list(parts), dict[tuple[int, int], BindingUse]()
     for use in (each for part in parts for each in part.bindings):
         first = bindings.get((use.set, use.binding), use)
-        bindings[use.set, use.binding] = first._replace(
-            variable=first.variable or use.variable,
+        # A texture and a sampler may stand for one combined descriptor.
+        main = use if first.kind == Kind.SAMPLER else first
+        bindings[use.set, use.binding] = main._replace(
+            variable=main.variable or use.variable,
             reads=first.reads or use.reads,
             writes=first.writes or use.writes,
         )
