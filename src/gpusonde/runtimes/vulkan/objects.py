@@ -59,34 +59,50 @@ class Objects:
     def advance(self, groups: Mapping[str, Group]) -> None:
         facts, names = [], []
         for kind, (_, _, beginnings, end) in OBJECTS.items():
+            serials = self._serials(groups, kind, beginnings.split())
             for name in (*beginnings.split(), end):
                 if name not in groups:
                     continue
                 group = groups[name]
                 keys = object_keys(group, kind)
-                facts.append((group.rows, keys, self._facts_of(group, kind, is_end=name == end)))
+                facts.append((group.rows, keys, self._facts_of(group, serials.get(name))))
                 names.append((group.rows, keys, np.full(len(group), b"", object)))
         if named := groups.get("name"):
             names.append((named.rows, named_keys(named), named.text))
         self._facts.advance(facts)
         self._names.advance(names)
 
-    def _facts_of(self, group: Group, kind: str, is_end: bool) -> Array:
+    def _facts_of(self, group: Group, serials: Array | None) -> Array:
+        """An end has no serials."""
         facts = np.zeros(len(group), _FACTS)
-        if is_end:
+        if serials is None:
             return facts
         for field in _FACT_FIELDS.keys() & group.event.kinds.keys():
             facts[_FACT_FIELDS[field]] = group[field]
         facts["is_import"] = group.event.name == "import"
-        facts["serial"] = self._serials(group, kind)
+        facts["serial"] = serials
         return facts
 
-    def _serials(self, group: Group, kind: str) -> Array:
+    def _serials(
+        self, groups: Mapping[str, Group], kind: str, events: list[str]
+    ) -> dict[str, Array]:
+        """The numbers of the objects that each of those events begins."""
+        made = {name: groups[name] for name in events if name in groups}
         if not self._shared or kind not in _BINDABLE:
-            return np.arange(len(group)) + self._context.take_serials(len(group))
-        take, own_type = self._shared.for_events, object_type(kind)
-        made = zip(group.head["device"].tolist(), group[kind].tolist(), strict=True)
-        return np.array([take(device, own_type, handle) for device, handle in made])
+            first = self._context.take_serials
+            return {name: np.arange(len(own)) + first(len(own)) for name, own in made.items()}
+        # In the order of the calls, since an import and an allocation may get one handle in turn.
+        calls = sorted(
+            (row, name, device, handle)
+            for name, own in made.items()
+            for row, device, handle in zip(
+                own.rows.tolist(), own.head["device"].tolist(), own[kind].tolist(), strict=True
+            )
+        )
+        serials: dict[str, list[int]] = {name: [] for name in made}
+        for _, name, device, handle in calls:
+            serials[name].append(self._shared.for_events(device, object_type(kind), handle))
+        return {name: np.array(own) for name, own in serials.items()}
 
     def facts(self, group: Group, field: str) -> Array:
         return self.facts_at(self._rows(group, field), object_keys(group, field))
