@@ -1,4 +1,5 @@
-/* Holds the program back: at a submit until the ring has room, and with --sync after a wait. */
+/* Holds the program back: at a submit until the ring has room and the collector has kept up with
+ * what launches bind, and with --sync after a wait. */
 #include <stdio.h>
 
 #include "vulkan/commands/brackets.h"
@@ -66,13 +67,27 @@ static VkResult after_wait(Device *device, VkResult result) {
     return result;
 }
 
+static void pace_bindings(Device *device, VkCommandBuffer submitted) {
+    const Recording *recording = table_find(&device->work.recordings, HANDLE(submitted));
+    if (recording)
+        calls_pace(&device->calls, recording->now.count);
+}
+
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits, VkFence fence) {
-    return before_submit(queue)->dispatch.driver.QueueSubmit(queue, count, submits, fence);
+    Device *device = before_submit(queue);
+    for (uint32_t batch = 0; settings.bindings && batch < count; batch++)
+        for (uint32_t index = 0; index < submits[batch].commandBufferCount; index++)
+            pace_bindings(device, submits[batch].pCommandBuffers[index]);
+    return device->dispatch.driver.QueueSubmit(queue, count, submits, fence);
 }
 
 static VkResult submit2(VkQueue queue, uint32_t count, const VkSubmitInfo2 *submits,
                         VkFence fence) {
-    return before_submit(queue)->dispatch.driver.QueueSubmit2(queue, count, submits, fence);
+    Device *device = before_submit(queue);
+    for (uint32_t batch = 0; settings.bindings && batch < count; batch++)
+        for (uint32_t index = 0; index < submits[batch].commandBufferInfoCount; index++)
+            pace_bindings(device, submits[batch].pCommandBufferInfos[index].commandBuffer);
+    return device->dispatch.driver.QueueSubmit2(queue, count, submits, fence);
 }
 
 #define WAIT(name, command, parameters, handle, ...)                                               \

@@ -4,6 +4,10 @@
 
 #include "common/connection.h"
 
+/* A command buffer is submitted again in a few bytes, so neither the socket nor the event ring
+ * bounds the rows that the collector holds. */
+#define MOST_LAUNCHES_AHEAD 8192
+
 void calls_init(CallLog *log, uint32_t device) {
     pthread_mutexattr_t recursive;
     pthread_mutexattr_init(&recursive);
@@ -29,6 +33,14 @@ void calls_send(CallLog *log) {
                         log->data_size);
     head->count = log->data_size = 0;
     calls_unlock(log);
+}
+
+void calls_pace(CallLog *log, uint64_t launches) {
+    if ((log->launches_ahead += launches) >= MOST_LAUNCHES_AHEAD) {
+        size_t size;
+        log->launches_ahead = 0;
+        connection_ask(MESSAGE_FLUSH, NULL, 0, &size);
+    }
 }
 
 void calls_add(CallLog *log, ForwardedCall call, const void *data) {

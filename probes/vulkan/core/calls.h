@@ -15,6 +15,7 @@ typedef struct {
         CallsHead head;
         ForwardedCall calls[MOST_CALLS];
     } message;
+    _Atomic uint64_t launches_ahead; /* submitted since the collector last caught up */
     size_t data_size;
     char data[MOST_CALL_DATA];
 } CallLog;
@@ -22,6 +23,8 @@ typedef struct {
 void calls_init(CallLog *log, uint32_t device);
 void calls_add(CallLog *log, ForwardedCall call, const void *data);
 void calls_send(CallLog *log);
+/* At a submit of so many launches. Now and then it waits until their rows are written. */
+void calls_pace(CallLog *log, uint64_t launches);
 
 /* No other thread's call comes between these two. */
 void calls_lock(CallLog *log);
