@@ -25,17 +25,17 @@ def glsl(declarations, body, name="test.comp", size=1):
     return compile_source(name, source)
 
 
-def script_file(script):
-    """A file of that text in the current folder. A semicolon ends a line too."""
-    path = Path(f"{hashlib.sha256(script.encode()).hexdigest()[:8]}.script").absolute()
+def script_file(script, folder=""):
+    """A file of that text. A semicolon ends a line too."""
+    path = Path(folder, f"{hashlib.sha256(script.encode()).hexdigest()[:8]}.script").absolute()
     path.write_text(script.replace(";", "\n"))
     return path
 
 
-def scripted(script, extensions="", **settings):
+def scripted(script, extensions="", folder="", **settings):
     """The command that runs it. `extensions` is programs/gpu.c's with=, such as "push,null"."""
     settings = {"address": int("&" in script), "stores": 1, "with": extensions} | settings
-    return command("descriptors", script=script_file(script), **settings)
+    return command("descriptors", script=script_file(script, folder), **settings)
 
 
 def run_script(script, *options, trace="trace", status=0, validate=True, env=None, **settings):

@@ -1,7 +1,7 @@
 /* Runs the script in the file script=, which binds descriptors in any way. A line is a verb, its
  * words, and then its options. What a line makes has the NAME as its debug name too.
  *
- *   block NAME SIZE                       buffer NAME SIZE [in=BLOCK at=OFFSET] [fill=WORD|index]
+ *   block NAME SIZE [import=1]            buffer NAME SIZE [in=BLOCK at=OFFSET] [fill=WORD|index]
  *   image NAME [width= height= fill=WORD format=r32ui|rgba8]      sampler NAME
  *   view NAME IMAGE                       view NAME BUFFER [offset= range=]     of r32ui texels
  *   fill BUFFER WORD... [at=BYTE]         print BUFFER [COUNT] [at=BYTE]        destroy NAME...
@@ -40,6 +40,7 @@
 
 #define MOST 64
 #define MOST_OBJECTS 4096
+#define MOST_IMPORTED 4096
 #define SIDE 4
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define KIND(name) VK_OBJECT_TYPE_##name
@@ -298,11 +299,26 @@ static VkBuffer create_buffer(VkDeviceSize size, VkMemoryRequirements *needs) {
     return made;
 }
 
+static VkDeviceMemory import(Object *owner, VkDeviceSize size) {
+    static _Alignas(MOST_IMPORTED) char host[MOST_IMPORTED];
+    VkImportMemoryHostPointerInfoEXT from = {TYPE(IMPORT_MEMORY_HOST_POINTER_INFO_EXT), NULL,
+                                             VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT,
+                                             host};
+    VkMemoryHostPointerPropertiesEXT usable = {.sType = TYPE(MEMORY_HOST_POINTER_PROPERTIES_EXT)};
+    CHECK(VK(GetMemoryHostPointerPropertiesEXT)(gpu->device, from.handleType, host, &usable));
+    VkMemoryAllocateInfo info = {TYPE(MEMORY_ALLOCATE_INFO), &from, size,
+                                 __builtin_ctz(usable.memoryTypeBits)};
+    VkDeviceMemory memory;
+    CHECK(vkAllocateMemory(gpu->device, &info, NULL, &memory));
+    owner->data = host;
+    return memory;
+}
+
 static void do_block(void) {
     Object *made = declare(line->words[1], KIND(DEVICE_MEMORY));
     VkMemoryRequirements needs;
     vkDestroyBuffer(gpu->device, create_buffer(parse(line->words[2], 0), &needs), NULL);
-    made->handle = allocate_mapped(made, needs);
+    made->handle = value_of("import", 0) ? import(made, needs.size) : allocate_mapped(made, needs);
     set_name(gpu, made->kind, made->handle, made->name);
 }
 

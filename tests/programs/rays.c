@@ -1,6 +1,7 @@
 /* Traces 2x3 rays at one box. The push constant is the scene's address.
  *
- *   rgen= rmiss= rcall= rint= rahit= rchit=   a file for each stage   deferred=1 */
+ *   rgen= rmiss= rcall= rint= rahit= rchit=   a file for each stage   deferred=1
+ *   bind=1   also pushes the scene as the descriptor at binding 0, which needs with=push */
 #include "harness.h"
 
 #define STAGE_COUNT 6
@@ -121,7 +122,28 @@ static VkPipeline create_pipeline(VkPipelineLayout layout) {
     return pipeline;
 }
 
-static void trace(VkPipeline pipeline, VkPipelineLayout layout, VkDeviceAddress scene) {
+static VkDescriptorSetLayout create_set_layout(void) {
+    VkDescriptorSetLayoutBinding binding = {0, VK_DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR, 1,
+                                            constants.stageFlags, NULL};
+    VkDescriptorSetLayoutCreateInfo info = {TYPE(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), NULL,
+                                            VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT, 1,
+                                            &binding};
+    VkDescriptorSetLayout made;
+    CHECK(vkCreateDescriptorSetLayout(gpu.device, &info, NULL, &made));
+    return made;
+}
+
+static void push_scene(VkCommandBuffer commands, VkPipelineLayout layout, const Structure *scene) {
+    VkWriteDescriptorSetAccelerationStructureKHR structures = {
+        TYPE(WRITE_DESCRIPTOR_SET_ACCELERATION_STRUCTURE_KHR), NULL, 1, &scene->handle};
+    VkWriteDescriptorSet write = {TYPE(WRITE_DESCRIPTOR_SET), &structures, .descriptorCount = 1,
+                                  .descriptorType = VK_DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR};
+    set_name(&gpu, VK_OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR, scene->handle, "scene");
+    VK(CmdPushDescriptorSetKHR)(commands, VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR, layout, 0, 1,
+                                &write);
+}
+
+static void trace(VkPipeline pipeline, VkPipelineLayout layout, const Structure *scene) {
     VkPhysicalDeviceRayTracingPipelinePropertiesKHR sizes = {
         .sType = TYPE(PHYSICAL_DEVICE_RAY_TRACING_PIPELINE_PROPERTIES_KHR)};
     VkPhysicalDeviceProperties2 query = {TYPE(PHYSICAL_DEVICE_PROPERTIES_2), .pNext = &sizes};
@@ -139,7 +161,9 @@ static void trace(VkPipeline pipeline, VkPipelineLayout layout, VkDeviceAddress 
     }
     VkCommandBuffer commands = commands_begin(&gpu, pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR, pipeline);
-    vkCmdPushConstants(commands, layout, constants.stageFlags, 0, sizeof scene, &scene);
+    vkCmdPushConstants(commands, layout, constants.stageFlags, 0, constants.size, &scene->address);
+    if (number("bind", 0))
+        push_scene(commands, layout, scene);
     VK(CmdTraceRaysKHR)(commands, &regions[0], &regions[1], &regions[2], &regions[3], 2, 3, 1);
     submit_and_wait(&gpu, commands);
     buffer_destroy(&gpu, &table);
@@ -156,14 +180,16 @@ int main(int count, char **arguments) {
                                                    .accelerationStructureReference =
                                                        bottom.address};
     Structure top = build(true, &instance, sizeof instance);
+    VkDescriptorSetLayout set = number("bind", 0) ? create_set_layout() : VK_NULL_HANDLE;
     VkPipelineLayoutCreateInfo info = {
-        TYPE(PIPELINE_LAYOUT_CREATE_INFO), NULL, 0, 0, NULL, 1, &constants};
+        TYPE(PIPELINE_LAYOUT_CREATE_INFO), NULL, 0, set != VK_NULL_HANDLE, &set, 1, &constants};
     VkPipelineLayout layout;
     CHECK(vkCreatePipelineLayout(gpu.device, &info, NULL, &layout));
     VkPipeline pipeline = create_pipeline(layout);
-    trace(pipeline, layout, top.address);
+    trace(pipeline, layout, &top);
     vkDestroyPipeline(gpu.device, pipeline, NULL);
     vkDestroyPipelineLayout(gpu.device, layout, NULL);
+    vkDestroyDescriptorSetLayout(gpu.device, set, NULL);
     vkDestroyCommandPool(gpu.device, pool, NULL);
     release(&top);
     release(&bottom);
