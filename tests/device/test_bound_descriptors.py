@@ -180,13 +180,19 @@ def large_array(count):
 def test_a_large_array_costs_its_rows_once():
     count = 20_000
     script = f"""{large_array(count)}; submit again; submit again
-    write s 0:7 b a; submit again; destroy b; submit again"""
+    write s 0:7 b a; submit again; destroy b; submit again
+    buffer c 4; write s 0:8 c c; submit again; write s 0:8 a; submit again
+    destroy c; submit again"""
     run_script(script, RECORD, validate=False)
-    assert table("element", "descriptors", "array") == [(WHOLE_ARRAY, count, 1)] * 8
+    assert table("element", "descriptors", "array") == [(WHOLE_ARRAY, count, 1)] * 14
     assert table("launch", "element", "state", "name", name="array_elements") == [
         *((1, element, "bound", "a") for element in range(count)),
         (5, 7, "bound", "b"),
         (7, 7, "destroyed", "b"),
+        (9, 8, "bound", "c"),
+        (9, 9, "bound", "c"),
+        (11, 8, "bound", "a"),
+        (13, 9, "destroyed", "c"),
     ]
 
 

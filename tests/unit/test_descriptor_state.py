@@ -1,11 +1,14 @@
 """What Vulkan allows of sets and handles, though the drivers of these tests may never do it."""
 
+import random
 import struct
 from itertools import count
 
 from gpusonde.runtimes.vulkan.bindings import resources
+from gpusonde.runtimes.vulkan.bindings.descriptors import Descriptor
 from gpusonde.runtimes.vulkan.bindings.layouts import Layouts
-from gpusonde.runtimes.vulkan.bindings.resources import Resources, object_type
+from gpusonde.runtimes.vulkan.bindings.referrers import Referrers
+from gpusonde.runtimes.vulkan.bindings.resources import Resource, Resources, object_type
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSets
 
 IMAGE, BUFFER, VIEW, SAMPLER, LAYOUT, SET, POOL = range(1, 8)
@@ -98,3 +101,28 @@ def test_a_structure_that_was_made_at_an_address_can_be_written():
     sets.write_structure(0, 0, VIEW)
     # No event tells of it, so it must take no number of the memory table.
     assert sets.target.written[0].contents()[:2] == ("bound", 0)
+
+
+def test_the_referrers_of_an_object_are_found_however_often_they_were_rewritten():
+    choice, buffers = random.Random(1).choice, [Resource() for _ in range(5)]
+    written, places = {0: Descriptor(buffers[0])}, range(1, 20)
+    referrers = Referrers(written, places)
+    for _ in range(500):
+        place, changed = choice(places), choice(buffers)
+        written[place] = Descriptor(choice(buffers))
+        referrers.note(place)
+        found = set(referrers.take([changed]))
+        exact = {at for at in places if at in written and written[at].resource is changed}
+        assert exact <= found <= set(places)
+        for each in found:
+            referrers.note(each)
+
+
+def test_a_change_that_is_forgotten_stands_for_every_object():
+    objects = Resources(lambda _kind, handle: handle)
+    for handle in range(2000):
+        objects.resource(resources.BUFFER, handle, 4)
+        objects.buffers[handle].is_in_array = True
+        objects.forget(resources.BUFFER, handle)
+    assert [each.number for each in objects.changed_since(1998)] == [1999, 1998]
+    assert objects.changed_since(0) is None

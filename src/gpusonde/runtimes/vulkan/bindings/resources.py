@@ -1,6 +1,7 @@
 """The objects that descriptors refer to. A descriptor keeps them after their handles are gone."""
 
 from bisect import bisect_right, insort
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -14,6 +15,7 @@ WHOLE_SIZE = (1 << 64) - 1
 _ADDRESS = attrgetter("address")
 # Buffers overlap only where they alias, so an address is sought in so many that start before it.
 _MOST_ALIASES = 64
+_REMEMBERED_CHANGES = 1024
 
 
 def object_type(name: str) -> int:
@@ -60,6 +62,7 @@ class Resources:
     def __init__(self, take_number: Callable[[int, int], int]) -> None:
         """`take_number` gives a new object its number, from its type and its handle."""
         self._shared = SharedHandles()
+        self._changed: deque[Object] = deque(maxlen=_REMEMBERED_CHANGES)
         self.buffers: dict[int, Resource] = {}
         self.structures: dict[int, Resource] = {}
         self.buffer_views: dict[int, View] = {}
@@ -120,19 +123,31 @@ class Resources:
     def name(self, kind: int, handle: int, text: bytes) -> None:
         if named := self._objects.get(kind, {}).get(handle):
             named.name = one_line(text.decode(errors="replace"))
-            self.array_changes += named.is_in_array
+            self._note_change(named)
 
     def forget(self, kind: int, handle: int) -> None:
         if self._shared.outlasts_destroy(kind, handle):
             return
         if ended := self._objects.get(kind, {}).pop(handle, None):
             ended.is_destroyed = True
-            self.array_changes += ended.is_in_array
+            self._note_change(ended)
             if isinstance(ended, Resource) and ended.address:
                 place = bisect_right(self._by_address, ended.address, key=_ADDRESS) - 1
                 while self._by_address[place] is not ended:
                     place -= 1
                 del self._by_address[place]
+
+    def _note_change(self, changed: Object) -> None:
+        if changed.is_in_array:
+            self.array_changes += 1
+            self._changed.append(changed)
+
+    def changed_since(self, array_changes: int) -> list[Object] | None:
+        """The objects that were counted since the count was that. None if it is too long ago."""
+        count = self.array_changes - array_changes
+        if count > len(self._changed):
+            return None
+        return [self._changed[-1 - index] for index in range(count)]
 
     def buffer_at(self, address: int) -> Resource | None:
         """The live buffer that holds the address, or else one that ends there."""
