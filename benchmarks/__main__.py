@@ -7,6 +7,7 @@ from pathlib import Path
 from building import program
 
 from benchmarks import (
+    bindings,
     checks,
     cold_traps,
     digests,
@@ -48,6 +49,10 @@ ALL = (
     launches.saving_modules,
     launches.times_against_waits,
     launches.launch_memory,
+    bindings.descriptor_writes,
+    bindings.bound_launches,
+    bindings.bound_llama,
+    bindings.binding_memory,
     large_runs.collector_memory,
     large_runs.reports,
     large_runs.exact_page,

@@ -118,6 +118,8 @@ class Session:
     def start_again(self) -> None:
         self._is_of_earlier_capture = True
         self._creation_failure = None
+        if self._link.bindings:
+            self._link.bindings.start_again()
         if self._events:
             self._events.decoder.start_again()
 

@@ -6,6 +6,7 @@ from itertools import count
 
 from gpusonde.events.bindings import State
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, empty_contents
+from gpusonde.runtimes.vulkan.bindings.referrers import Referrers
 from gpusonde.runtimes.vulkan.bindings.resources import Resources
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSet
 
@@ -21,6 +22,7 @@ class LargeArray:
     version: int = 0  # changes with the contents
     pending: set[int] = field(default_factory=set)  # places that were written since
     array_changes: int = -1
+    referrers: Referrers | None = None
 
 
 class LargeArrays:
@@ -43,13 +45,16 @@ class LargeArrays:
 
     def update(self, owner: DescriptorSet, array: LargeArray) -> Iterator[tuple[int, Contents]]:
         """Brings the array up to date, and gives each element that has changed."""
+        referrers = array.referrers = array.referrers or Referrers(owner.written, array.places)
         if array.array_changes != self._resources.array_changes:
+            changed = self._resources.changed_since(array.array_changes)
             array.array_changes = self._resources.array_changes
-            array.pending.update(filter(array.places.__contains__, owner.written))
+            array.pending.update(referrers.take(changed))
         # Many elements are alike, and then share one tuple.
         shared: dict[Contents, Contents] = {}
         for place in sorted(array.pending):
             descriptor, element = owner.written[place], place - array.places.start
+            referrers.note(place)
             contents = descriptor.contents()
             if contents not in shared or descriptor.view or descriptor.sampler:
                 for each in descriptor.objects():

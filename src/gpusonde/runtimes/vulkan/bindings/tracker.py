@@ -56,6 +56,10 @@ class BindingTracker:
         end = start + head.count * ctypes.sizeof(ForwardedCall)
         self._devices[head.device].replay(message[start:end], message[end:])
 
+    def start_again(self) -> None:
+        """Each capture has its own gaps."""
+        self._unresolved.clear()
+
     def close(self) -> None:
         """No more will come."""
         with self._changed:
