@@ -1,11 +1,13 @@
 """The objects that descriptors refer to. A descriptor keeps them after their handles are gone."""
 
 from bisect import bisect_right, insort
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from gpusonde.runtimes.vulkan.bindings.handles import SharedHandles
 from gpusonde.runtimes.vulkan.names import enumerant_value
 from gpusonde.text import one_line
 
@@ -13,6 +15,7 @@ WHOLE_SIZE = (1 << 64) - 1
 _ADDRESS = attrgetter("address")
 # Buffers overlap only where they alias, so an address is sought in so many that start before it.
 _MOST_ALIASES = 64
+_REMEMBERED_CHANGES = 1024
 
 
 def object_type(name: str) -> int:
@@ -58,6 +61,8 @@ class Resources:
 
     def __init__(self, take_number: Callable[[int, int], int]) -> None:
         """`take_number` gives a new object its number, from its type and its handle."""
+        self._shared = SharedHandles()
+        self._changed: deque[Object] = deque(maxlen=_REMEMBERED_CHANGES)
         self.buffers: dict[int, Resource] = {}
         self.structures: dict[int, Resource] = {}
         self.buffer_views: dict[int, View] = {}
@@ -65,46 +70,49 @@ class Resources:
         self.samplers: dict[int, Object] = {}
         self.array_changes = 0  # how often an object in a large array has ended or been named
         self._take_number = take_number
-        self._blocks: dict[int, Object] = {}
-        self._images: dict[int, Resource] = {}
+        self.blocks: dict[int, Object] = {}
+        self.images: dict[int, Resource] = {}
         self._by_address: list[Resource] = []
-        self._resources = {BUFFER: self.buffers, IMAGE: self._images, STRUCTURE: self.structures}
+        self._resources = {BUFFER: self.buffers, IMAGE: self.images, STRUCTURE: self.structures}
         self._objects: dict[int, dict[int, Any]] = {
             **self._resources,
-            MEMORY: self._blocks,
+            MEMORY: self.blocks,
             BUFFER_VIEW: self.buffer_views,
             IMAGE_VIEW: self.image_views,
             SAMPLER: self.samplers,
         }
 
     def memory(self, handle: int) -> None:
-        self._blocks[handle] = Object(self._take_number(MEMORY, handle))
+        self.blocks[handle] = Object(self._take_number(MEMORY, handle))
 
     def resource(self, kind: int, handle: int, size: int) -> None:
         self._resources[kind][handle] = Resource(self._take_number(kind, handle), size=size)
 
     def structure(self, handle: int, buffer: int, offset: int, size: int) -> None:
-        self.resource(STRUCTURE, handle, size)
+        """One that was made at an address has no buffer, and is not in the memory table."""
+        number = self._take_number(STRUCTURE, handle) if buffer else 0
+        own = self.structures[handle] = Resource(number, size=size)
         if holder := self.buffers.get(buffer):
-            own = self.structures[handle]
             own.block, own.block_offset = holder.block, holder.block_offset + offset
 
     def buffer_view(self, handle: int, buffer: int, offset: int, size: int) -> None:
         resource = self.buffers.get(buffer) or Resource()
         size = range_in(resource, offset, size)
-        self.buffer_views[handle] = View(resource=resource, offset=offset, range=size)
+        made = View(resource=resource, offset=offset, range=size)
+        self._shared.add(self.buffer_views, BUFFER_VIEW, handle, made)
 
     def image_view(self, handle: int, image: int, level: int, layer: int) -> None:
         # A swapchain's images are not made by the program.
-        resource = self._images.get(image) or Resource()
-        self.image_views[handle] = View(resource=resource, level=level, layer=layer)
+        resource = self.images.get(image) or Resource()
+        made = View(resource=resource, level=level, layer=layer)
+        self._shared.add(self.image_views, IMAGE_VIEW, handle, made)
 
     def sampler(self, handle: int) -> None:
-        self.samplers[handle] = Object()
+        self._shared.add(self.samplers, SAMPLER, handle, Object())
 
     def bind_memory(self, kind: int, handle: int, memory: int, offset: int) -> None:
         if resource := self._resources[kind].get(handle):
-            resource.block, resource.block_offset = self._blocks.get(memory), offset
+            resource.block, resource.block_offset = self.blocks.get(memory), offset
 
     def address(self, handle: int, address: int) -> None:
         buffer = self.buffers.get(handle)
@@ -115,17 +123,31 @@ class Resources:
     def name(self, kind: int, handle: int, text: bytes) -> None:
         if named := self._objects.get(kind, {}).get(handle):
             named.name = one_line(text.decode(errors="replace"))
-            self.array_changes += named.is_in_array
+            self._note_change(named)
 
     def forget(self, kind: int, handle: int) -> None:
+        if self._shared.outlasts_destroy(kind, handle):
+            return
         if ended := self._objects.get(kind, {}).pop(handle, None):
             ended.is_destroyed = True
-            self.array_changes += ended.is_in_array
+            self._note_change(ended)
             if isinstance(ended, Resource) and ended.address:
                 place = bisect_right(self._by_address, ended.address, key=_ADDRESS) - 1
                 while self._by_address[place] is not ended:
                     place -= 1
                 del self._by_address[place]
+
+    def _note_change(self, changed: Object) -> None:
+        if changed.is_in_array:
+            self.array_changes += 1
+            self._changed.append(changed)
+
+    def changed_since(self, array_changes: int) -> list[Object] | None:
+        """The objects that were counted since the count was that. None if it is too long ago."""
+        count = self.array_changes - array_changes
+        if count > len(self._changed):
+            return None
+        return [self._changed[-1 - index] for index in range(count)]
 
     def buffer_at(self, address: int) -> Resource | None:
         """The live buffer that holds the address, or else one that ends there."""
