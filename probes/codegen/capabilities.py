@@ -17,6 +17,7 @@ _CHAINED_FEATURES = (
     "robustImageAccess",
     "robustImageAccess2",
     "pipelineRobustness",
+    "nullDescriptor",
 )
 _SPIRV_VERSIONS = {"1.0": "1_0", "1.1": "1_1", "1.2": "1_1", "1.3": "1_1"}
 _SPIRV_VERSIONS |= {"1.4": "1_2", "1.5": "1_2", "1.6": "1_3"}

@@ -7,6 +7,7 @@ from typing import Any
 
 from gpusonde.wire import (
     control,
+    descriptor_tables,
     digests,
     events,
     level_zero,
@@ -38,7 +39,7 @@ def wire_header() -> Iterator[str]:
     enums = ("MemoryKind", "LaunchCommand", "Awaited", "Obstacle")
     for name in (*enums, "LOADER", "TRACING_LAYER", "TRACING_VARIABLE", "TEXEL_BITS"):
         yield from _declare(name, getattr(level_zero, name))
-    for module in (control, ring, workspace, digests, events, vulkan_calls):
+    for module in (control, ring, workspace, digests, descriptor_tables, events, vulkan_calls):
         for name, value in vars(module).items():
             if not name.startswith("_") and value is not control.COMPONENTS:
                 yield from _declare(name, value)

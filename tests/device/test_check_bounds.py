@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from building import compile_source, compute, shader
+from building import compile_source, shader
 from checking import MATRICES, checked, clean, matrix_prelude, texts, written
 from running import command, observe, run_compute
 
@@ -242,14 +242,6 @@ def test_a_discarded_load_is_allowed_however_much_is_computed_from_the_choice(la
     body = f"float x = mix(1.0, float(data[i]), i <= {last}); atomicAdd(data[0], uint({sums}));"
     result = checked("bounds", body, status=int(bool(reporters)), size=10, bytes=32, robust=1)
     assert re.findall(r"\[(\d),0,0\] out of bounds: read data", result.stdout) == reporters
-
-
-def test_an_array_of_descriptors_with_no_length_is_a_gap():
-    declarations = """#extension GL_EXT_nonuniform_qualifier : require
-    layout(binding = 0) buffer Many { uint at[]; } many[];"""
-    code = compute("many[dispatch].at[0] = 1;", declarations=declarations)
-    result = run_compute(code, "--fail-on=bounds", status=125, validate=False)
-    assert "their array has no length in the shader" in result.notices[-1]
 
 
 def test_a_fragment_shader():

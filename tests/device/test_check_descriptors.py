@@ -146,7 +146,7 @@ def test_a_write_past_an_array_of_images_is_one_finding_and_not_carried_out(
 def test_an_element_that_is_passed_to_a_function(index, expected):
     code = compiled(f"uint result = fetch(sources[zero + {index}], i);", FETCH)
     assert texts(checked(code, len(expected))) == expected * 4
-    assert results() == [7] * 4
+    assert results() == [0 if expected else 7] * 4
 
 
 def instrumented(code, has_non_uniform=True):

@@ -31,13 +31,6 @@ def outside(code, check, generator=None):
         ("uninit", "images that", "data[0] = imageLoad(picture, ivec2(0)).x;", "", IMAGE),
         (
             "bounds",
-            "uniform",
-            "data[0] = u;",
-            "data[0] = 1;",
-            "layout(binding=1) uniform U { uint u; };",
-        ),
-        (
-            "bounds",
             "stray|alignment",
             "Far(address).far = 1;",
             "",

@@ -1,7 +1,9 @@
 #include "vulkan/commands/brackets.h"
 
 #include "vulkan/commands/closings.h"
+#include "vulkan/commands/descriptor_table.h"
 #include "vulkan/commands/digest_sheet.h"
+#include "vulkan/commands/groups.h"
 #include "vulkan/commands/marks.h"
 #include "vulkan/commands/stopwatches.h"
 #include "vulkan/commands/time_sheet.h"
@@ -107,41 +109,24 @@ static VkCommandBuffer begin(const Device *device, Brackets *brackets) {
     return own_commands_begin(device, commands, usage) ? commands : NULL;
 }
 
-/* Command buffers that nothing may come between: a render pass is suspended at each join. */
-typedef struct {
-    uint32_t start, end;
-    uint64_t first_launch;
-    uint32_t launches;
-} Group;
-
-static Group next_group(const Batch *batch, Group before) {
-    Group group = {before.end, before.end, before.first_launch + before.launches, 0};
-    bool is_suspended = false;
-    for (; group.end < batch->count; group.end++) {
-        const Recording *recording = batch->recordings[group.end];
-        if (group.end > group.start && !is_suspended && !(recording && recording->now.resumes))
-            break;
-        if (!recording)
-            continue;
-        group.launches += recording->now.count;
-        /* One that has no render pass leaves a suspended one as it is. */
-        is_suspended = recording->now.is_suspended || (is_suspended && !recording->now.resumes);
-    }
-    return group;
-}
-
-static void open_group(const Device *device, const Brackets *brackets, const Batch *batch,
+static void open_group(Device *device, const Brackets *brackets, const Batch *batch,
                        Group group, VkCommandBuffer commands) {
     for (uint32_t index = group.start; index < group.end; index++)
         if (batch->recordings[index])
             stopwatches_reset(batch->recordings[index], commands);
     uint32_t slots = digest_sheet_slots(&brackets->digests, group.launches);
     digest_sheet_clear(&brackets->digests, device, slots, commands);
-    if (marks_are_on(device, brackets->family))
-        mark_base(device, commands, batch->banks,
-                  group.end - group.start == 1 ? batch->recordings[group.start] : NULL,
-                  group.first_launch, group.launches, batch->frame, brackets->digests.offset,
-                  slots);
+    if (!marks_are_on(device, brackets->family))
+        return;
+    LaunchWords words = {.sheet_start = brackets->digests.offset / WORD_BYTES,
+                         .sheet_slots = slots,
+                         .table_start = descriptor_table_start(device, batch),
+                         .directory_base = TABLE_DIRECTORY + group.first_launch - batch->first_launch};
+    mark_base(device, commands, batch->banks, group_numbered_recording(batch, group),
+              group.first_launch, group.launches, batch->frame, words);
+    /* After the mark, since lavapipe 22.3 skips a barrier that begins a command buffer. */
+    if (group.first_launch == batch->first_launch)
+        descriptor_table_write(device, batch, commands);
 }
 
 static void close_group(const Device *device, Brackets *brackets, const Batch *batch, Group group,
@@ -161,8 +146,8 @@ static void close_group(const Device *device, Brackets *brackets, const Batch *b
 static void begin_digests(Device *device, DigestSheet *sheet, uint32_t family, const Batch *batch) {
     uint64_t slots = 0;
     digest_sheet_begin(sheet, device, family);
-    for (Group group = next_group(batch, (Group){0}); group.start < batch->count;
-         group = next_group(batch, group))
+    for (Group group = group_first(batch); group.start < batch->count;
+         group = group_next(batch, group))
         slots += digest_sheet_slots(sheet, group.launches);
     digest_sheet_reserve(sheet, device, slots);
 }
@@ -174,7 +159,7 @@ static bool record(Device *device, Brackets *brackets, const Batch *batch, VkCom
     time_sheet_begin(&brackets->sheet, device, brackets->family, batch->recordings, batch->count);
     begin_digests(device, &brackets->digests, brackets->family, batch);
     for (Group before = {.first_launch = batch->first_launch}, group;; before = group) {
-        group = next_group(batch, before);
+        group = group_next(batch, before);
         bool is_last = group.start == batch->count;
         if (before.launches || group.launches || is_last) {
             VkCommandBuffer commands = added[group.start] = begin(device, brackets);

@@ -16,6 +16,8 @@ typedef struct {
     uint32_t frame;
     VkQueue queue;
     uint32_t banks; /* a bit for each bank of launch words that it uses */
+    char *table;    /* of its descriptors, or NULL */
+    size_t table_size;
 } Batch;
 
 /* Sets `added[i]` to what must run before command buffer `i`, if anything must, and `added[count]`

@@ -83,12 +83,12 @@ static bool overlaps(uint64_t first, uint32_t count, uint32_t lowest, uint32_t h
 
 void mark_base(const Device *device, VkCommandBuffer commands, uint32_t banks,
                const Recording *recording, uint64_t first, uint32_t count, uint32_t frame,
-               VkDeviceSize sheet_offset, uint32_t digest_slots) {
-    LaunchWords words = {.sheet_start = sheet_offset / WORD_BYTES, .sheet_slots = digest_slots};
+               LaunchWords words) {
     bool is_kept = overlaps(frame, 1, settings.first_frame, settings.last_frame) &&
                    overlaps(first, count, settings.first_launch, settings.last_launch);
-    if (recording && !recording->now.is_unnumbered && first + count < IN_RENDER_PASS) {
+    if (recording) {
         words.base = first;
+        words.directory_base -= words.base;
         words.mask = UINT32_MAX;
         words.first_kept = start_of_pass(recording, first, settings.first_launch);
         words.not_span = ~(uint32_t)(settings.last_launch - words.first_kept);

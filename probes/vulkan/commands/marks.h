@@ -18,8 +18,9 @@ void mark_launch(const Recording *recording, uint32_t bank, uint32_t ordinal);
 void mark_offset(const Recording *recording, uint32_t banks, uint32_t offset);
 
 /* In the layer's own: what holds for the `count` launches that follow, the first of which has the
- * number `first`. They have numbers on the device only if they are those of one `recording`. */
+ * number `first`. They have numbers on the device only with a `recording`. `words` has the places
+ * of the sheet and the table, and the directory's entry for the first launch. */
 void mark_base(const Device *device, VkCommandBuffer commands, uint32_t banks,
                const Recording *recording, uint64_t first, uint32_t count, uint32_t frame,
-               VkDeviceSize sheet_offset, uint32_t digest_slots);
+               LaunchWords words);
 void mark_end(const Device *device, VkCommandBuffer commands, uint32_t banks);

@@ -5,6 +5,7 @@
 #include "common/arena.h"
 #include "vulkan/commands/brackets.h"
 #include "vulkan/commands/closings.h"
+#include "vulkan/commands/descriptor_table.h"
 #include "vulkan/commands/turns.h"
 #include "vulkan/core/chain.h"
 #include "vulkan/ring/message_ring.h"
@@ -73,7 +74,8 @@ static uint32_t banks_of(const Recording *recording) {
 }
 
 /* Before the batch's event, at which the collector waits for these. */
-static void forward_batch(CallLog *log, const Batch *batch) {
+static void forward_batch(Device *device, Batch *batch) {
+    CallLog *log = &device->calls;
     uint64_t first = batch->first_launch;
     calls_lock(log);
     for (uint32_t index = 0; index < batch->count; index++) {
@@ -85,6 +87,8 @@ static void forward_batch(CallLog *log, const Batch *batch) {
     }
     call_end_batch(log, batch->first_launch);
     calls_send(log);
+    if (settings.guards_descriptors)
+        descriptor_table_ask(device, batch);
     calls_unlock(log);
 }
 
@@ -102,13 +106,14 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
         }
     }
     Batch batch = {recordings,   count,         (launches += total) - total + 1,
-                   presents + 1, submit->queue, banks};
+                   presents + 1, submit->queue, .banks = banks};
     if (total && settings.bindings)
-        forward_batch(&submit->device->calls, &batch);
+        forward_batch(submit->device, &batch);
     VkCommandBuffer *added = NULL;
     if (total && can_add)
         added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);
     Brackets *brackets = added ? brackets_make(submit->device, &batch, added) : NULL;
+    free(batch.table);
     if (brackets && !LIST_ADD(submit->brackets, brackets))
         brackets = NULL;
     bool is_last = place + 1 == submit->batch_count;

@@ -85,6 +85,8 @@ static bool wait_for_bank(const Turn *turn, BankTurn *bank) {
 
 void turn_take(Turn *turn) {
     if (turn->device && turn->is_blocked) {
+        if (turn->banks & turn->device->shared_banks)
+            turn->device->turns.has_skipped_a_turn = true;
         /* A driver may hold the call until another thread has submitted the signal. */
         pthread_mutex_unlock(&turn->device->turns.lock);
         *turn = (Turn){0};

@@ -57,6 +57,7 @@ typedef struct {
 typedef struct {
     Table timelines;
     _Atomic bool has_lost_a_wait; /* for lack of memory, so no submit takes a turn */
+    _Atomic bool has_skipped_a_turn;
     /* Guards the rest, and is held throughout a submit, so that turns are in the driver's order. */
     pthread_mutex_t lock;
     BankTurn banks[LAUNCH_BANKS];

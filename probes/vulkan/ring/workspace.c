@@ -33,6 +33,15 @@ VkDeviceSize workspace_sheet_offset(uint32_t bank) {
     return SHADOWS_OFFSET + (settings.follows_workgroups ? SHADOWS_BYTES : 0) + bank * sheet_size;
 }
 
+static uint32_t bank_count(const Device *device) {
+    return device->has_second_bank ? LAUNCH_BANKS : 1;
+}
+
+VkDeviceSize workspace_table_offset(const Device *device, uint32_t bank) {
+    VkDeviceSize table_size = settings.guards_descriptors ? TABLE_WORDS * WORD_BYTES : 0;
+    return workspace_sheet_offset(bank_count(device)) + bank * table_size;
+}
+
 static void fill_index_tables(IndexTables *tables) {
     for (uint32_t place = 0; place < INDEX_TABLE_LENGTH; place++) {
         tables->of_8_bits[place] = place;
@@ -82,8 +91,7 @@ static void release(Device *device, WorkspaceMemory *memory) {
 }
 
 static WorkspaceMemory *create(Device *device) {
-    uint32_t sheets = device->has_second_bank ? LAUNCH_BANKS : 1;
-    size_t size = ring_whole_units(workspace_sheet_offset(sheets));
+    size_t size = ring_whole_units(workspace_table_offset(device, bank_count(device)));
     uint32_t divisor = settings.lists_buffers ? LIST_HEAP_DIVISOR : COUNTERS_HEAP_DIVISOR;
     WorkspaceMemory *memory = calloc(1, sizeof *memory);
     VkResult result = memory ? shared_block_init_local(&memory->block, device, size, divisor)

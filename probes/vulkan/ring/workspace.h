@@ -10,6 +10,8 @@ VkDeviceAddress workspace_address(Device *device);
 VkBuffer workspace_buffer(Device *device);
 /* Where the slots of digests begin. */
 VkDeviceSize workspace_sheet_offset(uint32_t bank);
+/* Where the table of descriptors begins. */
+VkDeviceSize workspace_table_offset(const Device *device, uint32_t bank);
 VkDeviceSize workspace_bytes_in(const Device *device, uint32_t heap);
 /* The device must be idle. */
 void workspace_destroy(Device *device);

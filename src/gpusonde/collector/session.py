@@ -21,6 +21,7 @@ from gpusonde.events import codes
 from gpusonde.events.coverage import Use
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
+from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.passes.linking import RingTarget
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.process_link import ProcessLink
@@ -71,6 +72,7 @@ class Session:
             Message.FLUSH: self._flush,
             Message.RECORD: self._record,
             Message.CALLS: self._calls,
+            Message.DESCRIPTOR_TABLE: self._descriptor_table,
             **self._shaders.handlers,
         }
 
@@ -217,11 +219,18 @@ class Session:
 
         link, collector = self._link, self._collector
         serials = SharedSerials(collector.context)
-        link.bindings = BindingTracker(self.process, link.kernels, serials, collector.notify)
+        has_tables = BOUNDS in collector.options.inspection.traps
+        link.bindings = BindingTracker(
+            self.process, link.kernels, serials, collector.notify, has_tables
+        )
 
     def _calls(self, request: Request) -> None:
         assert self._link.bindings
         self._link.bindings.feed(request.body)
+
+    def _descriptor_table(self, request: Request) -> None:
+        assert self._link.bindings
+        self.connection.reply(self._link.bindings.descriptor_table(request.body))
 
     def _device(self, request: Request) -> None:
         key, name = request.read(control.DeviceKey)

@@ -90,6 +90,8 @@ def _check(name: str, noun: str, finding: str, follows_workgroups: bool = False)
 
 
 BOUNDS = _check("bounds", "access out of bounds", "a shader read or wrote out of bounds")
+# The format of a site begins with this if the descriptor itself must not be used.
+BAD_DESCRIPTOR = "bad descriptor: "
 RACES = _check("races", "race", "two invocations raced on shared memory", follows_workgroups=True)
 UNINIT = _check(
     "uninit",

@@ -9,7 +9,8 @@ from gpusonde.printf import cells
 from gpusonde.printf.cells import DECIMAL, Array, Cells
 from gpusonde.printf.general import format_float, format_integer, positive_sign
 from gpusonde.printf.grammar import FLOAT_CONVERSIONS, Specifier
-from gpusonde.printf.template import SHORTEST, TRUTH
+from gpusonde.printf.template import CHOICE, SHORTEST, TRUTH
+from gpusonde.printf.types import PHRASE_SEPARATOR
 from gpusonde.text import printable
 
 _HEX = "0123456789abcdef"
@@ -27,6 +28,10 @@ def format_column(specifier: Specifier, values: Array) -> Cells:
     with np.errstate(all="ignore"):
         if specifier.conversion == TRUTH:
             return cells.choose(["false", "true"], values.astype(np.intp))
+        if specifier.conversion == CHOICE:
+            # A shader may have written over the record.
+            phrases = [*printable(specifier.source).split(PHRASE_SEPARATOR), "?"]
+            return cells.choose(phrases, np.minimum(values, len(phrases) - 1).astype(np.intp))
         if specifier.conversion == "s":
             return _pad(specifier, [], _strings(values))
         if specifier.conversion == SHORTEST:

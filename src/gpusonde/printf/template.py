@@ -13,6 +13,8 @@ from gpusonde.text import counted, printable
 SHORTEST = "r"
 # Nor is this: a bool as a word.
 TRUTH = "t"
+# Nor this: one of the phrases in the specifier's source.
+CHOICE = "?"
 # Stands for a value in a message that a pass has worded.
 PLACEHOLDER = "%_"
 
@@ -117,7 +119,10 @@ class _Builder:
             align = text.ljust if "-" in specifier.flags else text.rjust
             self.add_text(align(specifier.width))
             return
-        suited = _suit(specifier, value.scalar)
+        is_choice = value.text and value.scalar is Scalar.UINT32
+        suited = (
+            Specifier(CHOICE, source=value.text) if is_choice else _suit(specifier, value.scalar)
+        )
         for component in range(specifier.vector or value.components):
             word = self._word + component * value.scalar.words
             self.add_text(", " if component else "")

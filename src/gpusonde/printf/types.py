@@ -41,7 +41,7 @@ class ValueType(NamedTuple):
 
     scalar: Scalar
     components: int = 1
-    text: str = ""
+    text: str = ""  # the string; for a word, the phrases that it chooses from
 
     @property
     def words(self) -> int:
@@ -54,3 +54,9 @@ class ValueType(NamedTuple):
 
 
 UNPRINTABLE = ValueType(Scalar.TEXT, text="<unprintable>")
+PHRASE_SEPARATOR = "|"
+
+
+def choice_of(*phrases: str) -> ValueType:
+    """The type of a word that is shown as the phrase with that index."""
+    return ValueType(Scalar.UINT32, text=PHRASE_SEPARATOR.join(phrases))

@@ -44,6 +44,7 @@ class Message(IntEnum):
     LIMIT = 24  # DeviceLimit, then its name
     APPLICATION = 25  # Application, then its name and its engine's
     CALLS = 26  # see vulkan_calls.py
+    DESCRIPTOR_TABLE = 27  # TableRequest; answered by the table, or by nothing
     ENVIRONMENT = 30  # InstanceKey, then each NAME=VALUE with a zero after it
     IDENTITY = 31  # DeviceIdentity, then the device's name, a zero and the driver's
     # These two come from the collector of an inner run, in place of HELLO.
@@ -138,6 +139,7 @@ class Settings(ctypes.Structure):
         ("replaces", _U8),
         ("lists_buffers", _U8),
         ("bindings", _U8),
+        ("guards_descriptors", _U8),
         ("digests", _U8),
         ("follows_workgroups", _U8),
         ("sync", _U8),

@@ -111,6 +111,9 @@ class LaunchWords(ctypes.Structure):
         # The word of the workspace at which the slots of digests begin, and how many there are.
         ("sheet_start", _Word),
         ("sheet_slots", _Word),
+        # The word of the workspace at which the table of descriptors begins, or 0 with no table.
+        ("table_start", _Word),
+        ("directory_base", _Word),  # plus the number, the place of the launch's entry there
     )
 
 
@@ -120,7 +123,7 @@ class LaunchBank(ctypes.Structure):
     _fields_ = (
         ("launch", LaunchWords),  # written by transfers on the device, between launches
         ("workspace", ctypes.c_uint64),  # its address or 0, written before the ring is first used
-        ("line", _Word * (_LINE_WORDS - 10)),
+        ("line", _Word * (_LINE_WORDS - 12)),
     )
 
 

@@ -1,7 +1,8 @@
 """The workspace: device memory that the checks of shaders use, and that the collector never reads.
 
 It begins with the addresses of the program's live buffers, which the probe writes. If a check
-follows workgroups, their shadows come after that. With digests, their sheet comes last.
+follows workgroups, their shadows come after that. With digests, their sheets follow, and for the
+bounds check the tables of descriptors come last.
 """
 
 import ctypes

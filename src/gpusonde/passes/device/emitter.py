@@ -42,6 +42,7 @@ class Start(NamedTuple):
     workspace: list[UInt]  # the two words of that memory's address
     marker: UInt
     sheet: list[UInt]  # where the slots of digests begin in the workspace, and how many there are
+    table: list[UInt]  # of descriptors: `table_start` and `directory_base` of `LaunchWords`
 
 
 # Takes the words that were remembered for a report, and returns those of its site's arguments.

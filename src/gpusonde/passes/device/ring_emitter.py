@@ -142,7 +142,9 @@ class RingEmitter(Emitter):
     def _write_prologue(self, prologue: Prologue) -> None:
         code = self.code
         identity = prologue.identity(lambda value: self._whole_coordinate(prologue, value))
-        *launch, sheet_start, sheet_slots, low, high = self._load_launch_words()
+        *launch, sheet_start, sheet_slots, table_start, directory, low, high = (
+            self._load_launch_words()
+        )
         marker, is_wanted = _read_launch(*launch)
         in_group = is_wanted & self._is_in_group(prologue)
         if any(self._voting) and prologue.stage is Stage.FRAGMENT:
@@ -161,9 +163,9 @@ class RingEmitter(Emitter):
             # This is what tells a shader that hangs from a driver that is still compiling it.
             with code.when(code.all(axis == 0 for axis in identity) & (marker != 0)):
                 self._ring.host_counters.running.store(marker)
-        sheet = [sheet_start, sheet_slots]
+        sheet, table = [sheet_start, sheet_slots], [table_start, directory]
         start = Start(
-            prologue, self._filters, is_wanted, self._traps_kept, [low, high], marker, sheet
+            prologue, self._filters, is_wanted, self._traps_kept, [low, high], marker, sheet, table
         )
         for add_code in self.at_start:
             add_code(start)

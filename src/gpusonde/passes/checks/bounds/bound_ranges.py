@@ -4,6 +4,7 @@ A shader can ask only for the length of a runtime array. So each buffer gets a s
 the same binding, which sees all of it as an array of words.
 """
 
+from gpusonde.passes.checks.bounds.length_queries import LengthQueries
 from gpusonde.passes.checks.bounds.non_uniform import NonUniformDescriptors
 from gpusonde.passes.device.buffer_lengths import BufferLengths, declared_type, is_in_bound_buffer
 from gpusonde.passes.device.emitter import Emitter
@@ -12,15 +13,20 @@ from gpusonde.passes.device.saturating import LARGEST
 from gpusonde.passes.device.words import index_word
 from gpusonde.spirv.analysis.layouts import Layout, Layouts
 from gpusonde.spirv.analysis.pointers import ARRAYS, Path
-from gpusonde.spirv.ir.spec import Op
+from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.values import Bool, UInt, Value
 from gpusonde.wire.ring import WORD_BYTES
 
 
 class BoundRanges:
     def __init__(
-        self, emitter: Emitter, non_uniform: NonUniformDescriptors, lengths: BufferLengths
+        self,
+        emitter: Emitter,
+        non_uniform: NonUniformDescriptors,
+        lengths: BufferLengths,
+        queries: LengthQueries,
     ) -> None:
+        self._queries = queries
         self._non_uniform = non_uniform
         self._emitter = emitter
         self._lengths = lengths
@@ -35,7 +41,7 @@ class BoundRanges:
         stride, part = self._layouts.element(Layout(array))
         return self._layouts.size(part.type_id) < stride
 
-    def measure(self, path: Path, indexes: list[Value]) -> tuple[Bool, UInt, UInt]:
+    def measure(self, at: Instruction, path: Path, indexes: list[Value]) -> tuple[Bool, UInt, UInt]:
         """Returns whether the access fits, the byte at which it ends, and the range's size.
 
         `indexes` are the path's. One that chooses a descriptor must have been made safe.
@@ -45,15 +51,15 @@ class BoundRanges:
         if declared_type(self._module, path).opcode in ARRAYS:
             pointer_type = code.editor.pointer(path.storage, block)
             descriptor = index_word(indexes[0]) if indexes else code.word(0)
-            words = self._non_uniform.element_length(
-                alias, pointer_type, descriptor, 0, path.pointer
-            )
+            element = (alias, pointer_type, descriptor, 0, path.pointer)
+            words = self._queries.ask(at, path, lambda: self._non_uniform.element_length(*element))
         else:
-            words = code.uint(Op.ArrayLength, alias, 0)
+            words = self._queries.of_single(path, alias, 0)
         end = position_of(code, path.pointer).offset + self._layouts.size(path.pointee)
         # Bytes of a last word that is not whole cannot be seen, and get the benefit of the doubt.
         fits, size = end // WORD_BYTES <= words, words * WORD_BYTES
         if self._lengths.may_be_large:
-            is_large = self._lengths.overflows(path, next(iter(indexes), None), 1)
+            first = next(iter(indexes), None)
+            is_large = self._queries.ask(at, path, lambda: self._lengths.overflows(path, first, 1))
             return fits | is_large, end, is_large.select(LARGEST, size)
         return fits, end, size

@@ -1,10 +1,8 @@
 """What the bounds check cannot test in a shader, and what it does not look at."""
 
 from gpusonde.passes.checks.bounds.images import is_descriptor_argument
-from gpusonde.passes.checks.bounds.index_limits import has_unsized_descriptors
 from gpusonde.passes.checks.check import BlindSpots
 from gpusonde.passes.device.addresses import UNKNOWN_ADDRESS, has_known_address
-from gpusonde.passes.device.buffer_lengths import is_in_block
 from gpusonde.passes.device.matrix_lines import has_lines
 from gpusonde.passes.device.texels import TEXEL_ACCESSES
 from gpusonde.passes.shader import Shader
@@ -14,7 +12,7 @@ from gpusonde.spirv.analysis.generators import is_from_naga, is_from_webgpu
 from gpusonde.spirv.analysis.pointers import INDEXED_TYPES, Path
 from gpusonde.spirv.analysis.tensors import TENSOR_ACCESSES
 from gpusonde.spirv.ir.module import Instruction, Module
-from gpusonde.spirv.ir.spec import GLSL_SET, TAKES_POINTER, Decoration, Glsl, Op, StorageClass
+from gpusonde.spirv.ir.spec import GLSL_SET, TAKES_POINTER, Glsl, Op, StorageClass
 
 COMPONENT_ACCESSES = (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
 # These make another pointer, or an integer, and the access comes later.
@@ -27,13 +25,9 @@ def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
     """Returns each sort of instruction that cannot be tested, with a noun for it and the reason."""
     module, blocks = shader.module, BlockPointers.of(shader.module)
     clamps = _minimums(module) if is_from_naga(module) else set()
-    unsized, clamped, unknown, small = [], [], [], []
+    clamped, unknown, small = [], [], []
     for access in shader.accesses.all:
         path, instruction = access.path, access.instruction
-        is_image_atomic = path.root.opcode == Op.ImageTexelPointer
-        descriptor = shader.pointers.path(path.root.image) if is_image_atomic else path
-        if has_unsized_descriptors(descriptor):
-            unsized.append(instruction)
         if clamps and any(step.index in clamps for step in path.steps):
             clamped.append(instruction)
         is_matrix = instruction.opcode in MATRIX_ACCESSES
@@ -45,14 +39,13 @@ def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
         elif path.storage == _ADDRESS and not has_known_address(module, path.pointee):
             small.append(instruction)
     for instruction, path in shader.accesses.escapes:
-        if is_descriptor_argument(instruction, path) or instruction.opcode in TENSOR_ACCESSES:
-            if has_unsized_descriptors(path):
-                unsized.append(instruction)
-        elif _may_stray(module, instruction, path):
+        is_tested = (
+            is_descriptor_argument(instruction, path) or instruction.opcode in TENSOR_ACCESSES
+        )
+        if not is_tested and _may_stray(module, instruction, path):
             unknown.append(instruction)
     clamped += [each for each in module.all(*TEXEL_ACCESSES) if each.coordinate in clamps]
     return [
-        (unsized, "descriptor index", "their array has no length in the shader"),
         (clamped, "index", "naga has clamped them, so a wrong one takes the last element"),
         (small, "address", UNKNOWN_ADDRESS),
         (unknown, "access", UNKNOWN_MEMORY),
@@ -75,11 +68,6 @@ def _minimums(module: Module) -> set[int]:
     return {each.result for each in module.extended(GLSL_SET) if each.extended_opcode == Glsl.UMin}
 
 
-def _reads_uniform_blocks(shader: Shader) -> bool:
-    paths = (e.path for e in shader.accesses.all if e.path.storage == StorageClass.Uniform)
-    return any(is_in_block(shader.module, each, Decoration.Block) for each in paths)
-
-
 def _uses_addresses(shader: Shader) -> bool:
     return shader.accesses.may_touch([_ADDRESS], *Mode)
 
@@ -99,7 +87,6 @@ def _has_webgpu_clamps(shader: Shader) -> bool:
 
 
 BLIND_SPOTS: BlindSpots = {
-    "the bound range of a uniform buffer": _reads_uniform_blocks,
     "addresses that stray into another live buffer": _uses_addresses,
     "the alignment of addresses and matrices": _assumes_alignment,
     "indexes that Dawn or naga has clamped": _has_webgpu_clamps,

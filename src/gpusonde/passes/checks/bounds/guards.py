@@ -7,35 +7,50 @@ That splits its block in three. The last part takes the block's place in the phi
     merge:   result = phi(value from body, zero from before); the rest of the block
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
+from typing import cast
 
 from gpusonde.passes.device.small_types import conversion, scalar_of, wide_type
 from gpusonde.spirv.analysis.blocks import Blocks
-from gpusonde.spirv.analysis.uses import used_values
+from gpusonde.spirv.analysis.decorations import Decorations
+from gpusonde.spirv.analysis.uses import Uses, used_values
 from gpusonde.spirv.ir.builder import Builder, Operand
 from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.ir.spec import NO_CONTROL, Op
-from gpusonde.spirv.ir.values import Bool, Value
+from gpusonde.spirv.ir.spec import NO_CONTROL, Decoration, Op
+from gpusonde.spirv.ir.values import Bool, V, Value
 
 _LEAVES = (Op.TypeInt, Op.TypeFloat, Op.TypeBool, Op.TypeVector)
+_DONT_FLATTEN = 2  # a selection control
 
 
 class Guards:
-    """Call its methods in the order of the module. Each replaces the instruction."""
+    """Call its methods in the order of the module."""
 
-    def __init__(self, code: Builder) -> None:
+    def __init__(self, code: Builder, guarded: Collection[Instruction]) -> None:
+        """Each of `guarded` will be given to `skip_unless`, which makes its sampled image again."""
         self._code = code
         self._editor = code.editor
-        self._module = code.module
-        self._blocks = Blocks.of(code.module)
+        self._module = module = code.module
+        self._blocks = Blocks.of(module)
+        self._non_uniform = Decorations.of(module).targets(Decoration.NonUniform)
+        # A sampled image must be used in the block that makes it.
+        self._unsplittable: set[int] = set()
+        for made in module.all(Op.SampledImage):
+            users = Uses.of(module).users(made.result)
+            others = (
+                e for e in users if e not in guarded and made.result in used_values(module, e)
+            )
+            end = max((each.index for each in others), default=made.index)
+            self._unsplittable.update(range(made.index + 1, end + 1))
 
     def load_or_zero(self, load: Instruction, condition: Bool, pointer: Value) -> None:
-        """`pointer` must be safe to read wherever the condition fails."""
+        """Replaces the load. `pointer` must be safe to read wherever the condition fails."""
         code, kind = self._code, self._module.types[load.result_type]
         _, *memory_access = load.inputs
         if kind.opcode not in _LEAVES:
-            self.skip_unless(load, condition, [pointer, *memory_access])
+            self.skip_unless(load, [condition], {load.pointer: pointer})
             return
         with code.instead_of(load):
             loaded = self._widened(code.op(Op.Load, load.result_type, pointer, *memory_access))
@@ -44,33 +59,105 @@ class Guards:
             self._give_result(load, loaded.type, Op.Select, keeps, loaded, code.null(loaded.type))
 
     def skip_unless(
-        self, instruction: Instruction, condition: Bool, inputs: Sequence[Operand] = ()
+        self,
+        instruction: Instruction,
+        conditions: Sequence[Bool],
+        substitutes: Mapping[int, Value] = {},
+        otherwise: Callable[[], None] | None = None,
     ) -> None:
-        """`inputs` replace those of an instruction that has a result."""
-        if not self._can_split(instruction):
-            # Then it is reported, and runs as it is.
-            return
-        code, editor, label = self._code, self._editor, self._blocks.label_of(instruction).result
+        """Replaces the instruction. `substitutes` take the places of some of its inputs.
+
+        For one that has no result, `otherwise` may add what is to run in its stead.
+        """
+        code, has_result = self._code, self._module.has_result(instruction)
         with code.instead_of(instruction):
-            if label not in editor.last_parts:
-                self._end_loop_header(instruction, label)
-            before = editor.last_parts.get(label, label)
-            body, merge = editor.new_id(), editor.new_id()
-            editor.last_parts[label] = merge
-            has_result = self._module.has_result(instruction)
+            if not conditions or not self._can_split(instruction):
+                # Then it is reported, and runs as it is.
+                head = instruction.operands[:2] if has_result else ()
+                code.do(instruction.opcode, *head, *self._inputs(instruction, substitutes))
+                return
+            condition = code.all(conditions)
             zero = self._zero(instruction.result_type) if has_result else None
-            code.do(Op.SelectionMerge, merge, NO_CONTROL)
-            code.do(Op.BranchConditional, condition, body, merge)
-            code.do(Op.Label, body)
-            if has_result:
-                inputs = inputs or instruction.inputs
-                value = self._widened(code.op(instruction.opcode, instruction.result_type, *inputs))
-            else:
-                code.do(instruction.opcode, *instruction.operands)
-            code.do(Op.Branch, merge)
-            code.do(Op.Label, merge)
+            with self._branch(instruction, condition) as (before, body):
+                inputs = self._inputs(instruction, substitutes)
+                if has_result:
+                    value = self._widened(
+                        code.op(instruction.opcode, instruction.result_type, *inputs)
+                    )
+                else:
+                    code.do(instruction.opcode, *inputs)
             if zero is not None:
                 self._give_result(instruction, value.type, Op.Phi, value, body, zero, before)
+            if otherwise:
+                with self._branch(instruction, ~condition):
+                    otherwise()
+
+    def jump_over_unless(
+        self, load: Instruction, condition: Bool, pointer: Value, unknown: Bool
+    ) -> None:
+        """Replaces a load from a uniform buffer, on lavapipe.
+
+        lavapipe runs a branch that is one short block under a mask, which such a load ignores. It
+        jumps over a branch that has another in it, but first merges the two if the inner has only
+        one arm. So the inner has two, which do the same, and a condition that it cannot foresee.
+        """
+        if not self._can_split(load):
+            return
+        code, new_id = self._code, self._editor.new_id
+        with code.instead_of(load):
+            zero, arms, merge = self._zero(load.result_type), (new_id(), new_id()), new_id()
+            with self._branch(load, condition, _DONT_FLATTEN) as (before, _):
+                code.do(Op.SelectionMerge, merge, _DONT_FLATTEN)
+                code.do(Op.BranchConditional, unknown, *arms)
+                loaded: list[Operand] = []
+                for arm in arms:
+                    code.do(Op.Label, arm)
+                    value = code.op(Op.Load, load.result_type, pointer, *load.inputs[1:])
+                    loaded += [self._widened(value), arm]
+                    code.do(Op.Branch, merge)
+                code.do(Op.Label, merge)
+                value = code.op(Op.Phi, zero.type, *loaded)
+            self._give_result(load, zero.type, Op.Phi, value, merge, zero, before)
+
+    def computed_if(self, at: Instruction, conditions: Sequence[Bool], add: Callable[[], V]) -> V:
+        """Returns what `add` computes, or else zero. Call it with the code before `at`."""
+        if not conditions or not self._can_split(at):
+            return add()
+        code = self._code
+        with self._branch(at, code.all(conditions)) as (before, body):
+            value = add()
+        return cast(V, code.op(Op.Phi, value.type, value, body, code.null(value.type), before))
+
+    @contextmanager
+    def _branch(
+        self, at: Instruction, condition: Bool, control: int = NO_CONTROL
+    ) -> Iterator[tuple[int, int]]:
+        """Gives the labels of the part before the branch, and of the body."""
+        code, editor, label = self._code, self._editor, self._blocks.label_of(at).result
+        if label not in editor.last_parts:
+            self._end_loop_header(at, label)
+        before = editor.last_parts.get(label, label)
+        body, merge = editor.new_id(), editor.new_id()
+        editor.last_parts[label] = merge
+        code.do(Op.SelectionMerge, merge, control)
+        code.do(Op.BranchConditional, condition, body, merge)
+        code.do(Op.Label, body)
+        yield before, body
+        code.do(Op.Branch, merge)
+        code.do(Op.Label, merge)
+
+    def _inputs(self, instruction: Instruction, substitutes: Mapping[int, Value]) -> list[int]:
+        code, module = self._code, self._module
+        inputs = list(instruction.operands[2 if module.has_result(instruction) else 0 :])
+        for value in used_values(module, instruction):
+            made, new = module.values[value], substitutes.get(value)
+            if new is None and made.opcode == Op.SampledImage:
+                new = code.op(made.opcode, made.result_type, *made.inputs)
+                if value in self._non_uniform:
+                    self._editor.decorate(new.id, Decoration.NonUniform)
+            if new is not None:
+                inputs[inputs.index(value)] = new.id
+        return inputs
 
     def _zero(self, type_id: int) -> Value:
         """No constant can hold a device address, a tensor layout or a view."""
@@ -131,11 +218,4 @@ class Guards:
                 _, if_true, if_false, *_ = branch.operands
                 if not {if_true, if_false} & {end.merge_block, end.continue_target, start.result}:
                     return False
-        # A sampled image must be used in the block that makes it.
-        made = {
-            each.result
-            for each in module.all(Op.SampledImage)
-            if start.index < each.index < instruction.index
-        }
-        rest = module.instructions[instruction.index : end.index] if made else ()
-        return all(made.isdisjoint(used_values(module, each)) for each in rest)
+        return instruction.index not in self._unsplittable

@@ -1,11 +1,13 @@
 """The limits of an access through a pointer: each of its indexes, and its device address."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.passes.checks.bounds.bound_ranges import BoundRanges
 from gpusonde.passes.checks.bounds.decoded_blocks import DecodedBlocks
+from gpusonde.passes.checks.bounds.descriptors import Descriptors
+from gpusonde.passes.checks.bounds.length_queries import LengthQueries
 from gpusonde.passes.checks.bounds.limits import Limit, index_limit, span_limit
 from gpusonde.passes.checks.bounds.non_uniform import NO_SIZE, NonUniformDescriptors
 from gpusonde.passes.device import saturating
@@ -22,6 +24,7 @@ from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access
 from gpusonde.spirv.analysis.decoding import BlockPointers
+from gpusonde.spirv.analysis.descriptor_slots import DESCRIPTOR_CLASSES
 from gpusonde.spirv.analysis.layouts import Layouts
 from gpusonde.spirv.analysis.pointers import ARRAYS, Path, Step
 from gpusonde.spirv.ir.module import Instruction
@@ -29,7 +32,6 @@ from gpusonde.spirv.ir.spec import Decoration, Op, StorageClass
 from gpusonde.spirv.ir.values import Bool, UInt, Value
 from gpusonde.wire.workspace import SHADOWS_OFFSET
 
-_DESCRIPTORS = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.UniformConstant)
 TOO_LARGE = "an access goes to a buffer that is too large for gpusonde's 32-bit lengths"
 
 
@@ -39,10 +41,10 @@ class AccessLimits(NamedTuple):
     can_divert: bool  # whether a load that fails has a safe place to go instead
 
 
-def has_unsized_descriptors(path: Path) -> bool:
+def _has_unsized_descriptors(path: Path) -> bool:
     """Whether it indexes an array of descriptors whose length only the pipeline's layout gives."""
     is_unsized = bool(path.steps) and path.steps[0].container.opcode == Op.TypeRuntimeArray
-    return is_unsized and path.storage in _DESCRIPTORS and path.root.opcode == Op.Variable
+    return is_unsized and path.storage in DESCRIPTOR_CLASSES and path.root.opcode == Op.Variable
 
 
 class IndexLimits:
@@ -53,14 +55,18 @@ class IndexLimits:
         emitter: Emitter,
         non_uniform: NonUniformDescriptors,
         blocks: DecodedBlocks,
+        descriptors: Descriptors,
+        queries: LengthQueries,
     ) -> None:
+        self._descriptors = descriptors
+        self._queries = queries
         self._shader = shader
         self._module = shader.module
         self._emitter = emitter
         self._code = emitter.code
         self._size_of = Layouts.of(shader.module).size
         self._lengths = emitter.helper(BufferLengths, inspection)
-        self._ranges = BoundRanges(emitter, non_uniform, self._lengths)
+        self._ranges = BoundRanges(emitter, non_uniform, self._lengths, queries)
         self._non_uniform = non_uniform
         self._blocks = blocks
         self._block_pointers = BlockPointers.of(shader.module)
@@ -78,12 +84,20 @@ class IndexLimits:
         if is_address and path.pointee and has_known_address(module, path.pointee):
             limits.append(self._address_limit(access, reach))
         if self._is_in_fixed_part(path) and self.can_measure(path):
-            fits, end, size = self._ranges.measure(path, indexes)
+            fits, end, size = self._ranges.measure(access.instruction, path, indexes)
             name = self._shader.place_format(path)
             text = f"{access.mode.verb} {name} up to byte %_, but the bound range has %_"
             limits.append(Limit(fits, text, [WORD, WORD], [end, size]))
             return AccessLimits(limits, indexes, can_divert=False)
         return AccessLimits(limits, indexes, can_divert=True)
+
+    def of_element(self, path: Path, verb: str) -> list[Limit]:
+        """Returns the limit of an index into an array of descriptors, if the path has one."""
+        if not (element := self._descriptors.element_of(path)):
+            return []
+        index = self._code.value(path.steps[0].index)
+        text = self._shader.place_format(element.descriptor.path, [0])
+        return [index_limit(index, element.length, f"{verb} {text}")]
 
     def room_after(self, access: Access) -> tuple[list[Limit], UInt | None]:
         """For a pointer into an array, returns the bytes from there on, if there is a way to know.
@@ -94,14 +108,14 @@ class IndexLimits:
         is_in_array = bool(path.steps) and path.steps[-1].container.opcode in ARRAYS
         limits, indexes = self._of_steps(access, len(path.steps) - is_in_array, None)
         rooms = []
-        if is_in_array and (length := self._length(path, indexes[:-1])) is not None:
+        if is_in_array and (length := self._length(access, indexes[:-1])) is not None:
             elements = saturating.subtract(length, index_word(indexes[-1]))
             room = saturating.multiply(elements, self._stride(path.steps[-1]))
             if (overflows := self._overflows(access, indexes, path.steps[-1])) is not None:
                 room = overflows.select(saturating.LARGEST, room)
             rooms.append(room)
         if rooms and self._is_in_fixed_part(path) and self.can_measure(path):
-            _, end, size = self._ranges.measure(path, indexes)
+            _, end, size = self._ranges.measure(access.instruction, path, indexes)
             rooms.append(saturating.subtract(size, end - self._size_of(path.pointee)))
         if path.storage == StorageClass.PhysicalStorageBuffer:
             if not path.pointee or not has_known_address(module, path.pointee):
@@ -119,13 +133,18 @@ class IndexLimits:
         """Returns the limits of its first steps, and all its indexes with those made safe."""
         code, module, path, verb = self._code, self._module, access.path, access.mode.verb
         limits, indexes = [], [code.value(step.index) for step in path.steps]
+        element = self._descriptors.element_of(path)
+        if element:
+            indexes[0] = element.safe_index
         for place, step in enumerate(path.steps[:steps]):
+            if element and not place:
+                continue
             # A cooperative matrix takes many elements of the array that it begins in.
             is_last_array = place == len(indexes) - 1 and step.container.opcode in ARRAYS
             count = reach if is_last_array else None
             if count is None and step.is_surely_inside(module):
                 continue
-            index, length = indexes[place], self._length(path, indexes[:place])
+            index, length = indexes[place], self._length(access, indexes[:place])
             if length is None:
                 continue
             text = self._shader.place_format(path._replace(steps=path.steps[: place + 1]), [place])
@@ -134,7 +153,7 @@ class IndexLimits:
             else:
                 limit = index_limit(index, length, f"{verb} {text}")
                 if self._may_hold_one_more(path, step):
-                    fits, _, _ = self._ranges.measure(path, indexes)
+                    fits, _, _ = self._ranges.measure(access.instruction, path, indexes)
                     is_next = index_word(index) == length
                     limit = limit._replace(holds=limit.holds | (is_next & fits))
             if (overflows := self._overflows(access, indexes, step)) is not None:
@@ -153,7 +172,8 @@ class IndexLimits:
         is_open = step.container.opcode == Op.TypeRuntimeArray
         if not is_open or not self._lengths.may_be_large or not self._ranges.covers(access.path):
             return None
-        overflows = self._lengths.overflows(access.path, indexes[0], self._stride(step))
+        query = partial(self._lengths.overflows, access.path, indexes[0], self._stride(step))
+        overflows = self._queries.ask(access.instruction, access.path, query)
         self.report_too_large(access.instruction, overflows)
         return overflows
 
@@ -185,7 +205,7 @@ class IndexLimits:
     def _is_in_fixed_part(self, path: Path) -> bool:
         if not self._ranges.covers(path):
             return False
-        steps = path.steps[1:] if has_unsized_descriptors(path) else path.steps
+        steps = path.steps[1:] if _has_unsized_descriptors(path) else path.steps
         return all(step.container.opcode != Op.TypeRuntimeArray for step in steps)
 
     def _may_hold_one_more(self, path: Path, step: Step) -> bool:
@@ -222,12 +242,13 @@ class IndexLimits:
         # Only a chain keeps the layout of a matrix that the path goes into.
         return code.op(Op.AccessChain, module.type_of(path.pointer), root, *indexes)
 
-    def _length(self, path: Path, before: list[Value]) -> UInt | None:
+    def _length(self, access: Access, before: list[Value]) -> UInt | None:
         """Returns the length of what the path indexes after `before`, if there is a way to know."""
-        code, container = self._code, path.steps[len(before)].container
+        code, path = self._code, access.path
+        container = path.steps[len(before)].container
         if container.opcode != Op.TypeRuntimeArray:
             return declared_length(code, container)
-        if not before or path.storage not in _DESCRIPTORS or not self.can_measure(path):
+        if not before or path.storage not in DESCRIPTOR_CLASSES or not self.can_measure(path):
             return None
         # Vulkan forbids the question of a uniform buffer.
         if path.storage == StorageClass.Uniform and is_in_block(
@@ -236,12 +257,18 @@ class IndexLimits:
             return None
         block, member_index = path.steps[len(before) - 1]
         member = self._module.constant(member_index)
-        if len(before) == 2 and path.root.opcode == Op.Variable:
-            pointer_type = code.editor.pointer(path.storage, block.result)
-            return self._non_uniform.element_length(
-                path.variable, pointer_type, index_word(before[0]), member, path.pointer
-            )
-        return code.uint(Op.ArrayLength, self.chain(path, before[:-1], block.result), member)
+        if self._queries.is_single(path):
+            return self._queries.of_single(path, path.variable, member)
+
+        def query() -> UInt:
+            if len(before) == 2 and path.root.opcode == Op.Variable:
+                pointer_type = code.editor.pointer(path.storage, block.result)
+                return self._non_uniform.element_length(
+                    path.variable, pointer_type, index_word(before[0]), member, path.pointer
+                )
+            return code.uint(Op.ArrayLength, self.chain(path, before[:-1], block.result), member)
+
+        return self._queries.ask(access.instruction, path, query)
 
     def _address_limit(self, access: Access, elements: UInt | None) -> Limit:
         code, path = self._code, access.path

@@ -1,7 +1,7 @@
 """What must hold for an access to be in bounds: the limit of an index, and those of a texel."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, cast
 
 from gpusonde.passes.device.texels import AXES, Texel
 from gpusonde.passes.device.words import WORD, index_word, to_words, value_type
@@ -35,8 +35,9 @@ def span_limit(index: Value, count: UInt, length: UInt, text: str) -> Limit:
     return Limit(holds, first.format, [WORD, *first.types], [count, *first.words])
 
 
-def texel_limits(texel: Texel, verb: str, name: str) -> list[Limit]:
-    code, image, kind = texel.image.code, texel.image, texel.image_type
+def texel_limits(texel: Texel, verb: str, name: str, query: Callable[..., Value]) -> list[Limit]:
+    """`query` adds a question about the image: its opcode, its type and any further operand."""
+    code, kind = texel.image.code, texel.image_type
     # An attachment is read only at its own pixel.
     if kind.dimension not in AXES:
         return []
@@ -47,14 +48,20 @@ def texel_limits(texel: Texel, verb: str, name: str) -> list[Limit]:
     if is_sampled and not kind.is_multisampled and kind.dimension not in (Dim.Buffer, Dim.Rect):
         level = code.word(0)
         if ImageOperands.Lod in texel.operands:
-            wanted, levels = texel.number(ImageOperands.Lod), code.uint(Op.ImageQueryLevels, image)
+            wanted, levels = (
+                texel.number(ImageOperands.Lod),
+                cast(UInt, query(Op.ImageQueryLevels, code.editor.uint)),
+            )
             limits.append(_number_limit(wanted, levels, f"{verb} level %_ of {name}"))
             level = limits[0].holds.select(wanted, 0)
-        size = code.op(Op.ImageQuerySizeLod, size_type, image, level)
+        size = query(Op.ImageQuerySizeLod, size_type, level)
     else:
-        size = code.op(Op.ImageQuerySize, size_type, image)
+        size = query(Op.ImageQuerySize, size_type)
     if kind.is_multisampled and ImageOperands.Sample in texel.operands:
-        sample, samples = texel.number(ImageOperands.Sample), code.uint(Op.ImageQuerySamples, image)
+        sample, samples = (
+            texel.number(ImageOperands.Sample),
+            cast(UInt, query(Op.ImageQuerySamples, code.editor.uint)),
+        )
         limits.append(_number_limit(sample, samples, f"{verb} sample %_ of {name}"))
     sizes = [size] if isinstance(size, UInt) else code.components(size, axes)
     if kind.dimension == Dim.Cube:

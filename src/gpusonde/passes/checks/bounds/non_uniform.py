@@ -71,6 +71,11 @@ class NonUniformDescriptors:
             self._editor.decorate(pointer.id, Decoration.NonUniform)
         return pointer
 
+    def keep_decoration(self, chain: int) -> None:
+        """For a pointer of the shader's whose index is replaced, which alone may have had it."""
+        if chain not in self._decorated and self.includes(chain):
+            self._editor.decorate(chain, Decoration.NonUniform)
+
     def element_length(
         self, buffers: int, pointer_type: int, index: UInt, member: int, like: int
     ) -> UInt:
@@ -103,14 +108,13 @@ class NonUniformDescriptors:
         self._editor.decorate(copy.id, Decoration.NonUniform)
         return copy
 
-    def rewrite_own_queries(self) -> None:
-        """Does the same for the shader's own queries of storage images."""
-        code = self._code
-        for query in self._module.all(Op.ImageQuerySize, Op.ImageQuerySamples):
-            if self._needs_copy(query.image) and query.image not in self._decorated:
-                with code.instead_of(query):
-                    copy = self.for_query(code.value(query.image), query.image)
-                    code.do(query.opcode, query.result_type, query.result, copy)
+    def for_own_query(self, query: Instruction) -> Value | None:
+        """Does the same for an instruction of the shader's, if it is a query that needs a copy."""
+        if query.opcode not in (Op.ImageQuerySize, Op.ImageQuerySamples):
+            return None
+        if not self._needs_copy(query.image) or query.image in self._decorated:
+            return None
+        return self.for_query(self._code.value(query.image), query.image)
 
     def _needs_copy(self, image: int) -> bool:
         return self._inspection.has_non_uniform and self._may_be_element(image)

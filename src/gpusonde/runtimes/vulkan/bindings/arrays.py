@@ -1,6 +1,7 @@
 """Large arrays of descriptors. A launch refers to one by number, and only its changes are rows."""
 
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -12,7 +13,7 @@ from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSet
 _UNWRITTEN = empty_contents(State.UNWRITTEN)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class LargeArray:
     number: int
     places: range  # of its descriptors in their set
@@ -24,7 +25,14 @@ class LargeArray:
 
 
 class LargeArrays:
-    def __init__(self, resources: Resources, numbers: "count[int]") -> None:
+    def __init__(
+        self,
+        resources: Resources,
+        numbers: "count[int]",
+        on_end: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        """`on_end` gets the number of each array that no launch can use again."""
+        self._on_end = on_end
         self._resources = resources
         self._numbers = numbers
 
@@ -34,7 +42,8 @@ class LargeArrays:
         if binding not in owner.arrays:
             declared = owner.layout.bindings[binding]
             places = range(declared.start, declared.start + owner.count_of(declared))
-            owner.arrays[binding] = LargeArray(next(self._numbers), places)
+            made = owner.arrays[binding] = LargeArray(next(self._numbers), places)
+            weakref.finalize(made, self._on_end, made.number)
         if owner.changed:
             for array in owner.arrays.values():
                 array.pending.update(filter(array.places.__contains__, owner.changed))

@@ -14,17 +14,20 @@ from gpusonde.runtimes.kernel_book import PATIENCE_SECONDS, KernelBook
 from gpusonde.runtimes.shared_serials import SharedSerials
 from gpusonde.runtimes.vulkan import codes
 from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
+from gpusonde.runtimes.vulkan.bindings.batch_tables import BatchTables
 from gpusonde.runtimes.vulkan.bindings.layouts import Layouts
-from gpusonde.runtimes.vulkan.bindings.recordings import Recordings
+from gpusonde.runtimes.vulkan.bindings.recordings import RecordedLaunch, Recordings
 from gpusonde.runtimes.vulkan.bindings.resolving import Resolver
 from gpusonde.runtimes.vulkan.bindings.resources import Resources
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSets
 from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
+from gpusonde.wire.descriptor_tables import TableRequest
 from gpusonde.wire.events import BYTES_FIELD
 from gpusonde.wire.vulkan_calls import CALL_FIELDS, CALLS, CallsHead, ForwardedCall
 
 _CALL = struct.Struct(f"=II{CALL_FIELDS}Q")
 _FIRST_FIELD = 2
+_SHARED_NUMBER = struct.Struct("=II")
 
 
 class BindingTracker:
@@ -36,7 +39,10 @@ class BindingTracker:
         kernels: KernelBook,
         serials: SharedSerials,
         notify: Callable[[Notice], None],
+        has_tables: bool = False,
     ) -> None:
+        """With `has_tables`, the layer asks for each batch's table of descriptors."""
+        self.has_tables = has_tables
         self.process = process
         self.serials = serials
         self.array_numbers = count(1)
@@ -45,6 +51,7 @@ class BindingTracker:
         self._notify = notify
         self._devices: dict[int, _DeviceState] = {}
         self._unresolved: set[int] = set()  # kernels
+        self._reasons: set[str] = set()  # for which tables were lacking
         self._batches: dict[int, BindingRows] = {}  # by their first launch
         self._is_closed = False
         self._changed = threading.Condition()
@@ -55,6 +62,12 @@ class BindingTracker:
             self._devices[head.device] = _DeviceState(self, head.device)
         end = start + head.count * ctypes.sizeof(ForwardedCall)
         self._devices[head.device].replay(message[start:end], message[end:])
+
+    def descriptor_table(self, message: bytes) -> bytes:
+        """Answers a `TableRequest`."""
+        request = TableRequest.from_buffer_copy(message)
+        shared = _SHARED_NUMBER.iter_unpack(message[ctypes.sizeof(request) :])
+        return self._devices[request.device].tables.table(shared, bool(request.may_overlap))
 
     def close(self) -> None:
         """No more will come."""
@@ -82,6 +95,12 @@ class BindingTracker:
             fields = {"process": self.process, "kernel": kernel.name if kernel else "a kernel"}
             self._notify(codes.BINDINGS_UNKNOWN(checks=[BOUNDS.name], **fields))
 
+    def report_lacking_table(self, reason: str) -> None:
+        if reason not in self._reasons:
+            self._reasons.add(reason)
+            fields = {"process": self.process, "reason": reason}
+            self._notify(codes.DESCRIPTORS_UNCHECKED(checks=[BOUNDS.name], **fields))
+
     def forget_device(self, device: int) -> None:
         del self._devices[device]
 
@@ -98,9 +117,13 @@ class _DeviceState:
         self._layouts = Layouts()
         sets = DescriptorSets(self._layouts, self._resources)
         self._recordings = Recordings(self._layouts, sets, tracker.uses_of)
-        arrays = LargeArrays(self._resources, tracker.array_numbers)
+        self.tables = BatchTables(tracker.report_lacking_table)
+        arrays = LargeArrays(
+            self._resources, tracker.array_numbers, self.tables.statuses.forget_array
+        )
         self._resolver = Resolver(tracker.process, self._resources, arrays)
         self._batch = BindingRows()
+        self._launches: dict[int, RecordedLaunch] = {}  # of the batch, by number
         parts = (self, self._resources, self._layouts, sets, self._recordings)
         # For each kind of call: its method, where its fields end, and whether it has data.
         self._methods = [
@@ -132,12 +155,15 @@ class _DeviceState:
             self._tracker.report_unresolved(0)
             return
         for launch, recorded in enumerate(launches, first):
+            self._launches[launch] = recorded
             if not self._resolver.resolve(recorded, launch, self._batch):
                 self._tracker.report_unresolved(recorded.kernel)
 
     def end_batch(self, first: int) -> None:
+        if self._tracker.has_tables:
+            self.tables.note_batch(first, self._launches, self._batch)
         self._tracker.hand_over(first, self._batch)
-        self._batch = BindingRows()
+        self._batch, self._launches = BindingRows(), {}
 
     def end_device(self) -> None:
         self._tracker.forget_device(self._device)

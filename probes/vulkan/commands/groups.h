@@ -1,0 +1,17 @@
+/* Parts a batch into groups: command buffers that nothing may come between, since a render pass is
+ * suspended at each join. */
+#pragma once
+
+#include "vulkan/commands/brackets.h"
+
+/* Past the last group, `start` is the batch's count. */
+typedef struct {
+    uint32_t start, end;
+    uint64_t first_launch;
+    uint32_t launches;
+} Group;
+
+Group group_first(const Batch *batch);
+Group group_next(const Batch *batch, Group before);
+/* Its one recording, or NULL if its launches can have no numbers on the device. */
+const Recording *group_numbered_recording(const Batch *batch, Group group);
