@@ -121,7 +121,9 @@ def test_good_descriptors_of_every_kind_are_clean():
 )
 def test_a_bad_descriptor_is_reported_where_it_is_used_and_gives_zero(before, binds, state):
     # skip
-    result = run_every_kind(before, binds, 1, size=LARGE if state == DESTROYED else 256, robust=1)
+    result = run_every_kind(
+        before, binds, 1, size=LARGE if state == DESTROYED else 256, robust=int(state == DISTURBED)
+    )
     assert printed(result, "out") == [[1] * len(USES)]
     # An invocation shows only its first finding.
     assert found(result) == bad({use for _, use in USES} - {"used nearest"}, state)
@@ -260,6 +262,22 @@ def test_each_launch_of_a_batch_has_its_own_entry():
     submit one two"""
     result = checked(script, 1, validate=True)
     assert [each.split()[-1] for each in result.lines] == ["2", "5"]
+
+
+def test_a_table_that_takes_several_transfers():
+    shader = cases("layout(binding = 1) buffer Many { uint at; } many[];", ["many[index].at"])
+    script = f"""buffer out 256; buffer data 256 fill=7; setlayout S 0:storage 1:storage:200000:upv
+    layout L S; set s S count=200000; write s 0 out; write s 1:199998 data; pipeline P L {shader}
+    use P; bind L 0 s; constants L 0 199998; dispatch; submit; print out 1"""
+    assert printed(checked(script, 0, validate=False), "out") == [[8]]
+
+
+def test_a_replaced_shader_is_checked_too(tmp_path):
+    source = "#version 460\n" + OUT + UNIFORMS + "void main() { o[0] = single.rest[2].x; }"
+    (tmp_path / "new.comp").write_text(source)
+    script = uniforms(["single.first.x"], each_case(1))
+    result = checked(script, 1, "--replace", f"test.comp={tmp_path / 'new.comp'}")
+    assert found(result) == [PAST_RANGE.format("single.rest[2].x", 52, 36)]
 
 
 def draws(*passes):

@@ -113,6 +113,8 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
     if (total && can_add)
         added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);
     Brackets *brackets = added ? brackets_make(submit->device, &batch, added) : NULL;
+    if (batch.table && !added)
+        connection_report(PROBLEM_OUT_OF_MEMORY, submit->id, 0);
     free(batch.table);
     if (brackets && !LIST_ADD(submit->brackets, brackets))
         brackets = NULL;

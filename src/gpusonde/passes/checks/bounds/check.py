@@ -6,6 +6,7 @@ from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.passes.checks.bounds.decoded_blocks import DecodedBlocks
 from gpusonde.passes.checks.bounds.descriptor_reports import DescriptorReports
 from gpusonde.passes.checks.bounds.descriptors import Descriptors, Used
+from gpusonde.passes.checks.bounds.earlier import EarlierTests
 from gpusonde.passes.checks.bounds.gaps import (
     BLIND_SPOTS,
     COMPONENT_ACCESSES,
@@ -47,8 +48,9 @@ class BoundsPass(CheckPass):
         non_uniform = NonUniformDescriptors(self.code, self.inspection)
         descriptors = self._descriptors = Descriptors(shader, emitter, non_uniform)
         self._slots = DescriptorSlots.of(self.module).by_variable
+        self._earlier_loads = EarlierTests(self.module)
         handles = handle_uses(self.module)
-        guards = self._guards = Guards(self.code, handles)
+        guards = self._guards = Guards(self.code, handles, self.inspection.driver)
         self._blocks = DecodedBlocks(shader, emitter)
         self._tensors = TensorBounds(emitter)
         queries = LengthQueries(emitter, descriptors, guards)
@@ -132,6 +134,8 @@ class BoundsPass(CheckPass):
             return self._images.test_atomic(accesses[0])
         if instruction.opcode == Op.Load and path.storage == StorageClass.UniformConstant:
             return self._test_element(instruction, path, Mode.READ.verb)
+        if instruction.opcode == Op.Load and self._repeat_earlier_load(accesses[0]):
+            return True
         usable, conditions = [], []
         for access in accesses:
             if obstacle := self._limits.obstacle(access.path):
@@ -156,6 +160,20 @@ class BoundsPass(CheckPass):
         else:
             self._guards.skip_unless(instruction, [*usable, *conditions])
         return True
+
+    def _repeat_earlier_load(self, access: Access) -> bool:
+        """A driver would read a uniform once, but cannot tell that two guarded loads are alike."""
+        load, _, path = access
+        slot = self._slots.get(path.variable)
+        is_fixed = all(step.is_surely_inside(self.module) for step in path.steps)
+        # Under robust access each load is judged by the uses of its own value.
+        if not (slot and slot.uniform_bytes and is_fixed) or self._is_harmless_if_unused(access):
+            return False
+        place = path.variable, *(step.index for step in path.steps)
+        if earlier := self._earlier_loads.find_or_add(place, load):
+            with self.code.instead_of(load):
+                self.code.do(Op.CopyObject, load.result_type, load.result, earlier.result)
+        return earlier is not None
 
     def _guard_load(
         self, access: Access, usable: list[Bool], conditions: list[Bool], indexes: list[Value]

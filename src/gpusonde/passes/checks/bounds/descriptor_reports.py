@@ -6,6 +6,7 @@ from dataclasses import replace
 from gpusonde.events.site_kinds import BAD_DESCRIPTOR, BOUNDS
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.bounds.descriptors import Descriptor, Descriptors, Used
+from gpusonde.passes.checks.bounds.earlier import EarlierTests
 from gpusonde.passes.checks.bounds.limits import Limit
 from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.shadow import gap_at
@@ -44,16 +45,14 @@ class DescriptorReports:
         self._emitter = emitter
         self._descriptors = descriptors
         self._has_nulls = "nullDescriptor" in inspection.features
-        self._reported: set[tuple[int, ...]] = set()
+        self._earlier = EarlierTests(shader.module)
         self._gaps: dict[object, Site] = {}
 
     def add(self, at: Instruction, used: Used, verb: str) -> None:
-        """A block reports each descriptor only at its first use, which keeps the code small."""
+        """A use that surely follows another is not reported, which keeps the code small."""
         for each in used.descriptors:
             indexes = (step.index for step in each.path.steps)
-            key = (self._shader.blocks.label_of(at).result, each.path.variable, *indexes)
-            if key not in self._reported:
-                self._reported.add(key)
+            if not self._earlier.find_or_add((each.path.variable, *indexes), at):
                 self._report(at, each, verb)
         if used.is_partial:
             site = gap_at(self._shader, BOUNDS, at, _NOT_FOLLOWED)

@@ -13,6 +13,7 @@ from itertools import islice
 from typing import cast
 
 from gpusonde.passes.device.small_types import conversion, scalar_of, wide_type
+from gpusonde.passes.inspection import Driver
 from gpusonde.spirv.analysis.blocks import Blocks
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.analysis.uses import Uses, used_values
@@ -22,18 +23,22 @@ from gpusonde.spirv.ir.spec import NO_CONTROL, Decoration, Op
 from gpusonde.spirv.ir.values import Bool, V, Value
 
 _LEAVES = (Op.TypeInt, Op.TypeFloat, Op.TypeBool, Op.TypeVector)
-_DONT_FLATTEN = 2  # a selection control
+_FLATTEN, _DONT_FLATTEN = 1, 2  # selection controls
 
 
 class Guards:
     """Call its methods in the order of the module."""
 
-    def __init__(self, code: Builder, guarded: Collection[Instruction]) -> None:
+    def __init__(
+        self, code: Builder, guarded: Collection[Instruction], driver: Driver | None
+    ) -> None:
         """Each of `guarded` will be given to `skip_unless`, which makes its sampled image again."""
         self._code = code
         self._editor = code.editor
         self._module = module = code.module
         self._blocks = Blocks.of(module)
+        # lavapipe compiles a masked instruction much faster than a jump over it.
+        self._control_of_values = _FLATTEN if driver is Driver.LAVAPIPE else NO_CONTROL
         self._non_uniform = Decorations.of(module).targets(Decoration.NonUniform)
         # A sampled image must be used in the block that makes it.
         self._unsplittable: set[int] = set()
@@ -78,7 +83,8 @@ class Guards:
                 return
             condition = code.all(conditions)
             zero = self._zero(instruction.result_type) if has_result else None
-            with self._branch(instruction, condition) as (before, body):
+            control = self._control_of_values if has_result else NO_CONTROL
+            with self._branch(instruction, condition, control) as (before, body):
                 inputs = self._inputs(instruction, substitutes)
                 if has_result:
                     value = self._widened(
@@ -124,7 +130,7 @@ class Guards:
         if not conditions or not self._can_split(at):
             return add()
         code = self._code
-        with self._branch(at, code.all(conditions)) as (before, body):
+        with self._branch(at, code.all(conditions), self._control_of_values) as (before, body):
             value = add()
         return cast(V, code.op(Op.Phi, value.type, value, body, code.null(value.type), before))
 
