@@ -12,6 +12,7 @@ from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
 from gpusonde.events.notices import Notice
 from gpusonde.events.site_kinds import (
+    BAD_DESCRIPTOR,
     BEGUN,
     BOUNDS,
     CHOSEN,
@@ -189,7 +190,7 @@ def _remarks(
         yield codes.SAME_WRITES(location=location)
     features: set[str] = set()
     for site in fired:
-        if site.kind == BOUNDS and site.binding:
+        if site.kind == BOUNDS and site.binding and not site.format.startswith(BAD_DESCRIPTOR):
             features |= enabled[site.shader] & (ROBUST_IMAGES if site.is_texel else ROBUST_BUFFERS)
     if features:
         yield codes.ROBUST_ACCESS(features=sorted(features))

@@ -178,6 +178,7 @@ class Options:
             replaces=bool(self.replacements),
             lists_buffers=BOUNDS in self.inspection.traps or self.inspection.digests,
             bindings=self.records_bindings,
+            guards_descriptors=BOUNDS in self.inspection.traps and self.records_bindings,
             digests=self.inspection.digests,
             follows_workgroups=any(kind.follows_workgroups for kind in self.inspection.traps),
             sync=self.sync and self.messages,

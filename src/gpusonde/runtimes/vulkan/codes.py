@@ -233,6 +233,12 @@ BINDINGS_UNKNOWN = Code(
     "gpusonde cannot tell all that {kernel} binds",
     _SHADER_WORK,
 )
+DESCRIPTORS_UNCHECKED = Code(
+    "descriptors_unchecked",
+    Weight.PROBLEM,
+    "some descriptors of process {process} were not checked, since {reason}",
+    _SHADER_WORK,
+)
 DIGESTS_UNREAD = Code(
     "digests_unread",
     Weight.LOSS,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpusonde.events.bindings import Kind
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.analysis.descriptor_access import DescriptorAccess
+from gpusonde.spirv.analysis.descriptor_slots import DescriptorSlots, RecordLayout
 from gpusonde.spirv.analysis.interface import Interface
 from gpusonde.spirv.analysis.pointers import ARRAYS
 from gpusonde.spirv.ir.module import EntryPoint, Instruction, Module
@@ -39,6 +40,7 @@ class Uses:
     members: tuple[PushMember, ...] = ()
     has_addresses: bool = False
     is_known: bool = True  # not for a shader whose code gpusonde lacks or cannot read
+    records: tuple[RecordLayout, ...] = ()  # of its shaders, in a table of descriptors
 
     @cached_property
     def push_size(self) -> int:
@@ -68,7 +70,8 @@ def uses_of(module: Module, entry: EntryPoint) -> Uses:
             kind = _kind(interface, variable)
             bindings.append(BindingUse(*place, name, kind, *access.of(variable)))
     has_addresses = Capability.PhysicalStorageBufferAddresses in module.capabilities
-    return joined([Uses(tuple(bindings), tuple(push_members(interface)), has_addresses)])
+    members, records = tuple(push_members(interface)), (DescriptorSlots.of(module).record,)
+    return joined([Uses(tuple(bindings), members, has_addresses, records=records)])
 
 
 def joined(parts: Iterable[Uses]) -> Uses:
@@ -86,6 +89,7 @@ def joined(parts: Iterable[Uses]) -> Uses:
         tuple(dict.fromkeys(each for part in parts for each in part.members)),
         any(part.has_addresses for part in parts),
         all(part.is_known for part in parts),
+        records=tuple(dict.fromkeys(each for part in parts for each in part.records)),
     )
 
 
