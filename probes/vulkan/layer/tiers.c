@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "vulkan/core/device.h"
+
 /* Each ends with an empty hook. */
 extern const Hook result_hooks[];
 extern const Hook memory_hooks[], object_hooks[], work_hooks[], transfer_hooks[], queue_hooks[],
@@ -31,6 +33,12 @@ static void add_tier(Commands *above, const Commands *below, const Hook *const *
                 above->slots[hook->slot] = hook->function;
 }
 
+/* With these, a command buffer inherits the last one's sets, or each stage has its own bindings. */
+static bool changes_sets(Extensions enabled) {
+    return extensions_contain(enabled, "VK_NV_command_buffer_inheritance") ||
+           extensions_contain(enabled, "VK_NV_per_stage_descriptor_set");
+}
+
 bool tiers_init(Dispatch *dispatch, const void *handle, const CommandSource *source) {
     if (!dispatch_init(dispatch, handle, source))
         return false;
@@ -38,6 +46,8 @@ bool tiers_init(Dispatch *dispatch, const void *handle, const CommandSource *sou
     add_tier(&dispatch->below_state, &dispatch->below_launches, launches);
     add_tier(&dispatch->below_events, &dispatch->below_state, state);
     add_tier(&dispatch->below_results, &dispatch->below_events, events);
+    if (source->device && changes_sets(source->enabled))
+        call_unfollowed_device(&((Device *)dispatch)->calls);
     return true;
 }
 

@@ -287,6 +287,8 @@ static void substitute_stages(Call *call, const void *info, void *copy) {
 /* Returns the kernel if --kernel does not want it so far, and otherwise NULL. */
 static Kernel *declare(Call *call, uint32_t place, const Parts *parts) {
     Kernel *kernel = call->kernels ? call->kernels[place] = kernel_create(call->device) : NULL;
+    if (kernel && parts->flags & VK_PIPELINE_CREATE_2_DESCRIPTOR_HEAP_BIT_EXT)
+        call_unfollowed_kernel(&call->device->calls, kernel->id);
     for (uint32_t index = 0; index < parts->stage_count; index++)
         kernel_add_stage(kernel, parts->shaders[index].key, parts->stages[index].stage,
                          parts->stages[index].pName, parts->stages[index].pSpecializationInfo);

@@ -72,7 +72,41 @@ static void execute(VkCommandBuffer handle, uint32_t count, const VkCommandBuffe
     next->CmdExecuteCommands(handle, count, secondaries);
 }
 
+FORWARDED(bind_buffers, CmdBindDescriptorBuffersEXT,
+          (VkCommandBuffer handle, uint32_t count, const VkDescriptorBufferBindingInfoEXT *infos),
+          (handle, count, infos), call_unfollowed_commands(log, HANDLE(handle)))
+FORWARDED(bind_samplers, CmdBindDescriptorBufferEmbeddedSamplersEXT,
+          (VkCommandBuffer handle, VkPipelineBindPoint point, VkPipelineLayout layout,
+           uint32_t set),
+          (handle, point, layout, set), call_unfollowed_commands(log, HANDLE(handle)))
+FORWARDED(bind_samplers2, CmdBindDescriptorBufferEmbeddedSamplers2EXT,
+          (VkCommandBuffer handle, const VkBindDescriptorBufferEmbeddedSamplersInfoEXT *info),
+          (handle, info), call_unfollowed_commands(log, HANDLE(handle)))
+
+/* A group has shaders of its own, of which the collector knows nothing. */
+static void bind_group(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline,
+                       uint32_t group) {
+    ENTER(handle);
+    call_bind_pipeline(log, HANDLE(handle), point_of(point), 0);
+    next->CmdBindPipelineShaderGroupNV(handle, point, pipeline, group);
+}
+
+/* The program then writes the set's memory itself. */
+static void map_set(VkDevice handle, VkDescriptorSet set, void **data) {
+    ENTER(handle);
+    calls_lock(log);
+    call_target_set(log, HANDLE(set));
+    call_lose_writes(log);
+    calls_unlock(log);
+    next->GetDescriptorSetHostMappingVALVE(handle, set, data);
+}
+
 const Hook bind_hooks[] = {
+    HOOK(CmdBindDescriptorBuffersEXT, bind_buffers, WANTED),
+    HOOK(CmdBindDescriptorBufferEmbeddedSamplersEXT, bind_samplers, WANTED),
+    HOOK(CmdBindDescriptorBufferEmbeddedSamplers2EXT, bind_samplers2, WANTED),
+    HOOK(CmdBindPipelineShaderGroupNV, bind_group, WANTED),
+    HOOK(GetDescriptorSetHostMappingVALVE, map_set, WANTED),
     HOOK(CmdBindPipeline, bind_pipeline, WANTED),
     HOOK(CmdBindShadersEXT, bind_shaders, WANTED),
     HOOK(CmdBindDescriptorSets, bind_sets, WANTED),

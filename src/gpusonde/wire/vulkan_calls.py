@@ -72,6 +72,10 @@ CALLS = {
     # The data is the sets' handles, and then the dynamic offsets.
     "bind_sets": "commands point layout first count data",
     "push_constants": "commands points offset data",
+    # Descriptors come from elsewhere than sets: for a kernel, a command buffer, or all of them.
+    "unfollowed_kernel": "kernel",
+    "unfollowed_commands": "commands",
+    "unfollowed_device": "",
     "launch": "commands point",
     "execute": "commands secondary",
     "reset": "commands",

@@ -230,7 +230,8 @@ DIGESTS_IN_DOUBT = Code(
 BINDINGS_UNKNOWN = Code(
     "bindings_unknown",
     Weight.PROBLEM,
-    "gpusonde cannot tell all that {kernel} binds",
+    "gpusonde cannot tell all that {kernel} binds; it follows descriptor sets, but not descriptor "
+    "buffers, heaps, or what commands that the device generates bind",
     _SHADER_WORK,
 )
 DIGESTS_UNREAD = Code(

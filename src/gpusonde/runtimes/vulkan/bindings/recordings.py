@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from gpusonde.runtimes.vulkan.bindings.layouts import UNKNOWN_LAYOUT, Layouts, PipelineLayout
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSet, DescriptorSets, unknown_set
-from gpusonde.runtimes.vulkan.bindings.uses import Uses, joined
+from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
 from gpusonde.wire.vulkan_calls import Point
 
 _BIND_POINTS = (Point.GRAPHICS, Point.COMPUTE, Point.RAYS)
 _HANDLE_BYTES = 8
-_NO_USES = Uses()
 
 
 class BoundSet(NamedTuple):
@@ -33,12 +32,13 @@ class RecordedLaunch(NamedTuple):
     sets: dict[int, BoundSet]  # by number
     push_constants: bytes
     is_generated: bool  # then the device may bind more
+    is_followed: bool  # otherwise its sets say nothing
 
 
 @dataclass(slots=True)
 class _BindPoint:
     kernel: int = 0
-    uses: Uses = _NO_USES
+    uses: Uses = UNKNOWN_USES
     objects: dict[int, int] = field(default_factory=dict)  # the kernel of each stage
     # Launches share this, so it is replaced and never changed.
     sets: dict[int, BoundSet] = field(default_factory=dict)
@@ -60,6 +60,7 @@ class _Recording:
     def __init__(self) -> None:
         self.points: defaultdict[int, _BindPoint] = defaultdict(_BindPoint)
         self.last_point: int = Point.NONE
+        self.is_followed = True
         self.launches: list[RecordedLaunch] = []
 
 
@@ -74,6 +75,17 @@ class Recordings:
         self._uses_of = uses_of
         self._recordings: defaultdict[int, _Recording] = defaultdict(_Recording)
         self._uses_of_objects: dict[tuple[int, ...], Uses] = {}
+        self._unfollowed_kernels: set[int] = set()
+        self._is_followed = True
+
+    def unfollowed_kernel(self, kernel: int) -> None:
+        self._unfollowed_kernels.add(kernel)
+
+    def unfollowed_commands(self, commands: int) -> None:
+        self._recordings[commands].is_followed = False
+
+    def unfollowed_device(self) -> None:
+        self._is_followed = False
 
     def launches_of(self, commands: int) -> list[RecordedLaunch]:
         return self._recordings[commands].launches
@@ -136,8 +148,12 @@ class Recordings:
     def launch(self, commands: int, point: int) -> None:
         recording, is_generated = self._recordings[commands], point == Point.LAST
         own = recording.points[recording.last_point if is_generated else point]
+        is_followed = self._is_followed and recording.is_followed
+        is_followed &= own.kernel not in self._unfollowed_kernels
         recording.launches.append(
-            RecordedLaunch(own.kernel, own.uses, own.sets, own.push_constants, is_generated)
+            RecordedLaunch(
+                own.kernel, own.uses, own.sets, own.push_constants, is_generated, is_followed
+            )
         )
 
     def execute(self, commands: int, secondary: int) -> None:

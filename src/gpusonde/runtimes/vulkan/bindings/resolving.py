@@ -28,6 +28,10 @@ class Resolver:
     def resolve(self, recorded: RecordedLaunch, launch: int, rows: BindingRows) -> bool:
         """Adds the launch's rows. Returns whether it could tell all that the launch binds."""
         uses = recorded.uses
+        if not recorded.is_followed:
+            unknown = empty_contents(State.UNKNOWN)
+            rows.bindings += [self._row(launch, use, (0, 0, 0), unknown) for use in uses.bindings]
+            return False
         is_known = uses.is_known and not recorded.is_generated
         for use in uses.bindings:
             is_known &= self._add_binding(use, recorded.sets.get(use.set), launch, rows)
