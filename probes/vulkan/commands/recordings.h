@@ -56,6 +56,7 @@ typedef struct {
      * queues at once, where one could reset the queries that the other waits for. */
     bool is_untimed;
     bool has_secondaries;
+    bool binds_descriptor_memory; /* a descriptor buffer or a heap, itself or in a secondary */
     /* A debug label may end in a later command buffer of its queue. */
     uint32_t open_labels;
     bool ends_outer_label;

@@ -23,6 +23,7 @@ typedef struct {
     /* Extensions that only the layer enabled. Their commands are hidden from the program. */
     const char *added[MAX_ADDED_EXTENSIONS];
     uint32_t added_count;
+    bool has_descriptor_memory; /* descriptor buffers or heaps are enabled */
     Commands below_results;
     Commands below_events;
     Commands below_state;

@@ -8,7 +8,8 @@
 extern const Hook result_hooks[];
 extern const Hook memory_hooks[], object_hooks[], work_hooks[], transfer_hooks[], queue_hooks[],
     wait_hooks[], resource_hooks[], sparse_hooks[];
-extern const Hook bindable_hooks[], layout_hooks[], write_hooks[], bind_hooks[];
+extern const Hook bindable_hooks[], layout_hooks[], write_hooks[], bind_hooks[],
+    memory_bind_hooks[], descriptor_byte_hooks[], descriptor_read_hooks[], device_write_hooks[];
 extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[],
     turn_hooks[];
 extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
@@ -18,7 +19,9 @@ static const Hook *const results[] = {result_hooks, NULL};
 static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
                                      transfer_hooks, queue_hooks,  wait_hooks,
                                      resource_hooks, sparse_hooks, NULL};
-static const Hook *const state[] = {bindable_hooks, layout_hooks, write_hooks, bind_hooks, NULL};
+static const Hook *const state[] = {
+    bindable_hooks,        layout_hooks,          write_hooks,        bind_hooks, memory_bind_hooks,
+    descriptor_byte_hooks, descriptor_read_hooks, device_write_hooks, NULL};
 static const Hook *const launches[] = {recording_hooks, render_pass_hooks, launch_hooks,
                                        submit_hooks,    turn_hooks,        NULL};
 static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
@@ -33,10 +36,16 @@ static void add_tier(Commands *above, const Commands *below, const Hook *const *
                 above->slots[hook->slot] = hook->function;
 }
 
-/* With these, a command buffer inherits the last one's sets, or each stage has its own bindings. */
-static bool changes_sets(Extensions enabled) {
-    return extensions_contain(enabled, "VK_NV_command_buffer_inheritance") ||
-           extensions_contain(enabled, "VK_NV_per_stage_descriptor_set");
+static void forward_extensions(Device *device, Extensions enabled) {
+    device->dispatch.has_descriptor_memory =
+        extensions_contain(enabled, "VK_EXT_descriptor_buffer") ||
+        extensions_contain(enabled, "VK_EXT_descriptor_heap");
+    if (device->dispatch.has_descriptor_memory)
+        call_enable_descriptor_memory(&device->calls);
+    /* A command buffer inherits the last one's sets, or each stage has its own bindings. */
+    if (extensions_contain(enabled, "VK_NV_command_buffer_inheritance") ||
+        extensions_contain(enabled, "VK_NV_per_stage_descriptor_set"))
+        call_unfollowed_device(&device->calls);
 }
 
 bool tiers_init(Dispatch *dispatch, const void *handle, const CommandSource *source) {
@@ -46,8 +55,8 @@ bool tiers_init(Dispatch *dispatch, const void *handle, const CommandSource *sou
     add_tier(&dispatch->below_state, &dispatch->below_launches, launches);
     add_tier(&dispatch->below_events, &dispatch->below_state, state);
     add_tier(&dispatch->below_results, &dispatch->below_events, events);
-    if (source->device && changes_sets(source->enabled))
-        call_unfollowed_device(&((Device *)dispatch)->calls);
+    if (source->device)
+        forward_extensions((Device *)dispatch, source->enabled);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include "vulkan/core/chain.h"
 #include "vulkan/shaders/attachments.h"
 #include "vulkan/shaders/kernels.h"
+#include "vulkan/shaders/mappings.h"
 #include "vulkan/shaders/modules.h"
 #include "vulkan/shaders/recipes.h"
 
@@ -284,11 +285,18 @@ static void substitute_stages(Call *call, const void *info, void *copy) {
     close_parts(&parts);
 }
 
+static void forward_mappings(const Kernel *kernel, const Parts *parts) {
+    for (uint32_t index = 0; index < parts->stage_count; index++)
+        mappings_add_stage(kernel, parts->stages[index].pNext);
+    for (uint32_t index = 0; parts->libraries && index < parts->libraries->libraryCount; index++)
+        mappings_add_library(kernel, parts->libraries->pLibraries[index]);
+}
+
 /* Returns the kernel if --kernel does not want it so far, and otherwise NULL. */
 static Kernel *declare(Call *call, uint32_t place, const Parts *parts) {
     Kernel *kernel = call->kernels ? call->kernels[place] = kernel_create(call->device) : NULL;
-    if (kernel && parts->flags & VK_PIPELINE_CREATE_2_DESCRIPTOR_HEAP_BIT_EXT)
-        call_unfollowed_kernel(&call->device->calls, kernel->id);
+    if (parts->flags & VK_PIPELINE_CREATE_2_DESCRIPTOR_HEAP_BIT_EXT)
+        forward_mappings(kernel, parts);
     for (uint32_t index = 0; index < parts->stage_count; index++)
         kernel_add_stage(kernel, parts->shaders[index].key, parts->stages[index].stage,
                          parts->stages[index].pName, parts->stages[index].pSpecializationInfo);

@@ -5,6 +5,7 @@
 
 #include "common/arena.h"
 #include "vulkan/shaders/kernels.h"
+#include "vulkan/shaders/mappings.h"
 #include "vulkan/shaders/substitutes.h"
 
 typedef struct {
@@ -36,8 +37,8 @@ static bool choose_shader(Device *device, Arena *arena, VkShaderCreateInfoEXT *i
 static bool swap_code(Device *device, Arena *arena, VkShaderCreateInfoEXT *info, Shader shader,
                       Kernel *kernel) {
     bool is_spirv = info->codeType == VK_SHADER_CODE_TYPE_SPIRV_EXT;
-    if (kernel && info->flags & VK_SHADER_CREATE_DESCRIPTOR_HEAP_BIT_EXT)
-        call_unfollowed_kernel(&device->calls, kernel->id);
+    if (info->flags & VK_SHADER_CREATE_DESCRIPTOR_HEAP_BIT_EXT)
+        mappings_add_stage(kernel, info->pNext);
     kernel_add_stage(kernel, shader.key, info->stage, is_spirv ? info->pName : NULL,
                      info->pSpecializationInfo);
     /* It may get a fitting name later, when it could no longer be swapped. */

@@ -67,21 +67,15 @@ FORWARDED(push_constants2, CmdPushConstants2,
 
 static void execute(VkCommandBuffer handle, uint32_t count, const VkCommandBuffer *secondaries) {
     ENTER(handle);
-    for (uint32_t index = 0; index < count; index++)
+    Recording *primary = recording_of(handle);
+    for (uint32_t index = 0; index < count; index++) {
+        const Recording *secondary = recording_of(secondaries[index]);
+        if (primary && secondary)
+            primary->now.binds_descriptor_memory |= secondary->now.binds_descriptor_memory;
         call_execute(log, HANDLE(handle), HANDLE(secondaries[index]));
+    }
     next->CmdExecuteCommands(handle, count, secondaries);
 }
-
-FORWARDED(bind_buffers, CmdBindDescriptorBuffersEXT,
-          (VkCommandBuffer handle, uint32_t count, const VkDescriptorBufferBindingInfoEXT *infos),
-          (handle, count, infos), call_unfollowed_commands(log, HANDLE(handle)))
-FORWARDED(bind_samplers, CmdBindDescriptorBufferEmbeddedSamplersEXT,
-          (VkCommandBuffer handle, VkPipelineBindPoint point, VkPipelineLayout layout,
-           uint32_t set),
-          (handle, point, layout, set), call_unfollowed_commands(log, HANDLE(handle)))
-FORWARDED(bind_samplers2, CmdBindDescriptorBufferEmbeddedSamplers2EXT,
-          (VkCommandBuffer handle, const VkBindDescriptorBufferEmbeddedSamplersInfoEXT *info),
-          (handle, info), call_unfollowed_commands(log, HANDLE(handle)))
 
 /* A group has shaders of its own, of which the collector knows nothing. */
 static void bind_group(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline,
@@ -102,9 +96,6 @@ static void map_set(VkDevice handle, VkDescriptorSet set, void **data) {
 }
 
 const Hook bind_hooks[] = {
-    HOOK(CmdBindDescriptorBuffersEXT, bind_buffers, WANTED),
-    HOOK(CmdBindDescriptorBufferEmbeddedSamplersEXT, bind_samplers, WANTED),
-    HOOK(CmdBindDescriptorBufferEmbeddedSamplers2EXT, bind_samplers2, WANTED),
     HOOK(CmdBindPipelineShaderGroupNV, bind_group, WANTED),
     HOOK(GetDescriptorSetHostMappingVALVE, map_set, WANTED),
     HOOK(CmdBindPipeline, bind_pipeline, WANTED),

@@ -34,6 +34,33 @@ class ForwardedCall(ctypes.Structure):
     )
 
 
+class MappingSource(ctypes.Structure):
+    """The members of VkDescriptorMappingSourceDataEXT, whichever of them its source has."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_uint32)
+        for name in (
+            *("offset", "push_offset", "index_stride", "array_stride"),
+            *("sampler_offset", "sampler_push_offset", "sampler_index_stride"),
+            *("sampler_array_stride", "embeds_sampler", "packs_indices"),
+        )
+    )
+
+
+class ReadsRequest(ctypes.Structure):
+    _fields_ = (
+        ("queue", ctypes.c_uint64),
+        ("device", ctypes.c_uint32),
+        ("unused", ctypes.c_uint32),
+    )
+
+
+class MemoryRead(ctypes.Structure):
+    """Of the program's own memory."""
+
+    _fields_ = (("pointer", ctypes.c_uint64), ("size", ctypes.c_uint64))
+
+
 # One line gives the layer `call_<name>(log, fields...)`, and needs a method of that name in one of
 # the parts of runtimes/vulkan/bindings/tracker.py. `data` comes last. A `type` is a VkObjectType.
 CALLS = {
@@ -72,8 +99,7 @@ CALLS = {
     # The data is the sets' handles, and then the dynamic offsets.
     "bind_sets": "commands point layout first count data",
     "push_constants": "commands points offset data",
-    # Descriptors come from elsewhere than sets: for a kernel, a command buffer, or all of them.
-    "unfollowed_kernel": "kernel",
+    # A vendor's extension changes what is bound: in one command buffer, or in all.
     "unfollowed_commands": "commands",
     "unfollowed_device": "",
     "launch": "commands point",
@@ -83,4 +109,32 @@ CALLS = {
     "submit": "commands first count",
     "end_batch": "first",
     "end_device": "",
+    # Descriptor buffers and heaps. The data of a `describe_` call is the descriptor's bytes, and
+    # its `type` a VkDescriptorType.
+    "enable_descriptor_memory": "",
+    "describe_range": "is_for_heap type address size data",
+    "describe_structure": "is_for_heap address data",
+    "describe_sampler": "is_for_heap sampler data",
+    "describe_view": "type view sampler data",
+    "describe_image": "type image level layer data",
+    "structure_address": "structure address",
+    "binding_offset": "layout binding offset",
+    "bind_descriptor_buffers": "commands data",
+    "set_offset": "commands point layout number buffer offset",
+    "bind_samplers": "commands point layout number",
+    "bind_heap": "commands is_for_samplers address size",
+    # A mapping is of the kernel's last stage, and its data is a `MappingSource`.
+    "heap_stage": "kernel",
+    "heap_mapping": "kernel set first count types source data",
+    "heap_library": "kernel library",
+    "transfer": "buffer offset size",
+    "transfer_to_address": "address size",
+    "transfer_anywhere": "",
+    "map_memory": "memory offset size pointer",
+    "unmap_memory": "memory",
+    # A submit plans for its command buffers, sends a `ReadsRequest`, and then reads in that order.
+    "plan_reads": "queue commands",
+    "read_bytes": "queue data",
+    "hold_back": "queue",  # the submit waits for a signal that only the host or later work gives
+    "end_reads": "queue",  # once the submit has returned
 }

@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any
 
 from gpusonde.events.notices import Code, Missed, Weight
+from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
 from gpusonde.runtimes.vulkan.names import result_name, stage_name
 from gpusonde.text import counted
 from gpusonde.wire.control import Problem
@@ -199,6 +200,64 @@ def _lost_during(process: int, **fields: Any) -> str:
     return f"process {process} lost its device during {_culprit(fields, is_past=True)}"
 
 
+_USE_SETS = "; run it with descriptor sets, if the program has that choice"
+_DOUBTS = {
+    Doubt.NO_CODE: (
+        "gpusonde has no SPIR-V that it can read for one of its shaders; if the program keeps "
+        "shader binaries, clear that cache"
+    ),
+    Doubt.GENERATED: "the device generates its commands; record them on the host instead",
+    Doubt.UNFOLLOWED: (
+        "it is bound or launched in a way that gpusonde does not follow, such as a vendor's "
+        "extension; turn that off"
+    ),
+    Doubt.NOT_BOUND: (
+        "one of its descriptors has no place in a bound descriptor buffer or heap; check the "
+        "offsets, mappings and push data with the validation layer"
+    ),
+    Doubt.NOT_MAPPED: (
+        "its descriptors lie in memory that is not mapped; keep that memory mapped at each submit"
+    ),
+    Doubt.DEVICE_WRITES: (
+        "a transfer or a shader may write where its descriptors lie; write them from the host"
+    ),
+    Doubt.HELD_BACK: (
+        "its submit waits for a timeline value that nothing has been submitted to signal, so the "
+        "host may still change its descriptors; signal first"
+    ),
+    Doubt.STRANGE_BYTES: (
+        "a descriptor in a buffer or a heap is of no live resource that gpusonde knows; write it "
+        "before the submit, and again when its resource is destroyed"
+    ),
+    Doubt.SHARED_BYTES: "several live resources give the same descriptor" + _USE_SETS,
+    Doubt.STRANGE_LAYOUT: (
+        "its descriptor buffer has mutable descriptors, or an array of combined images that this "
+        "driver splits" + _USE_SETS
+    ),
+    Doubt.TOO_LARGE: "an array of its descriptors is too large to read at each submit" + _USE_SETS,
+    Doubt.INDEXES_HEAP: (
+        "a shader indexes a descriptor heap directly, or through an array with no constant length; "
+        "map bindings of a fixed size instead"
+    ),
+    Doubt.INDIRECT: (
+        "a binding is mapped through device memory or a shader record; map it by a constant offset "
+        "or by push data instead"
+    ),
+    Doubt.SEVERAL_PLACES: (
+        "its shaders map one set and binding to several places in a heap; give each a binding of "
+        "its own"
+    ),
+    Doubt.STRANGE_ADDRESS: (
+        "a binding is mapped to an address that lies in no live buffer, or in several; check what "
+        "the program pushes"
+    ),
+}
+
+
+def _bindings_unknown(kernel: str, doubt: str, **_: object) -> str:
+    return f"gpusonde cannot tell all that {kernel} binds: {_DOUBTS[Doubt(doubt)]}"
+
+
 WORK_UNFINISHED = Code("work_unfinished", Weight.PROBLEM, _work_unfinished, _SHADER_WORK)
 LOST_DURING = Code("lost_during", Weight.PROBLEM, _lost_during)
 STILL_WAITING = Code("still_waiting", Weight.ADVICE, _still_waiting, is_urgent=True)
@@ -227,13 +286,7 @@ DIGESTS_IN_DOUBT = Code(
     _OVERLAP + "so their digests may be mixed up or missing; submit the signal first",
     _SHADER_WORK,
 )
-BINDINGS_UNKNOWN = Code(
-    "bindings_unknown",
-    Weight.PROBLEM,
-    "gpusonde cannot tell all that {kernel} binds; it follows descriptor sets, but not descriptor "
-    "buffers, heaps, or what commands that the device generates bind",
-    _SHADER_WORK,
-)
+BINDINGS_UNKNOWN = Code("bindings_unknown", Weight.PROBLEM, _bindings_unknown, _SHADER_WORK)
 DIGESTS_UNREAD = Code(
     "digests_unread",
     Weight.LOSS,

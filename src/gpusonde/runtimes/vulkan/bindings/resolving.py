@@ -14,33 +14,67 @@ from gpusonde.events.bindings import (
 from gpusonde.runtimes.vulkan.bindings import descriptors
 from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, Descriptor, empty_contents
+from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
+from gpusonde.runtimes.vulkan.bindings.in_memory.memory import DescriptorMemory, Found
+from gpusonde.runtimes.vulkan.bindings.in_memory.places import Inline
 from gpusonde.runtimes.vulkan.bindings.recordings import BoundSet, RecordedLaunch
 from gpusonde.runtimes.vulkan.bindings.resources import Resources
 from gpusonde.runtimes.vulkan.bindings.uses import ADDRESS_BYTES, BindingUse
 
 
 class Resolver:
-    def __init__(self, process: int, resources: Resources, arrays: LargeArrays) -> None:
+    def __init__(
+        self, process: int, resources: Resources, arrays: LargeArrays, memory: DescriptorMemory
+    ) -> None:
         self._process = process
         self._resources = resources
         self._arrays = arrays
+        self._memory = memory
 
-    def resolve(self, recorded: RecordedLaunch, launch: int, rows: BindingRows) -> bool:
-        """Adds the launch's rows. Returns whether it could tell all that the launch binds."""
-        uses = recorded.uses
-        if not recorded.is_followed:
-            unknown = empty_contents(State.UNKNOWN)
-            rows.bindings += [self._row(launch, use, (0, 0, 0), unknown) for use in uses.bindings]
-            return False
-        is_known = uses.is_known and not recorded.is_generated
+    def resolve(self, recorded: RecordedLaunch, launch: int, rows: BindingRows) -> Doubt | None:
+        """Adds the launch's rows. Returns why it could not tell all that the launch binds."""
+        uses, doubt = recorded.uses, _doubt_of_whole(recorded)
+        first_row, first_element = len(rows.bindings), len(rows.array_elements)
+        size = uses.push_size
         for use in uses.bindings:
-            is_known &= self._add_binding(use, recorded.sets.get(use.set), launch, rows)
-        if size := uses.push_size:
+            place = self._memory.place_of(recorded, use)
+            if place is None:
+                if not self._add_binding(use, recorded.sets.get(use.set), launch, rows):
+                    doubt = doubt or Doubt.UNFOLLOWED
+                continue
+            if isinstance(place, Inline):
+                use = use._replace(kind=Kind.INLINE_BLOCK)
+                size = max(size, len(recorded.push_constants)) if place.is_pushed else size
+            found = self._memory.find(place)
+            self._add_found(use, found, launch, rows)
+            doubt = doubt or found.doubt
+        if size and recorded.is_followed:
             data = recorded.push_constants[:size].ljust(size, b"\0")
             rows.push_constants.append(PushConstants(self._process, launch, data))
             for offset, name in uses.address_places:
                 self._add_address(data, offset, name, launch, rows)
-        return is_known
+        if self._memory.is_enabled:
+            self._memory.writes.add_stores(
+                rows.bindings[first_row:], rows.array_elements[first_element:]
+            )
+        return doubt
+
+    def _add_found(self, use: BindingUse, found: Found, launch: int, rows: BindingRows) -> None:
+        count = found.descriptors
+        if found.elements and not found.array:
+            rows.bindings += [
+                self._row(launch, use, (element, count, 0), contents)
+                for element, contents in found.elements
+            ]
+            return
+        rows.array_elements += [
+            ArrayElement._make((self._process, launch, found.array, element, *contents))
+            for element, contents in found.elements
+        ]
+        is_unknown = found.doubt and not found.array
+        contents = empty_contents(State.UNKNOWN if is_unknown else State.BOUND)
+        place = (WHOLE_ARRAY if count > 1 else 0, count, found.array)
+        rows.bindings.append(self._row(launch, use, place, contents))
 
     def _row(
         self, launch: int, use: BindingUse, place: tuple[int, int, int], contents: Contents
@@ -89,6 +123,16 @@ class Resolver:
             use = BindingUse(PUSHED, offset, name, Kind.ADDRESS, reads=True, writes=True)
             contents = Descriptor(buffer, start, buffer.size - start).contents()
             rows.bindings.append(self._row(launch, use, (0, 1, 0), contents))
+
+
+def _doubt_of_whole(recorded: RecordedLaunch) -> Doubt | None:
+    if not recorded.is_followed:
+        return Doubt.UNFOLLOWED
+    if recorded.is_generated:
+        return Doubt.GENERATED
+    if not recorded.uses.is_known:
+        return Doubt.NO_CODE if recorded.kernel else Doubt.UNFOLLOWED
+    return Doubt.INDEXES_HEAP if recorded.mapped and recorded.mapped.indexes_heap else None
 
 
 def _state_without_descriptors(bound: BoundSet | None) -> str:
