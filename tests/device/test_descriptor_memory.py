@@ -141,7 +141,7 @@ def test_a_large_array_costs_rows_only_when_it_changes(way):
     assert run.doubts == []
 
 
-@pytest.mark.endangers_gpu
+@pytest.mark.endangers_gpu("it reads a destroyed buffer")
 @pytest.mark.parametrize("binding", [1, 4])
 def test_using_a_descriptor_that_is_unknown_is_a_gap_and_no_finding(binding):
     run = Run(
