@@ -34,7 +34,9 @@ static bool has_open_wait(Device *device, VkQueue queue) {
 }
 
 Turn turn_begin(Device *device, VkQueue queue) {
-    if (!device->shared_banks)
+    /* The host may write descriptors while a submit is blocked, so that must be known too. */
+    bool reads_descriptors = settings.bindings && device->dispatch.has_descriptor_memory;
+    if (!device->shared_banks && !reads_descriptors)
         return (Turn){0};
     pthread_mutex_lock(&device->turns.lock);
     return (Turn){device, queue, .is_blocked = has_open_wait(device, queue)};
@@ -85,6 +87,7 @@ static bool wait_for_bank(const Turn *turn, BankTurn *bank) {
 
 void turn_take(Turn *turn) {
     if (turn->device && turn->is_blocked) {
+        call_hold_back(&turn->device->calls, HANDLE(turn->queue));
         /* A driver may hold the call until another thread has submitted the signal. */
         pthread_mutex_unlock(&turn->device->turns.lock);
         *turn = (Turn){0};

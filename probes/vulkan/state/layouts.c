@@ -1,5 +1,6 @@
 /* Forwards layouts, and the making and the end of descriptor sets. */
 #include "vulkan/core/chain.h"
+#include "vulkan/state/binding_offsets.h"
 #include "vulkan/state/forwarded.h"
 
 static void forward_set_layout(CallLog *log, const VkDescriptorSetLayoutCreateInfo *info,
@@ -27,7 +28,8 @@ static void forward_pipeline_layout(CallLog *log, const VkPipelineLayoutCreateIn
 }
 
 CREATE(create_set_layout, CreateDescriptorSetLayout, VkDescriptorSetLayoutCreateInfo,
-       VkDescriptorSetLayout, forward_set_layout(log, info, *made))
+       VkDescriptorSetLayout,
+       (forward_set_layout(log, info, *made), forward_binding_offsets(device, info, *made)))
 CREATE(create_pipeline_layout, CreatePipelineLayout, VkPipelineLayoutCreateInfo, VkPipelineLayout,
        forward_pipeline_layout(log, info, *made))
 

@@ -71,6 +71,7 @@ class Session:
             Message.FLUSH: self._flush,
             Message.RECORD: self._record,
             Message.CALLS: self._calls,
+            Message.DESCRIPTOR_READS: self._descriptor_reads,
             **self._shaders.handlers,
         }
 
@@ -222,6 +223,10 @@ class Session:
     def _calls(self, request: Request) -> None:
         assert self._link.bindings
         self._link.bindings.feed(request.body)
+
+    def _descriptor_reads(self, request: Request) -> None:
+        assert self._link.bindings
+        self.connection.reply(self._link.bindings.descriptor_reads(request.body))
 
     def _device(self, request: Request) -> None:
         key, name = request.read(control.DeviceKey)

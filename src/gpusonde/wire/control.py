@@ -44,6 +44,7 @@ class Message(IntEnum):
     LIMIT = 24  # DeviceLimit, then its name
     APPLICATION = 25  # Application, then its name and its engine's
     CALLS = 26  # see vulkan_calls.py
+    DESCRIPTOR_READS = 29  # ReadsRequest; answered by each MemoryRead
     ENVIRONMENT = 30  # InstanceKey, then each NAME=VALUE with a zero after it
     IDENTITY = 31  # DeviceIdentity, then the device's name, a zero and the driver's
     # These two come from the collector of an inner run, in place of HELLO.

@@ -46,6 +46,8 @@ class SetLayout:
     flags: int
     bindings: dict[int, LayoutBinding]
     dynamic_count: int = field(compare=False)
+    # Of each binding in a descriptor buffer.
+    offsets: dict[int, int] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,9 @@ class Layouts:
 
     def set_layout(self, layout: int, flags: int) -> None:
         self.of_sets[layout] = _set_layout(flags, self._declared.pop(layout, []))
+
+    def binding_offset(self, layout: int, binding: int, offset: int) -> None:
+        self.of_sets[layout].offsets[binding] = offset
 
     def push_range(self, layout: int, stages: int, offset: int, size: int) -> None:
         self._push_ranges[layout].add((stages, offset, size))

@@ -65,20 +65,20 @@ class Resources:
         self.samplers: dict[int, Object] = {}
         self.array_changes = 0  # how often an object in a large array has ended or been named
         self._take_number = take_number
-        self._blocks: dict[int, Object] = {}
-        self._images: dict[int, Resource] = {}
+        self.blocks: dict[int, Object] = {}
+        self.images: dict[int, Resource] = {}
         self._by_address: list[Resource] = []
-        self._resources = {BUFFER: self.buffers, IMAGE: self._images, STRUCTURE: self.structures}
+        self._resources = {BUFFER: self.buffers, IMAGE: self.images, STRUCTURE: self.structures}
         self._objects: dict[int, dict[int, Any]] = {
             **self._resources,
-            MEMORY: self._blocks,
+            MEMORY: self.blocks,
             BUFFER_VIEW: self.buffer_views,
             IMAGE_VIEW: self.image_views,
             SAMPLER: self.samplers,
         }
 
     def memory(self, handle: int) -> None:
-        self._blocks[handle] = Object(self._take_number(MEMORY, handle))
+        self.blocks[handle] = Object(self._take_number(MEMORY, handle))
 
     def resource(self, kind: int, handle: int, size: int) -> None:
         self._resources[kind][handle] = Resource(self._take_number(kind, handle), size=size)
@@ -96,7 +96,7 @@ class Resources:
 
     def image_view(self, handle: int, image: int, level: int, layer: int) -> None:
         # A swapchain's images are not made by the program.
-        resource = self._images.get(image) or Resource()
+        resource = self.images.get(image) or Resource()
         self.image_views[handle] = View(resource=resource, level=level, layer=layer)
 
     def sampler(self, handle: int) -> None:
@@ -104,7 +104,7 @@ class Resources:
 
     def bind_memory(self, kind: int, handle: int, memory: int, offset: int) -> None:
         if resource := self._resources[kind].get(handle):
-            resource.block, resource.block_offset = self._blocks.get(memory), offset
+            resource.block, resource.block_offset = self.blocks.get(memory), offset
 
     def address(self, handle: int, address: int) -> None:
         buffer = self.buffers.get(handle)
@@ -137,3 +137,10 @@ class Resources:
             if address == buffer.address + buffer.size:
                 ends_there = buffer
         return ends_there
+
+    def buffers_holding(self, address: int, size: int) -> list[Resource]:
+        """The live buffers that hold the whole range, or else those that hold its start."""
+        end = bisect_right(self._by_address, address, key=_ADDRESS)
+        nearest = self._by_address[max(end - _MOST_ALIASES, 0) : end]
+        found = [each for each in nearest if address < each.address + each.size]
+        return [each for each in found if address + size <= each.address + each.size] or found

@@ -14,6 +14,9 @@ from gpusonde.runtimes.kernel_book import PATIENCE_SECONDS, KernelBook
 from gpusonde.runtimes.shared_serials import SharedSerials
 from gpusonde.runtimes.vulkan import codes
 from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
+from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
+from gpusonde.runtimes.vulkan.bindings.in_memory.mappings import HeapMappings
+from gpusonde.runtimes.vulkan.bindings.in_memory.memory import DescriptorMemory
 from gpusonde.runtimes.vulkan.bindings.layouts import Layouts
 from gpusonde.runtimes.vulkan.bindings.recordings import Recordings
 from gpusonde.runtimes.vulkan.bindings.resolving import Resolver
@@ -21,7 +24,7 @@ from gpusonde.runtimes.vulkan.bindings.resources import Resources
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSets
 from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
 from gpusonde.wire.events import BYTES_FIELD
-from gpusonde.wire.vulkan_calls import CALL_FIELDS, CALLS, CallsHead, ForwardedCall
+from gpusonde.wire.vulkan_calls import CALL_FIELDS, CALLS, CallsHead, ForwardedCall, ReadsRequest
 
 _CALL = struct.Struct(f"=II{CALL_FIELDS}Q")
 _FIRST_FIELD = 2
@@ -41,10 +44,11 @@ class BindingTracker:
         self.serials = serials
         self.array_numbers = count(1)
         self.uses_of = cache(self._uses_of)
+        self.stages_of = kernels.uses
         self._kernels = kernels
         self._notify = notify
         self._devices: dict[int, _DeviceState] = {}
-        self._unresolved: set[int] = set()  # kernels
+        self._unresolved: set[tuple[int, Doubt]] = set()  # kernels, and why
         self._batches: dict[int, BindingRows] = {}  # by their first launch
         self._is_closed = False
         self._changed = threading.Condition()
@@ -55,6 +59,10 @@ class BindingTracker:
             self._devices[head.device] = _DeviceState(self, head.device)
         end = start + head.count * ctypes.sizeof(ForwardedCall)
         self._devices[head.device].replay(message[start:end], message[end:])
+
+    def descriptor_reads(self, message: bytes) -> bytes:
+        request = ReadsRequest.from_buffer_copy(message)
+        return self._devices[request.device].in_memory.reads.requests(request.queue)
 
     def close(self) -> None:
         """No more will come."""
@@ -75,12 +83,12 @@ class BindingTracker:
             self._batches[first] = rows
             self._changed.notify_all()
 
-    def report_unresolved(self, kernel_id: int) -> None:
-        if kernel_id not in self._unresolved:
-            self._unresolved.add(kernel_id)
+    def report_unresolved(self, kernel_id: int, doubt: Doubt) -> None:
+        if (kernel_id, doubt) not in self._unresolved:
+            self._unresolved.add((kernel_id, doubt))
             kernel = self._kernels.declared(kernel_id)
             fields = {"process": self.process, "kernel": kernel.name if kernel else "a kernel"}
-            self._notify(codes.BINDINGS_UNKNOWN(checks=[BOUNDS.name], **fields))
+            self._notify(codes.BINDINGS_UNKNOWN(checks=[BOUNDS.name], doubt=doubt.value, **fields))
 
     def forget_device(self, device: int) -> None:
         del self._devices[device]
@@ -97,11 +105,21 @@ class _DeviceState:
         self._resources = Resources(partial(tracker.serials.for_calls, device))
         self._layouts = Layouts()
         sets = DescriptorSets(self._layouts, self._resources)
-        self._recordings = Recordings(self._layouts, sets, tracker.uses_of)
+        mappings = HeapMappings(tracker.stages_of)
+        self._recordings = Recordings(self._layouts, sets, mappings, tracker.uses_of)
+        self.in_memory = DescriptorMemory(self._resources, self._recordings, tracker.array_numbers)
         arrays = LargeArrays(self._resources, tracker.array_numbers)
-        self._resolver = Resolver(tracker.process, self._resources, arrays)
+        self._resolver = Resolver(tracker.process, self._resources, arrays, self.in_memory)
         self._batch = BindingRows()
-        parts = (self, self._resources, self._layouts, sets, self._recordings)
+        parts = (
+            self,
+            self._resources,
+            self._layouts,
+            sets,
+            self._recordings,
+            mappings,
+            *self.in_memory.parts,
+        )
         # For each kind of call: its method, where its fields end, and whether it has data.
         self._methods = [
             (
@@ -123,17 +141,18 @@ class _DeviceState:
                 method(*call[_FIRST_FIELD:end])
 
     def destroy(self, kind: int, handle: int) -> None:
+        self.in_memory.forget(kind, handle)
         self._resources.forget(kind, handle)
         self._layouts.forget(kind, handle)
 
     def submit(self, commands: int, first: int, launch_count: int) -> None:
         launches = self._recordings.launches_of(commands)
         if len(launches) != launch_count:
-            self._tracker.report_unresolved(0)
+            self._tracker.report_unresolved(0, Doubt.UNFOLLOWED)
             return
         for launch, recorded in enumerate(launches, first):
-            if not self._resolver.resolve(recorded, launch, self._batch):
-                self._tracker.report_unresolved(recorded.kernel)
+            if doubt := self._resolver.resolve(recorded, launch, self._batch):
+                self._tracker.report_unresolved(recorded.kernel, doubt)
 
     def end_batch(self, first: int) -> None:
         self._tracker.hand_over(first, self._batch)

@@ -1,11 +1,12 @@
 """What shaders and kernels use of what is bound."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from gpusonde.events.bindings import Kind
+from gpusonde.runtimes.vulkan.bindings.in_memory.variables import HeapUses, heap_uses
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.analysis.descriptor_access import DescriptorAccess
 from gpusonde.spirv.analysis.interface import Interface
@@ -39,6 +40,7 @@ class Uses:
     members: tuple[PushMember, ...] = ()
     has_addresses: bool = False
     is_known: bool = True  # not for a shader whose code gpusonde lacks or cannot read
+    heap: HeapUses = field(default_factory=HeapUses)  # of one stage, and lost in a join
 
     @cached_property
     def push_size(self) -> int:
@@ -68,7 +70,8 @@ def uses_of(module: Module, entry: EntryPoint) -> Uses:
             kind = _kind(interface, variable)
             bindings.append(BindingUse(*place, name, kind, *access.of(variable)))
     has_addresses = Capability.PhysicalStorageBufferAddresses in module.capabilities
-    return joined([Uses(tuple(bindings), tuple(push_members(interface)), has_addresses)])
+    uses = joined([Uses(tuple(bindings), tuple(push_members(interface)), has_addresses)])
+    return replace(uses, heap=heap_uses(interface))
 
 
 def joined(parts: Iterable[Uses]) -> Uses:
