@@ -67,12 +67,37 @@ FORWARDED(push_constants2, CmdPushConstants2,
 
 static void execute(VkCommandBuffer handle, uint32_t count, const VkCommandBuffer *secondaries) {
     ENTER(handle);
-    for (uint32_t index = 0; index < count; index++)
+    Recording *primary = recording_of(handle);
+    for (uint32_t index = 0; index < count; index++) {
+        const Recording *secondary = recording_of(secondaries[index]);
+        if (primary && secondary)
+            primary->now.binds_descriptor_memory |= secondary->now.binds_descriptor_memory;
         call_execute(log, HANDLE(handle), HANDLE(secondaries[index]));
+    }
     next->CmdExecuteCommands(handle, count, secondaries);
 }
 
+/* A group has shaders of its own, of which the collector knows nothing. */
+static void bind_group(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline,
+                       uint32_t group) {
+    ENTER(handle);
+    call_bind_pipeline(log, HANDLE(handle), point_of(point), 0);
+    next->CmdBindPipelineShaderGroupNV(handle, point, pipeline, group);
+}
+
+/* The program then writes the set's memory itself. */
+static void map_set(VkDevice handle, VkDescriptorSet set, void **data) {
+    ENTER(handle);
+    calls_lock(log);
+    call_target_set(log, HANDLE(set));
+    call_lose_writes(log);
+    calls_unlock(log);
+    next->GetDescriptorSetHostMappingVALVE(handle, set, data);
+}
+
 const Hook bind_hooks[] = {
+    HOOK(CmdBindPipelineShaderGroupNV, bind_group, WANTED),
+    HOOK(GetDescriptorSetHostMappingVALVE, map_set, WANTED),
     HOOK(CmdBindPipeline, bind_pipeline, WANTED),
     HOOK(CmdBindShadersEXT, bind_shaders, WANTED),
     HOOK(CmdBindDescriptorSets, bind_sets, WANTED),

@@ -73,6 +73,7 @@ class Session:
             Message.RECORD: self._record,
             Message.CALLS: self._calls,
             Message.DESCRIPTOR_TABLE: self._descriptor_table,
+            Message.DESCRIPTOR_READS: self._descriptor_reads,
             **self._shaders.handlers,
         }
 
@@ -233,6 +234,10 @@ class Session:
     def _descriptor_table(self, request: Request) -> None:
         assert self._link.bindings
         self.connection.reply(self._link.bindings.descriptor_table(request.body))
+
+    def _descriptor_reads(self, request: Request) -> None:
+        assert self._link.bindings
+        self.connection.reply(self._link.bindings.descriptor_reads(request.body))
 
     def _device(self, request: Request) -> None:
         key, name = request.read(control.DeviceKey)

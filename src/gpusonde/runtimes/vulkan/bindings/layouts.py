@@ -47,6 +47,8 @@ class SetLayout:
     flags: int
     bindings: dict[int, LayoutBinding]
     dynamic_count: int = field(compare=False)
+    # Of each binding in a descriptor buffer.
+    offsets: dict[int, int] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,9 @@ class Layouts:
     def set_layout(self, layout: int, flags: int) -> None:
         made = _set_layout(flags, self._declared.pop(layout, []))
         self._shared.add(self.of_sets, _SET_LAYOUT, layout, made)
+
+    def binding_offset(self, layout: int, binding: int, offset: int) -> None:
+        self.of_sets[layout].offsets[binding] = offset
 
     def push_range(self, layout: int, stages: int, offset: int, size: int) -> None:
         self._push_ranges[layout].add((stages, offset, size))

@@ -159,3 +159,10 @@ class Resources:
             if address == buffer.address + buffer.size:
                 ends_there = buffer
         return ends_there
+
+    def buffers_holding(self, address: int, size: int) -> list[Resource]:
+        """The live buffers that hold the whole range, or else those that hold its start."""
+        end = bisect_right(self._by_address, address, key=_ADDRESS)
+        nearest = self._by_address[max(end - _MOST_ALIASES, 0) : end]
+        found = [each for each in nearest if address < each.address + each.size]
+        return [each for each in found if address + size <= each.address + each.size] or found
