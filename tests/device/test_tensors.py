@@ -91,15 +91,20 @@ def write_cases(tensors, starts, rest=0):
 
 
 def test_bounds_reports_and_skips_just_what_the_specification_puts_out_of_bounds():
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(4)
     forms = [("Load", clamp, view) for clamp in range(5) for view in ORDERS]
     forms += [("Store", clamp, view) for clamp in (UNDEFINED, MIRROR) for view in ORDERS]
-    tensors, rooms = [random_tensor(random) for _ in range(CASES)], []
-    for each in tensors:
+    tensors, rooms = [], []
+    while len(tensors) < CASES:
+        each = random_tensor(random)
         # The buffer ends just after the last element of one form, or just before it.
         verb, clamp, view = forms[random.integers(len(forms))]
         touches, index, _ = as_accessed(each, clamp, view).elements(verb == "Store")
-        rooms.append(max(index[touches].max(initial=0) + random.integers(2), 0))
+        room = max(index[touches].max(initial=0) + random.integers(2), 0)
+        # A tensor must begin at a multiple of 16 bytes.
+        if room % 4 == 0:
+            tensors.append(each)
+            rooms.append(room)
     write_cases(tensors, [WORDS - room for room in rooms])
     lines = [f"which = {number}; {access(*form)}" for number, form in enumerate(forms)]
     code = shader(f"TILE m = TILE(0); {' '.join(VIEWS.split())} " + "\n".join(lines))
@@ -151,20 +156,34 @@ def test_a_layout_is_followed_through_calls_and_loops_to_a_buffer_or_an_address(
     tensorLayoutNV<2> sized(const in tensorLayoutNV<2> own, uint rows) {
         return setTensorLayoutDimensionNV(own, rows, 10);
     }"""
+    start = 1024
     body = f"""TILE m = TILE(0); tensorLayoutNV<2> shape = sized(createTensorLayoutNV(2), 24);
     for (uint turn = 0; turn < 2 + dispatch; turn++) step_down(shape);
-    coopMatLoadTensorNV(m, v, {WORDS - 238}, shape);
-    coopMatStoreTensorNV(m, Far(address).at, {WORDS - 238}, shape);
-    if (gl_WorkGroupID.x == 1) coopMatLoadTensorNV(m, v, {WORDS - 237}, shape);
-    if (gl_WorkGroupID.x == 2) coopMatStoreTensorNV(m, Far(address).at, {WORDS - 236}, shape);
+    #define RIGHT(columns) sliceTensorLayoutNV(shape, 0, 8, columns, 8)
+    coopMatLoadTensorNV(m, v, {start}, shape);
+    coopMatStoreTensorNV(m, Far(address).at, {start}, shape);
+    if (gl_WorkGroupID.x == 1) coopMatLoadTensorNV(m, v, {start}, RIGHT(1));
+    if (gl_WorkGroupID.x == 2) coopMatStoreTensorNV(m, Far(address).at, {start}, RIGHT(2));
     if (gl_WorkGroupID.x == 3) {{ step_down(shape); coopMatLoadTensorNV(m, v, 0, shape); }}"""
-    result = run(shader(body, declarations), "--fail-on", "bounds", x=4, address=1, status=1)
+    settings = {"x": 4, "address": 1, "bytes": 4 * (start + 238)}
+    result = run(shader(body, declarations), "--fail-on", "bounds", status=1, **settings)
     assert sorted(set(texts(result))) == [
         "out of bounds: read a tensor from v[0] at 31 in dimension 0, "
         "but its size is 24 and it is not clamped",
-        f"out of bounds: read a tensor from v[{WORDS - 237}] up to byte 952, but only 948 follow",
-        f"out of bounds: wrote a tensor from at[{WORDS - 236}] up to byte 952, but only 944 follow",
+        f"out of bounds: read a tensor from v[{start}] up to byte 956, but only 952 follow",
+        f"out of bounds: wrote a tensor from at[{start}] up to byte 960, but only 952 follow",
     ]
+
+
+def test_a_tensor_must_begin_at_a_multiple_of_16_bytes():
+    body = """TILE m = TILE(0); uint start = 256 + 2 * gl_WorkGroupID.x;
+    tensorLayoutNV<2> shape = setTensorLayoutDimensionNV(createTensorLayoutNV(2), 8, 8);
+    coopMatStoreTensorNV(m, v, start, shape);"""
+    result = run(shader(body), "--fail-on", "bounds", x=3, status=1)
+    assert set(texts(result)) == {
+        "misaligned: wrote a tensor from v[...] at byte 1032, but it needs an alignment of 16"
+    }
+    assert list(written()[CASE_WORDS - 1 :: CASE_WORDS][:3]) == [1, 0, 1]
 
 
 DECODER = """

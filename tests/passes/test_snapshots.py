@@ -42,6 +42,7 @@ CASES = {
     "digest": Case("buffer", Inspection(digests=True)),
     "arithmetic": Case("buffer", check("arithmetic"), is_whole=True),
     "bounds": Case("buffer", check("bounds")),
+    "bounds_alignment": Case("address", check("bounds")),
     "barrier": Case("workgroup", check("barrier")),
     "loops": Case("workgroup", check("loops")),
     "races": Case("workgroup", check("races")),

@@ -5,7 +5,7 @@
  *   fail-pipeline  fail-submit  lose-at-submit  slow-pipeline  refuse-device
  *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *   refuse-ring  no-ring-type  one-gib  discrete  amd-coherent  shifted-export  intel
- *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers
+ *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers  loose-bindings
  *   With discrete: large-bar  no-bar  full-card  tight-card.  With two-families: own-queues, and
  *   both-draw, without which the second has compute alone.
  *
@@ -160,6 +160,8 @@ static void get_features2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *
 
 static void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties *properties) {
     next.GetPhysicalDeviceProperties(physical, properties);
+    if (has("loose-bindings"))
+        properties->limits.minStorageBufferOffsetAlignment = 4;
     if (has("intel"))
         properties->vendorID = 0x8086;
     if (has("integrated"))

@@ -9,7 +9,7 @@ from gpusonde.spirv.analysis.layouts import Layouts
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import CooperativeMatrixLayout
-from gpusonde.spirv.ir.values import UInt
+from gpusonde.spirv.ir.values import Bool, UInt
 
 
 class Lines(NamedTuple):
@@ -37,14 +37,23 @@ def has_lines(module: Module, access: Access) -> bool:
 
 
 def lines_of(code: Builder, access: Access) -> Lines:
-    matrix, size = matrix_type(code.module, access), Layouts.of(code.module).size
-    given = (
-        matrix.rows,
-        matrix.columns,
-        access.instruction.memory_layout,
-        access.instruction.stride,
-    )
-    rows, columns, layout, stride = (index_word(code.value(each)) for each in given)
-    by_columns, element = layout != 0, size(access.path.pointee)
-    line_bytes = by_columns.select(rows, columns) * size(matrix.part_type)
-    return Lines(by_columns.select(columns, rows), (line_bytes + (element - 1)) // element, stride)
+    rows, columns, by_columns = _shape(code, access)
+    element = Layouts.of(code.module).size(access.path.pointee)
+    length = (line_bytes(code, access) + (element - 1)) // element
+    stride = index_word(code.value(access.instruction.stride))
+    return Lines(by_columns.select(columns, rows), length, stride)
+
+
+def line_bytes(code: Builder, access: Access) -> UInt:
+    """Returns the size of a row, or of a column if the layout is by columns."""
+    rows, columns, by_columns = _shape(code, access)
+    component = matrix_type(code.module, access).part_type
+    return by_columns.select(rows, columns) * Layouts.of(code.module).size(component)
+
+
+def _shape(code: Builder, access: Access) -> tuple[UInt, UInt, Bool]:
+    """Returns the numbers of rows and of columns, and whether the layout is by columns."""
+    matrix = matrix_type(code.module, access)
+    given = (matrix.rows, matrix.columns, access.instruction.memory_layout)
+    rows, columns, layout = (index_word(code.value(each)) for each in given)
+    return rows, columns, layout != 0

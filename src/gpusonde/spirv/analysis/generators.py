@@ -3,7 +3,7 @@
 from gpusonde.spirv.ir.module import Module
 
 # Their numbers in Khronos's registry of generators.
-_GLSLANG, _SHADERC, _TINT, _NAGA = 8, 13, 23, 28
+_GLSLANG, _SHADERC, _DXC, _TINT, _NAGA = 8, 13, 14, 23, 28
 _GLSLANG_WITH_BARRIER_SEMANTICS = 3
 
 
@@ -17,6 +17,11 @@ def omits_barrier_semantics(module: Module) -> bool:
     """The first versions of glslang give `barrier()` none."""
     tool, version = module.generator
     return tool == _GLSLANG and version < _GLSLANG_WITH_BARRIER_SEMANTICS
+
+
+def is_from_dxc(module: Module) -> bool:
+    tool, _ = module.generator
+    return tool == _DXC
 
 
 def is_from_tint(module: Module) -> bool:

@@ -9,7 +9,7 @@ TENSOR_ACCESSES = (Op.CooperativeMatrixLoadTensorNV, Op.CooperativeMatrixStoreTe
 # Bits of the tensor addressing operands. Each adds one id.
 _VIEW, _DECODE, _DECODE_VECTOR = 1, 2, 4
 # The memory operands that add one word each.
-_WITH_WORD = (
+MEMORY_OPERANDS_WITH_WORD = (
     MemoryAccess.Aligned | MemoryAccess.MakePointerAvailable | MemoryAccess.MakePointerVisible
 )
 
@@ -31,7 +31,7 @@ def tensor_access(instruction: Instruction) -> TensorAccess:
     is_store = instruction.opcode == Op.CooperativeMatrixStoreTensorNV
     operands = instruction.operands if is_store else instruction.inputs
     pointer, matrix, layout, memory_mask, *rest = operands
-    mask, *ids = rest[(memory_mask & _WITH_WORD).bit_count() :]
+    mask, *ids = rest[(memory_mask & MEMORY_OPERANDS_WITH_WORD).bit_count() :]
     view = ids.pop(0) if mask & _VIEW else 0
     decoders = ids[: (mask & (_DECODE | _DECODE_VECTOR)).bit_count()]
     return TensorAccess(instruction, pointer, matrix, layout, view, tuple(decoders))
