@@ -156,6 +156,16 @@ def test_the_list_of_buffers_follows_the_program_on_both_queues():
     assert int(re.search(r"read 4 bytes at (0x\w+)", result.stdout)[1], 16) % 64 == 4 * 4
 
 
+@pytest.mark.parametrize(("index", "sites"), [(15, []), (16, [("test.comp:1", 1)])])
+def test_a_buffer_that_gets_its_address_after_the_submit_is_live(index, sites):
+    """The submit waits at the gate, so the list that was uploaded before it lacks the buffer."""
+    linked = "Words(uvec2(Words(address).at[0], Words(address).at[1]))"
+    body = f'{linked}.at[{index}] = 7; debugPrintfEXT("%u", {linked}.at[15]);'
+    result = take_steps("ngamowd", body, "--check", "bounds", "--only", "0", address=1)
+    assert result.sites == sites
+    assert ("0" if sites else "7") in result.lines
+
+
 @pytest.mark.parametrize("steps", ["gabow", "gbaow", "gababbaow", "awgbaowabw"])
 def test_an_older_copy_from_another_queue_takes_no_count_back(steps):
     """The gate keeps the copies of both queues from the host until it merges them together."""

@@ -8,7 +8,8 @@
  *   h      holds the first queue at the gate, with a batch that has no commands
  *   o      opens the gate
  *   n      makes a buffer of 64 bytes, whose address later dispatches get
- *   d      destroys that buffer
+ *   m      makes another, and writes its address at the start of that buffer
+ *   d      destroys those buffers
  *   p      makes the pipeline of `second`, which later dispatches use
  *   w      waits until the device is idle
  *   l      destroys the pipelines' layout, and goes on with one like it
@@ -25,7 +26,7 @@ static VkCommandPool pools[2];
 static VkPipelineLayout layout;
 static VkPipeline pipelines[2], pipeline;
 static VkSemaphore gate;
-static Buffer buffer;
+static Buffer buffer, linked;
 static uint32_t submits;
 static bool is_gated;
 
@@ -112,6 +113,18 @@ static void submit_empty_pass(void) {
     submit_batch(queues[1].queue, commands, false);
 }
 
+static void link_buffer(void) {
+    linked = buffer_create(queues, 64, VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT);
+    memcpy(buffer.data, &linked.address, sizeof linked.address);
+}
+
+static void destroy_buffers(void) {
+    buffer_destroy(queues, &buffer);
+    if (linked.address)
+        buffer_destroy(queues, &linked);
+    linked = (Buffer){0};
+}
+
 static void take_step(char step) {
     VkSemaphoreSignalInfo open = {TYPE(SEMAPHORE_SIGNAL_INFO), NULL, gate, 1};
     if (step == 'a' || step == 'b')
@@ -126,8 +139,10 @@ static void take_step(char step) {
         CHECK(vkSignalSemaphore(queues->device, &open));
     else if (step == 'n')
         buffer = buffer_create(queues, 64, VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT);
+    else if (step == 'm')
+        link_buffer();
     else if (step == 'd')
-        buffer_destroy(queues, &buffer);
+        destroy_buffers();
     else if (step == 'p')
         pipeline = pipelines[1] = create_pipeline(option("second", NULL));
     else if (step == 'w')

@@ -236,14 +236,18 @@ static VkResult share_by_export(Attempt *attempt, VkExternalMemoryHandleTypeFlag
                                                               : VK_ERROR_MEMORY_MAP_FAILED;
 }
 
-static VkResult share_by_copy(Attempt *attempt) {
+static VkResult keep_mapped(Attempt *attempt) {
     void *memory;
-    TRY(map_new_file(attempt));
     TRY(create_buffer(attempt, 0));
     TRY(allocate(attempt, NULL));
     TRY(map_and_clear(attempt, &memory));
     attempt->block->on_device = memory;
     return VK_SUCCESS;
+}
+
+static VkResult share_by_copy(Attempt *attempt) {
+    TRY(map_new_file(attempt));
+    return keep_mapped(attempt);
 }
 
 static VkResult share(Attempt *attempt, Sharing sharing) {
@@ -300,6 +304,12 @@ VkResult shared_block_init_local(SharedBlock *block, Device *device, size_t size
     *block = (SharedBlock){.size = size, .descriptor = -1};
     Attempt attempt = {device, &device->dispatch.driver, .block = block};
     return conclude(&attempt, keep_local(&attempt, divisor));
+}
+
+VkResult shared_block_init_mapped(SharedBlock *block, Device *device, size_t size) {
+    *block = (SharedBlock){.size = size, .descriptor = -1};
+    Attempt attempt = {device, &device->dispatch.driver, .block = block};
+    return conclude(&attempt, keep_mapped(&attempt));
 }
 
 void shared_block_log(const SharedBlock *block, const Device *device, const char *contents) {

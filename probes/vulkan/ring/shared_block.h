@@ -28,6 +28,8 @@ bool shared_block_takes_atomics(const SharedBlock *block);
  * The part of its memory that a card lets the host map may be small, and the program needs it too.
  * The block lies there if it takes at most one part in `divisor`. Else `on_device` may be NULL. */
 VkResult shared_block_init_local(SharedBlock *block, Device *device, size_t size, uint32_t divisor);
+/* Makes one that starts as zeros, and that the probe can write but the collector cannot read. */
+VkResult shared_block_init_mapped(SharedBlock *block, Device *device, size_t size);
 
 /* Logs its memory type. */
 void shared_block_log(const SharedBlock *block, const Device *device, const char *contents);

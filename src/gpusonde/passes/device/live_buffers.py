@@ -5,13 +5,14 @@ A range of addresses is four words, and its end is just past its last byte:
     | start, low | start, high | end, low | end, high |
 
 The search tries the range that it found last, then bisects the sorted list, and only then scans the
-list whose entries never move. `LiveBuffers` says why there are two.
+list whose entries never move. `LiveBuffers` says why there are two. The second is read where the
+probe writes it, which may be the host's memory, so it has even a buffer that came after the submit.
 """
 
 from collections.abc import Sequence
 
 from gpusonde.passes.device.emitter import Emitter, Start
-from gpusonde.passes.device.memory import QUAD_BYTES, QUAD_WORDS
+from gpusonde.passes.device.memory import QUAD_BYTES, QUAD_WORDS, Region
 from gpusonde.passes.device.saturating import LARGEST
 from gpusonde.passes.device.workspace import WorkspaceMemory
 from gpusonde.spirv.ir.builder import Function
@@ -22,6 +23,7 @@ from gpusonde.wire.workspace import MOST_BUFFERS, LiveBuffers
 class BufferSearch:
     def __init__(self, emitter: Emitter) -> None:
         self._code = emitter.code
+        self._memory = emitter.memory
         self._workspace = emitter.helper(WorkspaceMemory)
         # The range that was last found. The next access is most often in it too.
         self._found = [emitter.variable() for _ in range(QUAD_WORDS)]
@@ -56,12 +58,14 @@ class BufferSearch:
             span = [low, high, end, high + (end < size).select(1, 0)]
             passes, first, last = code.local(code.boolean(True)), code.local(0), code.local(0)
             with code.when(~self._is_in_found(span) & self._workspace.exists()):
-                # These come first in `LiveBuffers`.
-                sorted_count, places, is_incomplete, _ = self._workspace.load_quad(0)
+                # The counts come first in `LiveBuffers`.
+                sorted_count, *_ = self._workspace.load_quad(0)
                 last.store(_at_most_all(sorted_count))
                 self._bisect([low, high], first, last)
+                lists = self._lists_to_scan(self._is_in_found(span))
+                _, places, is_incomplete, _ = lists.load_quad(0)
                 first.store(0)
-                self._scan(span, first, _at_most_all(places))
+                self._scan(lists, span, first, _at_most_all(places))
                 passes.store(self._is_in_found(span) | (is_incomplete != 0))
             search.result = passes.load()
         return search
@@ -72,21 +76,26 @@ class BufferSearch:
         with code.repeat(lambda: low.load() < high.load()):
             first, last = low.load(), high.load()
             middle = (first + last) >> 1
-            entry = self._entry(LiveBuffers.by_address.offset, middle)
+            entry = _entry(self._workspace, LiveBuffers.by_address.offset, middle)
             is_later = code.is_below(address, entry[:2])
             high.store(is_later.select(middle, last))
             low.store(is_later.select(first, middle + 1))
             with code.when(~is_later):
                 self._take(entry)
 
-    def _scan(self, span: list[UInt], counter: Variable[UInt], places: UInt) -> None:
+    def _lists_to_scan(self, is_found: Bool) -> Region:
+        """A search that has succeeded stays in the workspace, since the host's memory is slow."""
+        code, workspace = self._code, self._workspace
+        original = workspace.load_quad(LiveBuffers.original.offset // QUAD_BYTES)[:2]
+        own = code.components(workspace.address(), 2)
+        address = code.vector([is_found.select(*e) for e in zip(own, original, strict=True)])
+        return Region(self._memory, lambda: address)
+
+    def _scan(self, lists: Region, span: list[UInt], counter: Variable[UInt], places: UInt) -> None:
         with self._code.repeat(lambda: (counter.load() < places) & ~self._is_in_found(span)):
             place = counter.load()
-            self._take(self._entry(LiveBuffers.in_place.offset, place))
+            self._take(_entry(lists, LiveBuffers.in_place.offset, place))
             counter.store(place + 1)
-
-    def _entry(self, list_offset: int, index: UInt) -> list[UInt]:
-        return self._workspace.load_quad(index + list_offset // QUAD_BYTES)
 
     def _take(self, entry: Sequence[Word]) -> None:
         for variable, word in zip(self._found, entry, strict=True):
@@ -97,6 +106,10 @@ class BufferSearch:
         is_outside = is_below(span[:2], found[:2]) | is_below(found[2:], span[2:])
         # The second test fails for a span that wraps round the end of the addresses.
         return ~is_outside & is_below(span[:2], found[2:])
+
+
+def _entry(lists: Region, list_offset: int, index: UInt) -> list[UInt]:
+    return lists.load_quad(index + list_offset // QUAD_BYTES)
 
 
 def _at_most_all(count: UInt) -> UInt:
