@@ -38,7 +38,7 @@ def outside(code, check, generator=None):
         ),
         (
             "bounds",
-            "stray|alignment",
+            "stray",
             "Far(address).far = 1;",
             "",
             "layout(buffer_reference) buffer Far { uint far; };",

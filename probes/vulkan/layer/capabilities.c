@@ -1,5 +1,7 @@
 #include "vulkan/layer/capabilities.h"
 
+#include <stdio.h>
+
 #include "vulkan/core/chain.h"
 
 static VkPhysicalDeviceSubgroupProperties subgroup_properties(const Device *device) {
@@ -91,10 +93,21 @@ static void report_limits(const Device *device, Extensions extensions) {
     SEND_LIMIT(device, mesh, maxMeshPayloadAndOutputMemorySize);
 }
 
+/* passes/checks/bounds/alignment.py reads this name, and needs to know of no more than 16 bytes. */
+static void report_binding_alignment(const Device *device) {
+    VkPhysicalDeviceProperties properties;
+    device->instance->dispatch.driver.GetPhysicalDeviceProperties(device->physical, &properties);
+    VkDeviceSize alignment = properties.limits.minStorageBufferOffsetAlignment;
+    char name[32];
+    snprintf(name, sizeof name, "bindings aligned to %d", alignment < 16 ? (int)alignment : 16);
+    send_capability(device, name);
+}
+
 void capabilities_report(const Device *device, const VkDeviceCreateInfo *info) {
     Extensions extensions = {info->ppEnabledExtensionNames, info->enabledExtensionCount};
     if (settings.replaces)
         report_limits(device, extensions);
+    report_binding_alignment(device);
     VkSubgroupFeatureFlags operations = subgroup_properties(device).supportedOperations;
     for (const Enabler *each = enablers; each->name; each++) {
         bool is_enabled;

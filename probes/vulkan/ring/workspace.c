@@ -8,12 +8,14 @@
 #include "vulkan/ring/shared_block.h"
 #include "vulkan/ring/uploads.h"
 
-/* An uploaded list of buffers is only as new as the last submit, so more is spent to map one. */
+/* A list of buffers that is not mapped costs an upload at each change, so more is spent on it. */
 #define LIST_HEAP_DIVISOR 4
 
 typedef struct WorkspaceMemory {
     SharedBlock block;
-    /* What the host writes to: the block itself, or a copy to upload if that cannot be mapped. */
+    /* If the block cannot be mapped, this is uploaded to it. Shaders find new buffers here. */
+    SharedBlock original;
+    /* What the host writes to, which is the start of one of those. */
     Workspace *start;
     /* Reading a device's memory back is slow, so the list by address is kept here too. */
     LIST(AddressRange) by_address;
@@ -52,18 +54,17 @@ static bool upload_buffers(Device *device, const WorkspaceMemory *memory) {
         return true;
     const LiveBuffers *live = &memory->start->buffers;
     size_t by_address_size = memory->by_address.count * sizeof(AddressRange);
-    return upload(device, memory, live, offsetof(LiveBuffers, by_address) + by_address_size) &&
-           upload(device, memory, live->in_place, memory->places * sizeof(AddressRange));
+    return upload(device, memory, live, offsetof(LiveBuffers, by_address) + by_address_size);
 }
 
 /* A workgroup clears its shadow itself. */
 static bool fill(Device *device, WorkspaceMemory *memory) {
     const SharedBlock *block = &memory->block;
-    Workspace *start = memory->start = block->on_device
-                                           ? memset(block->on_device, 0, sizeof(Workspace))
-                                           : calloc(1, sizeof(Workspace));
-    if (!start)
+    if (!block->on_device && shared_block_init_mapped(&memory->original, device, sizeof(Workspace)))
         return false;
+    const SharedBlock *written = block->on_device ? block : &memory->original;
+    Workspace *start = memory->start = memset(written->on_device, 0, sizeof(Workspace));
+    start->buffers.original = written->address;
     fill_index_tables(&start->index_tables);
     if (block->on_device)
         return true;
@@ -73,8 +74,7 @@ static bool fill(Device *device, WorkspaceMemory *memory) {
 }
 
 static void release(Device *device, WorkspaceMemory *memory) {
-    if (!memory->block.on_device)
-        free(memory->start);
+    shared_block_deinit(&memory->original, device);
     shared_block_deinit(&memory->block, device);
     free(memory->by_address.items);
     free(memory->free_places.items);
@@ -127,7 +127,10 @@ VkBuffer workspace_buffer(Device *device) {
 
 VkDeviceSize workspace_bytes_in(const Device *device, uint32_t heap) {
     const WorkspaceMemory *memory = device->checking.memory;
-    return memory && memory->block.type.heapIndex == heap ? memory->block.size : 0;
+    if (!memory)
+        return 0;
+    return (memory->block.type.heapIndex == heap ? memory->block.size : 0) +
+           (memory->original.type.heapIndex == heap ? memory->original.size : 0);
 }
 
 void workspace_destroy(Device *device) {

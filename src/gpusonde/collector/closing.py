@@ -19,6 +19,7 @@ from gpusonde.events.site_kinds import (
     DIGEST,
     ENDED,
     FINDING_KINDS,
+    MISALIGNED,
     SAME_WRITES,
     UNDECIDED,
     UNFOLLOWED,
@@ -189,7 +190,7 @@ def _remarks(
         yield codes.SAME_WRITES(location=location)
     features: set[str] = set()
     for site in fired:
-        if site.kind == BOUNDS and site.binding:
+        if site.kind == BOUNDS and site.binding and not site.format.startswith(MISALIGNED):
             features |= enabled[site.shader] & (ROBUST_IMAGES if site.is_texel else ROBUST_BUFFERS)
     if features:
         yield codes.ROBUST_ACCESS(features=sorted(features))

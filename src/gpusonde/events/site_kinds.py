@@ -146,3 +146,7 @@ SAMPLE = f"the first {FIRST_GROUPS} workgroups and the last of each launch"
 def kind_named(name: str) -> SiteKind:
     """A kind that a later release has added reads as a plain message."""
     return SITE_KINDS.get(name) or SiteKind(name)
+
+
+# How the format of a bounds site begins if it tests an alignment. Robust access excuses none.
+MISALIGNED = "misaligned: "

@@ -45,7 +45,11 @@ class LiveBuffers(ctypes.Structure):
         ("by_address_count", _Word),
         ("in_place_count", _Word),
         ("is_incomplete", _Word),  # then every address passes
-        ("line", _Word * (_LINE_WORDS - 3)),
+        ("padding", _Word),
+        # The address of the lists that the probe writes. It is this one's own, unless this is a
+        # copy that was uploaded, and so is only as new as the last submit.
+        ("original", ctypes.c_uint64),
+        ("line", _Word * (_LINE_WORDS - 6)),
         ("by_address", AddressRange * MOST_BUFFERS),
         ("in_place", AddressRange * MOST_BUFFERS),
     )

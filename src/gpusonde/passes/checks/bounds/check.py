@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from gpusonde.events.site_kinds import BOUNDS
+from gpusonde.passes.checks.bounds.alignment import AlignmentTests
 from gpusonde.passes.checks.bounds.decoded_blocks import DecodedBlocks
 from gpusonde.passes.checks.bounds.gaps import (
     BLIND_SPOTS,
@@ -40,6 +41,7 @@ class BoundsPass(CheckPass):
         self._blocks = DecodedBlocks(shader, emitter)
         self._tensors = TensorBounds(emitter)
         self._limits = IndexLimits(shader, self.inspection, emitter, non_uniform, self._blocks)
+        self._alignment = AlignmentTests(shader, self.inspection, emitter, self.report)
         self._guards = Guards(self.code)
         self._reports = BoundsReports(shader, emitter)
         self._images = ImageBounds(shader, self.inspection, emitter, self._limits, non_uniform)
@@ -78,11 +80,12 @@ class BoundsPass(CheckPass):
             return self._images.test_atomic(accesses[0])
         if instruction.opcode == Op.Load and path.storage == StorageClass.UniformConstant:
             return self._images.test_descriptor_load(accesses[0])
-        conditions = []
+        conditions, aligned = [], []
         for access in accesses:
             if obstacle := self._limits.obstacle(access.path):
                 self._unmeasured[obstacle].append(instruction)
             limits, indexes, can_divert = self._limits.of(access)
+            aligned += self._alignment.test(access, limits)
             if not limits:
                 continue
             if self._is_harmless_if_unused(access):
@@ -90,11 +93,13 @@ class BoundsPass(CheckPass):
             else:
                 self._reports.add(instruction, limits, access.path.pointer)
             conditions += [limit.holds for limit in limits]
-        if not conditions:
+        if not conditions and not aligned:
             return False
         if instruction.opcode in MATRIX_ACCESSES and self._is_robust(path.pointer):
-            return True
-        holds = self.code.all(conditions)
+            if not aligned:
+                return True
+            conditions = []
+        holds = self.code.all(conditions + aligned)
         if instruction.opcode == Op.Load and path.pointee and can_divert:
             # A branch alone is not enough: lavapipe may load in one that no invocation takes.
             if path.storage == StorageClass.PhysicalStorageBuffer:
@@ -129,7 +134,9 @@ class BoundsPass(CheckPass):
             limits += own
             conditions += [] if tensor.decoders else [is_safe]
         self._reports.add(instruction, limits, path.pointer)
-        if conditions and not self._is_robust(path.pointer):
+        conditions = [] if self._is_robust(path.pointer) else conditions
+        conditions += self._alignment.test(access, limits)
+        if conditions:
             self._guards.skip_unless(instruction, self.code.all(conditions))
         return bool(limits)
 

@@ -84,10 +84,6 @@ def _uses_addresses(shader: Shader) -> bool:
     return shader.accesses.may_touch([_ADDRESS], *Mode)
 
 
-def _assumes_alignment(shader: Shader) -> bool:
-    return _uses_addresses(shader) or bool(shader.module.all(*MATRIX_ACCESSES, *TENSOR_ACCESSES))
-
-
 def _has_webgpu_clamps(shader: Shader) -> bool:
     module = shader.module
     if not is_from_webgpu(module) or not (clamps := _minimums(module)):
@@ -101,6 +97,5 @@ def _has_webgpu_clamps(shader: Shader) -> bool:
 BLIND_SPOTS: BlindSpots = {
     "the bound range of a uniform buffer": _reads_uniform_blocks,
     "addresses that stray into another live buffer": _uses_addresses,
-    "the alignment of addresses and matrices": _assumes_alignment,
     "indexes that Dawn or naga has clamped": _has_webgpu_clamps,
 }
