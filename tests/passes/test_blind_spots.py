@@ -31,7 +31,7 @@ def outside(code, check, generator=None):
         ("uninit", "images that", "data[0] = imageLoad(picture, ivec2(0)).x;", "", IMAGE),
         (
             "bounds",
-            "stray|alignment",
+            "stray",
             "Far(address).far = 1;",
             "",
             "layout(buffer_reference) buffer Far { uint far; };",

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from gpusonde.events.site_kinds import BOUNDS
+from gpusonde.passes.checks.bounds.alignment import AlignmentTests
 from gpusonde.passes.checks.bounds.decoded_blocks import DecodedBlocks
 from gpusonde.passes.checks.bounds.descriptor_reports import DescriptorReports
 from gpusonde.passes.checks.bounds.descriptors import Descriptors, Used
@@ -57,6 +58,7 @@ class BoundsPass(CheckPass):
         self._limits = IndexLimits(
             shader, self.inspection, emitter, non_uniform, self._blocks, descriptors, queries
         )
+        self._alignment = AlignmentTests(shader, self.inspection, emitter, self.report)
         self._reports = BoundsReports(shader, emitter)
         reports = DescriptorReports(shader, self.inspection, emitter, descriptors)
         self._descriptor_reports = reports
@@ -136,7 +138,7 @@ class BoundsPass(CheckPass):
             return self._test_element(instruction, path, Mode.READ.verb)
         if instruction.opcode == Op.Load and self._repeat_earlier_load(accesses[0]):
             return True
-        usable, conditions = [], []
+        usable, conditions, aligned = [], [], []
         for access in accesses:
             if obstacle := self._limits.obstacle(access.path):
                 self._unmeasured[obstacle].append(instruction)
@@ -145,20 +147,21 @@ class BoundsPass(CheckPass):
             reported = self._descriptor_reports.excused(instruction, used, limits)
             if uniform := self._uniform_limit(access, used, limits):
                 limits, reported = [*limits, uniform], [*reported, uniform]
+            aligned += self._alignment.test(access, [*used.usable(), *(e.holds for e in limits)])
             if self._is_harmless_if_unused(access):
                 self._reports.add_where_needed(instruction, reported, access.path.pointer)
             else:
                 self._reports.add(instruction, reported, access.path.pointer)
             usable += used.usable()
             conditions += [limit.holds for limit in limits]
-        if not conditions and not usable:
+        if not conditions and not usable and not aligned:
             return False
         if instruction.opcode in MATRIX_ACCESSES and self._is_robust(path.pointer):
-            self._guards.skip_unless(instruction, usable)
+            self._guards.skip_unless(instruction, [*usable, *aligned])
         elif instruction.opcode == Op.Load and path.pointee and can_divert:
-            self._guard_load(accesses[0], usable, conditions, indexes)
+            self._guard_load(accesses[0], usable, [*conditions, *aligned], indexes)
         else:
-            self._guards.skip_unless(instruction, [*usable, *conditions])
+            self._guards.skip_unless(instruction, [*usable, *conditions, *aligned])
         return True
 
     def _repeat_earlier_load(self, access: Access) -> bool:
@@ -231,6 +234,7 @@ class BoundsPass(CheckPass):
         reported = self._descriptor_reports.excused(instruction, used, limits)
         self._reports.add(instruction, reported, path.pointer)
         conditions = [] if self._is_robust(path.pointer) else conditions
+        conditions += self._alignment.test(access, [*used.usable(), *(e.holds for e in limits)])
         self._guards.skip_unless(instruction, [*used.usable(), *conditions])
         return bool(limits)
 

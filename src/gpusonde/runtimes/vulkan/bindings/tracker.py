@@ -131,11 +131,10 @@ class _DeviceState:
         sets = DescriptorSets(self._layouts, self._resources)
         mappings = HeapMappings(tracker.stages_of)
         self._recordings = Recordings(self._layouts, sets, mappings, tracker.uses_of)
-        self.in_memory = DescriptorMemory(self._resources, self._recordings, tracker.array_numbers)
         self.tables = BatchTables(tracker.report_lacking_table)
-        arrays = LargeArrays(
-            self._resources, tracker.array_numbers, self.tables.statuses.forget_array
-        )
+        numbers, forget_array = tracker.array_numbers, self.tables.statuses.forget_array
+        self.in_memory = DescriptorMemory(self._resources, self._recordings, numbers, forget_array)
+        arrays = LargeArrays(self._resources, numbers, forget_array)
         self._resolver = Resolver(tracker.process, self._resources, arrays, self.in_memory)
         self._batch = BindingRows()
         self._launches: dict[int, RecordedLaunch] = {}  # of the batch, by number
