@@ -44,6 +44,13 @@ static void report_swapchain(VkDevice handle, const VkSwapchainCreateInfoKHR *in
 CREATE(create_swapchain, CreateSwapchainKHR, VkSwapchainCreateInfoKHR, VkSwapchainKHR, (void)id;
        report_swapchain(handle, info, *made, &stack))
 
+static VkDeviceAddress get_address(VkDevice handle, const VkBufferDeviceAddressInfo *info) {
+    ENTER(handle);
+    VkDeviceAddress address = next->GetBufferDeviceAddress(handle, info);
+    emit_buffer_address(id, HANDLE(info->buffer), address);
+    return address;
+}
+
 DESTROY(destroy_buffer, DestroyBuffer, VkBuffer, emit_buffer_destroyed)
 DESTROY(destroy_image, DestroyImage, VkImage, emit_image_destroyed)
 DESTROY(destroy_structure, DestroyAccelerationStructureKHR, VkAccelerationStructureKHR,
@@ -55,6 +62,7 @@ const Hook resource_hooks[] = {
     HOOK(CreateImage, create_image, ON(IMAGE)),
     HOOK(CreateAccelerationStructureKHR, create_structure, ON(STRUCTURE)),
     HOOK(CreateSwapchainKHR, create_swapchain, ON(SWAPCHAIN)),
+    HOOK(GetBufferDeviceAddress, get_address, ON(BUFFER_ADDRESS)),
     HOOK(DestroyBuffer, destroy_buffer, ON(BUFFER_DESTROYED)),
     HOOK(DestroyImage, destroy_image, ON(IMAGE_DESTROYED)),
     HOOK(DestroyAccelerationStructureKHR, destroy_structure, ON(STRUCTURE_DESTROYED)),

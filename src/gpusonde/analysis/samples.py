@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gpusonde.events.firings import Firing
-from gpusonde.events.origins import Origin
 from gpusonde.events.site_kinds import INF, NAN, SiteKind
 from gpusonde.wire.ring import KEPT_PER_TRAP
 
@@ -52,10 +51,7 @@ class Samples:
 def _sample(message: Messages) -> Sample:
     import numpy as np
 
-    origins = message.origins
-    origin = origins.origin(origins.choice[0]) if origins else Origin()
-    invocation = int(message.x[0]), int(message.y[0]), int(message.z[0])
-    firing = Firing(int(message.process[0]), int(message.stage[0]), invocation, origin)
+    firing = message.firing(0)
     arguments = message.arguments(message.sites[message.site[0]], slice(None))
     floats = [each for each in arguments if each.dtype.kind == "f"]
     tests = {NAN: np.isnan, INF: np.isinf}

@@ -11,6 +11,7 @@ from gpusonde.collector.state import CollectorState
 from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
 from gpusonde.events.notices import Notice
+from gpusonde.events.sightings import Sighting
 from gpusonde.events.site_kinds import (
     BEGUN,
     BOUNDS,
@@ -55,7 +56,7 @@ def closing_notices(collector: CollectorState) -> Iterator[Notice]:
     )
     if not keeps_nothing and not tally.damaged:
         yield from _absences(tally, sites, options)
-    if findings := list(_findings(tally, sites)):
+    if findings := list(_findings(tally, sites, _sightings(collector))):
         # A site may have been counted and have had no record.
         collector.sink.sites(sites)
     yield from findings
@@ -145,7 +146,20 @@ def _ring_was_full(largest_burst: int, slots: int) -> Notice:
     return code(size=slots * ring.SLOT_BYTES, needed=needed * ring.SLOT_BYTES)
 
 
-def _findings(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
+def _sightings(collector: CollectorState) -> Mapping[int, list[Sighting]]:
+    """By site, with the lines that made their resources."""
+    sightings = collector.tally.sightings
+    if not sightings:
+        return {}
+    # Slow to import.
+    from gpusonde.collector.creating_calls import with_creating_calls
+
+    return with_creating_calls(sightings, collector.context)
+
+
+def _findings(
+    tally: Tally, sites: Sequence[Site], sightings: Mapping[int, list[Sighting]]
+) -> Iterator[Notice]:
     counts = Counter(tally.delivered)
     if not tally.damaged:
         counts += tally.dropped + tally.over_limit
@@ -153,7 +167,7 @@ def _findings(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
         own = {n: count for n, count in sorted(counts.items()) if sites[n].kind == kind}
         for number, count in own.items():
             if not _only_relays(tally, sites, number, own):
-                yield _site_findings(tally, sites, number, count)
+                yield _site_findings(tally, sites, number, count, sightings.get(number, []))
     for number, count in sorted(counts.items()):
         site = sites[number]
         if site.kind.note_of:
@@ -195,7 +209,9 @@ def _remarks(
         yield codes.ROBUST_ACCESS(features=sorted(features))
 
 
-def _site_findings(tally: Tally, sites: Sequence[Site], number: int, count: int) -> Notice:
+def _site_findings(
+    tally: Tally, sites: Sequence[Site], number: int, count: int, sightings: list[Sighting]
+) -> Notice:
     site, first = sites[number], tally.first_findings.get(number)
     unshown, shown = tally.first_unshown.get(number), tally.delivered[number]
     if unshown and (first is None or unshown.is_before(first)):
@@ -212,6 +228,7 @@ def _site_findings(tally: Tally, sites: Sequence[Site], number: int, count: int)
         first=first.origin if first else "",
         is_load=site.is_load,
         firing=asdict(first.firing) if first and first.firing else None,
+        sightings=[asdict(each) for each in sightings],
     )
 
 

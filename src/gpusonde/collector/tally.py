@@ -7,7 +7,12 @@ from typing import NamedTuple
 from gpusonde.events.firings import Firing
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
+from gpusonde.events.sightings import Sighting
 from gpusonde.runtimes.runtime import Runtime
+from gpusonde.wire.ring import KEPT_PER_TRAP
+
+# Those of a site's reports with values, and of the one without.
+_MOST_SIGHTINGS = KEPT_PER_TRAP + 1
 
 
 class FirstFinding(NamedTuple):
@@ -34,6 +39,7 @@ class Tally:
     unattributed: Counter[int] = field(default_factory=Counter)  # findings, perhaps not --kernel's
     first_findings: dict[int, FirstFinding] = field(default_factory=dict)  # as they came
     first_unshown: dict[int, FirstFinding] = field(default_factory=dict)
+    sightings: dict[int, list[Sighting]] = field(default_factory=dict)  # the earliest few
     has_wanted_launch: bool = False
     launched_kernels: set[int] = field(default_factory=set)  # in earlier captures too
     naming_advice: Notice | None = None
@@ -61,11 +67,18 @@ class Tally:
         if known is None or finding.is_before(known):
             firsts[site] = finding
 
+    def note_sighting(self, site: int, sighting: Sighting) -> None:
+        own = self.sightings.setdefault(site, [])
+        own.append(sighting)
+        own.sort(key=lambda each: each.firing.order)
+        del own[_MOST_SIGHTINGS:]
+
     def start_again(self) -> None:
         self.largest_burst = self.lost_slots = self.lost_events = 0
         self.damaged = self.uncopied = self.has_creation_failure = self.has_wanted_launch = False
         self.first_findings.clear()
         self.first_unshown.clear()
+        self.sightings.clear()
         self.delivered.clear()
         self.dropped.clear()
         self.over_limit.clear()

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpusonde.events.firings import Firing
 from gpusonde.events.message_origins import Origins
-from gpusonde.events.origins import origin_text
+from gpusonde.events.origins import Origin, origin_text
 from gpusonde.events.sites import Site
 from gpusonde.printf import cells
 from gpusonde.printf.cells import Array, Cells
@@ -71,6 +72,11 @@ class Messages:
             return 0
         origin = self.origins.origin(self.origins.choice[row])
         return origin.launch or origin.render_pass
+
+    def firing(self, row: int) -> Firing:
+        origin = self.origins.origin(self.origins.choice[row]) if self.origins else Origin()
+        invocation = int(self.x[row]), int(self.y[row]), int(self.z[row])
+        return Firing(int(self.process[row]), int(self.stage[row]), invocation, origin)
 
     def by_site(self) -> list[tuple[int, Array | slice]]:
         """Each site's number and its rows, in their order."""

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import PurePosixPath
 
 from gpusonde.errors import Error
+from gpusonde.events.locators import Locator
 from gpusonde.events.site_kinds import TENSOR, SiteKind
 from gpusonde.events.targets import Target
 from gpusonde.printf.template import Template
@@ -42,6 +43,7 @@ class Site:
     target: Target | None = None  # for a digest or a dump
     # Where a trap's value came from: buffer, uniform, image, input, payload or shared.
     memory: str = ""
+    locator: Locator | None = None  # for a trap that accesses a buffer or an image
 
     @cached_property
     def template(self) -> Template:
@@ -49,7 +51,8 @@ class Site:
 
     @cached_property
     def words(self) -> int:
-        return sum(argument.words for argument in self.arguments)
+        extra = self.locator.extra_words if self.locator else 0
+        return sum(argument.words for argument in self.arguments) + extra
 
     @cached_property
     def location(self) -> str:

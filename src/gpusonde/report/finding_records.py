@@ -48,4 +48,5 @@ def _of_finding(finding: Finding) -> Record:
 
 
 def _of_occurrence(occurrence: Occurrence) -> Record:
-    return {name: getattr(occurrence, name) for name in _OF_OCCURRENCE}
+    record = {name: getattr(occurrence, name) for name in _OF_OCCURRENCE}
+    return record | {"resource": occurrence.resource and asdict(occurrence.resource)}

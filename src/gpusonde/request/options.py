@@ -159,6 +159,7 @@ class Options:
         first_launch, last_launch = _within_markers(self.launch_filter.launches)
         first_frame, last_frame = _within_markers(self.launch_filter.frames)
         is_detailed = self.selection.timing or self.numbers_launches
+        names_resources = self.records_bindings and runtime.runs_shaders
         return Settings(
             ring_slots=self.full_ring_slots,
             ring_slots_without_printf=self.ring_slots_without_printf,
@@ -182,7 +183,7 @@ class Options:
             follows_workgroups=any(kind.follows_workgroups for kind in self.inspection.traps),
             sync=self.sync and self.messages,
             timing=self.selection.timing,
-            stacks=self.selection.memory_detail,
+            stacks=self.selection.memory_detail or names_resources,
             callers="library" in wanted,
             durations=bool(self.selection.log),
             budgets=self.selection.memory or bool(self.selection.log),

@@ -13,6 +13,7 @@ from gpusonde.wire.ring import Counters
 if TYPE_CHECKING:
     from gpusonde.runtimes.launches.history import LaunchHistory
     from gpusonde.runtimes.vulkan.bindings.tracker import BindingTracker
+    from gpusonde.runtimes.vulkan.sighting import ResourceFinder
 
 
 @dataclass
@@ -24,6 +25,7 @@ class ProcessLink:
     bindings: BindingTracker | None = None
     # A decoder that knows launches sets the rest.
     history: LaunchHistory | None = None
+    resource_finder: ResourceFinder | None = None
     may_be_compiling: Callable[[], list[Kernel]] = list
     oldest_unfinished: int = 0  # all launches before this one have finished
     last_launch: int = 0

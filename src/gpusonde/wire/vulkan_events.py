@@ -134,6 +134,7 @@ EVENTS = (
 
     # A range of one of a sparse resource's address spaces gets this memory, or with 0 none.
     unlogged("sparse_range", "type handle space start memory offset bytes"),
+    unlogged("buffer_address", "buffer address"),
 
     # With kernel 0, the handle stands for none any longer. `is_plain`: --kernel has kept all of it
     # from being instrumented.

@@ -2,7 +2,8 @@
 
 The device knows where a NaN was made, loaded or passed on, but not whose NaN a load got. So a site
 follows from an earlier one if that one's value could have reached it: by the order of their
-launches, and by the memory that each stage writes. In doubt a site is an origin, since that hides
+launches, and by the ranges that those had bound for writing. Where the load's range is not known,
+it goes by the sort of memory that each stage writes. In doubt a site is an origin, since that hides
 nothing.
 """
 
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 
 from gpusonde.analysis.findings.fired_sites import FiredSite
 from gpusonde.events.firings import Firing
+from gpusonde.events.sightings import Sighting
 from gpusonde.events.site_kinds import BARRIER, INF, NAN, RACES, UNINIT, SiteKind
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.wire.ring import Stage
@@ -105,6 +107,14 @@ def may_be_own_input(chain: Chain, fired: FiredSite) -> bool:
     return bool(is_from_memory and first and own and first.order == own.order)
 
 
+def may_be_copied(load: FiredSite, others: Iterable[FiredSite]) -> bool:
+    """Whether it would follow from one of them, had a transfer or an address taken it there."""
+    after = load.first
+    return bool(after and _first_sightings(load)) and any(
+        each.first and after and each.first.is_before(after) for each in others
+    )
+
+
 def _leads_to(cause: FiredSite, effect: FiredSite) -> bool:
     before, after = cause.first, effect.first
     if not (before and after and before.process == after.process):
@@ -161,14 +171,44 @@ def _reaches_load(cause: FiredSite, before: Firing, load: FiredSite, after: Firi
     if before.order == after.order:
         if cause.site.shader != load.site.shader:
             return False
-        if cause.site.is_load and load.site.binding and cause.site.binding == load.site.binding:
-            return True
-        return load.may_come_from(cause)
+        return _loads_alike(cause, load) or load.may_come_from(cause)
+    # What a draw writes to its attachments has no range.
+    may_be_drawn = memory == _IMAGE and before.stage == Stage.FRAGMENT
+    if (sightings := _first_sightings(load)) and not may_be_drawn:
+        return all(_has_stored(cause, e) or _has_loaded(cause, e) for e in sightings)
     if cause.site.is_load and cause.site.memory == memory and memory in (_BUFFER, _IMAGE):
         # The input still has its NaN.
         return True
     # A vertex's input is read from a buffer.
     return (_BUFFER if memory == "input" else memory) in _OUTPUTS.get(before.stage, ())
+
+
+def _first_sightings(load: FiredSite) -> list[Sighting]:
+    """Those of the launch in which it first fired."""
+    first = load.first
+    own = (e for e in load.sightings if first and e.firing.process == first.process)
+    return [each for each in own if first and each.firing.order == first.order]
+
+
+def _loads_alike(cause: FiredSite, load: FiredSite) -> bool:
+    """Whether two sites of one launch load from the same memory."""
+    if cause.sightings and (sightings := _first_sightings(load)):
+        return all(_has_loaded(cause, each) for each in sightings)
+    binding = load.site.binding
+    return cause.site.is_load and bool(binding) and cause.site.binding == binding
+
+
+def _has_stored(cause: FiredSite, loaded: Sighting) -> bool:
+    return any(
+        cause.may_have_fired_in(kernel, launch)
+        for kernel, launches in loaded.writers
+        for launch in launches
+    )
+
+
+def _has_loaded(cause: FiredSite, loaded: Sighting) -> bool:
+    """Then the input still has its NaN."""
+    return cause.site.is_load and any(each.reach.overlaps(loaded.spot) for each in cause.sightings)
 
 
 def _bad_operands(fired: FiredSite) -> frozenset[SiteKind]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from gpusonde.analysis.excerpts import Excerpts
-from gpusonde.analysis.findings.causes import Chain, chains_of
+from gpusonde.analysis.findings.causes import Chain, chains_of, may_be_copied
 from gpusonde.analysis.findings.finding import Finding, Occurrence
 from gpusonde.analysis.findings.fired_sites import FiredSite, fired_sites, is_of_site
 from gpusonde.analysis.findings.next_step import next_command
@@ -15,6 +15,7 @@ from gpusonde.analysis.record import RunRecord
 from gpusonde.events import codes
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import origin_text
+from gpusonde.events.sightings import AccessedResource
 from gpusonde.events.site_kinds import BARRIER, INF, LOOPS, NAN, RACES
 from gpusonde.events.sites import Site
 from gpusonde.printf.template import PLACEHOLDER
@@ -26,6 +27,10 @@ _LONGEST_MESSAGE = 400
 _INPUT_HINT = (
     "no checked shader made this {noun}, so it is in the input: "
     "look at what the program puts in {place}"
+)
+_INPUT_OR_COPY_HINT = (
+    "no launch with an earlier {noun} had this memory bound for writing, so this one is in the "
+    "input, or was copied there: look at what the program puts in {place}"
 )
 
 
@@ -134,6 +139,7 @@ class Findings:
             frame=origin.frame or None,
             invocation=firing.invocation,
             where=f"in {', '.join(places)}",
+            resource=_printable(fired.resource) if fired.resource else None,
         )
 
     def _with_code(self, occurrence: Occurrence, fired: FiredSite) -> Occurrence:
@@ -151,7 +157,9 @@ class Findings:
         plan = self.record.coverage.plan_or_default
         suppressed = (e.site for e in self._fired if e.number in self.record.suppressed_sites)
         place = site.binding_text or "that memory"
-        hint = _INPUT_HINT.format(noun=site.kind.noun, place=place)
+        others = (each for each in self._fired if each.site.kind == site.kind)
+        template = _INPUT_OR_COPY_HINT if may_be_copied(fired, others) else _INPUT_HINT
+        hint = template.format(noun=site.kind.noun, place=place)
         if plan.filters or any(each.kind == site.kind for each in suppressed):
             return f"{hint}, or at what was left out or suppressed"
         return hint
@@ -162,6 +170,12 @@ class Findings:
             if is_finding and not is_of_site(self.record, notice):
                 location, _, message = one_line(notice.text).partition(": ")
                 yield Finding(one_line(notice.checks[0]), message, location)
+
+
+def _printable(resource: AccessedResource) -> AccessedResource:
+    """A trace may come from anyone."""
+    kind, name, made_at = map(one_line, (resource.kind, resource.name, resource.made_at))
+    return replace(resource, kind=kind, name=name, made_at=made_at)
 
 
 def _line_of(fired: FiredSite) -> Hashable:

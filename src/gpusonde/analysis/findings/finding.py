@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpusonde.events.sightings import AccessedResource
 from gpusonde.text import counted
 
 State = Literal["found", "suppressed", "note"]
@@ -32,6 +33,7 @@ class Occurrence:
     frame: int | None = None
     invocation: tuple[int, int, int] | None = None
     where: str = ""  # those in words
+    resource: AccessedResource | None = None  # the buffer or the image that it accessed there
     site: int | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -69,6 +71,8 @@ class Finding(Occurrence):
     def details(self) -> list[str]:
         """The sentences between its code and its next step."""
         lines = [f"{self.where}; {self.how_often} in all" if self.where else self.how_often]
+        if self.resource:
+            lines.append(str(self.resource))
         alike = "on the same line" if self.line else "from the same operation"
         lines += _listed(alike, self.same_line, lambda each: each.message)
         if self.hint:

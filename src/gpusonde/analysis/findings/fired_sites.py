@@ -13,6 +13,7 @@ from gpusonde.errors import Error
 from gpusonde.events.firings import Firing
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import Kernel
+from gpusonde.events.sightings import AccessedResource, Sighting
 from gpusonde.events.suppressions import CodePlace
 from gpusonde.spirv.analysis.slices import Slices
 from gpusonde.spirv.ir.module import Instruction, Module, malformed_as_error
@@ -31,6 +32,9 @@ class FiredSite:
         if firing := notice.fields.get("firing"):
             with suppress(msgspec.ValidationError):
                 self.samples.append(Sample(msgspec.convert(firing, Firing)))
+        self.sightings: list[Sighting] = []
+        with suppress(msgspec.ValidationError):
+            self.sightings = msgspec.convert(notice.fields.get("sightings", []), list[Sighting])
         self._record = record
         self._excerpts = excerpts
 
@@ -50,11 +54,30 @@ class FiredSite:
         return min(with_values, key=lambda each: each.firing.order, default=None)
 
     @cached_property
+    def resource(self) -> AccessedResource | None:
+        """That of the report that is shown."""
+        own = (e for e in self.sightings if self.shown and e.firing == self.shown.firing)
+        return next((each.resource for each in own), None)
+
+    @property
+    def is_sampled_whole(self) -> bool:
+        return len(self.samples) >= self.count
+
+    def may_have_fired_in(self, kernel: int, launch: int) -> bool:
+        known = self._record.kernels.get(kernel)
+        if not (known and self.first and self.site.shader in known.shaders):
+            return False
+        # A report of a render pass may be of any of its draws.
+        if self.is_sampled_whole and all(each.firing.origin.launch for each in self.samples):
+            return any(each.firing.origin.launch == launch for each in self.samples)
+        return launch >= self.first.order
+
+    @cached_property
     def kernels(self) -> list[Kernel]:
         """Those in which it may have fired. The device counts for a shader, not for a kernel."""
         known = self._record.kernels
         sampled = {each.firing.origin.kernel for each in self.samples}
-        if len(self.samples) >= self.count and sampled <= known.keys():
+        if self.is_sampled_whole and sampled <= known.keys():
             return [known[number] for number in sorted(sampled)]
         return self._record.kernels_with(self.site.shader)
 

@@ -6,13 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from gpusonde.events.message_origins import ORIGIN_ROW, Origins, run_starts
-from gpusonde.events.messages import Messages
+from gpusonde.events.messages import Messages, rows_by_value
 from gpusonde.events.origins import Kernel
+from gpusonde.events.reported_accesses import reported_access
+from gpusonde.events.sightings import Sighting
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
 from gpusonde.request.options import Options
 from gpusonde.runtimes.launches.shader_users import Fit
 from gpusonde.runtimes.process_link import ProcessLink
+from gpusonde.wire.ring import KEPT_PER_TRAP
 
 
 class Attribution:
@@ -35,6 +38,7 @@ class Attribution:
         self._shaders: dict[str, int] = {}
         self._site_shaders = np.zeros(0, np.uint64)
         self._is_finding = np.zeros(0, bool)
+        self._is_trap = np.zeros(0, bool)
 
     def apply(self, batch: Messages, markers: Array, is_dump: bool = False) -> Messages:
         """The messages with their origins, less those of kernels that --kernel leaves out.
@@ -69,6 +73,27 @@ class Attribution:
         kept = np.array(list(map(self._is_wanted, shaders, rows["kernel"].tolist())))
         return batch.select(kept.take(choice))
 
+    def sightings(self, shown: Messages, unshown: Messages | None) -> list[tuple[int, Sighting]]:
+        """The resources of the traps among these messages, each with its site's number.
+
+        Both have their origins. The `unshown` have no values.
+        """
+        finder = self._link.resource_finder
+        if not (finder and self._is_trap.any()):
+            return []
+        accesses = [
+            reported_access(batch.select(slice(row, row + 1)), has_values=batch is shown)
+            for batch in filter(None, (shown, unshown))
+            for row in self._first_of_traps(batch)
+        ]
+        return list(finder.sightings(accesses))
+
+    def _first_of_traps(self, batch: Messages) -> list[int]:
+        """The device keeps only a few for each site, unless --limit asks for more."""
+        rows = np.flatnonzero(self._is_trap.take(batch.site))
+        groups = rows_by_value(batch.site[rows])
+        return [row for _, own in groups for row in rows[own][:KEPT_PER_TRAP].tolist()]
+
     def is_left_out(self, shader: str) -> bool:
         """Whether the shader has run only in kernels that --kernel does not name."""
         if not self._filter.kernels:
@@ -94,3 +119,4 @@ class Attribution:
             numbers = [self._shaders.setdefault(site.shader, len(self._shaders)) for site in new]
             self._site_shaders = np.append(self._site_shaders, np.array(numbers, np.uint64))
             self._is_finding = np.append(self._is_finding, [bool(e.kind.finding) for e in new])
+            self._is_trap = np.append(self._is_trap, [each.kind.is_trap for each in new])

@@ -9,9 +9,8 @@ from gpusonde.collector.rings.files import RingFiles
 from gpusonde.collector.rings.reader import CHUNK_SLOTS, Records, RingReader
 from gpusonde.collector.rings.relays import RelayFilter
 from gpusonde.collector.tally import FirstFinding, Tally
-from gpusonde.events.firings import Firing
 from gpusonde.events.messages import Messages
-from gpusonde.events.origins import Origin
+from gpusonde.events.sightings import Sighting
 from gpusonde.events.sink import Sink
 from gpusonde.events.site_kinds import DUMP
 from gpusonde.events.sites import Site
@@ -45,6 +44,7 @@ class MessageRing:
         self._is_dump = np.zeros(0, bool)
         self._is_trap = np.zeros(0, bool)
         self._unshown: dict[int, FirstFinding] = {}
+        self._sightings: list[tuple[int, Sighting]] = []
         self._has_relays = False
         self._relays = RelayFilter()
         self._device_counts = np.ctypeslib.as_array(self.reader.counters.sites)
@@ -56,8 +56,9 @@ class MessageRing:
         if records is None:
             return False
         batch, markers = self._decode(records)
+        unshown = None
         if self._is_trap.any() and (is_bare := batch.stage == ring.WITHOUT_VALUES).any():
-            self._note_unshown(batch.select(is_bare), markers[is_bare])
+            unshown = self._note_unshown(batch.select(is_bare), markers[is_bare])
             sink.sites(self._sites)
             batch, markers = batch.select(~is_bare), markers[~is_bare]
         if self._is_dump.any():
@@ -74,6 +75,7 @@ class MessageRing:
         # Each site in a batch has a fixed cost, so a mixture is worth reading in larger chunks.
         self._chunk_slots = CHUNK_SLOTS * min(2 + int(np.count_nonzero(counts)) // 3, _MOST_CHUNKS)
         self._note_first_findings(batch, np.flatnonzero(counts))
+        self._sightings += self._attribution.sightings(batch, unshown)
         if len(batch):
             sink.messages(batch)
         return True
@@ -124,17 +126,15 @@ class MessageRing:
                 batch.launch_of(row),
             )
 
-    def _note_unshown(self, batch: Messages, markers: Array) -> None:
-        """These records have their stage where values would be."""
+    def _note_unshown(self, batch: Messages, markers: Array) -> Messages:
+        """Returns them with their origins, and their stage, which is where values would be."""
         batch = replace(batch, stage=batch.words.take(batch.starts).astype(np.uint8))
         batch = self._attribution.apply(batch, markers)
         for row, number in enumerate(batch.site.tolist()):
-            origin = batch.origins.origin(batch.origins.choice[row]) if batch.origins else Origin()
-            invocation = int(batch.x[row]), int(batch.y[row]), int(batch.z[row])
-            firing = Firing(self._process, int(batch.stage[row]), invocation, origin)
             self._unshown[number] = FirstFinding(
-                batch.origin_of(row), self._process, batch.launch_of(row), firing
+                batch.origin_of(row), self._process, batch.launch_of(row), batch.firing(row)
             )
+        return batch
 
     def count(self, tally: Tally) -> None:
         """Moves the device's counts to the tally. Call it often enough that none wraps twice."""
@@ -155,7 +155,9 @@ class MessageRing:
                     (totals if is_sure else tally.unattributed)[site] += int(added[site])
         for number, first in (*self._firsts.items(), *self._unshown.items()):
             tally.note_first_finding(number, first)
-        self._firsts, self._unshown = {}, {}
+        for number, sighting in self._sightings:
+            tally.note_sighting(number, sighting)
+        self._firsts, self._unshown, self._sightings = {}, {}, []
         if reader.counters.refused:
             tally.largest_burst = max(tally.largest_burst, reader.largest_burst())
             tally.full_ring_slots = max(tally.full_ring_slots, reader.capacity)

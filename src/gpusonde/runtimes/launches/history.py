@@ -77,6 +77,7 @@ class LaunchHistory:
         self.users = ShaderUsers(kernels, wanted)  # only those that have been launched
         # By kernel, since the process began: the first launch of its first command buffer.
         self.launched: dict[int, int] = {}
+        self.forgotten_before = 0
         self._submitted: list[Submitted] = []
         self._doubts: list[range] = []
 
@@ -97,6 +98,7 @@ class LaunchHistory:
         self._doubts.append(markers)
 
     def forget_before(self, launch: int) -> None:
+        self.forgotten_before = launch
         del self._submitted[: bisect_left(self._submitted, launch, key=_FIRST)]
         self._doubts = [each for each in self._doubts if each.stop > launch]
 
@@ -143,6 +145,15 @@ class LaunchHistory:
         if not len(draws):
             draws, _ = _draws_with(submitted, number, users)
         return submitted.first + int(draws[0]) if len(draws) else number
+
+    def launches_of(self, origin: Origin, shader: str) -> list[int]:
+        """Those that a report of the shader may have come from. Empty if they are not known."""
+        if origin.launch:
+            return [origin.launch]
+        if not (submitted := self._holder_of(origin.render_pass)):
+            return []
+        draws, _ = _draws_with(submitted, origin.render_pass, self.users.candidates(shader))
+        return [submitted.first + each for each in draws.tolist()]
 
     def origin(self, marker: int, shader: str = "") -> Origin:
         """What a marker stands for. `shader` is the one that reported it."""

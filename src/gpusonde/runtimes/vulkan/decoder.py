@@ -20,7 +20,9 @@ from gpusonde.runtimes.vulkan.launches import Launches
 from gpusonde.runtimes.vulkan.memory_rows import MemoryParts
 from gpusonde.runtimes.vulkan.objects import Objects
 from gpusonde.runtimes.vulkan.progress import Batch, Progress
+from gpusonde.runtimes.vulkan.resource_history import ResourceHistory
 from gpusonde.runtimes.vulkan.selection import COMPONENT
+from gpusonde.runtimes.vulkan.sighting import ResourceFinder
 from gpusonde.wire.layer import LIBRARY
 
 _LIMITS = {
@@ -46,6 +48,9 @@ class VulkanDecoder(EventDecoder):
         self._memory = MemoryParts(context, self._objects, self._stacks)
         parts = (self._devices, self._stacks, self._kernels, self._labels)
         self._launches = Launches(context, link, *parts)
+        self._resources = ResourceHistory(self._objects, self._stacks, self._devices)
+        if selection.bindings:
+            link.resource_finder = ResourceFinder(self._launches.history, self._resources)
         self._digests = DigestRows(context, link.process, self._launches.history)
         self._culprits = Culprits(link, self._progress, self._launches.history, context)
         link.may_be_compiling = self._culprits.may_be_compiling
@@ -61,6 +66,8 @@ class VulkanDecoder(EventDecoder):
         self._objects.advance(groups)
         self._kernels.advance(groups, sink)
         self._labels.advance(groups)
+        if selection.bindings:
+            self._resources.decode(groups, sink)
         self._launches.decode(groups, sink)
         self._digests.decode(groups, sink)
         self._follow_work(groups, sink)
@@ -98,6 +105,8 @@ class VulkanDecoder(EventDecoder):
     def start_again(self) -> None:
         self._earlier_batches = self._progress.batches
         self._digests.start_again()
+        if self._link.resource_finder:
+            self._link.resource_finder.start_again()
         self._has_overlap = self._link.has_wanted_launch = False
 
     def _follow_work(self, groups: Mapping[str, Group], sink: Sink) -> None:

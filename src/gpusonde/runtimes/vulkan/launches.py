@@ -117,6 +117,8 @@ class Launches:
             batch.append(submitted)
             self.history.add(submitted)
             link.has_wanted_launch = link.has_wanted_launch or self._is_wanted(submitted)
+        if link.resource_finder:
+            link.resource_finder.add_batch(batch, bound)
         link.last_launch = max(link.last_launch, first - 1)
         link.last_frame = max(link.last_frame, frame)
         if self._context.selection.launches:

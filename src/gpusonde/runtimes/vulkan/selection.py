@@ -27,6 +27,8 @@ RESOURCES = ("buffer", "image", "structure", "swapchain")
 _TOTALS = ("heap", "allocate", "allocate_failed", "free", "ring_held")
 _BINDINGS = ("bind_buffer", "bind_image", "sparse_range")
 _DETAIL = ("present", "submit", "library")
+# What it takes to name a buffer by an address in it, and by the call that made it.
+_FOR_FINDINGS = ("buffer_address", "bind_buffer", "library")
 _WORK = (
     *("kernel", "compiling", "launch", "draws_with", "execute", "recording_ended"),
     *("semaphore", "batch_awaits", "batch_signals", "batch_runs", "batch"),
@@ -59,6 +61,8 @@ def wanted_events(selection: EventSelection) -> set[str]:
         wanted.update(_DETAIL)
     if selection.memory:
         wanted.update(_TOTALS, _BINDINGS)
+    if selection.bindings:
+        wanted.update(_FOR_FINDINGS)
     if selection.memory or selection.bindings:
         objects.update(("memory", *RESOURCES))
     for kind in objects & OBJECTS.keys():

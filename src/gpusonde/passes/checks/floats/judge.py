@@ -123,4 +123,5 @@ class Judge:
             is_shared=suspect.is_relayed or is_blind,
             is_relayed=suspect.is_relayed,
             memory=memory_of(self._shader, suspect) if is_load else "",
+            locator=message.locator,
         )

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpusonde.events.locators import Locator
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.passes.checks.floats.element_search import ElementSearch
 from gpusonde.passes.checks.floats.float_operations import ATOMIC_EXTREMES
 from gpusonde.passes.checks.floats.float_types import FloatTypes
+from gpusonde.passes.checks.floats.locations import locate
 from gpusonde.passes.checks.floats.suspect import LeftByAtomic, Needed, Role, Suspect
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.phrase import Phrase
@@ -43,6 +45,8 @@ class TrapMessage(NamedTuple):
     kinds: Sequence[SiteKind]
     phrase: Phrase
     first_result: int
+    locator: Locator | None = None
+    extra: Sequence[Value] = ()  # what the locator needs, after the phrase's values
 
 
 class TrapMessages:
@@ -70,7 +74,9 @@ class TrapMessages:
         if self._types.fits_in_message(value.type):
             phrase = self._opening(suspect, elements)
             first_result = len(phrase.values)
-            return [TrapMessage(suspect, kinds, phrase.value(value), first_result)]
+            components = sum(each.components for each in phrase.value(value).types[first_result:])
+            located = locate(self._code, suspect, phrase, components)
+            return [TrapMessage(suspect, kinds, phrase, first_result, *located)]
         searched, messages = matrices if is_elementwise else [], []
         for kind in kinds:
             result = Phrase(self._shader, self._code).text(_BEFORE_ELEMENT)
@@ -81,8 +87,10 @@ class TrapMessages:
             else:
                 result.float_bits(self._search.float_of_kind(kind, value))
             phrase = self._opening(suspect, elements)
-            messages.append(TrapMessage(suspect, [kind], phrase, len(phrase.values)))
+            first_result = len(phrase.values)
             phrase.extend(result.text(_AFTER_ELEMENT))
+            located = locate(self._code, suspect, phrase, components=0)
+            messages.append(TrapMessage(suspect, [kind], phrase, first_result, *located))
         return messages
 
     def _value(self, suspect: Suspect) -> Value:
