@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusonde.analysis.digest_resources import RESOURCE_FIELDS, DigestResources
 from gpusonde.analysis.launches.index import NOWHERE, LaunchIndex, launch_keys
 from gpusonde.analysis.lookups import kernel_names, look_up
 from gpusonde.events.digests import COUNTS, STATISTICS
@@ -29,12 +30,13 @@ _SUMMARY_FIELDS = (
     | dict.fromkeys(STATISTICS, pa.float64())
     | {"hash": pa.uint32()}
 )
-DIGEST_SCHEMA = pa.schema(
+_SUMMARY_SCHEMA = pa.schema(
     {"launch": pa.uint64(), "kernel": pa.string()}
     | TARGET_FIELDS
     | _SUMMARY_FIELDS
     | {"process": pa.uint32()}
 )
+DIGEST_SCHEMA = pa.schema([*_SUMMARY_SCHEMA, *RESOURCE_FIELDS.items()])
 _BATCH_ROWS = 1 << 15
 
 
@@ -58,13 +60,15 @@ def _summary_columns(rows: Array) -> dict[str, pa.Array]:
 
 
 def digest_table(rows: Array, kernels: Array, journal: Journal) -> pa.RecordBatch:
-    """A row of DIGEST_SCHEMA for each digest. `kernels` has the number of each one's kernel."""
+    """DIGEST_SCHEMA without the resources. `kernels` has the number of each digest's kernel."""
     columns = target_columns(rows["site"], journal.sites) | _summary_columns(rows)
     columns |= {name: np.ascontiguousarray(rows[name]) for name in ("launch", "process")}
-    return pa.record_batch(columns | kernel_names(kernels, journal.kernels), schema=DIGEST_SCHEMA)
+    return pa.record_batch(columns | kernel_names(kernels, journal.kernels), schema=_SUMMARY_SCHEMA)
 
 
-def digest_batches(reader: TraceReader, wanted: LaunchFilter) -> Iterator[pa.RecordBatch]:
+def digest_batches(
+    reader: TraceReader, wanted: LaunchFilter, names_resources: bool = True
+) -> Iterator[pa.RecordBatch]:
     """The digests of the launches that pass the filter, in order."""
     rows = reader.digests()
     if not len(rows):
@@ -76,14 +80,19 @@ def digest_batches(reader: TraceReader, wanted: LaunchFilter) -> Iterator[pa.Rec
     launches[places != NOWHERE] = index.rows[places[places != NOWHERE]]
     launches["launch"] = rows["launch"]
     kept = np.flatnonzero(wanted.keeps(launches, reader.journal.kernels))
+    resources = DigestResources(reader, rows, index) if names_resources else None
     for start in range(0, len(kept), _BATCH_ROWS):
         own = kept[start : start + _BATCH_ROWS]
-        yield digest_table(rows[own], launches["kernel"][own], reader.journal)
+        batch = digest_table(rows[own], launches["kernel"][own], reader.journal)
+        for name, column in resources.columns(own).items() if resources else ():
+            batch = batch.append_column(name, column)
+        yield batch
 
 
 def value_ranges(reader: TraceReader) -> list[dict[str, Any]]:
     """For each kernel and target, its digests in one. Those with NaNs or infinities are first."""
-    table = pa.Table.from_batches(digest_batches(reader, LaunchFilter()), DIGEST_SCHEMA)
+    batches = digest_batches(reader, LaunchFilter(), names_resources=False)
+    table = pa.Table.from_batches(batches, _SUMMARY_SCHEMA)
     has_special = pc.greater(pc.add(table["nans"], table["infinities"]), 0)
     table = table.append_column("special", pc.if_else(has_special, table["launch"], None))
     sums = [("launch", "count"), ("launch", "min"), ("least", "min"), ("greatest", "max")]
@@ -101,6 +110,8 @@ class DigestJoin:
         self._sites = reader.journal.sites
         self._rows = reader.digests()
         self._keys = launch_keys(self._rows["process"], self._rows["launch"])
+        if len(self._rows):
+            self._resources = DigestResources(reader, self._rows, LaunchIndex(reader))
 
     def __call__(self, launches: pa.RecordBatch) -> pa.RecordBatch:
         if not len(self._rows):
@@ -114,6 +125,6 @@ class DigestJoin:
         present = pa.array(np.arange(len(own)), mask=(starts == ends)[own])
         joined = launches.take(own)
         columns = target_columns(rows["site"], self._sites) | _summary_columns(rows)
-        for name, column in columns.items():
+        for name, column in (columns | self._resources.columns(places)).items():
             joined = joined.append_column(name, column.take(present))
         return joined

@@ -24,7 +24,8 @@ class Sum:
 class Locator:
     """Most indexes are in the message anyway, so the host can do the arithmetic."""
 
-    binding: tuple[int, int] | None  # None for a device address
+    # None for a device address, except that a digest has PUSHED and the offset of a pushed one.
+    binding: tuple[int, int] | None
     element: Sum | None = None  # in an array of descriptors
     # From the start of the bound range, or else the address. None if it cannot be told.
     byte: Sum | None = None
@@ -35,3 +36,5 @@ class Locator:
     def __post_init__(self) -> None:
         if not 0 <= self.extra_words < 1 << 8:
             raise ValueError("a site has an impossible number of words")
+        if not all(-1 <= each < 1 << 32 for each in self.binding or ()):
+            raise ValueError("a site has an impossible binding")

@@ -14,7 +14,7 @@ from gpusonde.report.text_table import GAP, fitted_widths, padded
 
 _OF_LAUNCHES = ("process", "launch", "frame", "queue", "submit", "size", "time")
 _NUMBERS = (*_OF_LAUNCHES, *SUMMARY_COLUMNS)
-_COLUMNS = (*_OF_LAUNCHES, "kernel", "label", "target", "name", "type", *SUMMARY_COLUMNS)
+_COLUMNS = (*_OF_LAUNCHES, "kernel", "label", "target", "name", "type", *SUMMARY_COLUMNS, "bound")
 # Each of these is left out where it is the same in every line.
 _ONLY_IF_VARIED = ("process", "frame", "queue")
 _NONE = "-"

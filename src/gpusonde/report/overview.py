@@ -157,7 +157,7 @@ class Overview(SavedRun):
 
     def _of_digests(self) -> Iterator[Highlight]:
         """Stored infinities are no finding, since masks are made of them."""
-        for batch in digest_batches(self.reader, LaunchFilter()):
+        for batch in digest_batches(self.reader, LaunchFilter(), names_resources=False):
             for first in batch.filter(batch["nans"].cast(pa.bool_()))[:1].to_pylist():
                 text = (
                     f"{first['kernel']}, launch {first['launch']}, is the first to store a NaN: "

@@ -193,7 +193,8 @@ def _first_sightings(load: FiredSite) -> list[Sighting]:
 def _loads_alike(cause: FiredSite, load: FiredSite) -> bool:
     """Whether two sites of one launch load from the same memory."""
     if cause.sightings and (sightings := _first_sightings(load)):
-        return all(_has_loaded(cause, each) for each in sightings)
+        reaches = [each.reach for each in cause.sightings if cause.site.is_load]
+        return all(any(each.spot.overlaps(own) for own in reaches) for each in sightings)
     binding = load.site.binding
     return cause.site.is_load and bool(binding) and cause.site.binding == binding
 
@@ -208,7 +209,8 @@ def _has_stored(cause: FiredSite, loaded: Sighting) -> bool:
 
 def _has_loaded(cause: FiredSite, loaded: Sighting) -> bool:
     """Then the input still has its NaN."""
-    return cause.site.is_load and any(each.reach.overlaps(loaded.spot) for each in cause.sightings)
+    spans = (each.spot if cause.is_sampled_whole else each.reach for each in cause.sightings)
+    return cause.site.is_load and any(each.overlaps(loaded.spot) for each in spans)
 
 
 def _bad_operands(fired: FiredSite) -> frozenset[SiteKind]:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from gpusonde.events.locators import Locator, Sum, Term
 from gpusonde.events.sites import Site
 from gpusonde.passes.device.addresses import address_of, has_known_address
-from gpusonde.passes.device.words import all_words, value_type
+from gpusonde.passes.device.words import to_words, value_type
 from gpusonde.printf.types import Scalar
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES
 from gpusonde.spirv.analysis.decoding import BlockPointers
@@ -18,7 +18,7 @@ from gpusonde.spirv.analysis.tensors import TENSOR_ACCESSES
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Op, StorageClass
-from gpusonde.spirv.ir.values import UInt, Value
+from gpusonde.spirv.ir.values import UInt
 
 _BUFFERS = (StorageClass.Uniform, StorageClass.StorageBuffer)
 
@@ -28,12 +28,12 @@ class Locating:
 
     def __init__(self, code: Builder, shown: Mapping[int, int], words: int) -> None:
         """The report has so many `words`. `shown` gives the first of a value's, by its id."""
-        self.extra: list[Value] = []
+        self.extra: list[UInt] = []
         self._code = code
         self._module = code.module
         self._pointers = Pointers.of(code.module)
         self._shown = dict(shown)
-        self._own_words = self._words = words
+        self._own_words = words
 
     def locator(
         self, through: int, has_byte: bool, components: Sequence[int] = (), address: int = -1
@@ -55,8 +55,7 @@ class Locating:
                 byte = self._sum(found.distances)
         else:
             return None
-        extra_words = self._words - self._own_words
-        return Locator(binding, element, byte, tuple(components) if byte else (), extra_words)
+        return Locator(binding, element, byte, tuple(components) if byte else (), len(self.extra))
 
     def _address(self, pointer: int, word: int) -> Sum | None:
         path = self._pointers.path(pointer)
@@ -65,7 +64,7 @@ class Locating:
         if is_in_block or not (path.pointee and has_known_address(self._module, path.pointee)):
             return None
         if word < 0:
-            word = self._add(address_of(self._code.value(pointer)), Scalar.POINTER)
+            word = self._add(self._code.components(address_of(self._code.value(pointer)), 2))
         return Sum(0, (Term(word, Scalar.POINTER),))
 
     def _sum(self, distances: Sequence[Distance]) -> Sum:
@@ -81,14 +80,14 @@ class Locating:
                 constant += size * (known % -(1 << kind.scalar.bits) if is_negative else known)
                 continue
             if index not in self._shown:
-                self._shown[index] = self._add(self._code.value(index), kind.scalar)
+                self._shown[index] = self._add(to_words(self._code.value(index)))
             terms.append(Term(self._shown[index], kind.scalar, size))
         return Sum(constant, tuple(terms))
 
-    def _add(self, value: Value, scalar: Scalar) -> int:
-        self.extra.append(value)
-        self._words += scalar.words
-        return self._words - scalar.words
+    def _add(self, words: Sequence[UInt]) -> int:
+        """Returns the place of the first in the report."""
+        self.extra += words
+        return self._own_words + len(self.extra) - len(words)
 
 
 def with_locator(
@@ -103,7 +102,7 @@ def with_locator(
     # These take many elements, and the pointer's need not be the one at fault.
     has_byte = access.opcode not in (*MATRIX_ACCESSES, *TENSOR_ACCESSES)
     locator = locating.locator(through, has_byte, address=address)
-    return replace(site, locator=locator), [*words, *all_words(locating.extra)]
+    return replace(site, locator=locator), [*words, *locating.extra]
 
 
 def component_offsets(module: Module, pointer: int, part: Sequence[int]) -> list[int]:

@@ -10,6 +10,8 @@ from gpusonde.passes.digest.recorder import Place
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.layouts import Layout
+from gpusonde.spirv.analysis.pointers import Path
+from gpusonde.spirv.analysis.positions import derive_position
 from gpusonde.spirv.ir.spec import ImageOperands, Op, StorageClass
 from gpusonde.spirv.ir.values import UInt
 from gpusonde.spirv.source.places import place_texts, variable_name
@@ -74,10 +76,24 @@ class Places:
             raise UncoveredError(UNKNOWN_ADDRESS)
         address = self._code.components(address_of(self._code.value(pointer)), 2)
         offset = self._emitter.helper(BufferSearch).offset(address)
-        return Place(f"address {self._source_of(pointer)}".strip(), "", None, [offset])
+        if not (source := self._source_of(pointer)):
+            return Place("address", "", None, [offset])
+        text = "".join(place_texts(self._module, source, shown=()))
+        return Place(f"address {text}", "", None, [offset], pushed_at=self._pushed_at(source))
 
-    def _source_of(self, address: int) -> str:
-        """Returns the name of the place that the address was loaded from, or "" if unknown."""
+    def _pushed_at(self, path: Path) -> int | None:
+        """Returns the offset of a place among the push constants, if it is a fixed one."""
+        if path.storage != StorageClass.PushConstant:
+            return None
+        offset = 0
+        for size, index in derive_position(self._module, path.pointer).distances:
+            if (times := self._module.known_constant(index) if index else 1) is None:
+                return None
+            offset += size * times
+        return offset % (1 << 32)
+
+    def _source_of(self, address: int) -> Path | None:
+        """Returns the place that the address was loaded from, if that is known."""
         for _ in range(_MOST_STEPS):
             definition = self._module.values[self._pointers.origin(address)]
             if definition.opcode in _ADDRESS_ARITHMETIC:
@@ -87,8 +103,8 @@ class Places:
                 break
             path = self._pointers.path(definition.pointer)
             if path.storage not in _INTERNAL:
-                return "".join(place_texts(self._module, path, shown=()))
+                return path
             if not (store := self._shader.accesses.only_store(path.pointer)):
                 break
             address = store.object
-        return ""
+        return None

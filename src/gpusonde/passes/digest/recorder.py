@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpusonde.events import operations
+from gpusonde.events.bindings import PUSHED
+from gpusonde.events.locators import Locator
 from gpusonde.events.site_kinds import DIGEST, DUMP
 from gpusonde.events.sites import Site
 from gpusonde.events.targets import Target
@@ -35,6 +37,7 @@ class Place(NamedTuple):
     indexes: list[UInt]
     is_texel: bool = False
     is_output: bool = False
+    pushed_at: int | None = None  # for an address from the push constants, its offset there
 
 
 def _operation(store: Instruction, place: Place) -> str:
@@ -68,6 +71,8 @@ class Recorder:
             is_texel=place.is_texel,
             target=Target(place.text, place.name, run.element.name),
         )
+        if place.pushed_at is not None:
+            site = replace(site, locator=Locator((PUSHED, place.pushed_at)))
         if not is_load:
             self._digest(site, indexes, run)
         if self._dumps:

@@ -68,7 +68,7 @@ class TrapBatches:
         """Adds the messages of one suspect. `setup` is the code that reaches their values."""
         size = sum(each.words for message in messages for each in message.phrase.types)
         size += (size if messages[0].suspect.sees_subgroup else 0) + 2 * len(messages)
-        size += sum(each.locator.extra_words for each in messages if each.locator)
+        size += sum(len(each.extra) for each in messages)
         is_full = len(self._batch) >= _LARGEST_BATCH
         if self._word_count + size > MAX_VALUE_WORDS or is_full:
             # The instruction at `place` has not run yet, so the batch must have nothing of it.

@@ -12,15 +12,15 @@ from gpusonde.spirv.analysis.positions import derive_position
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op, StorageClass
-from gpusonde.spirv.ir.values import Value
+from gpusonde.spirv.ir.values import UInt
 
 _LAID_OUT = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PhysicalStorageBuffer)
 
 
 def locate(
     code: Builder, suspect: Suspect, phrase: Phrase, components: int
-) -> tuple[Locator | None, list[Value]]:
-    """Returns the locator, and the values that the report needs for it beside the phrase's.
+) -> tuple[Locator | None, list[UInt]]:
+    """Returns the locator, and the words that the report needs for it beside the phrase's.
 
     The phrase ends with the value's `components`, or with 0 shows only one of a large value.
     """

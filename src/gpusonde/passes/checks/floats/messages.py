@@ -15,7 +15,7 @@ from gpusonde.passes.device.phrase import Phrase
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
-from gpusonde.spirv.ir.values import Value
+from gpusonde.spirv.ir.values import UInt, Value
 
 # What to call a variable that has no name.
 _UNNAMED = {
@@ -46,7 +46,7 @@ class TrapMessage(NamedTuple):
     phrase: Phrase
     first_result: int
     locator: Locator | None = None
-    extra: Sequence[Value] = ()  # what the locator needs, after the phrase's values
+    extra: Sequence[UInt] = ()  # the words that the locator needs, after the phrase's
 
 
 class TrapMessages:
