@@ -28,26 +28,24 @@ class AccessedResource:
     layer: int | None = None
     byte: int | None = None  # where the element lies, from the start of the buffer
 
-    @property
-    def descriptor_text(self) -> str:
-        element = "" if self.element is None else f", element {self.element}"
-        return f"set {self.set}, binding {self.binding}{element}"
-
-    @property
-    def label(self) -> str:
-        return self._resource.label
+    def __post_init__(self) -> None:
+        if not 0 <= (self.size or 0) < 1 << 64:
+            raise ValueError("a resource has an impossible size")
 
     def __str__(self) -> str:
         """A sentence."""
         remark = ", which was destroyed" if self.destroyed else ""
         if self.set is None:
             return f"the address is byte {self.byte} of {self._resource}{remark}{self._outside}"
+        descriptor = f"set {self.set}, binding {self.binding}"
+        if self.element is not None:
+            descriptor = f"descriptor {self.element} of {descriptor}"
         if self.offset is None and self.level is None:
-            return f"{self.descriptor_text} is in {self._resource}{remark}"
+            return f"{descriptor} is in {self._resource}{remark}"
         extent = (each or 0 for each in (self.offset, self.range, self.level, self.layer))
         offset, length, level, layer = extent
         bound = ResourceRange(self._resource, offset, length, level, layer)
-        text = f"{self.descriptor_text} is {bound}{remark}"
+        text = f"{descriptor} is {bound}{remark}"
         if self.byte is None:
             return text
         return f"{text}; the element is at byte {self.byte} of the buffer{self._outside}"

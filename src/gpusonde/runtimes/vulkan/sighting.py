@@ -80,7 +80,7 @@ class ResourceFinder:
             row.resource,
             bound.resource.kind,
             row.name or (known.name.decode() if known else ""),
-            known.size or None if known else None,
+            known.size if known and known.size else None,
             destroyed=bool(known and known.destroyed <= time),
             set=binding.set,
             binding=binding.binding,
@@ -88,11 +88,10 @@ class ResourceFinder:
         )
         spans = [span_of(each) for _, each in held]
         reach = spot = Span(spans[0].space, min(e.start for e in spans), max(e.end for e in spans))
-        if len({(e.offset, e.range, e.level, e.layer) for _, e in held}) > 1:
-            pass
-        elif resource.kind != BUFFER:
+        is_one_range = len({(e.offset, e.range, e.level, e.layer) for _, e in held}) == 1
+        if is_one_range and resource.kind != BUFFER:
             resource = replace(resource, level=row.level, layer=row.layer)
-        else:
+        elif is_one_range:
             resource = replace(resource, offset=row.offset, range=row.range)
             if access.byte is not None:
                 resource = replace(resource, byte=row.offset + access.byte)
