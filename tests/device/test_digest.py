@@ -288,9 +288,11 @@ def test_kernels_shows_and_exports_them():
     members = "uint n; float v[];"
     traced(kernel("if (dispatch != 1) { v[i] = i - 0.5; n = 7; }", members=members), dispatches=3)
     heading, *lines = (each.split() for each in cli("kernels", "trace", "--each").lines)
-    assert heading[-7:] == ["count", "least", "greatest", "mean", "rms", "nans", "infinities"]
+    assert heading[-8:-1] == ["count", "least", "greatest", "mean", "rms", "nans", "infinities"]
     assert [each[0] for each in lines] == ["1", "1", "2", "3", "3"]
-    assert lines[0][-8:-3] == ["float32", "64", "-0.5", "62.5", "31"]
+    bound = lines[0].index("bytes")
+    assert heading[-1] == "bound"
+    assert lines[0][bound - 8 : bound - 3] == ["float32", "64", "-0.5", "62.5", "31"]
     assert len(cli("kernels", "trace", "--each", "--format", "jsonl").lines) == 3
     assert len(cli("kernels", "trace", "--digests", "--launch", "3").lines) == 1 + 2
     exported = cli("kernels", "trace", "--digests", "--format", "csv").lines

@@ -2,12 +2,14 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
+from building import library
 from descriptor_scripts import COVER, glsl, run_script, scripted
 from finding import check, suppressing
-from running import cli
+from running import cli, execute
 
 import gpusonde
 
@@ -193,6 +195,22 @@ def test_draws_name_only_what_they_agree_on():
     assert [(e["resource_name"], e["offset"]) for e in digests] == [
         *(("out", 0), ("out", None), (None, None))
     ]
+
+
+def test_a_capture_names_a_buffer_that_was_made_before_it():
+    first = f"""{TWO_BUFFERS}; buffer weights 64; buffer out 64
+        {launch("k", copier("reader"), "weights", "out")}; submit"""
+    second = f"fill weights {NAN} at=4; use k; bind plain 0 ks; dispatch; submit"
+    program = f"""import ctypes, gpusonde
+library = ctypes.CDLL({str(library("descriptors"))!r})
+for command in {[scripted(first), scripted(second)]!r}:
+    with gpusonde.capture(trap_nan=True) as trace:
+        library.run_script((ctypes.c_char_p * (len(command) + 1))(*map(str.encode, command)))
+    print(*(each.resource for each in trace.findings))
+"""
+    result = execute(sys.executable, "-c", program)
+    sentence = r'.* of buffer "weights", made at descriptors.c:\d+; the element is at byte 4 .*'
+    assert re.fullmatch(f"\n{sentence}\n", result.stdout), result.stderr
 
 
 def test_digests_name_what_they_are_of():

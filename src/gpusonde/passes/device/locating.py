@@ -91,16 +91,19 @@ class Locating:
 
 
 def with_locator(
-    code: Builder, site: Site, words: Sequence[UInt], access: Instruction, through: int
+    code: Builder, site: Site, words: Sequence[UInt], access: Instruction | None, through: int
 ) -> tuple[Site, list[UInt]]:
-    """Returns a report's site and words, with what locates the access through this pointer."""
+    """Returns a report's site and words, with what locates the access through this pointer.
+
+    Without an `access`, the report is about the descriptor, and no byte is told.
+    """
     starts = accumulate((each.words for each in site.arguments), initial=0)
     kinds = dict(zip(starts, site.arguments, strict=False))
     shown = {words[start].id: start for start, kind in kinds.items() if kind.words == 1}
     address = next((start for start, kind in kinds.items() if kind.scalar is Scalar.POINTER), -1)
     locating = Locating(code, shown, len(words))
     # These take many elements, and the pointer's need not be the one at fault.
-    has_byte = access.opcode not in (*MATRIX_ACCESSES, *TENSOR_ACCESSES)
+    has_byte = access is not None and access.opcode not in (*MATRIX_ACCESSES, *TENSOR_ACCESSES)
     locator = locating.locator(through, has_byte, address=address)
     return replace(site, locator=locator), [*words, *locating.extra]
 
