@@ -8,9 +8,11 @@ from gpusonde.events.sites import Site
 from gpusonde.passes.checks.bounds.limits import Limit
 from gpusonde.passes.checks.bounds.unused_reads import UnusedReads
 from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.locating import with_locator
 from gpusonde.passes.device.needs import Need, Needs
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.ir.module import Instruction
+from gpusonde.spirv.ir.values import UInt
 
 
 class BoundsReports:
@@ -24,7 +26,7 @@ class BoundsReports:
         self, at: Instruction, limits: Sequence[Limit], through: int, is_texel: bool = False
     ) -> None:
         self._emitter.defer(
-            *(Report(~e.holds, self._site(at, e, through, is_texel), e.words) for e in limits)
+            *(Report(~e.holds, *self._record(at, e, through, is_texel)) for e in limits)
         )
 
     def add_where_needed(self, load: Instruction, limits: Sequence[Limit], through: int) -> None:
@@ -39,7 +41,7 @@ class BoundsReports:
                 continue
             with code.before(need.place):
                 reports = [
-                    Report(need.narrow(code, [~e.holds]), self._site(load, e, through), e.words)
+                    Report(need.narrow(code, [~e.holds]), *self._record(load, e, through))
                     for e in limits
                 ]
                 self._emitter.defer(*reports)
@@ -57,6 +59,12 @@ class BoundsReports:
         for need in needs:
             with code.before(need.place):
                 reads.mark_used(bit, need.narrow(code, [is_outside]))
+
+    def _record(
+        self, at: Instruction, limit: Limit, through: int, is_texel: bool = False
+    ) -> tuple[Site, list[UInt]]:
+        site = self._site(at, limit, through, is_texel)
+        return with_locator(self._emitter.code, site, limit.words, at, through)
 
     def _site(self, at: Instruction, limit: Limit, through: int, is_texel: bool = False) -> Site:
         site = self._shader.site(BOUNDS, at, f"out of bounds: {limit.format}", tuple(limit.types))
