@@ -54,20 +54,25 @@ def _heading(results: Sequence[Comparison]) -> str:
         later = counted(len(results), "later run")
         return f"The program is not deterministic: {differing:,} of {later} left the first.\n\n"
     heading = f"All {len(results) + 1:,} runs stored the same"
-    if any(each.admitted for each in results):
+    if any(each.admitted or each.bindings.admitted for each in results):
         heading += " within the tolerance"
     if reordered := sum(each.moved > 0 for each in results):
         heading += f". The order of the launches changed in {counted(reordered, 'later run')}"
+    if placed := sum(each.bindings.placed_otherwise > 0 for each in results):
+        heading += f". The placement of buffers changed in {counted(placed, 'later run')}"
     return f"{heading}.\n\n"
 
 
-def _rank(result: Comparison) -> tuple[bool, float, bool, int]:
+def _rank(result: Comparison) -> tuple[bool, float, bool, int, bool]:
     """A run that is incomplete leaves the whole so. Otherwise the earliest difference wins.
 
-    Of runs that are the same, the one that needed a tolerance or changed its order tells most.
+    Of runs that are the same, the one that needed a tolerance or changed its order tells most,
+    and then one that placed its buffers otherwise.
     """
-    launch = result.parting.launches[0]["launch"] if result.parting else math.inf
-    return not result.gaps, launch, not result.has_difference, -len(result.blind_spots)
+    pairs = [each.launches for each in (result.parting, *result.bindings.differences) if each]
+    launch = min((own["launch"] for own, _ in pairs), default=math.inf)
+    caveats, is_placed_alike = len(result.blind_spots), not result.bindings.placed_otherwise
+    return not result.gaps, launch, not result.has_difference, -caveats, is_placed_alike
 
 
 def _run(command: Sequence[str], options: Sequence[str], folder: Path, name: str) -> TraceReader:

@@ -12,6 +12,9 @@ _RACING_STORES = (
     "which of two racing stores came last, and the order of several invocations' atomics"
 )
 _NOT_STORED = "copies, fills and the host's writes, where a buffer is bound, and stored pointers"
+_NOT_BOUND = (
+    "copies, fills, the host's writes, where the host reads, attachments, and stored pointers"
+)
 _DRAWS = "blending, depth and stencil tests, and vertex outputs that no fragment shows"
 _BARRIERS = "a barrier that is missing between two launches, since digests run them one at a time"
 _ORDER = "whether launches that changed places write the same memory"
@@ -31,5 +34,5 @@ def blind_spots(result: Comparison, has_final_values: bool, has_draws: bool) -> 
     yield _RACING_STORES if has_final_values else _LAST_STORE
     if has_draws:
         yield _DRAWS
-    yield _NOT_STORED
+    yield _NOT_BOUND if result.bindings.is_compared else _NOT_STORED
     yield _BARRIERS

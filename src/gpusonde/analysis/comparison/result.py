@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from gpusonde.analysis.comparison.bindings.result import BindingComparison, Row
 from gpusonde.analysis.comparison.costs import Cost
 from gpusonde.analysis.comparison.elements import ChannelDifference
 from gpusonde.analysis.comparison.prints import PrintDifference
@@ -12,9 +13,6 @@ from gpusonde.analysis.excerpts import Excerpt
 from gpusonde.events.coverage import Plan
 from gpusonde.events.origins import Place
 from gpusonde.events.sites import Site
-
-# A row of LAUNCH_SCHEMA or of DIGEST_SCHEMA.
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -86,6 +84,7 @@ class Comparison:
     parting: Parting | None = None
     growth: list[Step] = field(default_factory=list)
     strays: list[Strays] = field(default_factory=list)
+    bindings: BindingComparison = field(default_factory=BindingComparison)
     shared_prints: int = 0
     prints: list[PrintDifference] = field(default_factory=list)
     peaks: list[Cost] = field(default_factory=list)
@@ -104,7 +103,9 @@ class Comparison:
     @property
     def has_difference(self) -> bool:
         has_unpaired = any(each.kind in ("missing", "extra") for each in self.strays)
-        return has_unpaired or bool(self.parting or self.prints or self.swapped)
+        return has_unpaired or bool(
+            self.parting or self.prints or self.swapped or self.bindings.differing
+        )
 
     @property
     def state(self) -> Literal["same", "different", "incomplete"]:

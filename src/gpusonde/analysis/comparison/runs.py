@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from gpusonde.analysis.comparison.bindings.compare import Pairs, compare_bindings
+from gpusonde.analysis.comparison.bindings.result import Row
 from gpusonde.analysis.comparison.blind_spots import blind_spots
 from gpusonde.analysis.comparison.costs import peak_costs, time_costs
 from gpusonde.analysis.comparison.dump_pairs import DumpPairs, only_unequal
@@ -22,7 +24,6 @@ from gpusonde.analysis.comparison.recast import judge_recast
 from gpusonde.analysis.comparison.result import (
     Comparison,
     Parting,
-    Row,
     Run,
     Step,
     Strays,
@@ -62,7 +63,9 @@ def compare(
     if has_final_values:
         own.final_hashes, other.final_hashes = final_hashes(own), final_hashes(other)
     pairs = pair_launches(own, other)
-    _Launches(own, other, pairs, tolerance).fill(result)
+    digested = _Launches(own, other, pairs, tolerance).fill(result)
+    is_one_device = result.runs[0].devices == result.runs[1].devices
+    result.bindings = compare_bindings(own, other, digested, tolerance, is_one_device)
     if not result.compared and not result.gaps and not result.has_difference:
         result.obstacles.append("the runs have no digested launch in common")
     elif not (len(own.digests) or len(other.digests) or result.gaps):
@@ -151,7 +154,7 @@ class _Launches:
         doubles = [n for n, e in enumerate(sites) if e.target and e.target.type == "float64"]
         return bool(self._tolerance.is_too_fine_for(rows[np.isin(rows["site"], doubles)]).any())
 
-    def fill(self, result: Comparison) -> None:
+    def fill(self, result: Comparison) -> Pairs:
         unequal = self._unequal
         beyond = np.unique(unequal.place[~unequal.is_admitted])
         result.compared, result.differing = int(self._is_compared.sum()), len(beyond)
@@ -183,6 +186,9 @@ class _Launches:
         if len(beyond):
             place = int(beyond[0])
             result.parting = self._parting(place, (own[place], other[int(self._partners[place])]))
+        is_unequal = np.zeros(len(self._partners), bool)
+        is_unequal[beyond] = True
+        return Pairs(self._partners, self._is_compared, is_unequal)
 
     def _recast_text(self) -> str:
         recast = self._recast

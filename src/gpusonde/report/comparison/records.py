@@ -7,6 +7,7 @@ from typing import Any
 from gpusonde.analysis.comparison.elements import ChannelDifference, Moved
 from gpusonde.analysis.comparison.result import Comparison, Parting, Run
 from gpusonde.events.operations import operation_of
+from gpusonde.report.comparison.bindings import binding_records
 
 Record = dict[str, Any]
 
@@ -32,11 +33,15 @@ def comparison_records(result: Comparison, next_commands: Sequence[str]) -> Iter
         "within_tolerance": result.admitted,
         "moved": result.moved,
         "swapped": result.swapped,
+        "bound_otherwise": result.bindings.differing,
+        "placed_otherwise": result.bindings.placed_otherwise,
         "gaps": result.gaps,
+        "not_compared": result.bindings.not_compared,
         "blind_spots": result.blind_spots,
     }
     if result.parting:
         yield from _parting(result.runs, result.parting)
+    yield from binding_records(result)
     for step in result.growth:
         yield {
             "record": "growth",

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from gpusonde.analysis.comparison.blind_spots import FEW_ELEMENTS
 from gpusonde.analysis.comparison.costs import Cost
 from gpusonde.analysis.comparison.elements import ChannelDifference, Moved
-from gpusonde.analysis.comparison.result import Comparison, Parting, Row, Run, Strays
+from gpusonde.analysis.comparison.result import Comparison, Parting, Run, Strays
 from gpusonde.events import operations
+from gpusonde.report.comparison.bindings import binding_paragraphs, cause_lines, launch_text
 from gpusonde.report.digests import SUMMARY_COLUMNS, summary_cells
 from gpusonde.report.excerpts import excerpt_text
 from gpusonde.report.kernels import readable_time
@@ -25,6 +26,7 @@ _SHOWN_TIMES = 5
 def comparison_text(result: Comparison, next_commands: Sequence[str]) -> str:
     """Paragraphs, with the verdict first and the next step last."""
     paragraphs = ["\n".join(verdict_lines(result))]
+    paragraphs += binding_paragraphs(result)
     if result.parting:
         paragraphs += _parting(result.runs, result.parting)
     if len(result.growth) > 1:
@@ -40,15 +42,6 @@ def _indented(*texts: str) -> str:
     return textwrap.indent("\n".join(texts), "  ")
 
 
-def launch_text(launch: Row) -> str:
-    text = f"launch {launch['launch']}, {launch['kernel'] or 'an unknown kernel'}"
-    if (launch["frame"] or 0) > 1:
-        text += f", frame {launch['frame']}"
-    if launch["label"]:
-        text += f', under "{launch["label"]}"'
-    return text
-
-
 def verdict_lines(result: Comparison) -> Iterator[str]:
     (first, second), launches = result.runs, counted(result.compared, "launch")
     both = f"{first.name} and {second.name}"
@@ -58,7 +51,8 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
         if _has_earlier_stray(result, result.parting):
             yield "Before that, they already differ in what they launch; see below."
     elif result.has_difference:
-        yield f"{both} differ, though {launches} that both have stored the same."
+        where = " in what they bind" if result.bindings.differing else ""
+        yield f"{both} differ{where}, though {launches} that both have stored the same."
         if result.swapped:
             yield (
                 "Launches of one kernel or of one render pass have changed places, so another "
@@ -66,11 +60,13 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
             )
     elif result.gaps:
         yield f"{both} cannot be compared in full. No difference was seen in {launches}."
-    elif result.admitted:
+    elif result.admitted or result.bindings.admitted:
         yield f"{both} are the same within the tolerance, in {launches}."
     else:
         same = "the same launch by launch" if result.moved else "the same"
-        yield f"{both} are {same}: {launches} stored the same values in the same places."
+        places = " of their bindings" if result.bindings.placed_otherwise else ""
+        yield f"{both} are {same}: {launches} stored the same values in the same places{places}."
+    yield from cause_lines(result)
     if result.moved and not result.has_difference:
         yield f"Only their order changed: {counted(result.moved, 'launch')} moved; see below."
     if result.tolerance:
@@ -80,7 +76,10 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
             yield f"{count} passed only by {options}, with a difference of up to {farthest:.2g}."
             if result.parting and FEW_ELEMENTS in result.blind_spots:
                 yield f"A summary cannot see {FEW_ELEMENTS}."
-        elif not result.has_difference:
+        if result.bindings.admitted:
+            count = counted(result.bindings.admitted, "launch")
+            yield f"The push constants of {count} passed only by {options}."
+        elif not (result.admitted or result.has_difference):
             yield f"No launch needed {options} to pass."
     if first.devices != second.devices:
         yield from (
@@ -99,6 +98,7 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
     yield from (f"Incomplete: {one_line(gap)}" for gap in result.gaps[:_SHOWN_GAPS])
     if len(result.gaps) > _SHOWN_GAPS:
         yield f"Incomplete: and {counted(len(result.gaps) - _SHOWN_GAPS, 'more gap')}"
+    yield from (f"Not compared: {each}." for each in result.bindings.not_compared)
     if not result.parting:
         yield from (f"Not seen: {each}." for each in result.blind_spots)
 

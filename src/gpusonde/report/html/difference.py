@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gpusonde.analysis.comparison.bindings.result import Row
 from gpusonde.analysis.comparison.elements import ChannelDifference
 from gpusonde.analysis.comparison.result import Comparison
-from gpusonde.report.comparison.text import comparison_text, launch_text, value_text, verdict_lines
+from gpusonde.report.comparison.bindings import launch_text, side_text, subject_text
+from gpusonde.report.comparison.text import comparison_text, value_text, verdict_lines
 from gpusonde.report.digests import summary_cells
 from gpusonde.report.html.dumps import DumpView
 from gpusonde.report.html.run_view import RunView
@@ -39,11 +41,26 @@ class DifferenceView:
         parting = self.result.parting
         return [*(parting.stores or ()), *(parting.loads or ())] if parting else []
 
+    @property
+    def _launches(self) -> tuple[Row, Row] | None:
+        """The pair that the page opens at."""
+        if self.result.parting:
+            return self.result.parting.launches
+        return next((each.launches for each in self.result.bindings.differences), None)
+
     def launch(self, side: int) -> int | str:
-        return self.result.parting.launches[side]["launch"] if self.result.parting else ""
+        return self._launches[side]["launch"] if self._launches else ""
 
     def launch_text(self, side: int) -> str:
-        return launch_text(self.result.parting.launches[side]) if self.result.parting else ""
+        return launch_text(self._launches[side]) if self._launches else ""
+
+    def bound(self, side: int) -> list[list[str]]:
+        """A row for each binding or push constant that differs, or that may be the cause."""
+        bindings = self.result.bindings
+        return [
+            [str(e.launches[side]["launch"]), subject_text(e), e.reason.value, side_text(e, side)]
+            for e in (*bindings.differences, *bindings.suspects)
+        ]
 
     def stored(self, side: int) -> list[list[str]]:
         """A row for each target that differs at the first launch that does."""

@@ -1,0 +1,1 @@
+"""Compares what the paired launches of two runs bind. `rules.py` says what is a difference."""
