@@ -68,10 +68,14 @@ def _mixed(words):
     return words ^ words >> 16
 
 
+def hashed_places(indexes, size):
+    return _mixed((np.asarray(indexes) * size).astype(np.uint32) + np.uint32(0x9E3779B9))
+
+
 def assert_summarises(digest, values, indexes):
     """By the definitions in docs/trace-format.md."""
     size = values.itemsize
-    places = _mixed((np.asarray(indexes) * size).astype(np.uint32) + np.uint32(0x9E3779B9))
+    places = hashed_places(indexes, size)
     words = values.view(f"u{min(size, 4)}").reshape(len(values), -1).astype(np.uint32)
     hashes = places
     for column in words.T:

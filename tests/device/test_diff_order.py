@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from building import PROGRAMS, compute
+from descriptor_scripts import run_script
 from running import cli, observe, run_compute
 from scenes import scene
 
@@ -106,7 +107,19 @@ def test_dumps_tell_whether_the_order_may_decide_a_value(one, other, status):
     assert ("changed places leave different values" in result.stdout) == (status == 125)
 
 
-def test_a_later_launch_at_the_same_binding_does_not_hide_a_change_of_order():
-    result = compared("named", ["xyz", "yxz"], options=["--dump", "--launch", "1.."])
-    assert result.state == "incomplete"
-    assert "different values in 8 elements at set 0, binding 0" in result.text
+@pytest.mark.parametrize(("offset", "state"), [(0, "incomplete"), (256, "same")])
+def test_a_change_of_order_matters_in_shared_memory_whatever_a_later_launch_stores(offset, state):
+    script = "buffer data 512; setlayout one 0:storage; layout plain one;"
+    launch = {}
+    for value, (name, start) in enumerate({"x": 0, "y": offset, "z": 0}.items()):
+        shader = compute(f"data[i] = {value};", size=8)
+        script += (
+            f"pipeline {name} plain {shader}; set {name}s one; write {name}s 0 data+{start}:32;"
+        )
+        launch[name] = f"use {name}; bind plain 0 {name}s; dispatch;"
+    for order in ("xyz", "yxz"):
+        steps = "".join(launch[each] for each in order)
+        run_script(f"{script}{steps} submit", "--dump", "--launch", "1..", trace=order)
+    result = gpusonde.diff("xyz", "yxz")
+    assert result.state == state, result.text
+    assert ("different values in 8 elements at set 0, binding 0" in result.text) == (offset == 0)

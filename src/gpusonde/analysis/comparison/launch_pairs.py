@@ -8,7 +8,7 @@ import numpy as np
 from gpusonde.analysis.comparison.alignment import Launches
 from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.comparison.kernel_keys import KernelKey, kernel_keys
-from gpusonde.analysis.comparison.pairing import pair, pair_the_rest
+from gpusonde.analysis.comparison.pairing import pair, pair_substitutes, pair_the_rest
 from gpusonde.analysis.comparison.side import TARGET_BITS, TARGET_MASK, Numbering, Side
 from gpusonde.analysis.comparison.tolerance import Tolerance, distances
 from gpusonde.analysis.launches.index import NOWHERE, find
@@ -70,6 +70,13 @@ def _pair_processes(sides: tuple[Side, Side], spans: tuple[slice, slice]) -> Lau
         for side, each in zip(sides, rows, strict=True)
     )
     partners, is_moved = pair(own, other, (own_copies, other_copies), is_threaded)
+    if (partners == NOWHERE).any():
+        # A draw that writes only depth has no digest, and may have a substitute all the same.
+        own_stored, other_stored = (
+            side.stored[span] + (each["render_pass"] != 0)
+            for side, span, each in zip(sides, spans, rows, strict=True)
+        )
+        pair_substitutes(partners, own_stored, other_stored)
     is_swapped = np.zeros(len(partners), bool)
     if is_moved.any():
         # The draws of a render pass share its attachments, and one thread's launches of a kernel

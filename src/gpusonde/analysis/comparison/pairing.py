@@ -101,6 +101,23 @@ def _pair_equals(
     partners[:] = trial
 
 
+def pair_substitutes(partners: Array, own_stored: Array, other_stored: Array) -> None:
+    """Pairs launches of two kernels that follow the same launch and stored just the same.
+
+    An engine draws with a general shader until it has compiled a special one. Each launch has a
+    hash of what it stored, or 0 if it is not to be paired.
+    """
+    keys = []
+    places = np.arange(len(other_stored))
+    for stored, marks, numbers in (
+        (own_stored, partners != NOWHERE, partners),
+        (other_stored, has_partner(partners, len(places)), places),
+    ):
+        last_paired = np.maximum.accumulate(np.where(marks, np.arange(len(marks)), NOWHERE))
+        keys.append(scrambled(np.append(numbers, NOWHERE)[last_paired], stored))
+    pair_the_rest(partners, np.where(own_stored == 0, 0, keys[0]), keys[1])
+
+
 def _out_of_order(partners: Array) -> Array:
     """Marks the fewest launches without which the others' partners are in order."""
     paired = np.flatnonzero(partners != NOWHERE)

@@ -64,8 +64,7 @@ def compare(
         own.final_hashes, other.final_hashes = final_hashes(own), final_hashes(other)
     pairs = pair_launches(own, other)
     digested = _Launches(own, other, pairs, tolerance).fill(result)
-    is_one_device = result.runs[0].devices == result.runs[1].devices
-    result.bindings = compare_bindings(own, other, digested, tolerance, is_one_device)
+    result.bindings = compare_bindings(own, other, digested, tolerance)
     if not result.compared and not result.gaps and not result.has_difference:
         result.obstacles.append("the runs have no digested launch in common")
     elif not (len(own.digests) or len(other.digests) or result.gaps):
@@ -84,8 +83,7 @@ def compare(
     if has_final_values and result.moved and not result.has_difference:
         result.obstacles += (
             f"launches that changed places leave different values in {counted(count, 'element')} "
-            f"at {one_line(target)}; if they bind the same memory there, which gpusonde cannot "
-            "see, the runs differ"
+            f"at {one_line(target)}; they may bind the same memory there, and then the runs differ"
             for target, count in order_dependent_elements(own, pairs.partners).items()
         )
     result.peaks, result.times = peak_costs(own, other), time_costs(own, other, pairs.partners)

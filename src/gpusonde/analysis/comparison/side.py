@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusonde.analysis.comparison.hashes import scrambled
+from gpusonde.analysis.comparison.hashes import hash_sums, scrambled
 from gpusonde.analysis.comparison.kernel_keys import plain_name
 from gpusonde.analysis.comparison.pairing import NOT_DIGESTED
 from gpusonde.analysis.launches.index import NOWHERE, LaunchIndex
@@ -72,11 +72,15 @@ class Side:
     @cached_property
     def contents(self) -> Array:
         """A hash of each launch's kernel's name and all that it stored."""
-        contents = scrambled(self.names)
+        contents = scrambled(self.names) + self.stored
+        return np.where(self.is_digested, contents.view(np.int64), NOT_DIGESTED)
+
+    @property
+    def stored(self) -> Array:
+        """A hash of all that each launch stored, or 0 if it has no digest."""
         targets = self.digest_keys & TARGET_MASK
         own = scrambled(targets, self.digests["hash"], self.digests["count"], self.final_hashes)
-        np.add.at(contents, self.digest_keys >> TARGET_BITS, own)
-        return np.where(self.is_digested, contents.view(np.int64), NOT_DIGESTED)
+        return hash_sums(self.digest_keys >> TARGET_BITS, own, len(self.launches))
 
     @cached_property
     def threaded_processes(self) -> set[int]:

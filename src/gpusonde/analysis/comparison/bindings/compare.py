@@ -43,7 +43,7 @@ class Pairs(NamedTuple):
 
 
 def compare_bindings(
-    first: Side, second: Side, pairs: Pairs, tolerance: Tolerance, is_one_device: bool
+    first: Side, second: Side, pairs: Pairs, tolerance: Tolerance
 ) -> BindingComparison:
     if lacking := [each.name for each in (first, second) if not each.reader.has_bindings]:
         have = "has" if len(lacking) == 1 else "have"
@@ -51,9 +51,10 @@ def compare_bindings(
             f"bindings and push constants, since {' and '.join(lacking)} {have} no record of them"
         )
         return BindingComparison(not_compared=[text])
+    own, other = ({e.name for e in side.reader.journal.devices} for side in (first, second))
     with ExitStack() as closing:
         saved = SavedBindings(first, closing), SavedBindings(second, closing)
-        comparer = _Comparer(saved, pairs, tolerance, is_one_device)
+        comparer = _Comparer(saved, pairs, tolerance, is_one_device=own == other)
         comparer.compare()
     return comparer.result()
 

@@ -118,7 +118,7 @@ def _change(
     is_admitted, is_like_address = np.zeros((2, len(launches)), bool)
     type_name, size = members[0].type, members[0].size
     if tolerance and type_name in _FLOATS and size % np.dtype(type_name).itemsize == 0:
-        is_admitted = tolerance.admits_values(*(e.view(type_name) for e in data)).all(axis=1)
+        is_admitted[:] = tolerance.admits_values(*(e.view(type_name) for e in data)).all(axis=1)
     if type_name in ("uint64", "int64") and size == _ADDRESS_BYTES:
         # Not every address lies in a buffer that gpusonde knows: that of an acceleration structure
         # need not, nor one from which the shader has yet to subtract.

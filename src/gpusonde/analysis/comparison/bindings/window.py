@@ -153,15 +153,15 @@ class Window:
         ends = [each.rows["offset"] + each.rows["range"] for each in self.halves]
         sizes = [each.saved.sizes(each.rows["resource"]) for each in self.halves]
         is_unknown = (sizes[0] == NOWHERE) | (sizes[1] == NOWHERE)
-        return np.where(
-            is_unknown, ends[0] == ends[1], (ends[0] == sizes[0]) & (ends[1] == sizes[1])
-        )
+        reaches_end = (ends[0] == sizes[0]) & (ends[1] == sizes[1])
+        marks: Array = np.where(is_unknown, ends[0] == ends[1], reaches_end)
+        return marks
 
     def is_shuffled(self, name: str) -> Array:
         """Marks buffers whose `resource` or `block` has more than one counterpart."""
         chosen = np.flatnonzero(self.has_bytes)
         own, other = (each.rows[name][chosen] for each in self.halves)
-        marks = np.zeros(len(self.has_bytes), bool)
+        marks: Array = np.zeros(len(self.has_bytes), bool)
         if np.array_equal(own, other):
             return marks
         _, pairs = np.unique(scrambled(own, other), return_index=True)
