@@ -5,6 +5,7 @@ from pathlib import Path
 
 import llama
 from building import compute, program
+from descriptor_scripts import glsl
 
 import gpusonde
 from benchmarks.measuring import GPUSONDE, Outcome, execute, medians, report, require
@@ -44,12 +45,30 @@ def digested_llama(folder: Path) -> None:
     report("a digest in the trace", size / rows, "B", f"of {rows:,}", most=200)
 
 
-def _compared(folder: Path, launches: int) -> Outcome:
+def _plain(launches: int) -> list[object]:
     shader = compute("data[0] = dispatch + submit;")
     sizes = [f"dispatches={_LAUNCHES_IN_A_SUBMIT}", f"submits={launches // _LAUNCHES_IN_A_SUBMIT}"]
+    return [program("compute"), f"shader={shader}", *sizes]
+
+
+def _placed_at(folder: Path, offset: int, launches: int) -> list[object]:
+    """Each launch has an input and an output in one buffer, from this offset on."""
+    declarations = """layout(binding = 0) readonly buffer Source { uint source; };
+        layout(binding = 1) buffer Result { uint result; };"""
+    script = f"""buffer arena 4096; setlayout two 0:storage 1:storage; layout plain two
+        pipeline add plain {glsl(declarations, "result = source + 1;")}
+        set both two; write both 0 arena+{offset}:4; write both 1 arena+{offset + 256}:4
+        begin steps; use add; bind plain 0 both; repeat {_LAUNCHES_IN_A_SUBMIT}; dispatch; done; end
+        repeat {launches // _LAUNCHES_IN_A_SUBMIT}; submit steps; done"""
+    path = folder / f"{offset}.script"
+    path.write_text(script.replace(";", "\n"))
+    return [program("descriptors"), f"script={path}"]
+
+
+def _compared(folder: Path, launches: int, commands: Sequence[Sequence[object]]) -> Outcome:
     traces = [folder / "first.trace", folder / "second.trace"]
-    for trace in traces:
-        _digested(folder, trace, [program("compute"), f"shader={shader}", *sizes])
+    for trace, command in zip(traces, commands, strict=True):
+        _digested(folder, trace, command)
     outcome = execute([GPUSONDE, "diff", *traces], folder, watch_memory=True)
     said = outcome.stdout.read_text()
     require(f"{launches:,} launches stored the same" in said, said)
@@ -57,8 +76,13 @@ def _compared(folder: Path, launches: int) -> Outcome:
 
 
 def long_comparison(folder: Path) -> None:
-    short, long = _compared(folder, 250_000), _compared(folder, 1_000_000)
+    short, long = (_compared(folder, n, [_plain(n)] * 2) for n in (250_000, 1_000_000))
     report("diff of 1,000,000 launches", long.seconds, "s", "as a whole process", most=10)
     report("its peak memory", long.peak_bytes / 1e6, "MB", "", most=1000)
     basis = f"{long.seconds:.2f} s against {short.seconds:.2f} s"
     report("its time against 250,000 launches", long.seconds / short.seconds, "x", basis, most=4)
+    commands = [_placed_at(folder, offset, 1_000_000) for offset in (0, 1024)]
+    moved = _compared(folder, 1_000_000, commands)
+    require("Only the placement differs" in moved.stdout.read_text(), moved.stdout.read_text())
+    report("the same, with every buffer elsewhere", moved.seconds, "s", "", most=30)
+    report("its peak memory", moved.peak_bytes / 1e6, "MB", "", most=1000)

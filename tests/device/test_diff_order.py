@@ -68,7 +68,8 @@ def test_repeats_do_not_call_a_change_of_order_not_deterministic():
     result = cli("diff", "--repeat", "2", "--", "sh", "-c", script)
     assert result.status == 0, result.stdout
     assert result.lines[0] == (
-        "All 2 runs stored the same. The order of the launches changed in 1 later run."
+        "All 2 runs stored the same. The order of the launches changed in 1 later run. "
+        "The placement of buffers changed in 1 later run."
     )
 
 

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from descriptor_scripts import glsl, run_script
 from digesting import kernel, traced
 from pages import NAN, drawn, enter, findings, in_both_browsers, on_screen, part, series, x_range
 from playwright.sync_api import expect
@@ -78,6 +79,24 @@ def test_two_runs_stand_side_by_side_at_their_first_difference(show):
         assert f"greatest {value}," in digests.locator(".readout").inner_text()
     assert "test.comp:2: if (dispatch == 2" in page.get_by_label("The comparison").inner_text()
     assert page.locator("#runs tbody tr").count() == 2
+
+
+def test_two_runs_that_bind_otherwise_open_at_that_launch(show):
+    shader = glsl("layout(binding = 0) buffer Data { uint result[]; };", "result[0] = 7;")
+    for name, offset in (("good", 256), ("bad", 512)):
+        script = f"""buffer arena 1024; setlayout one 0:storage; layout plain one
+            pipeline fill plain {shader}; use fill
+            set first one; write first 0 arena:4; bind plain 0 first; dispatch
+            set second one; write second 0 arena+{offset}:4; bind plain 0 second; dispatch
+            submit"""
+        run_script(script, "--digest", trace=name)
+    page = show("good", "bad", command="diff", status=1)
+    assert "The cause is at launch 2, fill: result" in page.inner_text("#difference")
+    for side, offset in zip(page.locator(".side").all(), (256, 512), strict=True):
+        *cells, held = side.locator(".bound td").all_inner_texts()
+        assert cells == ["2", "result (set 0, binding 0)", "offset"]
+        assert held.startswith(f'bytes {offset} to {offset + 4} of buffer "arena"')
+        assert "launch 2" in drawn(side.locator("[data-widget]")).locator(".readout").inner_text()
 
 
 def test_the_page_of_repeats_has_the_run_that_differs(show):

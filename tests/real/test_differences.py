@@ -75,7 +75,8 @@ def test_llama_is_deterministic_and_says_the_same_as_alone():
     for threads in ("1", "3"):
         env = llama.ENVIRONMENT | {"LP_NUM_THREADS": threads}
         assert save(threads, llama.command(), env=env).stdout == alone.stdout
-    assert only(differences("1", "3", status=0), "verdict")["compared"] >= 8 * 30 * 7
+    verdict = only(differences("1", "3", status=0), "verdict")
+    assert verdict["compared"] >= 8 * 30 * 7 and not verdict["not_compared"]
 
 
 def save_on(driver, program):

@@ -113,3 +113,12 @@ def test_so_does_a_run_with_every_check(case, result_alone):
     messages = "\n".join(trace.messages["text"].to_pylist())
     for words in case.findings.values():
         assert words in messages
+
+
+def test_two_healthy_runs_are_the_same(case):
+    for name in "ab":
+        case.run(GPUSONDE, "run", "--digest", "-o", name, "--", result="result")
+    comparison = gpusonde.diff("a", "b")
+    assert comparison.state == "same", comparison.text
+    # Godot draws with a general shader until another thread has compiled the special one.
+    assert all("with another kernel" in each for each in comparison.not_compared), comparison.text

@@ -1,6 +1,7 @@
 """Where `diff` draws the line between a wrong binding and another placement."""
 
 import struct
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def chain(*offsets, **settings):
     """Each launch reads at one offset, and writes at the next."""
     return [
         Launch([reading(source), writing(result)], **settings)
-        for source, result in zip(offsets, offsets[1:], strict=False)
+        for source, result in pairwise(offsets)
     ]
 
 

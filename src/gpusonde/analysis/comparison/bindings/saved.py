@@ -40,12 +40,14 @@ class SavedBindings:
                 rows[name][large] = values
             places = find(keys_of(batch), self.side.launches.keys)
             self.rows.append(rows, places, np.ones(len(rows), np.int64))
+        self.rows.finish()
 
     def _read_constants(self) -> None:
         for batch in self.side.reader.batches("push_constants"):
             data = np.frombuffer(b"".join(batch["data"].to_pylist()), np.uint8)
             sizes = pc.binary_length(batch["data"]).to_numpy().astype(np.int64)
             self.constants.append(data, find(keys_of(batch), self.side.launches.keys), sizes)
+        self.constants.finish()
 
     def sizes(self, resources: Array) -> Array:
         """NOWHERE for one whose making the trace lacks."""
