@@ -112,7 +112,7 @@ WRONG = {
     ),
     "a reader misses its output": (
         chain(0, 256, 512),
-        chain(1024, 2048) + chain(3072, 4096),
+        chain(0, 256) + chain(1024, 512),
         ("source", 2),
     ),
     "an element of a large array is unwritten": (
@@ -173,6 +173,11 @@ RIGHT = {
         two_outputs(0, 256, 512, submit=2),
         two_outputs(1024, 256, 384, submit=2),
         [("offset", 2)],
+    ),
+    "a copy fills the place of an output that is not needed": (
+        chain(0, 256) + chain(256, 512),
+        chain(1024, 256) + chain(768, 512),
+        [("source", 2)],
     ),
     "work in place": (chain(0, 256, 512), chain(0, 1024, 1024), [("offset", 2)]),
     "a longer range that holds all stores": (single(writing()), single(writing(0, 4096)), []),
@@ -366,3 +371,31 @@ def test_a_kernel_that_stands_in_for_another_is_paired_if_it_stored_the_same(val
     result = compared(run(1), run(2, value))
     assert result.state == state, result.text
     assert ("paired by place alone" in result.text) == (state == "same")
+
+
+def allocated(graph, random):
+    """Runs (inputs, submit) steps under an allocator that reuses any slot once it is dead.
+
+    Value n is the output of step n, and a negative one is uploaded just before its first use.
+    """
+    last_use = {value: step for step, (inputs, _) in enumerate(graph) for value in inputs}
+    free, slots, run = list(range(0, 256 * 24, 256)), {}, []
+    for step, (inputs, submit) in enumerate(graph):
+        for value in (*inputs, step):
+            if value not in slots:
+                slots[value] = free.pop(random.integers(len(free)))
+        bindings = [*(reading(slots[each]) for each in inputs), writing(slots[step])]
+        run.append(Launch(bindings, value=step, submit=submit, kernel=len(inputs)))
+        free += [slots.pop(each) for each in {*inputs, step} if last_use.get(each, step) == step]
+    return run
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_allocators_that_choose_at_random_never_differ(seed):
+    random = np.random.default_rng(seed)
+    graph = []
+    for step in range(200):
+        choices = [-1 - step, *range(max(step - 8, 0), step)]
+        graph.append((random.choice(choices, random.integers(1, 4)).tolist(), step // 20))
+    result = compared(allocated(graph, random), allocated(graph, random))
+    assert result.state == "same", result.text

@@ -138,8 +138,8 @@ def binding_paragraphs(result: Comparison) -> Iterator[str]:
         (f"{scope} is bound differs in {launches}:", bindings.differences),
         ("What it reads has changed, which may be the cause:", bindings.suspects),
         (
-            "No launch was seen to read these outputs, so they are right only if the host or a "
-            "copy looks for them where they are:",
+            "These are right only if the host and its copies use the new places, which gpusonde "
+            "cannot see:",
             bindings.unconfirmed,
         ),
     )

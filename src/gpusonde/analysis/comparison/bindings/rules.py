@@ -67,7 +67,7 @@ class Rules:
         for side in (0, 1):
             yield self._collisions(side)
             yield from self._overwrites(side)
-            yield self._missed_outputs(side)
+        yield from self._misses
         yield from self._offsets()
 
     def shows_other_allocation(self, stored_the_same: Array) -> bool:
@@ -80,6 +80,8 @@ class Rules:
         # Uniforms often come from a ring of their own, which says nothing of other buffers.
         is_written = np.isin(first.rows["resource"], first.rows["resource"][self._is_output])
         is_input &= is_written | ~is_kind(first.rows, Kind.UNIFORM_BUFFER)
+        for found in self._misses:
+            is_input[found.rows] = False
         is_harmless = stored_the_same[first.launches]
         own, other = (each.reader for each in self._fates)
         is_harmless[own[(own == other) & (own != NOWHERE) & window.is_relocated]] = True
@@ -93,6 +95,10 @@ class Rules:
     @cached_property
     def _fates(self) -> list[Fates]:
         return [fates(half, self._window.has_bytes) for half in self._window.halves]
+
+    @cached_property
+    def _misses(self) -> list[Found]:
+        return [self._missed_outputs(side) for side in (0, 1)]
 
     def _sides(self, side: int) -> tuple[Half, Half]:
         return self._window.halves[side], self._window.halves[1 - side]
@@ -159,14 +165,17 @@ class Rules:
             yield Found(Reason.OVERWRITE, weight, overwriters[lost[chosen]], meets)
 
     def _missed_outputs(self, side: int) -> Found:
-        """The first reader of an output, which in the other run does not reach it."""
+        """The first reader of an output, which in the other run does not reach it.
+
+        Under another allocator the output may be dead, and a copy may have filled its place.
+        """
         (own, other), readers = self._sides(side), self._fates[side].reader
         outputs = np.flatnonzero(readers != NOWHERE)
         outputs = outputs[own.starts[outputs] == own.starts[readers[outputs]]]
         outputs = outputs[self._in_one_submit(outputs, readers[outputs])]
         lengths = np.where(other.rows["reads"], other.rows["range"], other.extents)
         outputs = outputs[~overlap(other, outputs, readers[outputs], lengths)]
-        return Found(Reason.SOURCE, Weight.DIFFERENCE, readers[outputs], _met_in(side, outputs))
+        return Found(Reason.SOURCE, Weight.DOUBTFUL, readers[outputs], _met_in(side, outputs))
 
     def _offsets(self) -> Iterator[Found]:
         window, (own, other) = self._window, self._fates
