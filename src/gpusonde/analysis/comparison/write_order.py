@@ -49,7 +49,7 @@ def _regions(
     found = []
     for place, site in zip(places[firsts].tolist(), sites[firsts].tolist(), strict=True):
         binding, key = side.reader.journal.sites[site].binding, int(side.launches.keys[place])
-        found.append(regions.get((key, *binding), NOWHERE) if binding else NOWHERE)
+        found.append(regions.get((key, binding[0], binding[1]), NOWHERE) if binding else NOWHERE)
     return np.array(found, np.int64)[choice]
 
 
