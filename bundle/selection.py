@@ -75,6 +75,7 @@ MOST_TELLING = (
     *("test_launches.py", "test_launch_messages.py", "test_real_programs.py"),
     *("test_check_options.py", "test_check_descriptors.py", "test_trap_reports.py"),
     *("test_ring_peers.py", "test_shadows.py", "test_trap_overflows.py", "test_planted_bugs.py"),
+    *("test_bound_descriptors.py", "test_descriptor_memory.py", "test_bad_descriptors.py"),
 )
 # The other files get one turn for so many of theirs.
 _HEAD_START = 4

@@ -256,7 +256,8 @@ def test_each_launch_of_a_batch_has_its_own_entry():
     script = f"""buffer out 256; buffer data 256 fill=7; setlayout S 0:storage 1:uniform; layout L S
     set long S; set short S; write long 0 out; write long 1 data; write short 0 out
     write short 1 data:16; pipeline P L {cases(UNIFORMS, ["single.rest[0].x"])}
-    begin inner secondary=1; use P; constants L 0 0; bind L 0 long; dispatch; bind L 0 short; dispatch; end
+    begin inner secondary=1; use P; constants L 0 0
+    bind L 0 long; dispatch; bind L 0 short; dispatch; end
     begin one; use P; constants L 0 0; bind L 0 long; dispatch; bind L 0 short; dispatch; end
     begin two; use P; constants L 0 0; bind L 0 long; dispatch; execute inner; end
     submit one two"""

@@ -252,6 +252,17 @@ def test_each_launch_has_its_own_push_constants(steps):
     assert not [each for each in result.notices if "cannot tell" in each]
 
 
+def test_the_padding_of_push_constants_is_not_saved():
+    declarations = """layout(binding = 0) buffer B { uint sum; };
+    layout(push_constant) uniform C { uint first; uvec2 second; };"""
+    script = f"""buffer a 64; setlayout S 0:storage; layout L S; set s S; write s 0 a
+    pipeline P L {glsl(declarations, "sum = first + second.y;")}
+    use P; bind L 0 s; constants L 1 999 2 3; dispatch; submit"""
+    run_script(script, RECORD)
+    [(data,)] = table("data", name="push_constants")
+    assert list(memoryview(data).cast("I")) == [1, 0, 2, 3]
+
+
 def test_a_ray_trace_binds_its_acceleration_structure():
     source = """#version 460
     #extension GL_EXT_ray_tracing : require

@@ -45,7 +45,7 @@ def run_addresses(run, shift):
 
 
 @faults_if_unchecked
-def test_a_misaligned_address_is_reported_and_not_used():
+def test_a_misaligned_address_is_reported_and_used_only_if_its_scalars_are_aligned():
     result, given = run_addresses(checked, 4)
     pattern = r"misaligned: (.*) at (0x\w+), but (.*) an alignment of (\d+)"
     found = [re.match(pattern, text).groups() for text in texts(result)]
@@ -58,7 +58,7 @@ def test_a_misaligned_address_is_reported_and_not_used():
         (4, "the shader claims", 16),
         (4, "the shader claims", 16),
     ]
-    assert list(written()) == list(given)
+    assert list(np.flatnonzero(written() != given)) == [1, 2, 17, 18, 19, 20, 89, 90, 91, 92]
 
 
 def test_aligned_addresses_are_clean_and_are_used():

@@ -108,7 +108,7 @@ def test_the_byte_of_a_nan_follows_the_layout_and_the_element_of_an_array():
     assert places == expected | {"of3": ("in3", 2, 12), "of20": ("in20", 2, 12)}
 
 
-@pytest.mark.endangers_gpu
+@pytest.mark.endangers_gpu("only the check under test keeps it from a wild address")
 def test_an_access_out_of_bounds_names_its_range_its_image_or_the_buffer_of_its_address():
     one = "int one = int(gl_GlobalInvocationID.x) + 1;"
     short = glsl(IN_AND_OUT, f"{one} b[one + 16] = a[0];", "short.comp")

@@ -4,8 +4,8 @@ import gc
 from itertools import count
 
 from gpusonde.events.bindings import Binding
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.descriptors import Descriptor
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory import arrays, catalogue
 from gpusonde.runtimes.vulkan.bindings.in_memory.arrays import MemoryArray, MemoryArrays
 from gpusonde.runtimes.vulkan.bindings.in_memory.catalogue import Catalogue, agreed_contents

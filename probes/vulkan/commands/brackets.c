@@ -3,7 +3,6 @@
 #include "vulkan/commands/closings.h"
 #include "vulkan/commands/descriptor_table.h"
 #include "vulkan/commands/digest_sheet.h"
-#include "vulkan/commands/groups.h"
 #include "vulkan/commands/marks.h"
 #include "vulkan/commands/stopwatches.h"
 #include "vulkan/commands/time_sheet.h"
@@ -109,8 +108,8 @@ static VkCommandBuffer begin(const Device *device, Brackets *brackets) {
     return own_commands_begin(device, commands, usage) ? commands : NULL;
 }
 
-static void open_group(Device *device, const Brackets *brackets, const Batch *batch,
-                       Group group, VkCommandBuffer commands) {
+static void open_group(Device *device, const Brackets *brackets, const Batch *batch, Group group,
+                       VkCommandBuffer commands) {
     for (uint32_t index = group.start; index < group.end; index++)
         if (batch->recordings[index])
             stopwatches_reset(batch->recordings[index], commands);
@@ -121,7 +120,8 @@ static void open_group(Device *device, const Brackets *brackets, const Batch *ba
     LaunchWords words = {.sheet_start = brackets->digests.offset / WORD_BYTES,
                          .sheet_slots = slots,
                          .table_start = descriptor_table_start(device, batch),
-                         .directory_base = TABLE_DIRECTORY + group.first_launch - batch->first_launch};
+                         .directory_base =
+                             TABLE_DIRECTORY + group.first_launch - batch->first_launch};
     mark_base(device, commands, batch->banks, group_numbered_recording(batch, group),
               group.first_launch, group.launches, batch->frame, words);
     /* After the mark, since lavapipe 22.3 skips a barrier that begins a command buffer. */

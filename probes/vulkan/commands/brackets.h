@@ -5,20 +5,9 @@
  */
 #pragma once
 
-#include "vulkan/commands/recordings.h"
+#include "vulkan/commands/groups.h"
 
 typedef struct Brackets Brackets;
-
-typedef struct {
-    Recording **recordings; /* some may be NULL */
-    uint32_t count;
-    uint64_t first_launch;
-    uint32_t frame;
-    VkQueue queue;
-    uint32_t banks; /* a bit for each bank of launch words that it uses */
-    char *table;    /* of its descriptors, or NULL */
-    size_t table_size;
-} Batch;
 
 /* Sets `added[i]` to what must run before command buffer `i`, if anything must, and `added[count]`
  * to what must run last. Returns NULL if there is nothing to add. */

@@ -32,16 +32,17 @@ void descriptor_table_ask(Device *device, Batch *batch) {
         return connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
     *request = (TableRequest){device->dispatch.device_id, device->turns.has_skipped_a_turn};
     uint32_t count = find_shared_numbers(batch, (SharedNumber *)(request + 1));
-    batch->table = connection_ask(MESSAGE_DESCRIPTOR_TABLE, request,
-                                  sizeof *request + count * sizeof(SharedNumber),
-                                  &batch->table_size);
+    batch->table =
+        connection_ask(MESSAGE_DESCRIPTOR_TABLE, request,
+                       sizeof *request + count * sizeof(SharedNumber), &batch->table_size);
     free(request);
 }
 
 uint32_t descriptor_table_start(const Device *device, const Batch *batch) {
     if (!batch->table || !batch->banks || !device->checking.memory)
         return 0;
-    /* No other queue uses one of the batch's banks meanwhile, so the table of any of them serves. */
+    /* No other queue uses one of the batch's banks meanwhile, so the table of any of them serves.
+     */
     return workspace_table_offset(device, __builtin_ctz(batch->banks)) / WORD_BYTES;
 }
 

@@ -2,7 +2,7 @@
  * gpusonde/wire/descriptor_tables.py has its layout. */
 #pragma once
 
-#include "vulkan/commands/brackets.h"
+#include "vulkan/commands/groups.h"
 
 /* Sets the batch's table, for the caller to free, if it needs one. No other batch's calls may come
  * between this batch's and this. */

@@ -2,7 +2,18 @@
  * suspended at each join. */
 #pragma once
 
-#include "vulkan/commands/brackets.h"
+#include "vulkan/commands/recordings.h"
+
+typedef struct {
+    Recording **recordings; /* some may be NULL */
+    uint32_t count;
+    uint64_t first_launch;
+    uint32_t frame;
+    VkQueue queue;
+    uint32_t banks; /* a bit for each bank of launch words that it uses */
+    char *table;    /* of its descriptors, or NULL */
+    size_t table_size;
+} Batch;
 
 /* Past the last group, `start` is the batch's count. */
 typedef struct {

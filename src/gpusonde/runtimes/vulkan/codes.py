@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any
 
 from gpusonde.events.notices import Code, Missed, Weight
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.names import result_name, stage_name
 from gpusonde.text import counted
 from gpusonde.wire.control import Problem

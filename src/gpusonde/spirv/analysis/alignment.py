@@ -9,6 +9,7 @@ some operands that a correct source program does not promise:
 - A member or an element may claim more than its offset or its stride allows.
 """
 
+from collections.abc import Sequence
 from math import gcd
 
 from gpusonde.spirv.analysis.accesses import Access, Mode
@@ -37,13 +38,19 @@ def claimed_alignment(access: Access) -> int:
     return operands[1] if operands and operands[0] & MemoryAccess.Aligned else 0
 
 
+def with_claim(opcode: int, inputs: Sequence[int], alignment: int) -> list[int]:
+    """Returns the inputs of a load or a store that has an `Aligned` operand, with another."""
+    at = _LEADING_INPUTS[opcode] + 1
+    return [*inputs[:at], alignment, *inputs[at + 1 :]]
+
+
 def required_alignment(module: Module, access: Access) -> int:
     """Returns a power of two that divides the address in every correct source program."""
     path, claim = access.path, claimed_alignment(access)
     if access.mode in (Mode.ATOMIC, Mode.ATOMIC_READ):
         return Layouts.of(module).size(path.pointee)
     if not claim or is_from_dxc(module) or _may_copy_a_part(module, access, claim):
-        claim = gcd(claim, _scalar_alignment(module, path.pointee))
+        claim = gcd(claim, scalar_alignment(module, path.pointee))
     return lowest_bit(gcd(claim, *distances(module, path)))
 
 
@@ -66,13 +73,13 @@ def distances(module: Module, path: Path) -> list[int]:
     return found
 
 
-def _scalar_alignment(module: Module, type_id: int) -> int:
+def scalar_alignment(module: Module, type_id: int) -> int:
     """Returns the size of the type's largest scalar, which Vulkan requires of every access."""
     kind = module.types[type_id]
     if kind.opcode == Op.TypeStruct:
-        return max((_scalar_alignment(module, each) for each in kind.member_types), default=1)
+        return max((scalar_alignment(module, each) for each in kind.member_types), default=1)
     if kind.opcode in INDEXED_TYPES:
-        return _scalar_alignment(module, kind.part_type)
+        return scalar_alignment(module, kind.part_type)
     return Layouts.of(module).size(type_id)
 
 

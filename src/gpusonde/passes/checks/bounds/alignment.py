@@ -14,6 +14,7 @@ from math import gcd
 
 from gpusonde.events.site_kinds import BOUNDS, MISALIGNED
 from gpusonde.passes.base import PassReport
+from gpusonde.passes.checks.bounds.guards import Guards
 from gpusonde.passes.checks.bounds.limits import Limit
 from gpusonde.passes.device.addresses import address_of, has_known_address
 from gpusonde.passes.device.emitter import Emitter, Report
@@ -24,7 +25,12 @@ from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access
-from gpusonde.spirv.analysis.alignment import claimed_alignment, distances, required_alignment
+from gpusonde.spirv.analysis.alignment import (
+    claimed_alignment,
+    distances,
+    required_alignment,
+    scalar_alignment,
+)
 from gpusonde.spirv.analysis.decoding import BlockPointers
 from gpusonde.spirv.analysis.layouts import Layouts
 from gpusonde.spirv.analysis.pointers import ARRAYS, Path
@@ -42,8 +48,14 @@ _UNKNOWN_BINDING = "a matrix is misaligned within its binding, whose own offset 
 
 class AlignmentTests:
     def __init__(
-        self, shader: Shader, inspection: Inspection, emitter: Emitter, report: PassReport
+        self,
+        shader: Shader,
+        inspection: Inspection,
+        emitter: Emitter,
+        report: PassReport,
+        guards: Guards,
     ) -> None:
+        self._guards = guards
         self._shader = shader
         self._module = shader.module
         self._emitter = emitter
@@ -72,7 +84,23 @@ class AlignmentTests:
             reports.append(Report(self._code.all([*earlier, ~limit.holds]), site, limit.words))
             earlier.append(limit.holds)
         self._emitter.defer(*reports)
+        if self._is_plain_address(access):
+            return self._carry_out_if_possible(access)
         return [each.holds for each in limits]
+
+    def _is_plain_address(self, access: Access) -> bool:
+        is_address = access.path.storage == StorageClass.PhysicalStorageBuffer
+        return is_address and access.instruction.opcode in (Op.Load, Op.Store)
+
+    def _carry_out_if_possible(self, access: Access) -> list[Bool]:
+        """A false claim often does no harm alone, so to skip the access would change the result.
+
+        With the claim lowered to what its scalars need, it is valid on every device.
+        """
+        needed = scalar_alignment(self._module, access.path.pointee)
+        if needed < claimed_alignment(access):
+            self._guards.lower_claim(access.instruction, needed)
+        return [_is_multiple(self._address(access.path)[0], needed)]
 
     def _limits(self, access: Access) -> list[Limit]:
         instruction, path = access.instruction, access.path

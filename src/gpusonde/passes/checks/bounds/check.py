@@ -58,7 +58,7 @@ class BoundsPass(CheckPass):
         self._limits = IndexLimits(
             shader, self.inspection, emitter, non_uniform, self._blocks, descriptors, queries
         )
-        self._alignment = AlignmentTests(shader, self.inspection, emitter, self.report)
+        self._alignment = AlignmentTests(shader, self.inspection, emitter, self.report, guards)
         self._reports = BoundsReports(shader, emitter)
         reports = DescriptorReports(shader, self.inspection, emitter, descriptors)
         self._descriptor_reports = reports

@@ -14,6 +14,7 @@ from typing import cast
 
 from gpusonde.passes.device.small_types import conversion, scalar_of, wide_type
 from gpusonde.passes.inspection import Driver
+from gpusonde.spirv.analysis.alignment import with_claim
 from gpusonde.spirv.analysis.blocks import Blocks
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.analysis.uses import Uses, used_values
@@ -39,6 +40,7 @@ class Guards:
         self._blocks = Blocks.of(module)
         # lavapipe compiles a masked instruction much faster than a jump over it.
         self._control_of_values = _FLATTEN if driver is Driver.LAVAPIPE else NO_CONTROL
+        self._claims: dict[Instruction, int] = {}
         self._non_uniform = Decorations.of(module).targets(Decoration.NonUniform)
         # A sampled image must be used in the block that makes it.
         self._unsplittable: set[int] = set()
@@ -50,10 +52,14 @@ class Guards:
             end = max((each.index for each in others), default=made.index)
             self._unsplittable.update(range(made.index + 1, end + 1))
 
+    def lower_claim(self, instruction: Instruction, alignment: int) -> None:
+        """Has the replacement of a load or a store claim only this alignment."""
+        self._claims[instruction] = alignment
+
     def load_or_zero(self, load: Instruction, condition: Bool, pointer: Value) -> None:
         """Replaces the load. `pointer` must be safe to read wherever the condition fails."""
         code, kind = self._code, self._module.types[load.result_type]
-        _, *memory_access = load.inputs
+        _, *memory_access = self._inputs(load, {})
         if kind.opcode not in _LEAVES:
             self.skip_unless(load, [condition], {load.pointer: pointer})
             return
@@ -163,6 +169,8 @@ class Guards:
                     self._editor.decorate(new.id, Decoration.NonUniform)
             if new is not None:
                 inputs[inputs.index(value)] = new.id
+        if instruction in self._claims:
+            return with_claim(instruction.opcode, inputs, self._claims[instruction])
         return inputs
 
     def _zero(self, type_id: int) -> Value:

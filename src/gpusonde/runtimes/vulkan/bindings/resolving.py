@@ -11,10 +11,10 @@ from gpusonde.events.bindings import (
     PushConstants,
     State,
 )
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings import descriptors
 from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, Descriptor, empty_contents
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory.memory import DescriptorMemory, Found
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import Inline
 from gpusonde.runtimes.vulkan.bindings.recordings import BoundSet, RecordedLaunch
@@ -50,6 +50,8 @@ class Resolver:
             doubt = doubt or found.doubt
         if size and recorded.is_followed:
             data = recorded.push_constants[:size].ljust(size, b"\0")
+            if uses.push_padding and size == uses.push_size:
+                data = _without_padding(data, uses.push_padding)
             rows.push_constants.append(PushConstants(self._process, launch, data))
             for offset, name in uses.address_places:
                 self._add_address(data, offset, name, launch, rows)
@@ -123,6 +125,13 @@ class Resolver:
             use = BindingUse(PUSHED, offset, name, Kind.ADDRESS, reads=True, writes=True)
             contents = Descriptor(buffer, start, buffer.size - start).contents()
             rows.bindings.append(self._row(launch, use, (0, 1, 0), contents))
+
+
+def _without_padding(data: bytes, padding: list[slice]) -> bytes:
+    cleared = bytearray(data)
+    for gap in padding:
+        cleared[gap] = bytes(gap.stop - gap.start)
+    return bytes(cleared)
 
 
 def _doubt_of_whole(recorded: RecordedLaunch) -> Doubt | None:

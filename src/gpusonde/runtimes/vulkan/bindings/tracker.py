@@ -13,9 +13,9 @@ from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.runtimes.kernel_book import PATIENCE_SECONDS, KernelBook
 from gpusonde.runtimes.shared_serials import SharedSerials
 from gpusonde.runtimes.vulkan import codes
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
 from gpusonde.runtimes.vulkan.bindings.batch_tables import BatchTables
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory.mappings import HeapMappings
 from gpusonde.runtimes.vulkan.bindings.in_memory.memory import DescriptorMemory
 from gpusonde.runtimes.vulkan.bindings.layouts import Layouts

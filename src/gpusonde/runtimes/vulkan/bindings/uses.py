@@ -49,6 +49,16 @@ class Uses:
         return max((each.offset + each.size for each in self.members), default=0)
 
     @cached_property
+    def push_padding(self) -> list[slice]:
+        """The bytes between the members, which may hold whatever was in the program's memory."""
+        gaps, end = [], 0
+        for each in sorted(self.members, key=lambda member: member.offset):
+            if each.offset > end:
+                gaps.append(slice(end, each.offset))
+            end = max(end, each.offset + each.size)
+        return gaps
+
+    @cached_property
     def address_places(self) -> list[tuple[int, str]]:
         """The offset and the name of each push constant that may begin a device address."""
         places = {}

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from gpusonde.events.bindings import State
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, empty_contents
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory.catalogue import Catalogue, agreed_contents
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import Span
 from gpusonde.runtimes.vulkan.bindings.resources import Resources

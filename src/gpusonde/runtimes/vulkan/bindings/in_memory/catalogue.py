@@ -6,9 +6,9 @@ objects that gave them agree on it.
 """
 
 from gpusonde.events.bindings import State
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings import descriptors
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, Descriptor
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import DescriptorType, Format
 from gpusonde.runtimes.vulkan.bindings.resources import IMAGE, STRUCTURE, Resource, Resources, View
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import (
     Address,
     DescriptorType,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpusonde.events.bindings import MOST_LISTED, State
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, Descriptor, empty_contents
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory.arrays import MemoryArrays
 from gpusonde.runtimes.vulkan.bindings.in_memory.catalogue import Catalogue, agreed_contents
 from gpusonde.runtimes.vulkan.bindings.in_memory.device_writes import DeviceWrites

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 
 
 class DescriptorType(IntEnum):

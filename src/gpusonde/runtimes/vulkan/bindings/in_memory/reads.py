@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpusonde.runtimes.vulkan.bindings.doubts import Doubt
+from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.in_memory.device_writes import DeviceWrites
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import Range
 from gpusonde.runtimes.vulkan.bindings.resources import Object, Resources
