@@ -10,9 +10,12 @@ CREATE(create_image, CreateImage, VkImageCreateInfo, VkImage,
 CREATE(create_structure, CreateAccelerationStructureKHR, VkAccelerationStructureCreateInfoKHR,
        VkAccelerationStructureKHR,
        call_structure(log, HANDLE(*made), HANDLE(info->buffer), info->offset, info->size))
+/* The oldest registry that the layer is built from lacks this. */
+#ifdef VK_KHR_device_address_commands
 CREATE(create_structure2, CreateAccelerationStructure2KHR, VkAccelerationStructureCreateInfo2KHR,
        VkAccelerationStructureKHR,
        call_structure(log, HANDLE(*made), 0, 0, info->addressRange.size))
+#endif
 CREATE(create_buffer_view, CreateBufferView, VkBufferViewCreateInfo, VkBufferView,
        call_buffer_view(log, HANDLE(*made), HANDLE(info->buffer), info->offset, info->range))
 CREATE(create_image_view, CreateImageView, VkImageViewCreateInfo, VkImageView,
@@ -72,7 +75,9 @@ const Hook bindable_hooks[] = {
     HOOK(CreateBuffer, create_buffer, WANTED),
     HOOK(CreateImage, create_image, WANTED),
     HOOK(CreateAccelerationStructureKHR, create_structure, WANTED),
+#ifdef VK_KHR_device_address_commands
     HOOK(CreateAccelerationStructure2KHR, create_structure2, WANTED),
+#endif
     HOOK(CreateBufferView, create_buffer_view, WANTED),
     HOOK(CreateImageView, create_image_view, WANTED),
     HOOK(CreateSampler, create_sampler, WANTED),
