@@ -197,6 +197,16 @@ def test_an_element_that_is_past_the_count_or_bad(count):
     assert printed(result, "out") == [[1] * 3] * 4 + [[8, 1, 1], [1] * 3]
 
 
+@pytest.mark.parametrize(("written", "status"), [([1], 0), ([], 125)], ids=["before", "after"])
+def test_a_descriptor_may_be_written_while_its_submit_is_held_back(written, status):
+    late = "" if written else "write a 0:1 data; write b 0:1 view/nearest; write c 0:1 data"
+    script = f"""{bindless(8, [0, *written])}; use P; bind L 0 s a b c; {each_case(3, 1)}
+    submit hold=1; {late}; release; print out 3"""
+    result = checked(script, status, validate=False)
+    assert printed(result, "out") == [[8] * 3]
+    assert not found(result)
+
+
 UNIFORMS = """
 layout(binding = 1) uniform Single { uvec4 first, rest[3]; } single;
 layout(binding = 2) uniform Several { uvec4 first, second; } several[2];"""

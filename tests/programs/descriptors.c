@@ -27,6 +27,7 @@
  *   pass [VIEW] [secondary=1]   draw [VERTICES]   endpass         4x4; VIEW is an rgba8 target
  *   begin NAME [secondary=1 [pass=1]]   end   execute NAME...     these may nest
  *   submit [NAME...]                      the open command buffer by default; then it waits
+ *   submit ... hold=1   release           submits behind a timeline semaphore; signals it and waits
  *
  *   repeat N ... done     thread ... done     join     fork ... done     device   goes on with
  * another clock LABEL           prints the seconds since the last such line
@@ -262,6 +263,29 @@ static void do_execute(void) {
     vkCmdExecuteCommands(commands(), line->count - 1, handles);
 }
 
+static VkSemaphore gate;
+
+static void submit_behind_gate(VkSubmitInfo info) {
+    VkSemaphoreTypeCreateInfo type = {TYPE(SEMAPHORE_TYPE_CREATE_INFO),
+                                      .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+    VkSemaphoreCreateInfo semaphore = {TYPE(SEMAPHORE_CREATE_INFO), .pNext = &type};
+    CHECK(vkCreateSemaphore(gpu->device, &semaphore, NULL, &gate));
+    info.pNext = &(VkTimelineSemaphoreSubmitInfo){TYPE(TIMELINE_SEMAPHORE_SUBMIT_INFO),
+                                                  .waitSemaphoreValueCount = 1,
+                                                  .pWaitSemaphoreValues = &(uint64_t){1}};
+    info.waitSemaphoreCount = 1;
+    info.pWaitSemaphores = &gate;
+    info.pWaitDstStageMask = &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT};
+    CHECK(vkQueueSubmit(gpu->queue, 1, &info, VK_NULL_HANDLE));
+}
+
+static void do_release(void) {
+    VkSemaphoreSignalInfo signal = {TYPE(SEMAPHORE_SIGNAL_INFO), .semaphore = gate, .value = 1};
+    CHECK(vkSignalSemaphore(gpu->device, &signal));
+    CHECK(vkQueueWaitIdle(gpu->queue));
+    vkDestroySemaphore(gpu->device, gate, NULL);
+}
+
 static void do_submit(void) {
     VkCommandBuffer handles[MOST];
     VkSubmitInfo info = {TYPE(SUBMIT_INFO), .pCommandBuffers = handles};
@@ -272,8 +296,12 @@ static void do_submit(void) {
         do_end();
     }
     pthread_mutex_lock(&queueing);
-    CHECK(vkQueueSubmit(gpu->queue, 1, &info, VK_NULL_HANDLE));
-    CHECK(vkQueueWaitIdle(gpu->queue));
+    if (value_of("hold", 0)) {
+        submit_behind_gate(info);
+    } else {
+        CHECK(vkQueueSubmit(gpu->queue, 1, &info, VK_NULL_HANDLE));
+        CHECK(vkQueueWaitIdle(gpu->queue));
+    }
     pthread_mutex_unlock(&queueing);
 }
 
@@ -947,7 +975,8 @@ static const struct {
              VERB(image),     VERB(view),   VERB(sampler),   VERB(fill),     VERB(print),
              VERB(destroy),   VERB(layout), VERB(pipeline),  VERB(set),      VERB(reset),
              VERB(setlayout), VERB(pass),   VERB(draw),      VERB(endpass),  VERB(begin),
-             VERB(execute),   VERB(end),    VERB(device),    VERB(join),     VERB(clock)};
+             VERB(execute),   VERB(end),    VERB(device),    VERB(join),     VERB(clock),
+             VERB(release)};
 
 static bool says(const Line *at, const char *verb) {
     return !strcmp(at->words[0], verb);

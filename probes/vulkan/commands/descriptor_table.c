@@ -23,14 +23,15 @@ static uint32_t find_shared_numbers(const Batch *batch, SharedNumber *shared) {
     return count;
 }
 
-void descriptor_table_ask(Device *device, Batch *batch) {
+void descriptor_table_ask(Device *device, Batch *batch, bool is_held_back) {
     size_t most = batch->count;
     for (uint32_t index = 0; index < batch->count; index++)
         most += batch->recordings[index] ? batch->recordings[index]->passes.count : 0;
     TableRequest *request = malloc(sizeof *request + most * sizeof(SharedNumber));
     if (!request)
         return connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
-    *request = (TableRequest){device->dispatch.device_id, device->turns.has_skipped_a_turn};
+    *request =
+        (TableRequest){device->dispatch.device_id, device->turns.has_skipped_a_turn, is_held_back};
     uint32_t count = find_shared_numbers(batch, (SharedNumber *)(request + 1));
     batch->table =
         connection_ask(MESSAGE_DESCRIPTOR_TABLE, request,

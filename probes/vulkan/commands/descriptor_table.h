@@ -6,7 +6,7 @@
 
 /* Sets the batch's table, for the caller to free, if it needs one. No other batch's calls may come
  * between this batch's and this. */
-void descriptor_table_ask(Device *device, Batch *batch);
+void descriptor_table_ask(Device *device, Batch *batch, bool is_held_back);
 /* The word of the workspace at which it will begin, or 0 if there is none. */
 uint32_t descriptor_table_start(const Device *device, const Batch *batch);
 void descriptor_table_write(Device *device, const Batch *batch, VkCommandBuffer commands);

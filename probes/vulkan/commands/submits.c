@@ -74,7 +74,8 @@ static uint32_t banks_of(const Recording *recording) {
 }
 
 /* Before the batch's event, at which the collector waits for these. */
-static void forward_batch(Device *device, Batch *batch) {
+static void forward_batch(const Submit *submit, Batch *batch) {
+    Device *device = submit->device;
     CallLog *log = &device->calls;
     uint64_t first = batch->first_launch;
     calls_lock(log);
@@ -88,7 +89,7 @@ static void forward_batch(Device *device, Batch *batch) {
     call_end_batch(log, batch->first_launch);
     calls_send(log);
     if (settings.guards_descriptors)
-        descriptor_table_ask(device, batch);
+        descriptor_table_ask(device, batch, submit->turn.is_blocked);
     calls_unlock(log);
 }
 
@@ -108,7 +109,7 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
     Batch batch = {recordings,   count,         (launches += total) - total + 1,
                    presents + 1, submit->queue, .banks = banks};
     if (total && settings.bindings)
-        forward_batch(submit->device, &batch);
+        forward_batch(submit, &batch);
     VkCommandBuffer *added = NULL;
     if (total && can_add)
         added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);

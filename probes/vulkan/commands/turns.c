@@ -35,7 +35,8 @@ static bool has_open_wait(Device *device, VkQueue queue) {
 
 Turn turn_begin(Device *device, VkQueue queue) {
     /* The host may write descriptors while a submit is blocked, so that must be known too. */
-    bool reads_descriptors = settings.bindings && device->dispatch.has_descriptor_memory;
+    bool reads_descriptors = settings.guards_descriptors ||
+                             (settings.bindings && device->dispatch.has_descriptor_memory);
     if (!device->shared_banks && !reads_descriptors)
         return (Turn){0};
     pthread_mutex_lock(&device->turns.lock);
@@ -92,7 +93,7 @@ void turn_take(Turn *turn) {
         call_hold_back(&turn->device->calls, HANDLE(turn->queue));
         /* A driver may hold the call until another thread has submitted the signal. */
         pthread_mutex_unlock(&turn->device->turns.lock);
-        *turn = (Turn){0};
+        *turn = (Turn){.is_blocked = true};
     }
     turn->banks &= turn->device ? turn->device->shared_banks : 0;
     for (uint32_t bank = 0; bank < LAUNCH_BANKS; bank++)

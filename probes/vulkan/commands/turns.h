@@ -13,7 +13,7 @@
 
 /* One call that submits. Call these in their order. */
 typedef struct {
-    Device *device; /* NULL if the device's queues need no turns */
+    Device *device; /* NULL if its waits do not matter, and after `turn_take` if it is blocked */
     VkQueue queue;
     bool is_blocked;
     uint32_t banks; /* a bit for each that it uses, and after `turn_take` for each that it has */

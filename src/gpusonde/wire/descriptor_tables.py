@@ -69,6 +69,8 @@ class TableRequest(ctypes.Structure):
         ("device", _Word),
         # The device has had a submit that took no turn, whose shaders may see another's table.
         ("may_overlap", _Word),
+        # It waits for a signal that only the host or later work gives.
+        ("is_held_back", _Word),
     )
 
 

@@ -29,8 +29,8 @@ _STATES = choice_of(
     "no draw of the render pass has a valid one",
 )
 _IN_DOUBT = (
-    "a descriptor was used whose state is unknown, or that suits only some of the draws that this "
-    "shader has in a render pass"
+    "a descriptor was used whose state is unknown or could change after the submit, or that suits "
+    "only some of the draws that this shader has in a render pass"
 )
 _NOT_FOLLOWED = "the shader has a bad descriptor, and gpusonde cannot tell which one is used here"
 

@@ -30,12 +30,14 @@ class BatchTables:
         self._first, self._launches, self._rows = first, launches, rows.bindings.copy()
         self.statuses.follow(rows.array_elements)
 
-    def table(self, shared: Iterable[tuple[int, int]], may_overlap: bool) -> bytes:
+    def table(
+        self, shared: Iterable[tuple[int, int]], may_overlap: bool, is_held_back: bool = False
+    ) -> bytes:
         """`shared` are the batch's runs of launches that have one number on the device."""
         first, launches, self._launches = self._first, self._launches, {}
         runs = [range(first + start, first + end) for start, end in shared]
         try:
-            table = make_table(self.statuses, first, launches, self._rows, runs)
+            table = make_table(self.statuses, first, launches, self._rows, runs, is_held_back)
         except NoRoomError:
             self._report_gap(_NO_ROOM)
             return b""

@@ -11,7 +11,8 @@ _SET_LAYOUT, _PIPELINE_LAYOUT = map(object_type, ("DESCRIPTOR_SET_LAYOUT", "PIPE
 # VkDescriptorType
 _SAMPLER, _COMBINED_IMAGE_SAMPLER, _INLINE_UNIFORM_BLOCK = 0, 1, 1000138000
 _DYNAMIC_BUFFERS = (8, 9)
-_VARIABLE_COUNT_BIT = 0x8  # of VkDescriptorBindingFlagBits
+# VkDescriptorBindingFlagBits
+_AFTER_BIND_BIT, _WHILE_PENDING_BIT, _VARIABLE_COUNT_BIT = 0x1, 0x2, 0x8
 _INDEPENDENT_SETS_BIT = 0x2  # of VkPipelineLayoutCreateFlagBits
 
 
@@ -38,6 +39,11 @@ class LayoutBinding:
     stages: int
     type: int
     flags: int
+
+    @property
+    def allows_late_writes(self) -> bool:
+        """Whether a descriptor may change after its submit. An inline block keeps its size."""
+        return bool(self.flags & (_AFTER_BIND_BIT | _WHILE_PENDING_BIT)) and not self.inline_bytes
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,11 @@ class RecordedLaunch(NamedTuple):
     mapped: MappedKernel | None  # of a kernel with descriptor heaps
     heaps: Heaps
 
+    def allows_late_writes(self, number: int, binding: int) -> bool:
+        owner = self.sets.get(number, _DISTURBED).set
+        declared = owner.layout.bindings.get(binding) if owner and not owner.is_freed else None
+        return declared is not None and declared.allows_late_writes
+
 
 @dataclass(slots=True)
 class _BindPoint:

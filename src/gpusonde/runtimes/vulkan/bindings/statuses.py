@@ -16,6 +16,10 @@ _STATUSES = {
     State.DISTURBED: Status.DISTURBED,
     State.UNKNOWN: Status.IN_DOUBT,
 }
+_UNSETTLED = bytes.maketrans(
+    bytes([Status.UNWRITTEN, Status.DESTROYED, Status.NULL]),
+    bytes([Status.IN_DOUBT, Status.IN_DOUBT, Status.NULL_OR_IN_DOUBT]),
+)
 
 
 class Limits(NamedTuple):
@@ -105,6 +109,12 @@ def _trimmed(count: Limits, statuses: bytes, ranges: list[Limits]) -> Elements:
         ranges.pop()
     last = statuses[-1:]
     return Elements(count, statuses.rstrip(last) + last, tuple(ranges))
+
+
+def unsettled(elements: Elements) -> Elements:
+    """The program may still write them, so what is wrong with them now is only in doubt."""
+    ranges = [Limits(least=each.least) for each in elements.ranges]
+    return _trimmed(elements.length, elements.statuses.translate(_UNSETTLED), ranges)
 
 
 def merged(launches: Collection[Elements]) -> Elements:

@@ -19,6 +19,7 @@ from gpusonde.runtimes.vulkan.bindings.statuses import (
     Statuses,
     merged,
     padded,
+    unsettled,
 )
 from gpusonde.spirv.analysis.descriptor_slots import RecordLayout, Slot
 from gpusonde.wire.descriptor_tables import (
@@ -48,6 +49,7 @@ def make_table(
     launches: dict[int, RecordedLaunch],
     rows: Iterable[Binding],
     shared: Iterable[range],
+    is_held_back: bool,
 ) -> bytes:
     """Empty if all is fine. `launches` are by number. Each of `shared` has one on the device."""
     rows_of = {number: list(own) for number, own in groupby(rows, attrgetter("launch"))}
@@ -55,6 +57,11 @@ def make_table(
         number: list(_records(statuses, launch, rows_of.get(number, [])))
         for number, launch in launches.items()
     }
+    if is_held_back:
+        records = {
+            number: [_before_late_writes(launches[number], each) for each in own]
+            for number, own in records.items()
+        }
     if not any(any(map(_says_anything, each)) for each in records.values()):
         return b""
     # A pass that is suspended and resumed comes again, longer.
@@ -82,6 +89,15 @@ def _records(statuses: Statuses, launch: RecordedLaunch, rows: list[Binding]) ->
                 ALL_FINE if _is_plain(slot, e) else statuses.of(slot, e or ()) for slot, e in own
             ),
         )
+
+
+def _before_late_writes(launch: RecordedLaunch, record: _Record) -> _Record:
+    """Until a submit can start, the host may write the bindings whose flags allow that."""
+    layout, slots = record
+    return layout, tuple(
+        unsettled(elements) if launch.allows_late_writes(slot.set, slot.binding) else elements
+        for slot, elements in zip(layout.slots, slots, strict=True)
+    )
 
 
 def _is_plain(slot: Slot, rows: list[Binding] | None) -> bool:

@@ -76,7 +76,8 @@ class BindingTracker:
         """Answers a `TableRequest`."""
         request = TableRequest.from_buffer_copy(message)
         shared = _SHARED_NUMBER.iter_unpack(message[ctypes.sizeof(request) :])
-        return self._devices[request.device].tables.table(shared, bool(request.may_overlap))
+        tables = self._devices[request.device].tables
+        return tables.table(shared, bool(request.may_overlap), bool(request.is_held_back))
 
     def descriptor_reads(self, message: bytes) -> bytes:
         request = ReadsRequest.from_buffer_copy(message)
