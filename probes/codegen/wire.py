@@ -8,6 +8,7 @@ from typing import Any
 from gpusonde.wire import (
     control,
     descriptor_tables,
+    device_memory,
     digests,
     events,
     level_zero,
@@ -24,6 +25,7 @@ _PREFIXES = {
     control.Problem: "PROBLEM",
     control.RuntimeId: "RUNTIME",
     vulkan_calls.Point: "POINT",
+    vulkan_calls.Recorded: "RECORDED",
     openmp.Allocation: "ALLOCATION",
     level_zero.Obstacle: "OBSTACLE",
     level_zero.MemoryKind: "MEMORY",
@@ -39,7 +41,8 @@ def wire_header() -> Iterator[str]:
     enums = ("MemoryKind", "LaunchCommand", "Awaited", "Obstacle")
     for name in (*enums, "LOADER", "TRACING_LAYER", "TRACING_VARIABLE", "TEXEL_BITS"):
         yield from _declare(name, getattr(level_zero, name))
-    for module in (control, ring, workspace, digests, descriptor_tables, events, vulkan_calls):
+    of_checks = (workspace, digests, descriptor_tables, device_memory)
+    for module in (control, ring, *of_checks, events, vulkan_calls):
         for name, value in vars(module).items():
             if not name.startswith("_") and value is not control.COMPONENTS:
                 yield from _declare(name, value)

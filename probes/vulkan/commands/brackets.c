@@ -4,9 +4,12 @@
 #include "vulkan/commands/descriptor_table.h"
 #include "vulkan/commands/digest_sheet.h"
 #include "vulkan/commands/marks.h"
+#include "vulkan/commands/scratch.h"
 #include "vulkan/commands/stopwatches.h"
 #include "vulkan/commands/time_sheet.h"
 #include "vulkan/core/own_commands.h"
+
+#define PATIENCE_NANOSECONDS 10000000000
 
 struct Brackets {
     struct Brackets *next;
@@ -17,6 +20,7 @@ struct Brackets {
     VkFence fence;
     TimeSheet sheet;
     DigestSheet digests;
+    ScratchUse scratch;
 };
 
 /* A queue finishes its batches in order, so no walk need go past the first that is unfinished. */
@@ -34,6 +38,7 @@ static void destroy(const Device *device, Brackets *brackets) {
     device->dispatch.driver.DestroyFence(device->handle, brackets->fence, NULL);
     time_sheet_deinit(&brackets->sheet, device);
     digest_sheet_deinit(&brackets->digests, device);
+    scratch_use_deinit(&brackets->scratch, device);
     free(brackets->commands.items);
     free(brackets);
 }
@@ -69,7 +74,9 @@ static QueueBrackets *brackets_of(Device *device, VkQueue queue) {
 static bool report(Device *device, Brackets *brackets) {
     time_sheet_report(&brackets->sheet, device);
     digest_sheet_report(&brackets->digests, device);
-    return !brackets->sheet.is_awaited && !brackets->digests.is_awaited;
+    scratch_report(&brackets->scratch, device);
+    return !brackets->sheet.is_awaited && !brackets->digests.is_awaited &&
+           !brackets->scratch.is_awaited;
 }
 
 static Brackets *take_finished(Device *device, QueueBrackets *own) {
@@ -80,6 +87,7 @@ static Brackets *take_finished(Device *device, QueueBrackets *own) {
     report(device, first);
     if (first->sheet.is_awaited || driver->ResetFences(device->handle, 1, &first->fence))
         return NULL;
+    scratch_release(&first->scratch, device);
     own->first = first->next;
     if (own->first_unreported == first)
         own->first_unreported = first->next;
@@ -125,8 +133,10 @@ static void open_group(Device *device, const Brackets *brackets, const Batch *ba
     mark_base(device, commands, batch->banks, group_numbered_recording(batch, group),
               group.first_launch, group.launches, batch->frame, words);
     /* After the mark, since lavapipe 22.3 skips a barrier that begins a command buffer. */
-    if (group.first_launch == batch->first_launch)
+    if (group.first_launch == batch->first_launch) {
+        scratch_clear(&brackets->scratch, device, commands);
         descriptor_table_write(device, batch, commands);
+    }
 }
 
 static void close_group(const Device *device, Brackets *brackets, const Batch *batch, Group group,
@@ -158,6 +168,7 @@ static bool record(Device *device, Brackets *brackets, const Batch *batch, VkCom
         return false;
     time_sheet_begin(&brackets->sheet, device, brackets->family, batch->recordings, batch->count);
     begin_digests(device, &brackets->digests, brackets->family, batch);
+    scratch_take(&brackets->scratch, device, batch);
     for (Group before = {.first_launch = batch->first_launch}, group;; before = group) {
         group = group_next(batch, before);
         bool is_last = group.start == batch->count;
@@ -173,6 +184,7 @@ static bool record(Device *device, Brackets *brackets, const Batch *batch, VkCom
             if (is_last) {
                 time_sheet_end(&brackets->sheet, device, batch->first_launch, commands);
                 digest_sheet_end(&brackets->digests, device, batch->first_launch, commands);
+                scratch_end(&brackets->scratch, device, batch->first_launch, commands);
             }
             if (driver->EndCommandBuffer(commands))
                 return false;
@@ -220,7 +232,7 @@ void brackets_submitted(Device *device, VkQueue queue, Brackets *brackets, VkRes
 
 void brackets_collect(Device *device) {
     closings_collect(device);
-    if (!settings.timing && !settings.digests)
+    if (!settings.timing && !settings.digests && !settings.hazards)
         return;
     pthread_mutex_lock(&device->work.lock);
     for (QueueBrackets *own = device->work.brackets; own; own = own->next)
@@ -248,6 +260,37 @@ void brackets_deinit(Device *device) {
         destroy_all(device, own->abandoned);
         free(own);
     }
+    scratch_deinit(device);
     closings_deinit(device);
     queue_clocks_deinit(device);
 }
+
+/* Returns whether there was any. A batch that does not end soon keeps its blocks. */
+static bool give_up_scratch(Device *device) {
+    const Commands *driver = &device->dispatch.driver;
+    pthread_mutex_lock(&device->work.lock);
+    bool had_any = scratch_give_up(device), is_moving = true;
+    for (QueueBrackets *own = device->work.brackets; had_any && own; own = own->next)
+        for (Brackets *each = own->first; each && is_moving; each = each->next)
+            if ((is_moving = !driver->WaitForFences(device->handle, 1, &each->fence, VK_TRUE,
+                                                    PATIENCE_NANOSECONDS)))
+                scratch_release(&each->scratch, device);
+    pthread_mutex_unlock(&device->work.lock);
+    return had_any;
+}
+
+/* The program's own memory comes before the checks'. */
+static VkResult allocate(VkDevice handle, const VkMemoryAllocateInfo *info,
+                         const VkAllocationCallbacks *allocator, VkDeviceMemory *made) {
+    Device *device = device_of(handle);
+    PFN_vkAllocateMemory next = device->dispatch.below_launches.AllocateMemory;
+    VkResult result = next(handle, info, allocator, made);
+    if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY && give_up_scratch(device))
+        result = next(handle, info, allocator, made);
+    return result;
+}
+
+const Hook bracket_hooks[] = {
+    HOOK(AllocateMemory, allocate, &settings.watches_memory),
+    {0},
+};

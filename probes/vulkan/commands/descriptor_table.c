@@ -1,6 +1,7 @@
 #include "vulkan/commands/descriptor_table.h"
 
 #include "vulkan/commands/groups.h"
+#include "vulkan/commands/scratch.h"
 #include "vulkan/ring/workspace.h"
 
 /* Vulkan's limit for one vkCmdUpdateBuffer. */
@@ -30,8 +31,8 @@ void descriptor_table_ask(Device *device, Batch *batch, bool is_held_back) {
     TableRequest *request = malloc(sizeof *request + most * sizeof(SharedNumber));
     if (!request)
         return connection_report(PROBLEM_OUT_OF_MEMORY, device->dispatch.device_id, 0);
-    *request =
-        (TableRequest){device->dispatch.device_id, device->turns.has_skipped_a_turn, is_held_back};
+    *request = (TableRequest){device->dispatch.device_id, device->turns.has_skipped_a_turn,
+                              is_held_back, batch_bank(batch), scratch_most_stamp_bytes(device)};
     uint32_t count = find_shared_numbers(batch, (SharedNumber *)(request + 1));
     batch->table =
         connection_ask(MESSAGE_DESCRIPTOR_TABLE, request,
@@ -42,9 +43,7 @@ void descriptor_table_ask(Device *device, Batch *batch, bool is_held_back) {
 uint32_t descriptor_table_start(const Device *device, const Batch *batch) {
     if (!batch->table || !batch->banks || !device->checking.memory)
         return 0;
-    /* No other queue uses one of the batch's banks meanwhile, so the table of any of them serves.
-     */
-    return workspace_table_offset(device, __builtin_ctz(batch->banks)) / WORD_BYTES;
+    return workspace_table_offset(device, batch_bank(batch)) / WORD_BYTES;
 }
 
 static void order(const Device *device, VkCommandBuffer commands, VkBuffer workspace,

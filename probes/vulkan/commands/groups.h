@@ -11,9 +11,14 @@ typedef struct {
     uint32_t frame;
     VkQueue queue;
     uint32_t banks; /* a bit for each bank of launch words that it uses */
-    char *table;    /* of its descriptors, or NULL */
+    char *table;    /* for its shaders, or NULL */
     size_t table_size;
 } Batch;
+
+/* No other queue uses one of the batch's banks meanwhile, so what belongs to any of them serves. */
+static inline uint32_t batch_bank(const Batch *batch) {
+    return batch->banks ? __builtin_ctz(batch->banks) : 0;
+}
 
 /* Past the last group, `start` is the batch's count. */
 typedef struct {

@@ -71,6 +71,12 @@ const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, co
                 stack.size);
 
     call_launch(&recording->device->calls, recording->handle, launch->point);
+    if (settings.hazards) {
+        if (!settings.launch_stacks)
+            stack_capture(&stack, emit_library);
+        call_command(&recording->device->calls, recording->handle, RECORDED_LAUNCH, stack.frames,
+                     stack.size);
+    }
     now->banks |= 1u << bound.bank;
     mark_launch(recording, bound.bank, now->count);
     bool is_timed = stopwatch_start(recording);

@@ -6,6 +6,7 @@
 #include "vulkan/commands/brackets.h"
 #include "vulkan/commands/closings.h"
 #include "vulkan/commands/descriptor_table.h"
+#include "vulkan/commands/order.h"
 #include "vulkan/commands/turns.h"
 #include "vulkan/core/chain.h"
 #include "vulkan/ring/message_ring.h"
@@ -41,6 +42,7 @@ typedef struct {
     bool needs_closings;
     VkResult upload_result;
     Turn turn;
+    const VkBaseInStructure *batch; /* the program's, that is being prepared */
 } Submit;
 
 static Submit submit_begin(VkQueue queue, uint32_t batch_count, VkFence fence) {
@@ -52,6 +54,8 @@ static Submit submit_begin(VkQueue queue, uint32_t batch_count, VkFence fence) {
     /* With no batch, the fence stands for all earlier work. */
     if (!batch_count)
         emit_batch(submit.id, HANDLE(queue), 0, HANDLE(fence), submit.number, 0, 0, false, 0);
+    if (!batch_count && settings.hazards)
+        order_forward_empty_batch(device, queue, NULL, fence);
     submit.turn = turn_begin(device, queue);
     return submit;
 }
@@ -74,21 +78,26 @@ static uint32_t banks_of(const Recording *recording) {
 }
 
 /* Before the batch's event, at which the collector waits for these. */
-static void forward_batch(const Submit *submit, Batch *batch) {
+static void forward_batch(const Submit *submit, Batch *batch, bool has_launches, bool is_last) {
     Device *device = submit->device;
     CallLog *log = &device->calls;
     uint64_t first = batch->first_launch;
     calls_lock(log);
+    if (settings.hazards)
+        order_begin_batch(log, submit->queue, submit->batch, is_last ? submit->fence : NULL);
     for (uint32_t index = 0; index < batch->count; index++) {
         const Recording *recording = batch->recordings[index];
+        if (recording && settings.hazards)
+            call_batch_runs(log, recording->handle, first);
         if (recording && recording->now.count) {
             call_submit(log, recording->handle, first, recording->now.count);
             first += recording->now.count;
         }
     }
-    call_end_batch(log, batch->first_launch);
+    if (has_launches)
+        call_end_batch(log, batch->first_launch);
     calls_send(log);
-    if (settings.guards_descriptors)
+    if (settings.has_tables)
         descriptor_table_ask(device, batch, submit->turn.is_blocked);
     calls_unlock(log);
 }
@@ -108,8 +117,9 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
     }
     Batch batch = {recordings,   count,         (launches += total) - total + 1,
                    presents + 1, submit->queue, .banks = banks};
-    if (total && settings.bindings)
-        forward_batch(submit, &batch);
+    bool is_last = place + 1 == submit->batch_count;
+    if ((total && settings.bindings) || settings.hazards)
+        forward_batch(submit, &batch, total, is_last);
     VkCommandBuffer *added = NULL;
     if (total && can_add)
         added = arena_allocate(&submit->arena, (count + 1) * sizeof *added);
@@ -119,7 +129,6 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
     free(batch.table);
     if (brackets && !LIST_ADD(submit->brackets, brackets))
         brackets = NULL;
-    bool is_last = place + 1 == submit->batch_count;
     if (is_last)
         turn_report_last_batch(&submit->turn);
     emit_batch(submit->id, HANDLE(submit->queue), total, is_last ? HANDLE(submit->fence) : 0,
@@ -240,6 +249,7 @@ static void prepare(Submit *submit, uint32_t place, const VkSubmitInfo *batch, V
     Recording *recordings[count + 1];
     for (uint32_t index = 0; index < count; index++)
         recordings[index] = recording_of(batch->pCommandBuffers[index]);
+    submit->batch = (const void *)batch;
     visit_semaphores(submit, batch, report_semaphore);
     const void *chain = batch->pNext;
     VkDeviceGroupSubmitInfo *group = NULL;
@@ -271,6 +281,7 @@ static void prepare2(Submit *submit, uint32_t place, const VkSubmitInfo2 *batch,
     Recording *recordings[count + 1];
     for (uint32_t index = 0; index < count; index++)
         recordings[index] = recording_of(batch->pCommandBufferInfos[index].commandBuffer);
+    submit->batch = (const void *)batch;
     visit_semaphores2(submit, batch, report_semaphore);
     VkCommandBufferSubmitInfo *all =
         copy ? arena_allocate(&submit->arena, most_commands(count) * sizeof *all) : NULL;

@@ -13,7 +13,7 @@ typedef struct {
     Notice obstacle;
     VkShaderStageFlags silent_stages;
     bool can_share[SHARING_COPY + 1];
-    bool has_coherent_memory;
+    bool has_coherent_memory, has_long_atomics;
     bool saves_pipelines;
     _Atomic bool has_instrumented_library;
     /* Guards `obstacle`, the making of the ring, and what `modules` holds. */
@@ -38,6 +38,7 @@ typedef struct {
     _Atomic uint32_t most_targets; /* of any shader's digests; raised under `printing.lock` */
     pthread_mutex_t recipe_lock;
     struct Recipe *recipes;
+    struct Scratch *scratch; /* guarded by `lock` too */
     pthread_mutex_t twin_lock; /* held while a twin for the second bank is made */
 } Work;
 

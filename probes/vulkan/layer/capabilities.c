@@ -19,6 +19,11 @@ static void send_capability(const Device *device, const char *name) {
                     name, strlen(name));
 }
 
+void capabilities_report_atomics(const Device *device) {
+    if (device->printing.has_long_atomics)
+        send_capability(device, LONG_ATOMICS);
+}
+
 void capabilities_report_ballots(const Device *device) {
     /* The stages have the names of wire/ring.py, and the order of their bits in Vulkan. */
     static const char *const names[] = {

@@ -85,7 +85,7 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
         features_enable(device, &arena, &info);
     if (device->printing.obstacle.problem) {
         info = *asked;
-        device->work.can_calibrate = false;
+        device->work.can_calibrate = device->printing.has_long_atomics = false;
     }
     PFN_vkCreateDevice create =
         (PFN_vkCreateDevice)link->get_instance_proc(instance, "vkCreateDevice");
@@ -101,6 +101,7 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
             capabilities_report(device, &info);
         if (settings.messages) {
             capabilities_report_ballots(device);
+            capabilities_report_atomics(device);
             known_drivers_report(device);
         }
         Dispatch *dispatch = &device->dispatch;

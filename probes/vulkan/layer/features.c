@@ -199,6 +199,31 @@ static void enable_non_uniform(Request *request) {
         use_extension(request, VK_EXT_DESCRIPTOR_INDEXING_EXTENSION_NAME, VK_API_VERSION_1_2);
 }
 
+/* Without them, the check of races says that it leaves buffers and images out. */
+static bool enable_long_atomics(Request *request) {
+    VkStructureType core = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES;
+    VkStructureType own = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_INT64_FEATURES;
+    const char *name = VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME;
+    const Device *device = request->device;
+    VkPhysicalDeviceShaderAtomicInt64Features offered = {.sType = own};
+    if (device->api_version >= VK_API_VERSION_1_2 || device_supports(device, name))
+        device_query_features(device, &offered);
+    /* Vulkan promises shaderInt64 with these. */
+    if (!offered.shaderBufferInt64Atomics || !use_extension(request, name, VK_API_VERSION_1_2) ||
+        !enable_basic(request, offsetof(VkPhysicalDeviceFeatures, shaderInt64)))
+        return false;
+    if (find(request, core))
+        return switch_on(request, core,
+                         offsetof(VkPhysicalDeviceVulkan12Features, shaderBufferInt64Atomics));
+    if (find(request, own))
+        return switch_on(
+            request, own,
+            offsetof(VkPhysicalDeviceShaderAtomicInt64Features, shaderBufferInt64Atomics));
+    VkPhysicalDeviceShaderAtomicInt64Features added = {own, (void *)request->info->pNext,
+                                                       .shaderBufferInt64Atomics = VK_TRUE};
+    return (request->info->pNext = copy(request, &added, sizeof added));
+}
+
 /* Protected work may not write to the ring, and the host could not read a protected one. */
 static bool has_protected_queue(const VkDeviceCreateInfo *info) {
     for (uint32_t index = 0; index < info->queueCreateInfoCount; index++)
@@ -251,6 +276,7 @@ void features_enable(Device *device, Arena *arena, VkDeviceCreateInfo *info) {
         enable_sharing(&request);
         if (settings.lists_buffers)
             enable_non_uniform(&request);
+        device->printing.has_long_atomics = settings.stamps && enable_long_atomics(&request);
         device->printing.has_coherent_memory = enable_coherent_memory(&request);
         device->work.can_calibrate = settings.timing && enable_calibration(&request);
         info->ppEnabledExtensionNames = request.extensions.names;

@@ -40,7 +40,7 @@ static uint32_t bank_count(const Device *device) {
 }
 
 VkDeviceSize workspace_table_offset(const Device *device, uint32_t bank) {
-    VkDeviceSize table_size = settings.guards_descriptors ? TABLE_WORDS * WORD_BYTES : 0;
+    VkDeviceSize table_size = settings.has_tables ? TABLE_WORDS * WORD_BYTES : 0;
     return workspace_sheet_offset(bank_count(device)) + bank * table_size;
 }
 
@@ -114,7 +114,8 @@ static WorkspaceMemory *create(Device *device) {
 static WorkspaceMemory *lock_memory(Device *device) {
     Checking *checking = &device->checking;
     pthread_mutex_lock(&checking->lock);
-    if (!checking->has_tried && (settings.lists_buffers || settings.follows_workgroups)) {
+    bool is_needed = settings.lists_buffers || settings.follows_workgroups || settings.has_tables;
+    if (!checking->has_tried && is_needed) {
         checking->has_tried = true;
         checking->memory = create(device);
     }

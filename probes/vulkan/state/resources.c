@@ -1,12 +1,35 @@
 /* Forwards what descriptors can refer to. */
-#include "vulkan/state/forwarded.h"
+#include "vulkan/state/commands.h"
+
+static void forward_image(CallLog *log, const VkImageCreateInfo *info, VkImage image) {
+    call_resource(log, VK_OBJECT_TYPE_IMAGE, HANDLE(image), 0);
+    if (settings.watches_memory)
+        call_image_shape(log, HANDLE(image), info->format, info->extent.width, info->extent.height,
+                         info->extent.depth, info->mipLevels, info->arrayLayers);
+}
+
+static void forward_buffer_view(CallLog *log, const VkBufferViewCreateInfo *info,
+                                VkBufferView view) {
+    call_buffer_view(log, HANDLE(view), HANDLE(info->buffer), info->offset, info->range);
+    if (settings.watches_memory)
+        call_view_format(log, HANDLE(view), info->format);
+}
+
+static void forward_image_view(CallLog *log, const VkImageViewCreateInfo *info, VkImageView view) {
+    ImageBox box = box_of_range(&info->subresourceRange);
+    call_image_view(log, HANDLE(view), HANDLE(info->image), box.level, box.layer);
+    if (info->viewType == VK_IMAGE_VIEW_TYPE_3D)
+        box.layers = VK_REMAINING_ARRAY_LAYERS;
+    if (settings.watches_memory)
+        call_view_shape(log, HANDLE(view), &box, sizeof box);
+}
 
 CREATE(allocate, AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory,
        call_memory(log, HANDLE(*made)))
 CREATE(create_buffer, CreateBuffer, VkBufferCreateInfo, VkBuffer,
        call_resource(log, VK_OBJECT_TYPE_BUFFER, HANDLE(*made), info->size))
 CREATE(create_image, CreateImage, VkImageCreateInfo, VkImage,
-       call_resource(log, VK_OBJECT_TYPE_IMAGE, HANDLE(*made), 0))
+       forward_image(log, info, *made))
 CREATE(create_structure, CreateAccelerationStructureKHR, VkAccelerationStructureCreateInfoKHR,
        VkAccelerationStructureKHR,
        call_structure(log, HANDLE(*made), HANDLE(info->buffer), info->offset, info->size))
@@ -17,10 +40,9 @@ CREATE(create_structure2, CreateAccelerationStructure2KHR, VkAccelerationStructu
        call_structure(log, HANDLE(*made), 0, 0, info->addressRange.size))
 #endif
 CREATE(create_buffer_view, CreateBufferView, VkBufferViewCreateInfo, VkBufferView,
-       call_buffer_view(log, HANDLE(*made), HANDLE(info->buffer), info->offset, info->range))
+       forward_buffer_view(log, info, *made))
 CREATE(create_image_view, CreateImageView, VkImageViewCreateInfo, VkImageView,
-       call_image_view(log, HANDLE(*made), HANDLE(info->image), info->subresourceRange.baseMipLevel,
-                       info->subresourceRange.baseArrayLayer))
+       forward_image_view(log, info, *made))
 CREATE(create_sampler, CreateSampler, VkSamplerCreateInfo, VkSampler,
        call_sampler(log, HANDLE(*made)))
 

@@ -92,7 +92,7 @@ def _check(name: str, noun: str, finding: str, follows_workgroups: bool = False)
 BOUNDS = _check("bounds", "access out of bounds", "a shader read or wrote out of bounds")
 # How the formats of the sites begin whose faults robust access does not excuse.
 BAD_DESCRIPTOR, MISALIGNED = NEVER_ROBUST = "bad descriptor: ", "misaligned: "
-RACES = _check("races", "race", "two invocations raced on shared memory", follows_workgroups=True)
+RACES = _check("races", "race", "two invocations raced on memory", follows_workgroups=True)
 UNINIT = _check(
     "uninit",
     "use of an unset value",
@@ -109,6 +109,7 @@ ARITHMETIC = _check(
     "arithmetic", "undefined arithmetic", "a shader's arithmetic had no defined result"
 )
 LOOPS = _check("loops", "runaway loop", "a shader's loop passed the limit of turns")
+HAZARDS = _check("hazards", "hazard", "nothing ordered two commands that share memory")
 
 # These are only ever counted. Invocations wrote one value to one place, which does no harm:
 SAME_WRITES = SiteKind("same_writes", is_trap=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpusonde.events.memory_uses import ShaderMemory
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.inspection import Inspection, Outcome, Watch
@@ -32,6 +33,7 @@ class PassReport:
     # What the shader holds that a check does not look at.
     out_of_scope: list[tuple[SiteKind, str]] = field(default_factory=list)
     digest_targets: int = 0
+    memory: ShaderMemory | None = None  # if a check follows its buffers and images
 
     def miss(
         self, shader: Shader, kind: SiteKind, missed: Sequence[Instruction], noun: str, reason: str

@@ -12,7 +12,7 @@ from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter, Span
-from gpusonde.events.site_kinds import BOUNDS, LOOPS
+from gpusonde.events.site_kinds import BOUNDS, HAZARDS, LOOPS, RACES
 from gpusonde.passes.filters import ANY, Box, Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.runtimes.context import EventSelection
@@ -160,6 +160,7 @@ class Options:
         first_frame, last_frame = _within_markers(self.launch_filter.frames)
         is_detailed = self.selection.timing or self.numbers_launches
         names_resources = self.records_bindings and runtime.runs_shaders
+        checks = set(self.inspection.traps if self.records_bindings else ())
         return Settings(
             ring_slots=self.full_ring_slots,
             ring_slots_without_printf=self.ring_slots_without_printf,
@@ -180,6 +181,10 @@ class Options:
             lists_buffers=BOUNDS in self.inspection.traps or self.inspection.digests,
             bindings=self.records_bindings,
             guards_descriptors=BOUNDS in self.inspection.traps and self.records_bindings,
+            has_tables=bool({BOUNDS, RACES, HAZARDS} & checks),
+            watches_memory=bool({RACES, HAZARDS} & checks),
+            hazards=HAZARDS in checks,
+            stamps=RACES in checks,
             digests=self.inspection.digests,
             follows_workgroups=any(kind.follows_workgroups for kind in self.inspection.traps),
             sync=self.sync and self.messages,

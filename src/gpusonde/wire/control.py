@@ -34,6 +34,7 @@ class Message(IntEnum):
     KERNEL = 16  # KernelKey, after its last part
     KERNEL_NAME = 17  # KernelKey, then its debug name
     IS_KERNEL_WANTED = 18  # KernelKey; answered by one byte
+    CATCH_UP = 19  # answered once the messages before it have been handled
     KERNEL_CONSTANT = 20  # KernelConstant, then its bytes; for the last KERNEL_PART
     CAPABILITY = 21  # DeviceKey, then the name of something that the device's shaders may use
     # ReplaceRequest, then for each stage an OfferedStage, its entry point's name and each
@@ -45,6 +46,7 @@ class Message(IntEnum):
     APPLICATION = 25  # Application, then its name and its engine's
     CALLS = 26  # see vulkan_calls.py
     DESCRIPTOR_TABLE = 27  # TableRequest; answered by the table, or by nothing
+    FOOTPRINTS = 28  # FootprintsHead, then those of its batch
     DESCRIPTOR_READS = 29  # ReadsRequest; answered by each MemoryRead
     ENVIRONMENT = 30  # InstanceKey, then each NAME=VALUE with a zero after it
     IDENTITY = 31  # DeviceIdentity, then the device's name, a zero and the driver's
@@ -108,6 +110,8 @@ class Problem(IntEnum):
     NO_CODE_TO_REPLACE = 29
     NO_WORKSPACE = 30
     TOO_MANY_BUFFERS = 31
+    NO_FOOTPRINTS = 40
+    NO_STAMPS = 41
 
 
 class Header(ctypes.Structure):
@@ -141,6 +145,10 @@ class Settings(ctypes.Structure):
         ("lists_buffers", _U8),
         ("bindings", _U8),
         ("guards_descriptors", _U8),
+        ("has_tables", _U8),
+        ("watches_memory", _U8),
+        ("hazards", _U8),
+        ("stamps", _U8),
         ("digests", _U8),
         ("follows_workgroups", _U8),
         ("sync", _U8),

@@ -1,10 +1,13 @@
 """The table that tells a batch's shaders which of their descriptors they may use.
 
+It also carries the records of `device_memory.py`, under other keys.
+
 The collector makes it at a submit, and the layer copies it to the workspace. A zero always says
 that all is well, so limits are stored inverted, and most batches need no table. A place counts
 words from the table's start.
 
     a quad of zeros
+    a `TableHead`
     the directory     for each launch, the place of its index, and above that the index's length - 1
     an index          the place of each shader's record, at the shader's key modulo that length
     a record          the key, a nibble for each single descriptor, and the words of the others
@@ -19,7 +22,8 @@ from enum import IntEnum
 
 TABLE_PLACE_BITS = 19
 TABLE_WORDS = 1 << TABLE_PLACE_BITS
-TABLE_DIRECTORY = 4
+TABLE_HEAD = 4
+TABLE_DIRECTORY = 12
 LONGEST_INDEX = 1 << (32 - TABLE_PLACE_BITS)
 NIBBLE_BITS = 4
 NIBBLES_PER_WORD = 8
@@ -43,6 +47,19 @@ class Status(IntEnum):
     UNBOUND = 11
     DISTURBED = 12
     INVALID = 13  # in each of the launches, but not for one reason
+
+
+class TableHead(ctypes.Structure):
+    """The collector gives the sizes of the two blocks, and the layer their addresses, or zeros."""
+
+    _fields_ = (
+        ("footprints", ctypes.c_uint64),
+        ("stamps", ctypes.c_uint64),
+        ("footprint_bytes", _Word),
+        ("stamp_bytes", _Word),
+        ("cleared_stamp_bytes", _Word),  # at the block's start, before the batch
+        ("unused", _Word),
+    )
 
 
 class RangeWords(ctypes.Structure):
@@ -71,6 +88,8 @@ class TableRequest(ctypes.Structure):
         ("may_overlap", _Word),
         # It waits for a signal that only the host or later work gives.
         ("is_held_back", _Word),
+        ("bank", _Word),  # of launch words, each of which has its own two blocks
+        ("most_stamp_bytes", _Word),
     )
 
 

@@ -22,6 +22,50 @@ class Point(IntEnum):
     NONE = 4
 
 
+class Recorded(IntEnum):
+    """A command that bears on hazards."""
+
+    LAUNCH = 0
+    PIPELINE_BARRIER = 1
+    WAIT_EVENTS = 2
+    COPY_BUFFER = 3
+    FILL_BUFFER = 4
+    UPDATE_BUFFER = 5
+    COPY_QUERY_POOL_RESULTS = 6
+    COPY_BUFFER_TO_IMAGE = 7
+    COPY_IMAGE_TO_BUFFER = 8
+    COPY_IMAGE = 9
+    BLIT_IMAGE = 10
+    RESOLVE_IMAGE = 11
+    CLEAR_COLOR_IMAGE = 12
+    CLEAR_DEPTH_STENCIL_IMAGE = 13
+
+
+class Scopes(ctypes.Structure):
+    """Of one barrier, with the flags of synchronization2, which include the older ones."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_uint64)
+        for name in ("source_stages", "source_accesses", "target_stages", "target_accesses")
+    )
+
+
+class ImageBox(ctypes.Structure):
+    """A count with all its bits set stands for all that remains."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_uint32)
+        for name in (
+            *("aspects", "level", "levels", "layer", "layers"),
+            *("x", "y", "z", "width", "height", "depth"),
+        )
+    )
+
+
+class ImageBarrier(ctypes.Structure):
+    _fields_ = (("scopes", Scopes), ("box", ImageBox), ("discards", ctypes.c_uint32))
+
+
 class CallsHead(ctypes.Structure):
     _fields_ = (("device", ctypes.c_uint32), ("count", ctypes.c_uint32))
 
@@ -137,4 +181,41 @@ CALLS = {
     "read_bytes": "queue data",
     "hold_back": "queue",  # the submit waits for a signal that only the host or later work gives
     "end_reads": "queue",  # once the submit has returned
+    # Only for the checks of device memory. Each follows the call that makes its object.
+    "image_shape": "image format width height depth levels layers",
+    "view_shape": "view data",  # an ImageBox
+    "view_format": "view format",
+    # Only for hazards. The data of a command is its call stack, and its parts come after it.
+    "command": "commands kind data",
+    "buffer_access": "commands writes buffer offset size",
+    "address_access": "commands writes address size",
+    "image_access": "commands writes image data",  # an ImageBox, as in the next
+    "texel_access": "commands writes buffer offset image row_length image_height data",
+    # These come before their launch. Without `is_sure` it may read fewer.
+    "indirect_arguments": "commands buffer offset size stride count is_sure",
+    "unknown_access": "commands",
+    "memory_barrier": "commands data",  # Scopes, as in the next
+    "buffer_barrier": "commands buffer offset size data",
+    "image_barrier": "commands image data",  # an ImageBarrier
+    "after_event": "commands event",
+    "set_event": "commands event stages",
+    "subpass_dependency": "render_pass source target data",  # Scopes
+    "begin_pass": "commands render_pass",
+    "next_subpass": "commands",
+    "end_pass": "commands",
+    # A batch begins, and a `TableRequest` ends it. `first` is the number of the first launch.
+    "begin_batch": "queue",
+    "batch_waits": "semaphore value stages",
+    "batch_runs": "commands first",
+    "batch_signals": "semaphore value stages",
+    "batch_fence": "fence",
+    "timeline": "semaphore value",
+    "host_signals": "semaphore value",
+    "shared_outside": "handle",  # a fence or a semaphore
+    "present": "swapchain image semaphore",
+    "acquire": "swapchain image semaphore fence",
+    "fence_reached": "fence",
+    "semaphore_reached": "semaphore value",
+    "event_reached": "event",
+    "queue_idle": "queue",  # or 0 for all
 }

@@ -50,7 +50,7 @@ class BarrierPass(CheckPass):
         # Two rows alternate, since a neighbour may already be at the next barrier.
         self._rows = self._shadow.new_rows(2)
         self._passed = emitter.variable()
-        emitter.expansions[BARRIER] = lambda words: self._shadow.global_id(*words)
+        emitter.expansions[BARRIER, ""] = lambda words: self._shadow.global_id(*words)
         self._loops = loops_of(self.module)
         self._iterations: dict[Loop, UInt] = {}
         # The hash of the calls that are under way.

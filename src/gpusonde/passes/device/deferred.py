@@ -156,7 +156,7 @@ class DeferredReports:
     def _slot_columns(self) -> list[tuple[Word, ...]]:
         """Returns, for each word of a record, what each slot has for it."""
         rows, expansions = [], self._emitter.expansions
-        for (kind, _), slot in self._slots.items():
-            words = [each.load() for each in slot.words]
-            rows.append(expansions[kind](words) if kind in expansions else words)
+        for (kind, _, memory), slot in self._slots.items():
+            words, expand = [each.load() for each in slot.words], expansions.get((kind, memory))
+            rows.append(expand(words) if expand else words)
         return list(zip_longest(*rows, fillvalue=0))

@@ -30,6 +30,7 @@ class SlotKey(NamedTuple):
 
     kind: SiteKind
     is_suppressed: bool
+    memory: str = ""  # if sites of that memory have an expansion of their own
 
 
 class Start(NamedTuple):
@@ -40,6 +41,7 @@ class Start(NamedTuple):
     is_launch_kept: Bool
     keeps_traps: Variable[Bool]  # whether its deferred reports are written
     workspace: list[UInt]  # the two words of that memory's address
+    identity: list[UInt]
     marker: UInt
     sheet: list[UInt]  # where the slots of digests begin in the workspace, and how many there are
     table: list[UInt]  # of descriptors: `table_start` and `directory_base` of `LaunchWords`
@@ -62,7 +64,7 @@ class Emitter(ABC):
         self.at_start: list[Callable[[Start], None]] = []
         self.before_reports: list[Callable[[], None]] = []
         self.at_end: list[Callable[[], None]] = []
-        self.expansions: dict[SiteKind, Expansion] = {}
+        self.expansions: dict[tuple[SiteKind, str], Expansion] = {}  # by kind and memory
         self.may_be_suppressed: Callable[[Site], bool] = lambda _site: False
         self._helpers: dict[type, Any] = {}
         self._variables: list[int] = []
@@ -90,7 +92,8 @@ class Emitter(ABC):
         raise NotImplementedError
 
     def slot_key(self, site: Site) -> SlotKey:
-        return SlotKey(site.kind, self.may_be_suppressed(site))
+        memory = site.memory if (site.kind, site.memory) in self.expansions else ""
+        return SlotKey(site.kind, self.may_be_suppressed(site), memory)
 
     def number(self, site: Site) -> int:
         """Returns the number, within this shader, of a site that reports other than by records."""

@@ -1,6 +1,6 @@
 """Gives a site that accesses a buffer or an image its `Locator`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -11,13 +11,14 @@ from gpusonde.passes.device.words import to_words, value_type
 from gpusonde.printf.types import Scalar
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES
 from gpusonde.spirv.analysis.decoding import BlockPointers
-from gpusonde.spirv.analysis.layouts import Layout, Layouts
+from gpusonde.spirv.analysis.extents import part_of, scalars_of
+from gpusonde.spirv.analysis.layouts import Layouts
 from gpusonde.spirv.analysis.pointers import Pointers
 from gpusonde.spirv.analysis.positions import Distance, derive_position
 from gpusonde.spirv.analysis.tensors import TENSOR_ACCESSES
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction, Module
-from gpusonde.spirv.ir.spec import Op, StorageClass
+from gpusonde.spirv.ir.spec import StorageClass
 from gpusonde.spirv.ir.values import UInt
 
 _BUFFERS = (StorageClass.Uniform, StorageClass.StorageBuffer)
@@ -113,30 +114,6 @@ def component_offsets(module: Module, pointer: int, part: Sequence[int]) -> list
     layouts, start = Layouts.of(module), 0
     layout = derive_position(module, pointer).layout
     for index in part:
-        offset, layout = _part(layouts, layout, index)
+        offset, layout = part_of(layouts, layout, index)
         start += offset
-    return list(_scalar_offsets(layouts, layout, start))
-
-
-def _part(layouts: Layouts, layout: Layout, index: int) -> tuple[int, Layout]:
-    if layouts.module.types[layout.type_id].opcode == Op.TypeStruct:
-        return layouts.member(layout.type_id, index)
-    stride, element = layouts.element(layout)
-    return index * stride, element
-
-
-def _scalar_offsets(layouts: Layouts, layout: Layout, start: int) -> Iterator[int]:
-    module = layouts.module
-    kind = module.types[layout.type_id]
-    if kind.opcode == Op.TypeStruct:
-        count = len(kind.member_types)
-    elif kind.opcode == Op.TypeArray:
-        count = module.known_constant(kind.length) or 0
-    elif kind.opcode in (Op.TypeVector, Op.TypeMatrix):
-        count = kind.part_count
-    else:
-        yield start
-        return
-    for index in range(count):
-        offset, own = _part(layouts, layout, index)
-        yield from _scalar_offsets(layouts, own, start + offset)
+    return [offset for offset, _ in scalars_of(layouts, layout, start)]

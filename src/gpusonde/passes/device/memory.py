@@ -10,6 +10,7 @@ from typing import Any
 
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.spec import (
+    Capability,
     Decoration,
     MemoryAccess,
     MemorySemantics,
@@ -49,6 +50,14 @@ class Memory:
     @cached_property
     def words_block(self) -> int:
         return self.array_block(self.code.editor.uint, WORD_BYTES)
+
+    @cached_property
+    def long_type(self) -> int:
+        return self.code.editor.type(Op.TypeInt, 64, 0)
+
+    @cached_property
+    def longs_block(self) -> int:
+        return self.array_block(self.long_type, 2 * WORD_BYTES)
 
     @cached_property
     def quads_block(self) -> int:
@@ -112,6 +121,17 @@ class Region:
     def word(self, index: Word) -> SharedWord:
         pointer = self._element(self._memory.words_block, self._code.editor.uint, index)
         return SharedWord(self._memory, pointer)
+
+    def atomic_max_of_long(self, index: Word, low: UInt, high: UInt) -> list[UInt]:
+        """Returns the two words of what the 64-bit element held before."""
+        code, memory = self._code, self._memory
+        code.editor.require_capability(Capability.Int64)
+        code.editor.require_capability(Capability.Int64Atomics)
+        pointer = self._element(memory.longs_block, memory.long_type, index)
+        value = code.op(Op.Bitcast, memory.long_type, code.vector([low, high]))
+        relaxed = code.word(MemorySemantics.Relaxed)
+        before = code.op(Op.AtomicUMax, memory.long_type, pointer, memory.scope, relaxed, value)
+        return code.components(code.op(Op.Bitcast, code.editor.uvec(2), before), 2)
 
     def load_quad(self, index: Word) -> list[UInt]:
         """For what was written before the launch, which a barrier has made visible."""

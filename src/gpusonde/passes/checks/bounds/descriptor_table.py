@@ -1,7 +1,6 @@
 """Reads what the table of `wire/descriptor_tables.py` says of this launch's descriptors.
 
-An invocation loads its shader's record once, as it starts. With no table, or no record in it, all
-words stay zero. Only the elements of arrays are looked up later.
+Only the elements of arrays are looked up after the invocation has started.
 """
 
 from functools import cached_property, reduce
@@ -9,9 +8,9 @@ from operator import or_
 from typing import NamedTuple
 
 from gpusonde.passes.device.emitter import Emitter, Start
+from gpusonde.passes.device.launch_table import LaunchTable
 from gpusonde.passes.device.memory import QUAD_WORDS
 from gpusonde.passes.device.saturating import least
-from gpusonde.passes.device.workspace import WorkspaceMemory
 from gpusonde.spirv.analysis.descriptor_slots import DescriptorSlots, Slot
 from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.spec import MemoryAccess, Op
@@ -48,13 +47,11 @@ class DescriptorTable:
     def __init__(self, emitter: Emitter) -> None:
         self._code = emitter.code
         self._layout = DescriptorSlots.of(emitter.editor.module).record
-        self._workspace = emitter.helper(WorkspaceMemory)
-        self._start = emitter.variable()
-        self._words = {place: emitter.variable() for place in range(1, self._layout.size)}
-        emitter.at_start.append(self._load_record)
+        self._table = emitter.helper(LaunchTable)
+        self._words = self._table.record(self._layout.key, self._layout.size)
 
     def exists(self) -> Bool:
-        return self._start.load() != 0
+        return self._table.exists()
 
     def single(self, slot: Slot) -> Entry:
         word, nibble = divmod(self._layout.nibbles[slot], NIBBLES_PER_WORD)
@@ -87,32 +84,6 @@ class DescriptorTable:
     def _words_of(self, slot: Slot) -> list[UInt]:
         return [self._words[place].load() for place in self._layout.words[slot]]
 
-    def _load_record(self, start: Start) -> None:
-        code, key, (table_start, directory_base) = self._code, self._layout.key, start.table
-        self._start.store(table_start)
-        for each in self._words.values():
-            each.store(0)
-        with code.when(table_start != 0):
-            index = self._load_word(directory_base + (start.marker & LAST_NUMBER))
-            length = (index >> TABLE_PLACE_BITS) + 1
-            record = self._load_word(index + code.word(key) % length)
-            places = range(0, self._layout.size, QUAD_WORDS)
-            words = [word for place in places for word in self._load_quad(record + place)]
-            is_own = words[0] == key
-            for place, each in self._words.items():
-                each.store(is_own.select(words[place], 0))
-
-    def _in_workspace(self, place: UInt) -> UInt:
-        """No place leaves the table, even while another queue writes that."""
-        return self._start.load() + (place & TABLE_WORDS - 1)
-
-    def _load_word(self, place: UInt) -> UInt:
-        pointer = self._workspace.word(self._in_workspace(place)).pointer
-        return self._code.uint(Op.Load, pointer, MemoryAccess.Aligned, WORD_BYTES)
-
-    def _load_quad(self, place: UInt) -> list[UInt]:
-        return self._workspace.load_quad(self._in_workspace(place) // QUAD_WORDS)
-
     @cached_property
     def _find_nibble(self) -> Function:
         code = self._code
@@ -121,7 +92,7 @@ class DescriptorTable:
             status = code.local(0)
             with code.when((place != 0) & (index >= first)):
                 entry = least(index - first, last_entry)
-                word = self._load_word(place + entry // NIBBLES_PER_WORD)
+                word = self._table.word(place + entry // NIBBLES_PER_WORD)
                 status.store((word >> entry % NIBBLES_PER_WORD * NIBBLE_BITS) & _NIBBLE_MASK)
             find.result = status.load()
         return find
@@ -133,7 +104,7 @@ class DescriptorTable:
             index, place, _, last_entry = find.words(4)
             found = code.local(code.null(code.editor.uvec(3)))
             with code.when(place != 0):
-                quad = self._load_quad(place + least(index, last_entry) * QUAD_WORDS)
+                quad = self._table.quad(place + least(index, last_entry) * QUAD_WORDS)
                 found.store(code.vector(quad[:3]))
             find.result = found.load()
         return find

@@ -1,4 +1,4 @@
-"""Races on shared memory."""
+"""Races on shared memory, buffers and images."""
 
 from gpusonde.passes.checks.races.check import RacesPass
 

@@ -27,16 +27,21 @@ def _has_narrow_atomics(shader: Shader) -> bool:
     )
 
 
-def _must_publish_shared_memory(shader: Shader) -> bool:
+def _must_publish(shader: Shader) -> bool:
     """Under the Vulkan memory model a write reaches others only if its operands ask for that."""
     is_explicit = shader.module.has_vulkan_memory_model
     return is_explicit and shader.accesses.may_touch([StorageClass.Workgroup], Mode.WRITE)
 
 
+def _may_pass_buffers_over_barriers(shader: Shader) -> bool:
+    accesses = shader.accesses
+    writes = accesses.may_touch(BUFFERS, Mode.WRITE) or shader.module.all(Op.ImageWrite)
+    return bool(writes and shader.module.all(Op.ControlBarrier))
+
+
 BLIND_SPOTS: BlindSpots = {
-    "races on buffers": lambda shader: shader.accesses.may_touch(BUFFERS, Mode.WRITE, Mode.ATOMIC),
-    "races on images": lambda shader: shader.module.all(Op.ImageWrite, Op.ImageTexelPointer),
     "races on outputs and task payloads": _writes_shared_outputs,
     "atomics of a narrow scope": _has_narrow_atomics,
-    "availability and visibility": _must_publish_shared_memory,
+    "availability and visibility": _must_publish,
+    "whether a barrier's fence names buffers and images": _may_pass_buffers_over_barriers,
 }

@@ -34,13 +34,18 @@ from gpusonde.spirv.ir.values import Bool, UInt
 
 MOST_ACCESSES = 1 << 12
 _MODE_BITS = 2
-_CONFLICTS = {
+CONFLICTS = {
     Mode.ATOMIC_READ: [Mode.WRITE],
     Mode.READ: [Mode.ATOMIC, Mode.WRITE],
     Mode.ATOMIC: [Mode.READ, Mode.WRITE],
     Mode.WRITE: list(Mode),
 }
 _SECOND_RANKS = {Mode.READ: Mode.ATOMIC, Mode.ATOMIC: Mode.READ}
+
+
+def is_among(mode: UInt, modes: Sequence[Mode]) -> Bool:
+    table = mode.code.word(sum(1 << each.value for each in modes))
+    return (table >> mode) & 1 != 0
 
 
 class Stamps:
@@ -103,7 +108,7 @@ class Stamps:
                 word = self._shadow.in_plane(plane, cell)
                 other = self._exchange(word, stamp | time, mode, is_second)
                 is_simultaneous = (other ^ time) < (1 << self.mode.end)
-                conflicts = is_simultaneous & self._is_among(other, _CONFLICTS[mode])
+                conflicts = is_simultaneous & self._is_among(other, CONFLICTS[mode])
                 rival = (conflicts & self._is_rival(stamp, other, is_within)).select(other, rival)
             function.result = rival
         return function
@@ -119,8 +124,7 @@ class Stamps:
         return other ^ has_other_rank.select(flipped | self.mode.mask, flipped)
 
     def _is_among(self, stamp: UInt, modes: Sequence[Mode]) -> Bool:
-        table = self._code.word(sum(1 << each.value for each in modes))
-        return (table >> self.mode.of(stamp)) & 1 != 0
+        return is_among(self.mode.of(stamp), modes)
 
     def _is_rival(self, own: UInt, other: UInt, is_within: bool) -> Bool:
         """Whether the other stamp may be of another invocation that this pair of words is for."""

@@ -1,0 +1,272 @@
+"""Reports two invocations of a launch on one cell of a buffer or an image, one of them writing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from math import gcd
+
+from gpusonde.events.locators import Locator, Sum, Term
+from gpusonde.events.memory_uses import Medium
+from gpusonde.events.site_kinds import RACES, SAME_WRITES, UNDECIDED
+from gpusonde.events.sites import Site
+from gpusonde.passes.checks.check import CheckPass
+from gpusonde.passes.checks.races.flags import may_signal
+from gpusonde.passes.checks.races.invocations import NUMBERED_MODELS
+from gpusonde.passes.checks.races.long_stamps import MOST_EPOCHS, LongStamps, Rival
+from gpusonde.passes.checks.races.rivals import AN_INVOCATION, Place, hash_of, race_format
+from gpusonde.passes.device.control_barriers import workgroup_barriers
+from gpusonde.passes.device.emitter import Report
+from gpusonde.passes.device.matrix_lines import matrix_type
+from gpusonde.passes.device.memory_accesses import MemoryAccess, image_type_of
+from gpusonde.passes.device.memory_patterns import Alike
+from gpusonde.passes.device.shadow import gap_at
+from gpusonde.passes.device.texels import AXES
+from gpusonde.passes.device.windows import Spot, Windows
+from gpusonde.passes.device.words import WORD, index_word, to_words
+from gpusonde.printf.types import Scalar
+from gpusonde.spirv.analysis.accesses import BUFFERS, MATRIX_ACCESSES, Access, Mode
+from gpusonde.spirv.ir.builder import Function
+from gpusonde.spirv.ir.spec import Capability, Dim, ExecutionModel, Op, Scope
+from gpusonde.spirv.ir.values import Bool, UInt
+from gpusonde.wire.device_memory import LONG_ATOMICS
+
+# As the memory of sites, these keep their reports apart from those of shared memory.
+_MEMORY, _UNEXPANDED = "buffer", "buffer alone"
+# A report remembers the low word of its rival's stamp, and shows its id and its line.
+_SHOWN_OF_RIVAL = 4
+_NO_ATOMICS = "races on buffers and images, since the device has no 64-bit atomics"
+_OTHER_STAGES = "races on buffers and images in tessellation, geometry, mesh and hit shaders"
+_WHOLE_VALUES = "races on tensors, matrices of a workgroup and multisampled images"
+_SAME_PIXEL = "races between fragments of one pixel"
+_SIGNALS = "a race on a buffer or an image depends on what the shader's fences and atomics order"
+_BARRIERS = (
+    "a race on a buffer or an image depends on subgroup barriers, "
+    f"or comes after {MOST_EPOCHS} of the workgroup's"
+)
+_TOO_MANY = "the launch has too many invocations to tell apart"
+
+
+class DeviceMemoryRaces(CheckPass):
+    kind = RACES
+
+    def add_tests(self) -> int:
+        has_image_writes = self.module.all(Op.ImageWrite, Op.ImageTexelPointer)
+        has_writes = self.shader.accesses.may_touch(BUFFERS, Mode.WRITE, Mode.ATOMIC)
+        if not (has_writes or has_image_writes) or not self._can_check():
+            return 0
+        windows = self._windows = self.emitter.helper(Windows, self.shader)
+        for reason, missed in windows.patterns.unknown.items():
+            self.miss(missed, "access", reason)
+        written = {each.use.medium.has_texels for each in windows.patterns.all if _writes(each)}
+        # What is only read can race only with what is written in the same kind of resource.
+        relevant = [each for each in windows.patterns.all if each.use.medium.has_texels in written]
+        tested = [each for each in relevant if self._can_stamp(each)]
+        if any(_writes(each) for each in relevant if each not in tested):
+            self.report.out_of_scope.append((RACES, _WHOLE_VALUES))
+        if not any(map(_writes, tested)):
+            return 0
+        # In this order, the patterns of one mode from one file have a range.
+        self._patterns = sorted(tested, key=_sort_of)
+        self._prepare()
+        for number, alike in enumerate(self._patterns):
+            self._test_each(number, alike)
+        return sum(len(each.accesses) for each in tested)
+
+    def _can_check(self) -> bool:
+        models = {each.model for each in self.module.entry_points}
+        if LONG_ATOMICS not in self.inspection.features:
+            self.report.out_of_scope.append((RACES, _NO_ATOMICS))
+            return False
+        if not models <= set(NUMBERED_MODELS):
+            self.report.out_of_scope.append((RACES, _OTHER_STAGES))
+            return False
+        if ExecutionModel.Fragment in models:
+            self.report.out_of_scope.append((RACES, _SAME_PIXEL))
+        return True
+
+    def _can_stamp(self, alike: Alike) -> bool:
+        first = alike.accesses[0]
+        if not first.spans or not _is_matrix(alike):
+            return bool(first.spans)
+        access = Access(first.instruction, first.mode, self.shader.pointers.path(first.through))
+        return self.module.known_constant(matrix_type(self.module, access).scope) == Scope.Subgroup
+
+    def _prepare(self) -> None:
+        barriers, memory = workgroup_barriers(self.module), self._windows.patterns.memory
+        whole = [each.instruction for each in barriers if each.scope == Scope.Workgroup]
+        memory.has_stamps, memory.has_barriers = True, bool(whole)
+        self.report.memory = memory
+        self._has_subgroup_barriers = len(whole) < len(barriers)
+        self._may_signal = may_signal(self.shader)
+        self._stamps = LongStamps(self.emitter, self._windows, len(self._patterns), bool(whole))
+        for barrier in whole:
+            with self.code.after(barrier):
+                self._stamps.pass_barrier()
+        self.emitter.expansions[RACES, _MEMORY] = self._expand
+        self.emitter.expansions[RACES, _UNEXPANDED] = list
+        self._too_many = replace(self.shader.whole_site(UNDECIDED, _TOO_MANY), missed_check=RACES.name)
+
+    def _test_each(self, number: int, alike: Alike) -> None:
+        code, patterns = self.code, self._windows.patterns
+        shown = patterns.shown_steps(alike.accesses[0])
+        test = self._add_test(number, alike, shown)
+        for access in alike.accesses:
+            with code.before(access.instruction):
+                steps = self.shader.pointers.path(access.through).steps if shown else ()
+                indexes = [index_word(code.value(steps[place].index)) for place in shown]
+                words = [self._stamps.epoch.load(), self._value_hash(access), *indexes]
+                words += self._windows.spot(access)
+            self._windows.where_needed(access, lambda needed, words=words: test(needed, *words))
+
+    def _value_hash(self, access: MemoryAccess) -> UInt:
+        """Where the value is not at hand, it is one that differs for each invocation."""
+        instruction, value = access.instruction, 0
+        if access.mode is not Mode.WRITE:
+            return self.code.word(0)
+        if instruction.opcode in (Op.Store, Op.ImageWrite):
+            value = instruction.object if instruction.opcode == Op.Store else instruction.operands[2]
+        if value and self.shader.leaf_type(self.module.type_of(value)):
+            return hash_of(self.code, to_words(self.code.value(value)))
+        return hash_of(self.code, [self._stamps.invocations.own()])
+
+    def _add_test(self, number: int, alike: Alike, shown: list[int]) -> Function:
+        code, stamps = self.code, self._stamps
+        with code.function() as test:
+            is_needed, (epoch, value_hash) = test.parameter(Bool), test.words(2)
+            indexes, spot = test.words(len(shown)), Spot.as_parameters(test)
+            with self._windows.opened(alike.use, spot, is_needed, "shadow") as (window, offset):
+                has_number = stamps.invocations.fits()
+                self.emitter.defer(Report(~has_number, self._too_many))
+                outcome, low = code.local(0), code.local(0)
+                outcome.store(0)
+                with self._each_cell(alike, spot, window.second_plane.load()) as (step, plane):
+                    place = offset + step
+                    with code.when(has_number & (place < window.size.load()) & (place >= offset)):
+                        cell = window.shadow.load() + (place >> window.cell_shift.load()) + plane
+                        mode = alike.use.mode
+                        found = stamps.rival(mode, number, cell, epoch, value_hash, plane != 0)
+                        is_worse = found.outcome > outcome.load()
+                        low.store(is_worse.select(found.low, low.load()))
+                        outcome.store(is_worse.select(found.outcome, outcome.load()))
+                rival = Rival(outcome.load(), low.load())
+                with code.when(rival.exists):
+                    self.emitter.defer(*self._reports(alike, rival, epoch, shown, indexes, spot))
+        return test
+
+    @contextmanager
+    def _each_cell(self, alike: Alike, spot: Spot, second: UInt) -> Iterator[tuple[UInt, UInt]]:
+        """Gives a distance from the access's start in each of its cells, with each plane's."""
+        code, cell = self.code, alike.use.cell
+        has_planes = self._windows.patterns.memory.has_barriers
+        if _is_matrix(alike):
+            # Any lane may make the access, so one stands for all.
+            code.editor.require_capability(Capability.GroupNonUniform)
+            is_elected = code.test(Op.GroupNonUniformElect, code.word(Scope.Subgroup))
+            cell = gcd(cell, alike.pattern.stride, alike.pattern.remainder)
+            in_line = (spot.length + (cell - 1)) // cell
+            count = is_elected.select(spot.lines * in_line, 0)
+
+            def step_at(index: UInt) -> UInt:
+                return index // in_line * spot.stride + index % in_line * cell
+        else:
+            steps = _steps_of(alike)
+            if len(steps) == 1 and not has_planes:
+                yield code.word(steps[0]), code.word(0)
+                return
+            count, step_at = code.word(len(steps)), partial(self._step_at, steps)
+        counter = code.local(0)
+        counter.store(0)
+        shift = (second != 0).select(1, 0) if has_planes else code.word(0)
+        with code.count_up(counter, count << shift) as index:
+            yield step_at(index >> shift), (index & shift) * second
+
+    def _step_at(self, steps: list[int], index: UInt) -> UInt:
+        distance = steps[1] - steps[0] if len(steps) > 1 else 1
+        if steps == list(range(steps[0], steps[-1] + 1, distance)):
+            return index * distance + steps[0]
+        return self.code.choose(index, steps)
+
+    def _reports(
+        self, alike: Alike, rival: Rival, epoch: UInt, shown: list[int], indexes: list[UInt], spot: Spot
+    ) -> Iterator[Report]:
+        """Yields one for each sort of rival: a read or a write, in each file."""
+        stamps, access = self._stamps, alike.accesses[0]
+        at, is_race = access.instruction, ~rival.wrote_same_value
+        if access.mode is Mode.WRITE:
+            yield Report(rival.wrote_same_value, self.shader.site(SAME_WRITES, at, "", ()))
+        if self._may_signal:
+            yield Report(is_race, gap_at(self.shader, RACES, at, _SIGNALS))
+            return
+        if self._has_subgroup_barriers or self._windows.patterns.memory.has_barriers:
+            has_doubt = stamps.invocations.is_in_own_group(stamps.invocation.of(rival.low))
+            if not self._has_subgroup_barriers:
+                has_doubt &= epoch == MOST_EPOCHS
+            yield Report(is_race & has_doubt, gap_at(self.shader, RACES, at, _BARRIERS))
+            is_race &= ~has_doubt
+        text = f"{access.mode.verb} {self._windows.patterns.place_format(access, shown)}"
+        if access.medium.has_texels:
+            indexes = self._coordinates(access, spot)
+            text += f" at ({', '.join(['%_'] * len(indexes))})"
+        number, first = stamps.pattern.of(rival.low), 0
+        for (is_write, opening), of_sort in groupby(self._patterns, _sort_of):
+            count = len(list(of_sort))
+            if is_write or access.mode.writes:
+                message = race_format(is_write, AN_INVOCATION, opening, text)
+                site, extra = self._site(alike, message, _SHOWN_OF_RIVAL + len(indexes), spot)
+                is_this = is_race & rival.is_named & (number - first < count)
+                yield Report(is_this, replace(site, memory=_MEMORY), [rival.low, *indexes, *extra])
+            first += count
+        site, extra = self._site(alike, f"race with a distant invocation: {text}", len(indexes), spot)
+        yield Report(is_race & rival.is_unnamed, replace(site, memory=_UNEXPANDED), [*indexes, *extra])
+
+    def _coordinates(self, access: MemoryAccess, spot: Spot) -> list[UInt]:
+        kind = image_type_of(self.shader, access.through)
+        if kind.dimension == Dim.Dim1D and kind.is_arrayed:
+            return [spot.x, spot.z]
+        count = 3 if kind.dimension == Dim.Cube else AXES[kind.dimension] + kind.is_arrayed
+        return [spot.x, spot.y, spot.z][:count]
+
+    def _site(self, alike: Alike, message: str, shown: int, spot: Spot) -> tuple[Site, list[UInt]]:
+        """Returns it with the words that follow its `shown` values, and that locate the access."""
+        use = alike.use
+        if use.medium is Medium.ADDRESS:
+            extra, element, byte = [spot.x, spot.y], None, Sum(0, (Term(shown, Scalar.POINTER),))
+        else:
+            extra = [spot.element, spot.x]
+            element = Sum(0, (Term(shown, Scalar.UINT32),)) if use.is_list else None
+            byte = None if use.medium.has_texels else Sum(0, (Term(shown + 1, Scalar.UINT32),))
+        locator = Locator(use.binding, element, byte, extra_words=len(extra))
+        site = replace(alike.pattern.site, kind=RACES, format=message, arguments=(WORD,) * shown)
+        return replace(site, locator=locator), extra
+
+    def _expand(self, words: list[UInt]) -> list[UInt]:
+        stamps, (low, *others) = self._stamps, words
+        lines = [Place.of(each.pattern.site).number for each in self._patterns]
+        invocation = stamps.invocations.global_id(stamps.invocation.of(low))
+        return [*invocation, self.code.choose(stamps.pattern.of(low), lines), *others]
+
+
+def _writes(alike: Alike) -> bool:
+    return alike.use.mode.writes
+
+
+def _is_matrix(alike: Alike) -> bool:
+    return alike.accesses[0].instruction.opcode in MATRIX_ACCESSES
+
+
+def _sort_of(alike: Alike) -> tuple[bool, str]:
+    return _writes(alike), Place.of(alike.pattern.site).opening
+
+
+def _steps_of(alike: Alike) -> list[int]:
+    """Returns a distance from the start of an access in each cell that it touches."""
+    pattern, cell, steps = alike.pattern, alike.use.cell, []
+    for start, end in pattern.spans:
+        steps += range(start, end, cell)
+        alignment = gcd(cell, pattern.stride, pattern.remainder + start)
+        if (end - 1 - start) % cell >= alignment:
+            # It may reach into one more cell.
+            steps.append(end - 1)
+    return steps
