@@ -42,6 +42,11 @@ __attribute__((destructor)) static void note_exit(void) {
         SHARED_STORE(ring.counters->has_exited, 1);
 }
 
+void events_wait_until_read(void) {
+    if (started)
+        ring_wait(&ring, SHARED_LOAD(ring.counters->head));
+}
+
 uint64_t event_clock(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

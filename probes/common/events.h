@@ -13,6 +13,9 @@ void events_forget(void);
 /* For when the connection has gone: the collector still reads the ring. */
 void events_note_unsent_problem(void);
 
+/* Gives up if the reader is gone or makes no progress. */
+void events_wait_until_read(void);
+
 uint64_t event_clock(void);
 
 /* Waits for room while the reader makes progress; otherwise counts the event as dropped. */

@@ -78,6 +78,18 @@ def test_the_program_finishes_when_gpusonde_is_killed_or_stopped(number):
         wait_for(lambda: Path("out").exists() and Path("out").read_bytes()[:1] == bytes([49]))
 
 
+def test_a_stopped_gpusonde_does_not_hold_a_program_whose_bindings_it_records():
+    """It submits more launches than the layer lets it get ahead by."""
+    settings = {"dispatches": 250, "submits": 36, "reuse": 1, "pause": 1, "out": "out"}
+    busy = command("compute", shader=compute("data[0] = 49;"), **settings)
+    with started("run", "--digest", "-o", "trace", "--", *busy) as run:
+        run.stderr.readline()
+        run.send_signal(signal.SIGSTOP)
+        run.stdin.write("\n")
+        run.stdin.flush()
+        wait_for(lambda: Path("out").exists() and Path("out").read_bytes()[:1] == bytes([49]))
+
+
 def test_a_program_that_starts_vulkan_after_gpusonde_has_gone_runs_plainly():
     variables = cli("run", "--", "env", "-0").stdout.split("\0")
     env = dict(each.split("=", 1) for each in variables if each)

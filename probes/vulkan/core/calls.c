@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/connection.h"
+#include "common/events.h"
 
 /* A command buffer is submitted again in a few bytes, so neither the socket nor the event ring
  * bounds the rows that the collector holds. */
@@ -37,9 +38,9 @@ void calls_send(CallLog *log) {
 
 void calls_pace(CallLog *log, uint64_t launches) {
     if ((log->launches_ahead += launches) >= MOST_LAUNCHES_AHEAD) {
-        size_t size;
         log->launches_ahead = 0;
-        connection_ask(MESSAGE_FLUSH, NULL, 0, &size);
+        /* The collector lets go of a batch's rows when it reads the batch's events. */
+        events_wait_until_read();
     }
 }
 

@@ -23,7 +23,7 @@ typedef struct {
 void calls_init(CallLog *log, uint32_t device);
 void calls_add(CallLog *log, ForwardedCall call, const void *data);
 void calls_send(CallLog *log);
-/* At a submit of so many launches. Now and then it waits until their rows are written. */
+/* At a submit of so many launches. Now and then it waits until the earlier rows are taken. */
 void calls_pace(CallLog *log, uint64_t launches);
 
 /* No other thread's call comes between these two. */
