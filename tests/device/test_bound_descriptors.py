@@ -170,6 +170,34 @@ def test_a_mutable_descriptor_is_what_was_written_last():
     assert table("kind", "name") == [("storage buffer", "a"), ("storage image", "i")]
 
 
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_mutable_descriptor_of_another_type_is_mistyped_and_has_no_resource(count):
+    buffers = "layout(binding = 0) buffer Data { uint word; } all[];"
+    images = "layout(binding = 0, r32ui) uniform uimage2D all[];"
+    script = f"""buffer a 4; image i; view v i; setlayout S 0:mutable:{count}:p; layout L S; set s S
+    pipeline P L {glsl(buffers, "all[0].word = 1;")}
+    pipeline Q L {glsl(images, "imageStore(all[1], ivec2(0), uvec4(1));")}
+    write s 0 a type=storage; write s 0:1 v type=image
+    use P; bind L 0 s; dispatch; use Q; dispatch; submit"""
+    _, trace = run_script(script, "--fail-on", "bounds", extensions="mutable")
+    rows = trace.bindings.to_pylist()
+    if count > 2:
+        rows = [row for launch in (1, 2) for row in trace.array_elements(launch).to_pylist()]
+    assert [(each["state"], each["name"]) for each in rows] == [
+        *(("bound", "a"), ("mistyped", None)),
+        *(("mistyped", None), ("bound", "i")),
+    ]
+
+
+@pytest.mark.endangers_gpu("the set does not suit the pipeline")
+def test_a_set_with_another_type_than_the_shader_needs_is_not_clean():
+    script = f"""buffer a 16; setlayout S 0:storage; setlayout U 0:uniform; layout L S; layout M U
+    pipeline P L {glsl(DATA, "data[0] = 1;")}; set u U; write u 0 a
+    use P; bind M 0 u; dispatch; submit"""
+    run_script(script, "--fail-on", "bounds", status=125, validate=False)
+    assert table("state", "name") == [("mistyped", "")]
+
+
 def large_array(count):
     declarations = "layout(binding = 0) buffer Data { uint word; } all[];"
     return f"""buffer a 4; buffer b 4; setlayout S 0:storage:{count}:up; layout L S; set s S

@@ -178,6 +178,14 @@ def test_a_trace_with_no_rows_says_why():
     assert "recorded only for Vulkan" in cli("kernels", "t", "--bindings").stderr
     with pytest.raises(gpusonde.Error, match="no launch 2"):
         gpusonde.open("t").array_elements(2)
+    for launch in ("1", None, 1.5, -1):
+        with pytest.raises(gpusonde.Error, match="a launch is given by its number"):
+            gpusonde.open("t").array_elements(launch)
+
+
+def test_a_launch_without_push_constants_says_so():
+    write_bound("t", launches(1, kernel=1), BindingRows([binding(1)]))
+    assert cli("kernels", "t", "--push-constants").lines[1:] == ["  no push constants"]
 
 
 def test_a_damaged_table_gets_one_line():

@@ -27,7 +27,7 @@ static void forward_descriptor(CallLog *log, uint32_t binding, uint32_t element,
     case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC:
         memcpy(&own.buffer, source, sizeof own.buffer);
         return call_write_buffer(log, binding, element, HANDLE(own.buffer.buffer),
-                                 own.buffer.offset, own.buffer.range);
+                                 own.buffer.offset, own.buffer.range, type);
     case VK_DESCRIPTOR_TYPE_SAMPLER:
         memcpy(&own.handle, source, sizeof own.handle);
         return call_write_sampler(log, binding, element, own.handle);
@@ -38,11 +38,12 @@ static void forward_descriptor(CallLog *log, uint32_t binding, uint32_t element,
         memcpy(&own.image, source, offsetof(VkDescriptorImageInfo, imageLayout));
         return call_write_image(
             log, binding, element, HANDLE(own.image.imageView),
-            type == VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER ? HANDLE(own.image.sampler) : 0);
+            type == VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER ? HANDLE(own.image.sampler) : 0,
+            type);
     case VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER:
     case VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER:
         memcpy(&own.handle, source, sizeof own.handle);
-        return call_write_texel_buffer(log, binding, element, own.handle);
+        return call_write_texel_buffer(log, binding, element, own.handle, type);
     case VK_DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR:
         memcpy(&own.handle, source, sizeof own.handle);
         return call_write_structure(log, binding, element, own.handle);

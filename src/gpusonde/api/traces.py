@@ -220,6 +220,7 @@ class Trace(MessageSet):
 
         An element that was never written has none.
         """
+        _require_number(launch)
         saved = self._bound(LaunchFilter(launches=(launch, launch)), with_elements=True)
         if self._reader.has_bindings and not len(saved):
             raise Error(f"the trace has no launch {launch!r}")
@@ -244,6 +245,7 @@ class Trace(MessageSet):
         `binding` is a number, a set and a number, or a `target` or `name` of `digests`. `type`
         chooses where it has several types of element, and `process` where several have the launch.
         """
+        _require_number(launch)
         return dump_array(
             self._reader, launch, binding, is_load=False, type_name=type, process=process
         )
@@ -252,6 +254,7 @@ class Trace(MessageSet):
         self, launch: int, binding: Binding, *, type: str | None = None, process: int | None = None
     ) -> "np.ma.MaskedArray":
         """The same for what it read, after a run with `dump_loads`."""
+        _require_number(launch)
         return dump_array(
             self._reader, launch, binding, is_load=True, type_name=type, process=process
         )
@@ -293,3 +296,8 @@ def open(path: PathName, *, suppress: PathName | Sequence[PathName] = ()) -> Tra
     trace = Trace(Path(path).absolute(), suppressions_in([Path(each) for each in files]))
     trace._load(stacklevel=2)
     return trace
+
+
+def _require_number(launch: object) -> None:
+    if not isinstance(launch, int | np.integer) or not 0 <= launch < 1 << 63:
+        raise Error(f"a launch is given by its number, such as 1, and {launch!r} is none")

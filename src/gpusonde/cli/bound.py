@@ -40,10 +40,11 @@ def write_bound(
 
 
 def _write_text(traces: Sequence[SavedBindings], only_pushed: bool, stream: BinaryIO) -> None:
+    nothing = "no push constants" if only_pushed else "no descriptors and no push constants"
     for saved in traces:
         if len(traces) > 1:
             stream.write(utf8(heading(saved.reader)))
         texts, launches = BindingTexts(saved), bound_launches(saved)
         if only_pushed:
             launches = (each._replace(descriptors=[]) for each in launches)
-        stream.writelines(map(utf8, binding_lines(launches, texts)))
+        stream.writelines(map(utf8, binding_lines(launches, texts, nothing)))

@@ -35,11 +35,14 @@ class State:
     DESTROYED = "destroyed"  # its resource, that one's memory, its view, its sampler or its set
     UNBOUND = "unbound"  # no set was bound at that number, or the set has no such binding
     DISTURBED = "disturbed"  # a later command has made the set's binding undefined
+    MISTYPED = "mistyped"  # it has another type than the shader needs
     UNKNOWN = "unknown"  # gpusonde could not tell
 
 
 # A shader must not use a descriptor that is in one of these.
-BAD_STATES = frozenset((State.UNWRITTEN, State.DESTROYED, State.UNBOUND, State.DISTURBED))
+BAD_STATES = frozenset(
+    (State.UNWRITTEN, State.DESTROYED, State.UNBOUND, State.DISTURBED, State.MISTYPED)
+)
 
 
 class Binding(NamedTuple):

@@ -28,6 +28,7 @@ _STATES = {
     State.DESTROYED: "destroyed: its set is gone, or what it referred to",
     State.UNBOUND: "unbound: no set with this binding was bound",
     State.DISTURBED: "disturbed: a later command left its set undefined",
+    State.MISTYPED: "mistyped: the descriptor has another type than the shader needs",
     State.UNKNOWN: "unknown: gpusonde could not tell",
 }
 _ADDRESS_BYTES = 8
@@ -191,7 +192,10 @@ def cell_lines(cells: list[Cells]) -> Iterator[str]:
     return (f"{head}{GAP}{each.holds}" for head, each in zip(heads, cells, strict=True))
 
 
-def binding_lines(launches: Iterable[BoundLaunch], texts: BindingTexts) -> Iterator[str]:
-    """For each launch, its title and an indented line for each thing that it bound."""
+def binding_lines(
+    launches: Iterable[BoundLaunch], texts: BindingTexts, nothing: str
+) -> Iterator[str]:
+    """For each launch, its title and an indented line for each thing it bound, or `nothing`."""
     for launch in launches:
-        yield "\n  ".join([texts.title(launch), *cell_lines(texts.cells(launch))]) + "\n"
+        lines = list(cell_lines(texts.cells(launch))) or [nothing]
+        yield "\n  ".join([texts.title(launch), *lines]) + "\n"

@@ -85,9 +85,9 @@ CALLS = {
     # Writes and copies go to the last target. An element may lie in a later binding.
     "target_set": "handle",
     "target_push": "commands point layout number",
-    "write_buffer": "binding element buffer offset size",
-    "write_texel_buffer": "binding element view",
-    "write_image": "binding element view sampler",
+    "write_buffer": "binding element buffer offset size type",
+    "write_texel_buffer": "binding element view type",
+    "write_image": "binding element view sampler type",
     "write_sampler": "binding element sampler",
     "write_structure": "binding element structure",
     "write_other": "binding element",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from gpusonde.events.bindings import State
+from gpusonde.runtimes.vulkan.bindings.descriptor_types import KNOWN_TYPES, MUTABLE, Types
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, empty_contents
 from gpusonde.runtimes.vulkan.bindings.referrers import Referrers
 from gpusonde.runtimes.vulkan.bindings.resources import Resources
@@ -18,6 +19,7 @@ _UNWRITTEN = empty_contents(State.UNWRITTEN)
 class LargeArray:
     number: int
     places: range  # of its descriptors in their set
+    suitable: Types
     # By element, as of the last submit that used the array.
     contents: dict[int, Contents] = field(default_factory=dict)
     version: int = 0  # changes with the contents
@@ -38,19 +40,22 @@ class LargeArrays:
         self._resources = resources
         self._numbers = numbers
 
-    def of(self, owner: DescriptorSet, binding: int) -> LargeArray:
+    def of(self, owner: DescriptorSet, binding: int, suitable: Types) -> LargeArray:
+        """Mutable descriptors make one array for each kind of variable that they are used as."""
+        declared = owner.layout.bindings[binding]
+        suitable = suitable if declared.type == MUTABLE else KNOWN_TYPES
+        key = binding, suitable
         if owner.arrays is None:
             owner.arrays, owner.changed = {}, set()
-        if binding not in owner.arrays:
-            declared = owner.layout.bindings[binding]
+        if key not in owner.arrays:
             places = range(declared.start, declared.start + owner.count_of(declared))
-            made = owner.arrays[binding] = LargeArray(next(self._numbers), places)
+            made = owner.arrays[key] = LargeArray(next(self._numbers), places, suitable)
             weakref.finalize(made, self._on_end, made.number)
         if owner.changed:
             for array in owner.arrays.values():
                 array.pending.update(filter(array.places.__contains__, owner.changed))
             owner.changed.clear()
-        return owner.arrays[binding]
+        return owner.arrays[key]
 
     def update(self, owner: DescriptorSet, array: LargeArray) -> Iterator[tuple[int, Contents]]:
         """Brings the array up to date, and gives each element that has changed."""
@@ -62,7 +67,8 @@ class LargeArrays:
         # Many elements are alike, and then share one tuple.
         shared: dict[Contents, Contents] = {}
         for place in sorted(array.pending):
-            descriptor, element = owner.written[place], place - array.places.start
+            descriptor = owner.written[place].used_as(array.suitable)
+            element = place - array.places.start
             referrers.note(place)
             contents = descriptor.contents()
             if contents not in shared or descriptor.view or descriptor.sampler:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpusonde.events.bindings import State
+from gpusonde.runtimes.vulkan.bindings.descriptor_types import UNKNOWN_TYPE, Types, suits
 from gpusonde.runtimes.vulkan.bindings.resources import Object, Resource, View
 
 # The columns that a `Binding` and an `ArrayElement` have from `state` on.
@@ -23,6 +24,11 @@ class Descriptor:
     view: View | None = None
     sampler: Object | None = None
     state: str = State.BOUND  # for as long as all its objects live
+    type: int = UNKNOWN_TYPE  # with which it was written
+
+    def used_as(self, suitable: Types) -> "Descriptor":
+        """A mutable descriptor may hold something that the shader cannot use."""
+        return self if suits(self.type, suitable) else MISTYPED
 
     def objects(self) -> list[Object]:
         block = self.resource.block if self.resource else None
@@ -51,6 +57,7 @@ class Descriptor:
 
 NULL = Descriptor(state=State.NULL)
 UNWRITTEN = Descriptor(state=State.UNWRITTEN)
+MISTYPED = Descriptor(state=State.MISTYPED)
 UNKNOWN = Descriptor(state=State.UNKNOWN)
 # It was written with a handle that stood for nothing.
 DANGLING = Descriptor(state=State.DESTROYED)

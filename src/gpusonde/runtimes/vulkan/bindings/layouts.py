@@ -4,13 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpusonde.runtimes.vulkan.bindings.descriptor_types import (
+    COMBINED_IMAGE_SAMPLER,
+    INLINE_UNIFORM_BLOCK,
+    SAMPLER,
+    STORAGE_BUFFER_DYNAMIC,
+    UNIFORM_BUFFER_DYNAMIC,
+)
 from gpusonde.runtimes.vulkan.bindings.handles import SharedHandles
 from gpusonde.runtimes.vulkan.bindings.resources import object_type
 
 _SET_LAYOUT, _PIPELINE_LAYOUT = map(object_type, ("DESCRIPTOR_SET_LAYOUT", "PIPELINE_LAYOUT"))
-# VkDescriptorType
-_SAMPLER, _COMBINED_IMAGE_SAMPLER, _INLINE_UNIFORM_BLOCK = 0, 1, 1000138000
-_DYNAMIC_BUFFERS = (8, 9)
+_DYNAMIC_BUFFERS = (UNIFORM_BUFFER_DYNAMIC, STORAGE_BUFFER_DYNAMIC)
 # VkDescriptorBindingFlagBits
 _AFTER_BIND_BIT, _WHILE_PENDING_BIT, _VARIABLE_COUNT_BIT = 0x1, 0x2, 0x8
 _INDEPENDENT_SETS_BIT = 0x2  # of VkPipelineLayoutCreateFlagBits
@@ -81,14 +86,14 @@ def _set_layout(flags: int, declared: list[_Declared]) -> SetLayout:
     for each in sorted(declared):
         if not each.descriptors:
             continue
-        is_inline, is_dynamic = each.type == _INLINE_UNIFORM_BLOCK, each.type in _DYNAMIC_BUFFERS
-        has_samplers = each.has_samplers and each.type in (_SAMPLER, _COMBINED_IMAGE_SAMPLER)
+        is_inline, is_dynamic = each.type == INLINE_UNIFORM_BLOCK, each.type in _DYNAMIC_BUFFERS
+        has_samplers = each.has_samplers and each.type in (SAMPLER, COMBINED_IMAGE_SAMPLER)
         bindings[each.binding] = LayoutBinding(
             start=start,
             descriptors=1 if is_inline else each.descriptors,
             is_variable=bool(each.flags & _VARIABLE_COUNT_BIT),
             has_samplers=has_samplers,
-            is_immutable=has_samplers and each.type == _SAMPLER,
+            is_immutable=has_samplers and each.type == SAMPLER,
             inline_bytes=each.descriptors if is_inline else 0,
             first_dynamic=dynamic_count if is_dynamic else None,
             stages=each.stages,

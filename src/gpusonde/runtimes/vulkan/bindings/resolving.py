@@ -14,6 +14,7 @@ from gpusonde.events.bindings import (
 from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings import descriptors
 from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
+from gpusonde.runtimes.vulkan.bindings.descriptor_types import KNOWN_TYPES, Types, suits
 from gpusonde.runtimes.vulkan.bindings.descriptors import Contents, Descriptor, empty_contents
 from gpusonde.runtimes.vulkan.bindings.in_memory.memory import DescriptorMemory, Found
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import Inline
@@ -39,7 +40,8 @@ class Resolver:
         for use in uses.bindings:
             place = self._memory.place_of(recorded, use)
             if place is None:
-                if not self._add_binding(use, recorded.sets.get(use.set), launch, rows):
+                suitable = uses.suitable.get((use.set, use.binding), KNOWN_TYPES)
+                if not self._add_binding(use, suitable, recorded.sets.get(use.set), launch, rows):
                     doubt = doubt or Doubt.UNFOLLOWED
                 continue
             if isinstance(place, Inline):
@@ -85,7 +87,12 @@ class Resolver:
         return Binding._make((self._process, launch, *use, *place, *contents))
 
     def _add_binding(
-        self, use: BindingUse, bound: BoundSet | None, launch: int, rows: BindingRows
+        self,
+        use: BindingUse,
+        suitable: Types,
+        bound: BoundSet | None,
+        launch: int,
+        rows: BindingRows,
     ) -> bool:
         owner = bound.set if bound else None
         declared = owner.layout.bindings.get(use.binding) if owner else None
@@ -94,7 +101,9 @@ class Resolver:
             rows.bindings.append(self._row(launch, use, (0, 0, 0), empty_contents(state)))
             return state != State.UNKNOWN
         count = owner.count_of(declared)
-        if declared.inline_bytes:
+        if not suits(declared.type, suitable):
+            rows.bindings.append(self._row(launch, use, (0, 0, 0), empty_contents(State.MISTYPED)))
+        elif declared.inline_bytes:
             size = owner.variable_count if declared.is_variable else declared.inline_bytes
             use, contents = use._replace(kind=Kind.INLINE_BLOCK), empty_contents(State.BOUND, size)
             rows.bindings.append(self._row(launch, use, (0, 1, 0), contents))
@@ -102,7 +111,7 @@ class Resolver:
             place = (0 if count == 1 else WHOLE_ARRAY, count, 0)
             rows.bindings.append(self._row(launch, use, place, empty_contents(State.BOUND)))
         elif count > MOST_LISTED and declared.first_dynamic is None:
-            array = self._arrays.of(owner, use.binding)
+            array = self._arrays.of(owner, use.binding, suitable)
             rows.array_elements += [
                 ArrayElement._make((self._process, launch, array.number, element, *contents))
                 for element, contents in self._arrays.update(owner, array)
@@ -112,7 +121,8 @@ class Resolver:
         else:
             for element in range(count):
                 descriptor = owner.written.get(declared.start + element, descriptors.UNWRITTEN)
-                contents = descriptor.contents(_dynamic(bound, declared.first_dynamic, element))
+                dynamic_offset = _dynamic(bound, declared.first_dynamic, element)
+                contents = descriptor.used_as(suitable).contents(dynamic_offset)
                 rows.bindings.append(self._row(launch, use, (element, count, 0), contents))
         return True
 

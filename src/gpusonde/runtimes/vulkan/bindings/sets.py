@@ -7,6 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from gpusonde.runtimes.vulkan.bindings import descriptors
+from gpusonde.runtimes.vulkan.bindings.descriptor_types import (
+    SAMPLER,
+    STRUCTURE,
+    UNKNOWN_TYPE,
+    Types,
+)
 from gpusonde.runtimes.vulkan.bindings.descriptors import Descriptor
 from gpusonde.runtimes.vulkan.bindings.layouts import LayoutBinding, Layouts, SetLayout
 from gpusonde.runtimes.vulkan.bindings.resources import Resources, View, range_in
@@ -25,8 +31,9 @@ class DescriptorSet:
     written: dict[int, Descriptor] = field(default_factory=dict)
     is_known: bool = True
     is_freed: bool = False
-    # Once a launch has used a large array: those by binding, and what was written since.
-    arrays: dict[int, LargeArray] | None = None
+    # Once a launch has used a large array: those by binding and suitable types, and
+    # what was written since.
+    arrays: dict[tuple[int, Types], LargeArray] | None = None
     changed: set[int] | None = None
 
     def count_of(self, binding: LayoutBinding) -> int:
@@ -71,19 +78,32 @@ class DescriptorSets:
     def lose_writes(self) -> None:
         self.target.is_known = False
 
-    def write_buffer(self, binding: int, element: int, handle: int, offset: int, size: int) -> None:
+    def write_buffer(
+        self,
+        binding: int,
+        element: int,
+        handle: int,
+        offset: int,
+        size: int,
+        kind: int = UNKNOWN_TYPE,
+    ) -> None:
         if buffer := self._resources.buffers.get(handle):
-            self._put(binding, element, Descriptor(buffer, offset, range_in(buffer, offset, size)))
+            size = range_in(buffer, offset, size)
+            self._put(binding, element, Descriptor(buffer, offset, size, type=kind))
         else:
             self._put(binding, element, _lacking(handle))
 
-    def write_texel_buffer(self, binding: int, element: int, handle: int) -> None:
+    def write_texel_buffer(
+        self, binding: int, element: int, handle: int, kind: int = UNKNOWN_TYPE
+    ) -> None:
         view = self._resources.buffer_views.get(handle)
-        self._put(binding, element, _of_view(view) if view else _lacking(handle))
+        self._put(binding, element, _of_view(view, kind) if view else _lacking(handle))
 
-    def write_image(self, binding: int, element: int, handle: int, sampler: int) -> None:
+    def write_image(
+        self, binding: int, element: int, handle: int, sampler: int, kind: int = UNKNOWN_TYPE
+    ) -> None:
         view = self._resources.image_views.get(handle)
-        descriptor = _of_view(view) if view else _lacking(handle)
+        descriptor = _of_view(view, kind) if view else _lacking(handle)
         declared = _first_from(self.target.layout, binding)
         # Beside an immutable sampler, the one that is written may be anything.
         if view and sampler and declared and not declared.has_samplers:
@@ -93,11 +113,13 @@ class DescriptorSets:
 
     def write_sampler(self, binding: int, element: int, handle: int) -> None:
         sampler = self._resources.samplers.get(handle)
-        self._put(binding, element, Descriptor(sampler=sampler) if sampler else _lacking(handle))
+        descriptor = Descriptor(sampler=sampler, type=SAMPLER) if sampler else _lacking(handle)
+        self._put(binding, element, descriptor)
 
     def write_structure(self, binding: int, element: int, handle: int) -> None:
         own = self._resources.structures.get(handle)
-        self._put(binding, element, Descriptor(own, 0, own.size) if own else _lacking(handle))
+        descriptor = Descriptor(own, 0, own.size, type=STRUCTURE) if own else _lacking(handle)
+        self._put(binding, element, descriptor)
 
     def write_other(self, binding: int, element: int) -> None:
         self._put(binding, element, descriptors.OPAQUE)
@@ -133,8 +155,8 @@ def _first_from(layout: SetLayout, binding: int) -> LayoutBinding | None:
     )
 
 
-def _of_view(view: View) -> Descriptor:
-    return Descriptor(view.resource, view.offset, view.range, view)
+def _of_view(view: View, kind: int) -> Descriptor:
+    return Descriptor(view.resource, view.offset, view.range, view, type=kind)
 
 
 def _lacking(handle: int) -> Descriptor:

@@ -14,6 +14,7 @@ _STATUSES = {
     State.DESTROYED: Status.DESTROYED,
     State.UNBOUND: Status.UNBOUND,
     State.DISTURBED: Status.DISTURBED,
+    State.MISTYPED: Status.IN_DOUBT,
     State.UNKNOWN: Status.IN_DOUBT,
 }
 _UNSETTLED = bytes.maketrans(

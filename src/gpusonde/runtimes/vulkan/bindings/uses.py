@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpusonde.events.bindings import Kind
+from gpusonde.runtimes.vulkan.bindings.descriptor_types import Types, suitable_types
 from gpusonde.runtimes.vulkan.bindings.in_memory.variables import HeapUses, heap_uses
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.analysis.descriptor_access import DescriptorAccess
@@ -43,6 +44,8 @@ class Uses:
     is_known: bool = True  # not for a shader whose code gpusonde lacks or cannot read
     records: tuple[RecordLayout, ...] = ()  # of its shaders, in a table of descriptors
     heap: HeapUses = field(default_factory=HeapUses)  # of one stage, and lost in a join
+    # By set and binding, the types of descriptor that suit any of the variables there.
+    suitable: dict[tuple[int, int], Types] = field(default_factory=dict, hash=False)
 
     @cached_property
     def push_size(self) -> int:
@@ -76,15 +79,17 @@ UNKNOWN_USES = Uses(is_known=False)
 def uses_of(module: Module, entry: EntryPoint) -> Uses:
     interface, decorations = Interface(module, entry), Decorations.of(module)
     access, bindings = DescriptorAccess(interface), []
+    suitable = []
     for variable in interface.used_variables:
         if place := decorations.binding(variable.result):
             name = one_line(variable_name(module, variable.result))
             kind = _kind(interface, variable)
             bindings.append(BindingUse(*place, name, kind, *access.of(variable)))
+            suitable.append((place, suitable_types(module, interface.type_in(variable), kind)))
     has_addresses = Capability.PhysicalStorageBufferAddresses in module.capabilities
     members, records = tuple(push_members(interface)), (DescriptorSlots.of(module).record,)
     uses = joined([Uses(tuple(bindings), members, has_addresses, records=records)])
-    return replace(uses, heap=heap_uses(interface))
+    return replace(uses, heap=heap_uses(interface), suitable=_united(suitable))
 
 
 def joined(parts: Iterable[Uses]) -> Uses:
@@ -105,7 +110,15 @@ def joined(parts: Iterable[Uses]) -> Uses:
         any(part.has_addresses for part in parts),
         all(part.is_known for part in parts),
         records=tuple(dict.fromkeys(each for part in parts for each in part.records)),
+        suitable=_united(each for part in parts for each in part.suitable.items()),
     )
+
+
+def _united(suitable: Iterable[tuple[tuple[int, int], Types]]) -> dict[tuple[int, int], Types]:
+    by_place: dict[tuple[int, int], Types] = {}
+    for place, types in suitable:
+        by_place[place] = by_place.get(place, types) | types
+    return by_place
 
 
 def _kind(interface: Interface, variable: Instruction) -> str:
