@@ -248,7 +248,7 @@ def test_a_read_past_a_uniform_range(kind, write, card):
     result = checked(script, 1, validate=True, env=faults(*card) if card else None)
     assert found(result) == [
         PAST_RANGE.format("several[1].second.x", 20, 16),
-        PAST_RANGE.format("single.rest[...].y", 40, 36),
+        PAST_RANGE.format("single.rest[1].y", 40, 36),
         PAST_RANGE.format("single.rest[2].x", 52, 36),
     ]
     assert printed(result, "out") == [[8] * 4 + [1] * 3]
@@ -324,3 +324,48 @@ def test_a_read_that_fits_only_some_draws_of_its_pass_is_a_gap():
     result = checked(draws("far:32 far:64"), 125)
     assert IN_DOUBT in result.stderr
     assert not result.findings
+
+
+def one_use(declarations, expression, layout, writes, **settings):
+    """The run of a shader that uses binding 1, with an `index` of 1."""
+    script = f"""buffer out 256; buffer data 256; buffer other 256; image picture; view view picture
+    sampler nearest; setlayout S 0:storage {layout}; layout L S; set s S; write s 0 out; {writes}
+    pipeline P L {glsl(OUT + declarations, f"o[0] = {expression};")}
+    use P; bind L 0 s; constants L 0 1; dispatch; submit"""
+    skip_on_drivers_that_follow_descriptors_on_the_host()
+    return run_script(script, "--fail-on", "bounds", status=1, validate=False, **settings)[1]
+
+
+@unsafe
+@pytest.mark.parametrize("count", [4, 40])
+def test_a_destroyed_element_names_its_buffer(count):
+    declarations = "layout(binding = 1) buffer Data { uint word; } all[];"
+    writes = "write s 1 data other; destroy other"
+    (finding,) = one_use(declarations, "all[index].word", f"1:storage:{count}:p", writes).findings
+    resource = finding.resource
+    assert (resource.name, resource.element, resource.destroyed) == ("other", 1, True)
+
+
+@unsafe
+def test_a_bad_argument_has_the_binding_that_its_callers_pass():
+    declarations = """layout(binding = 1) uniform usampler2D combined;
+    uint look(usampler2D given) { return textureLod(given, vec2(0), 0).x; }
+    uint relay(usampler2D given) { return look(given); }"""
+    (finding,) = one_use(declarations, "relay(combined)", "1:combined", "").findings
+    assert finding.message.endswith(f"used given, but {UNWRITTEN} (set 0, binding 1)")
+
+
+def test_an_access_past_a_short_range_shows_its_index():
+    declarations = "layout(binding = 1) buffer Data { uint at[64]; };"
+    (finding,) = one_use(declarations, "at[index + 20]", "1:storage", "write s 1 data:16").findings
+    assert finding.message.startswith(PAST_RANGE.format("at[21]", 88, 16))
+
+
+def test_a_misaligned_address_names_its_buffer():
+    declarations = """layout(buffer_reference) buffer Far { uvec4 quad; };
+    layout(push_constant) uniform Constants { Far far; };"""
+    script = f"""buffer data 256; setlayout S 0:storage; layout L S
+    pipeline P L {glsl(declarations, "far.quad = uvec4(1);")}
+    use P; constants L &data+4; dispatch; submit"""
+    _, trace = run_script(script, "--fail-on", "bounds", status=1)
+    assert [(e.resource.name, e.resource.byte) for e in trace.findings] == [("data", 4)]

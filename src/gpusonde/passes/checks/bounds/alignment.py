@@ -18,6 +18,7 @@ from gpusonde.passes.checks.bounds.guards import Guards
 from gpusonde.passes.checks.bounds.limits import Limit
 from gpusonde.passes.device.addresses import address_of, has_known_address
 from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.locating import with_locator
 from gpusonde.passes.device.matrix_lines import has_lines, line_bytes
 from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.device.words import WORD, declared_length, index_word, to_words
@@ -81,7 +82,10 @@ class AlignmentTests:
             site = replace(
                 self._shader.site(BOUNDS, access.instruction, text, types), binding=binding
             )
-            reports.append(Report(self._code.all([*earlier, ~limit.holds]), site, limit.words))
+            site, words = with_locator(
+                self._code, site, limit.words, access.instruction, access.path.pointer
+            )
+            reports.append(Report(self._code.all([*earlier, ~limit.holds]), site, words))
             earlier.append(limit.holds)
         self._emitter.defer(*reports)
         if self._is_plain_address(access):

@@ -9,11 +9,13 @@ from gpusonde.passes.checks.bounds.descriptors import Descriptor, Descriptors, U
 from gpusonde.passes.checks.bounds.earlier import EarlierTests
 from gpusonde.passes.checks.bounds.limits import Limit
 from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.locating import with_locator
 from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.device.words import to_words, value_type
 from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import choice_of
+from gpusonde.spirv.analysis.arguments import passed_binding
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import Bool
@@ -81,8 +83,10 @@ class DescriptorReports:
         types = [kind for each in indexes if (kind := value_type(shader.module, each.type))]
         text = f"{BAD_DESCRIPTOR}{verb} {self._name(descriptor)}, but %_"
         site = shader.site(BOUNDS, at, text, (*types, _STATES))
-        site = replace(site, binding=shader.pointers.binding(path.variable))
+        site = replace(site, binding=passed_binding(shader.module, path.variable))
         words = [*(word for each in indexes for word in to_words(each)), status - Status.UNWRITTEN]
+        if indexes:
+            site, words = with_locator(self._emitter.code, site, words, None, path.pointer)
         self._emitter.defer(Report(status >= Status.UNWRITTEN, site, words))
         is_doubtful = status & (Status.IN_DOUBT | Status.PAST_THE_END) == Status.IN_DOUBT
         self.add_doubt(at, descriptor, is_doubtful)

@@ -8,7 +8,7 @@ from gpusonde.passes.checks.bounds.bound_ranges import BoundRanges
 from gpusonde.passes.checks.bounds.decoded_blocks import DecodedBlocks
 from gpusonde.passes.checks.bounds.descriptors import Descriptors
 from gpusonde.passes.checks.bounds.length_queries import LengthQueries
-from gpusonde.passes.checks.bounds.limits import Limit, index_limit, span_limit
+from gpusonde.passes.checks.bounds.limits import Limit, index_limit, range_limit, span_limit
 from gpusonde.passes.checks.bounds.non_uniform import NO_SIZE, NonUniformDescriptors
 from gpusonde.passes.device import saturating
 from gpusonde.passes.device.addresses import address_of, has_known_address, pointer_to
@@ -85,9 +85,8 @@ class IndexLimits:
             limits.append(self._address_limit(access, reach))
         if self._is_in_fixed_part(path) and self.can_measure(path):
             fits, end, size = self._ranges.measure(access.instruction, path, indexes)
-            name = self._shader.place_format(path)
-            text = f"{access.mode.verb} {name} up to byte %_, but the bound range has %_"
-            limits.append(Limit(fits, text, [WORD, WORD], [end, size]))
+            limit = range_limit(self._shader, access.mode.verb, path, fits, end, size)
+            limits.append(limit)
             return AccessLimits(limits, indexes, can_divert=False)
         return AccessLimits(limits, indexes, can_divert=True)
 

@@ -5,7 +5,9 @@ from typing import NamedTuple, cast
 
 from gpusonde.passes.device.texels import AXES, Texel
 from gpusonde.passes.device.words import WORD, index_word, to_words, value_type
+from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.spirv.analysis.pointers import Path
 from gpusonde.spirv.ir.spec import Capability, Dim, ImageOperands, Op
 from gpusonde.spirv.ir.values import Bool, UInt, Value
 
@@ -26,6 +28,17 @@ def index_limit(index: Value, length: UInt, text: str) -> Limit:
     assert shown
     holds = index_word(index) < length
     return Limit(holds, f"{text}, but the length is %_", [shown, WORD], [*to_words(index), length])
+
+
+def range_limit(shader: Shader, verb: str, path: Path, fits: Bool, end: UInt, size: UInt) -> Limit:
+    """Returns the limit of a bound range. Its message has each index that is no constant."""
+    code, module = end.code, shader.module
+    shown = [n for n, step in enumerate(path.steps) if module.known_constant(step.index) is None]
+    indexes = [code.value(path.steps[each].index) for each in shown]
+    types = [kind for each in indexes if (kind := value_type(module, each.type))]
+    words = [word for each in indexes for word in to_words(each)]
+    text = f"{verb} {shader.place_format(path, shown)} up to byte %_, but the bound range has %_"
+    return Limit(fits, text, [*types, WORD, WORD], [*words, end, size])
 
 
 def span_limit(index: Value, count: UInt, length: UInt, text: str) -> Limit:

@@ -11,6 +11,7 @@ from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.locating import with_locator
 from gpusonde.passes.device.needs import Need, Needs
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.arguments import passed_binding
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.values import UInt
 
@@ -68,4 +69,6 @@ class BoundsReports:
 
     def _site(self, at: Instruction, limit: Limit, through: int, is_texel: bool = False) -> Site:
         site = self._shader.site(BOUNDS, at, f"out of bounds: {limit.format}", tuple(limit.types))
-        return replace(site, binding=self._shader.pointers.binding(through), is_texel=is_texel)
+        return replace(
+            site, binding=passed_binding(self._shader.module, through), is_texel=is_texel
+        )

@@ -4,10 +4,10 @@ A shader cannot ask for that, so it comes from the table of descriptors.
 """
 
 from gpusonde.passes.checks.bounds.descriptor_table import Limits
-from gpusonde.passes.checks.bounds.limits import Limit
+from gpusonde.passes.checks.bounds.limits import Limit, range_limit
 from gpusonde.passes.device import saturating
 from gpusonde.passes.device.offsets import position_of
-from gpusonde.passes.device.words import WORD, index_word
+from gpusonde.passes.device.words import index_word
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.layouts import Layouts
 from gpusonde.spirv.analysis.pointers import Path
@@ -20,8 +20,7 @@ def uniform_limit(shader: Shader, code: Builder, path: Path, bound: Limits) -> t
     """Also returns whether the read fits only some of the launches that share a number."""
     end = _end_of(shader, code, path)
     fits = end <= bound.most
-    text = f"read {shader.place_format(path)} up to byte %_, but the bound range has %_"
-    return Limit(fits, text, [WORD, WORD], [end, bound.most]), fits & (end > bound.least)
+    return range_limit(shader, "read", path, fits, end, bound.most), fits & (end > bound.least)
 
 
 def _end_of(shader: Shader, code: Builder, path: Path) -> UInt:
