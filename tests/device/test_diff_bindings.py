@@ -104,3 +104,39 @@ def test_repeats_name_a_push_constant_that_changes():
     result = cli("diff", "--repeat", "2", "--", "sh", "-c", program)
     assert result.status == 1 and "not deterministic" in result.lines[0]
     assert "launch 1, add: push constant limit is 99 in run 1 and 98 in run 2." in result.stdout
+
+
+ADDRESSES = """layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
+layout(push_constant) uniform Constants { Words source; TYPE result; };"""
+
+
+def through_addresses(trace, source, result, kind="Words"):
+    head = "#extension GL_EXT_buffer_reference_uvec2 : require\n"
+    body = "Words(result).at[gl_WorkGroupID.x] = source.at[gl_WorkGroupID.x] + 1;"
+    text = f"""buffer arena 16384; buffer other 16384; setlayout S 0:storage; layout L S
+    pipeline P L {glsl(head + ADDRESSES.replace("TYPE", kind), body)}
+    use P; constants L &{source} &{result}; dispatch 4; submit"""
+    run_script(text, "--digest", trace=trace)
+
+
+@pytest.mark.parametrize("kind", ["Words", "uvec2"])
+def test_addresses_are_judged_as_descriptors_are(kind):
+    through_addresses("a", "arena", "arena+2048", kind)
+    for source, result, expected in (
+        ("arena+1024", "arena+4096", ("same", "placement", "offset")),
+        ("arena", "arena+2304", ("different", "difference", "offset")),
+        ("arena", "other+2048", ("different", "difference", "buffer")),
+    ):
+        through_addresses("b", source, result, kind)
+        found = gpusonde.diff("a", "b")
+        named = [(found.state, e["role"], e["reason"]) for e in found.records if "role" in e]
+        assert named == [expected], found.text
+
+
+def test_an_output_in_the_wrong_buffer_is_the_cause():
+    for name in ("result", "scratch"):
+        run = script(GOOD[0], before="buffer result 1024; buffer scratch 1024")
+        run_script(run.replace("1 arena+1024:1024", f"1 {name}"), "--digest", trace=name)
+    found = gpusonde.diff("result", "scratch")
+    assert found.state == "different"
+    assert "result (set 0, binding 1) is in another buffer" in found.text

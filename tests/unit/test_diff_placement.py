@@ -56,6 +56,18 @@ def two_outputs(source, first, second, submit=1):
     ]
 
 
+def named_buffer(number):
+    return {"resource": number, "block": number, "name": f"buffer {number}"}
+
+
+def through(*numbers):
+    """Each launch reads one named buffer, and writes the next."""
+    return [
+        Launch([reading(**named_buffer(source)), writing(**named_buffer(result))])
+        for source, result in pairwise(numbers)
+    ]
+
+
 UNIFORMS = {"kind": Kind.UNIFORM_BUFFER, "resource": 2, "block": 2}
 WRONG = {
     "an output moved alone": (chain(0, 1024), chain(0, 2048), ("offset", 1)),
@@ -109,6 +121,16 @@ WRONG = {
         single(writing()) + single(writing(resource=2, block=2)),
         single(writing()) + single(writing()),
         ("overwrite", 2),
+    ),
+    "an output is in a buffer of another name": (
+        single(reading(name="source"), writing(**named_buffer(2)), reading(**named_buffer(3))),
+        single(reading(name="source"), writing(**named_buffer(3)), reading(**named_buffer(3))),
+        ("buffer", 1),
+    ),
+    "an output is in its input's buffer": (
+        single(reading(), writing(resource=2, block=2)),
+        single(reading(), writing()),
+        ("buffer", 1),
     ),
     "a reader misses its output": (
         chain(0, 256, 512),
@@ -197,6 +219,12 @@ RIGHT = {
         ],
         [],
     ),
+    "a pool gives named buffers in another order": (
+        through(1, 2, 3),
+        through(1, 3, 2),
+        [("buffer", 2)],
+    ),
+    "a name has a counter": (through(1, 2), through(1, 3), [("buffer", 1)]),
     "a large array has other elements": (
         [array({3: reading(), 5: reading(level=1)})],
         [array({7: reading(), 2: reading(level=1)})],

@@ -39,6 +39,10 @@ class BufferSearch:
         is_live = self.holds(address, 1)
         return is_live.select(address[0] - self._found[0].load(), 0)
 
+    def offset_of_base(self, base: Sequence[UInt]) -> UInt:
+        """After `offset`, returns that of another address in the same buffer, or else 0."""
+        return self._is_in_found([*base, *base]).select(base[0] - self._found[0].load(), 0)
+
     def room(self, address: Sequence[UInt]) -> UInt:
         """Returns the bytes from the address to its buffer's end, or the largest if not known."""
         (low, high), passes = address, self.holds(address, 1)

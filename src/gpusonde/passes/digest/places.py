@@ -5,6 +5,7 @@ from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.live_buffers import BufferSearch
 from gpusonde.passes.device.offsets import position_of
 from gpusonde.passes.device.texels import Texel
+from gpusonde.passes.device.words import to_words, value_type
 from gpusonde.passes.digest.gaps import UncoveredError
 from gpusonde.passes.digest.recorder import Place
 from gpusonde.passes.shader import Shader
@@ -13,7 +14,7 @@ from gpusonde.spirv.analysis.layouts import Layout
 from gpusonde.spirv.analysis.pointers import Path
 from gpusonde.spirv.analysis.positions import derive_position
 from gpusonde.spirv.ir.spec import ImageOperands, Op, StorageClass
-from gpusonde.spirv.ir.values import UInt
+from gpusonde.spirv.ir.values import WORD_BITS, UInt
 from gpusonde.spirv.source.places import place_texts, variable_name
 
 _VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
@@ -21,6 +22,7 @@ _INTERNAL = (StorageClass.Function, StorageClass.Private)
 # The result of each is an address that comes from its first input.
 _ADDRESS_ARITHMETIC = (Op.Bitcast, Op.ConvertUToPtr, Op.ConvertPtrToU, Op.IAdd)
 _MOST_STEPS = 64
+_ADDRESS_WORDS = 2
 
 
 class Places:
@@ -79,7 +81,28 @@ class Places:
         if not (source := self._source_of(pointer)):
             return Place("address", "", None, [offset])
         text = "".join(place_texts(self._module, source, shown=()))
-        return Place(f"address {text}", "", None, [offset], pushed_at=self._pushed_at(source))
+        pushed_at = self._pushed_at(source)
+        base = None if pushed_at is None else self._offset_of_pushed(source)
+        return Place(f"address {text}", "", None, [offset], pushed_at=pushed_at, base=base)
+
+    def _offset_of_pushed(self, path: Path) -> UInt | None:
+        """The address is loaded again, since the shader's own load need not dominate this code."""
+        code, module = self._code, self._module
+        if path.root.opcode != Op.Variable or not path.pointee:
+            return None
+        is_pointer = module.types[path.pointee].opcode == Op.TypePointer
+        if is_pointer and not has_known_address(module, module.pointee(path.pointee)):
+            return None
+        if not is_pointer:
+            kind = value_type(module, path.pointee)
+            if not kind or kind.words != _ADDRESS_WORDS or kind.scalar.bits < WORD_BITS:
+                return None
+        pointer_type = code.editor.pointer(path.storage, path.pointee)
+        indexes = [step.index for step in path.steps]
+        chain = code.op(Op.AccessChain, pointer_type, path.root.result, *indexes)
+        pushed = code.op(Op.Load, path.pointee, chain)
+        words = code.components(address_of(pushed), 2) if is_pointer else to_words(pushed)
+        return self._emitter.helper(BufferSearch).offset_of_base(words)
 
     def _pushed_at(self, path: Path) -> int | None:
         """Returns the offset of a place among the push constants, if it is a fixed one."""

@@ -38,6 +38,8 @@ class Place(NamedTuple):
     is_texel: bool = False
     is_output: bool = False
     pushed_at: int | None = None  # for an address from the push constants, its offset there
+    # That address's own offset in the buffer. A digest counts from it, as from a binding's start.
+    base: UInt | None = None
 
 
 def _operation(store: Instruction, place: Place) -> str:
@@ -74,7 +76,8 @@ class Recorder:
         if place.pushed_at is not None:
             site = replace(site, locator=Locator((PUSHED, place.pushed_at)))
         if not is_load:
-            self._digest(site, indexes, run)
+            first = indexes[0] if place.base is None else indexes[0] - place.base
+            self._digest(site, [first, *indexes[1:]], run)
         if self._dumps:
             words = [word for bits in run.values for word in bits]
             types = (ValueType(Scalar.UINT32, len(indexes)), ValueType(Scalar.UINT32, len(words)))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gpusonde.analysis.comparison.bindings.result import (
+    MOVES,
     BindingDifference,
     Bound,
     ConstantDifference,
@@ -22,6 +23,7 @@ _PREDICATES = {
     Reason.OVERLAP: "overlaps another of its bindings in one run",
     Reason.OVERWRITE: "overwrites, in one run, an output that no launch has read",
     Reason.SOURCE: "does not read the same bytes of earlier outputs",
+    Reason.BUFFER: "is in another buffer",
     Reason.OFFSET: "is bound at another offset",
 }
 _MEETINGS = {Reason.OVERLAP: "overlaps", Reason.OVERWRITE: "overwrites", Reason.SOURCE: "reads"}
@@ -147,7 +149,7 @@ def binding_paragraphs(result: Comparison) -> Iterator[str]:
         if differences:
             lines = list(_entries(differences, names))
             is_wrong = differences is bindings.differences
-            if is_wrong and any(each.reason == Reason.OFFSET for each in differences):
+            if is_wrong and any(each.reason in MOVES for each in differences):
                 lines.append(_MOVED_ALONE)
             yield heading + "\n" + textwrap.indent("\n".join(lines), "  ")
 

@@ -1,5 +1,8 @@
 """The tables of bindings as columns of numbers."""
 
+from collections.abc import Iterable
+from zlib import crc32
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,6 +33,7 @@ STATES = (
     State.DESTROYED,
     State.UNBOUND,
     State.DISTURBED,
+    State.MISTYPED,
 )
 _NUMBERS = [
     *((name, np.int32) for name in ("set", "binding", "element", "descriptors", "level", "layer")),
@@ -41,6 +45,7 @@ BINDING_ROW = np.dtype(
     [
         *_NUMBERS,
         *((name, np.uint32) for name in ARRAY_HASHES),
+        ("name", np.uint32),  # a hash
         *((name, np.uint8) for name in ("kind", "state")),
         *((name, bool) for name in ("reads", "writes")),
     ]
@@ -57,6 +62,11 @@ def codes(batch: pa.RecordBatch, name: str, texts: tuple[str, ...]) -> Array:
     return places
 
 
+def text_hashes(texts: Iterable[bytes]) -> Array:
+    """That of an empty text is 0."""
+    return np.fromiter(map(crc32, texts), np.uint32)
+
+
 def keys_of(batch: pa.RecordBatch) -> Array:
     return launch_keys(column(batch, "process"), column(batch, "launch"))
 
@@ -67,6 +77,8 @@ def binding_rows(batch: pa.RecordBatch) -> Array:
     for name in (*dict(_NUMBERS), "reads", "writes"):
         rows[name] = column(batch, name)
     rows["kind"], rows["state"] = codes(batch, "kind", KINDS), codes(batch, "state", STATES)
+    names = pc.dictionary_encode(batch["name"].cast(pa.binary()))
+    rows["name"] = text_hashes(names.dictionary.to_pylist())[names.indices.to_numpy()]
     return rows
 
 

@@ -14,7 +14,7 @@ from gpusonde.analysis.comparison.bindings.constants import (
 )
 from gpusonde.analysis.comparison.bindings.describing import describe
 from gpusonde.analysis.comparison.bindings.partners import partners_by_bindings
-from gpusonde.analysis.comparison.bindings.result import BindingComparison, Reason
+from gpusonde.analysis.comparison.bindings.result import MOVES, BindingComparison, Reason
 from gpusonde.analysis.comparison.bindings.rules import Found, Rules, Weight
 from gpusonde.analysis.comparison.bindings.saved import SavedBindings
 from gpusonde.analysis.comparison.bindings.suspects import suspects
@@ -184,7 +184,7 @@ class _Comparer:
         sides = [each.side for each in self._saved]
         described = describe(sides, [*differences, *suspected, *unconfirmed])
         # Where an output lies cannot change what its own launch computes, so that comes last.
-        causes = [e for e in last if e.reason != Reason.OFFSET]
+        causes = [e for e in last if e.reason not in MOVES]
         causes += [e for e in differences if e not in last] + suspected + last
         is_wrong = np.any([self._tallies[weight].marks for weight in wrong], axis=0)
         return BindingComparison(

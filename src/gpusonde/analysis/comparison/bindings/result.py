@@ -21,8 +21,13 @@ class Reason(Enum):
     OVERLAP = "overlap"  # with another binding of the launch, in one run
     OVERWRITE = "overwrite"  # of an earlier output that no launch has read, in one run
     SOURCE = "source"  # the earlier output that it reads
+    BUFFER = "buffer"
     OFFSET = "offset"
     CONSTANT = "push constant"
+
+
+# Those that say only where a binding lies.
+MOVES = (Reason.BUFFER, Reason.OFFSET)
 
 
 class Bound(NamedTuple):

@@ -3,11 +3,11 @@
 What a launch reads shows in its digests, and where it writes does not. So the offset and the range
 of an input are no difference by themselves, while those of an output may be.
 
-An output at another offset is right if whoever reads it knows of the move. For the host and for
-copies that cannot be seen. What can be seen is whether anything else has moved: if an input lies
-elsewhere and its launch still stores the same, the program has an allocator that chose otherwise.
-Without that evidence, an output that moved is taken for a bug. With it, only those overlaps are
-which no allocator would make, not even one that reuses dead memory.
+An output at another offset, or in another buffer, is right if whoever reads it knows of the move.
+For the host and for copies that cannot be seen. What can be seen is whether anything else has
+moved: if an input lies elsewhere and its launch still stores the same, the program has an allocator
+that chose otherwise. Without that evidence, an output that moved is taken for a bug. With it, only
+those overlaps are which no allocator would make, not even one that reuses dead memory.
 """
 
 from collections.abc import Iterator
@@ -68,7 +68,7 @@ class Rules:
             yield self._collisions(side)
             yield from self._overwrites(side)
         yield from self._misses
-        yield from self._offsets()
+        yield from self._moves()
 
     def shows_other_allocation(self, stored_the_same: Array) -> bool:
         """`stored_the_same` has a row for each launch."""
@@ -123,7 +123,7 @@ class Rules:
         # Atomics store to one element many times.
         is_too_short = (shorter < stored) & (stored <= longer) & ~first.rows["reads"]
         is_too_short &= ~window.differs("offset")
-        is_explained = window.is_open_ended.copy()
+        is_explained = window.is_open_ended | is_kind(first.rows, Kind.ADDRESS)
         if not self._is_one_device:
             is_explained |= longer - shorter < _GREATEST_ALIGNMENT
         is_known = (first.stores.leading > 0) & (second.stores.leading > 0)
@@ -134,11 +134,12 @@ class Rules:
     def _collisions(self, side: int) -> Found:
         """Two bindings of one launch overlap, and in the other run they lie clear of each other."""
         own, other = self._sides(side)
-        is_descriptor = ~is_kind(own.rows, Kind.ADDRESS)
-        outputs, met = collisions(own, self._window.has_bytes & is_descriptor)
+        # An address that is not stored through may be a mere base or limit.
+        chosen = self._window.has_bytes & (self._is_output | ~is_kind(own.rows, Kind.ADDRESS))
+        outputs, met = collisions(own, chosen)
         apart = other.starts[outputs] - other.starts[met]
         is_new = apart != own.starts[outputs] - own.starts[met]
-        is_new &= ~np.isin(outputs, collisions(other, self._window.has_bytes & is_descriptor)[0])
+        is_new &= ~np.isin(outputs, collisions(other, chosen)[0])
         is_new |= other.memory[outputs] != other.memory[met]
         return Found(Reason.OVERLAP, Weight.DIFFERENCE, outputs[is_new], _met_in(side, met[is_new]))
 
@@ -177,18 +178,27 @@ class Rules:
         outputs = outputs[~overlap(other, outputs, readers[outputs], lengths)]
         return Found(Reason.SOURCE, Weight.DOUBTFUL, readers[outputs], _met_in(side, outputs))
 
-    def _offsets(self) -> Iterator[Found]:
+    def _moves(self) -> Iterator[Found]:
         window, (own, other) = self._window, self._fates
+        is_reuse = (own.is_reuse | other.is_reuse) & ~window.first.rows["reads"]
+        is_other = window.likeness.is_other | window.is_in_input_once
+        yield from self._moved_outputs(Reason.BUFFER, is_other, is_reuse)
+        may_be_other = (window.likeness.is_sibling | window.likeness.is_renamed) & ~is_other
+        yield from self._moved_outputs(Reason.BUFFER, may_be_other, is_explained=may_be_other)
         is_moved = window.has_bytes & window.differs("offset")
         is_moved |= window.is_buffer_array & window.differs("array_ranges")
-        is_moved &= self._is_output
-        is_reuse = (own.is_reuse | other.is_reuse) & ~window.first.rows["reads"]
         # Another device has other alignments, and so other offsets.
         is_explained = is_reuse | (not self._is_one_device)
+        yield from self._moved_outputs(Reason.OFFSET, is_moved, is_explained)
+
+    def _moved_outputs(
+        self, reason: Reason, is_moved: Array, is_explained: Array
+    ) -> Iterator[Found]:
+        own, other = self._fates
         is_read = (own.reader != NOWHERE) & (other.reader != NOWHERE)
         for weight, marks in (
             (Weight.DOUBTFUL, ~is_explained & ~is_read),
             (Weight.DOUBTFUL_BUT_READ, ~is_explained & is_read),
             (Weight.UNCONFIRMED, is_explained & ~is_read),
         ):
-            yield Found(Reason.OFFSET, weight, np.flatnonzero(is_moved & marks))
+            yield Found(reason, weight, np.flatnonzero(is_moved & self._is_output & marks))

@@ -14,6 +14,7 @@ from gpusonde.analysis.comparison.bindings.columns import (
     column,
     keys_of,
 )
+from gpusonde.analysis.comparison.bindings.identities import Identities
 from gpusonde.analysis.comparison.bindings.spool import Spool
 from gpusonde.analysis.comparison.side import Side
 from gpusonde.analysis.launches.index import NOWHERE, find
@@ -27,6 +28,7 @@ class SavedBindings:
         self.side = side
         self.rows = Spool(BINDING_ROW, len(side.launches), closing)
         self.constants = Spool(np.dtype(np.uint8), len(side.launches), closing)
+        self._names = np.zeros(0, np.uint32)
         self._read_rows()
         self._read_constants()
 
@@ -38,6 +40,7 @@ class SavedBindings:
             hashes = arrays.at(*(column(batch, name)[large] for name in names))
             for name, values in zip(ARRAY_HASHES, hashes.T, strict=True):
                 rows[name][large] = values
+            self._names = np.union1d(self._names, rows["name"])
             places = find(keys_of(batch), self.side.launches.keys)
             self.rows.append(rows, places, np.ones(len(rows), np.int64))
         self.rows.finish()
@@ -48,6 +51,10 @@ class SavedBindings:
             sizes = pc.binary_length(batch["data"]).to_numpy().astype(np.int64)
             self.constants.append(data, find(keys_of(batch), self.side.launches.keys), sizes)
         self.constants.finish()
+
+    @cached_property
+    def identities(self) -> Identities:
+        return Identities(self.side.reader, self._names)
 
     def sizes(self, resources: Array) -> Array:
         """NOWHERE for one whose making the trace lacks."""

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpusonde.analysis.comparison.bindings.columns import is_kind
 from gpusonde.analysis.comparison.bindings.overlaps import overlap
 from gpusonde.analysis.comparison.bindings.result import Reason
 from gpusonde.analysis.comparison.bindings.rules import Found, Weight
 from gpusonde.analysis.comparison.bindings.window import Half, Window
 from gpusonde.analysis.launches.index import NOWHERE
-from gpusonde.events.bindings import State
+from gpusonde.events.bindings import Kind, State
 from gpusonde.printf.cells import Array
 
 
@@ -24,6 +25,8 @@ def suspects(window: Window, launch: int) -> Iterator[Found]:
     is_moved = window.differs("offset")
     is_resized = window.differs("range") & ~(window.is_open_ended & is_moved)
     is_input = is_own & window.has_bytes & first.rows["reads"]
+    # Every address counts as read, but one that is stored through is judged as an output.
+    is_input &= ~(is_kind(first.rows, Kind.ADDRESS) & (first.is_output | window.second.is_output))
     yield Found(Reason.RANGE, Weight.SUSPECT, np.flatnonzero(is_input & is_resized))
     is_unexplained = is_own & window.is_buffer_array & window.differs("array_order")
     for row in np.flatnonzero(is_input).tolist():
@@ -34,6 +37,8 @@ def suspects(window: Window, launch: int) -> Iterator[Found]:
         elif own == NOWHERE:
             # It holds what the host or a copy wrote, which may or may not have moved with it.
             is_unexplained[row] = is_moved[row]
+            if window.likeness.is_other[row]:
+                yield Found(Reason.BUFFER, Weight.SUSPECT, np.array([row]))
     yield Found(Reason.OFFSET, Weight.SUSPECT, np.flatnonzero(is_unexplained))
 
 

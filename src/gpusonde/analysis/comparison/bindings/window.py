@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from gpusonde.analysis.comparison.bindings.columns import is_kind, is_state
+from gpusonde.analysis.comparison.bindings.identities import Likeness, likeness
 from gpusonde.analysis.comparison.bindings.saved import SavedBindings
-from gpusonde.analysis.comparison.bindings.stores import Stores, stores_of
+from gpusonde.analysis.comparison.bindings.stores import Stores, may_store_through, stores_of
 from gpusonde.analysis.comparison.hashes import scrambled
 from gpusonde.analysis.launches.index import NOWHERE, find
 from gpusonde.events.bindings import WHOLE_ARRAY, Kind, State
@@ -89,12 +90,16 @@ class Half:
 
     @cached_property
     def is_output(self) -> Array:
-        """Marks the descriptors through which something was stored, or may have been."""
+        """Marks the bindings through which something was stored, or may have been."""
         # Draws share their digests.
         is_unknown = self.of_launch("render_pass") != 0
         is_unknown |= ~self.saved.side.is_digested[self.order]
-        may_write = self.rows["writes"] & ~is_kind(self.rows, Kind.ADDRESS)
-        marks: Array = may_write & (is_unknown | (self.stores.size > 0))
+        # A row says of every address that it may be written.
+        unknown = np.flatnonzero(is_unknown & is_kind(self.rows, Kind.ADDRESS))
+        if len(unknown):
+            kernels, offsets = self.of_launch("kernel")[unknown], self.rows["binding"][unknown]
+            is_unknown[unknown] = may_store_through(self.saved.side, kernels, offsets)
+        marks: Array = self.rows["writes"] & (is_unknown | (self.stores.size > 0))
         return marks
 
     @cached_property
@@ -157,9 +162,9 @@ class Window:
         marks: Array = np.where(is_unknown, ends[0] == ends[1], reaches_end)
         return marks
 
-    def is_shuffled(self, name: str) -> Array:
-        """Marks buffers whose `resource` or `block` has more than one counterpart."""
-        chosen = np.flatnonzero(self.has_bytes)
+    def is_shuffled(self, name: str, among: Array) -> Array:
+        """Marks buffers whose `resource` or `block` has more than one counterpart among these."""
+        chosen = np.flatnonzero(among)
         own, other = (each.rows[name][chosen] for each in self.halves)
         marks: Array = np.zeros(len(self.has_bytes), bool)
         if np.array_equal(own, other):
@@ -171,16 +176,39 @@ class Window:
         return marks
 
     @cached_property
+    def likeness(self) -> Likeness:
+        """Whether each binding has the same buffer in both runs."""
+        own, other = self.first, self.second
+        found = likeness(own.saved.identities, own.rows, other.saved.identities, other.rows)
+        return Likeness._make(each & self.has_bytes for each in found)
+
+    @cached_property
+    def is_in_input_once(self) -> Array:
+        """Marks outputs that are in the buffer of an input of their launch, in only one run."""
+        is_output = self.has_bytes & (self.first.is_output | self.second.is_output)
+        is_input = self.has_bytes & ~is_output
+        marks: Array = np.zeros(len(is_output), bool)
+        if self.differs("resource").any():
+            keys = [scrambled(each.launches, each.rows["resource"]) for each in self.halves]
+            own, other = (np.isin(each, each[is_input]) for each in keys)
+            marks = is_output & (own != other) & ~self.likeness.is_same
+        return marks
+
+    @cached_property
     def is_relocated(self) -> Array:
         """Marks buffers that are bound at another offset, or that are another buffer."""
         is_moved = self.has_bytes & self.differs("offset")
         is_moved |= self.is_buffer_array & self.differs("array_ranges")
-        marks: Array = is_moved | self.is_shuffled("resource")
+        # An output that strays into a buffer gives it a second counterpart, but moves nothing.
+        is_shuffled = self.is_shuffled("resource", self.has_bytes & ~self.is_in_input_once)
+        is_moved |= is_shuffled & ~self.likeness.is_same
+        marks: Array = is_moved | self.likeness.is_other | self.likeness.is_sibling
         return marks
 
     @cached_property
     def is_placed_otherwise(self) -> Array:
         is_changed = self.differs("block_offset", "offset", "range", "array_order")
         is_changed &= self.both_are(State.BOUND)
-        marks: Array = is_changed | self.is_relocated | self.is_shuffled("block")
+        is_changed |= self.is_in_input_once | self.likeness.is_renamed
+        marks: Array = is_changed | self.is_relocated | self.is_shuffled("block", self.has_bytes)
         return marks
