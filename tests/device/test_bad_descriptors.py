@@ -120,7 +120,7 @@ def test_good_descriptors_of_every_kind_are_clean():
     ids=["unwritten", "destroyed", "unbound", "disturbed"],
 )
 def test_a_bad_descriptor_is_reported_where_it_is_used_and_gives_zero(before, binds, state):
-    # skip
+    skip_on_drivers_that_follow_descriptors_on_the_host()
     result = run_every_kind(
         before, binds, 1, size=LARGE if state == DESTROYED else 256, robust=int(state == DISTURBED)
     )

@@ -110,13 +110,13 @@ ADDRESSES = """layout(buffer_reference, buffer_reference_align = 4) buffer Words
 layout(push_constant) uniform Constants { Words source; TYPE result; };"""
 
 
-def through_addresses(trace, source, result, kind="Words"):
+def through_addresses(trace, source, result, kind="Words", options=("--digest",)):
     head = "#extension GL_EXT_buffer_reference_uvec2 : require\n"
     body = "Words(result).at[gl_WorkGroupID.x] = source.at[gl_WorkGroupID.x] + 1;"
     text = f"""buffer arena 16384; buffer other 16384; setlayout S 0:storage; layout L S
     pipeline P L {glsl(head + ADDRESSES.replace("TYPE", kind), body)}
     use P; constants L &{source} &{result}; dispatch 4; submit"""
-    run_script(text, "--digest", trace=trace)
+    run_script(text, *options, trace=trace)
 
 
 @pytest.mark.parametrize("kind", ["Words", "uvec2"])
@@ -131,6 +131,15 @@ def test_addresses_are_judged_as_descriptors_are(kind):
         found = gpusonde.diff("a", "b")
         named = [(found.state, e["role"], e["reason"]) for e in found.records if "role" in e]
         assert named == [expected], found.text
+
+
+def test_dumps_through_addresses_that_lie_elsewhere_are_the_same():
+    options = ("--dump-loads", "--launch", "1")
+    through_addresses("a", "arena", "arena+2048", options=options)
+    through_addresses("b", "arena+1024", "arena+4096", options=options)
+    for tolerance in (0, 1e-3):
+        found = gpusonde.diff("a", "b", rtol=tolerance)
+        assert found.state == "same", found.text
 
 
 def test_an_output_in_the_wrong_buffer_is_the_cause():

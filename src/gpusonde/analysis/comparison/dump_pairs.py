@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gpusonde.analysis.comparison.elements import ChannelDifference, compare_channel
 from gpusonde.analysis.comparison.final_values import knows_final_values
+from gpusonde.analysis.comparison.pushed_addresses import PushedAddresses
 from gpusonde.analysis.comparison.side import Side
 from gpusonde.analysis.comparison.tolerance import Tolerance
 from gpusonde.analysis.dumps import Channel, Dumped, dumped
@@ -36,7 +37,9 @@ def only_unequal(differences: Sequence[ChannelDifference]) -> list[ChannelDiffer
 
 def _by_launch(side: Side, places: Array) -> defaultdict[int, dict[Channel, Dumped]]:
     found: defaultdict[int, dict[Channel, Dumped]] = defaultdict(dict)
-    for channel, moved in dumped(side.reader, side.launches.keys[places]).items():
+    keys = side.launches.keys[places]
+    addresses = PushedAddresses(side.reader, keys)
+    for channel, moved in dumped(side.reader, keys).items():
         for place, rows in rows_by_value(side.launches.places(moved.rows)):
-            found[place][channel] = moved.select(rows)
+            found[place][channel] = addresses.counted_from_address(moved.select(rows))
     return found
