@@ -86,10 +86,18 @@ def test_a_clean_run_ends_in_three_lines_and_stdout_is_the_programs():
         rf"gpusonde: clean: no finding; checked {', '.join(ALL)}, with \d+ tests in 1 shader",
         verdict,
     )
-    assert "followed the first 2 workgroups and the last of each launch" in scope
+    assert "not looked at" in scope
     assert "device 0 ended with 4 KiB live" in asides
     assert "1 printf message" in asides
     assert "found 1 bug [leak]" in check(app, "--fail-on", "leak").stderr
+
+
+def test_the_answer_gives_the_share_of_workgroups_that_were_followed():
+    code = compute("s = 1; barrier(); data[i] = s;", declarations="shared uint s;")
+    result = check(command("compute", shader=code, x=9), status=0)
+    assert re.search(
+        r"for shared memory and barriers, .* followed 9 of 9 workgroups", result.stderr
+    )
 
 
 def test_checks_chooses_fewer():

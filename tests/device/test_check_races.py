@@ -109,11 +109,12 @@ def test_a_cooperative_matrix_reads_all_its_elements():
 
 
 def test_a_clean_verdict_names_the_sample_and_group_chooses_another():
-    body = "if (gl_WorkGroupID.x == 5) s[0] = t; barrier(); data[i] = s[0];"
-    result = is_clean(body, x=9)
-    assert any("the first 2 workgroups and the last" in each for each in result.notices)
-    assert re.match(r"test.comp:1 \[3[2-8]\d,0,0\]", raced(body, "--group", "5", x=9).lines[0])
-    raced(body, x=6)
+    body = "if (gl_WorkGroupID.x == 5 && dispatch == 1) s[0] = t; barrier(); data[i] = s[0];"
+    result = is_clean(body, x=9, dispatches=2)
+    assert any("in 12 of 18 workgroups" in each for each in result.notices)
+    found = raced(body, "--group", "5", x=9, dispatches=2)
+    assert re.match(r"test.comp:1 \[3[2-8]\d,0,0\]", found.lines[0])
+    raced(body, x=6, dispatches=2)
 
 
 def test_shadows_are_used_again_and_start_empty():

@@ -24,7 +24,7 @@ def test_the_command_says_it_once(asking, quiet):
     result = run_compute(compute(BUFFER_RACE, size=64), asking, "races", *quiet)
     (said,) = result.notices
     assert said.endswith(UNSEEN)
-    assert "within shared memory in the first 2 workgroups" in said
+    assert "within shared memory" in said
     assert "no race" not in said
 
 

@@ -7,7 +7,7 @@ from building import compile_source, compute
 from checking import checked
 from running import command, observe, run_compute
 
-GROUPS = 24
+GROUPS = 30
 # lavapipe runs a workgroup on each of its threads.
 THREADS = {"LP_NUM_THREADS": str(GROUPS)}
 # Each waits until all have begun. On a driver that runs fewer at once it gives up, and says so.
@@ -22,10 +22,9 @@ barrier();
 data[2 + i] = cells[1 - gl_LocalInvocationIndex];"""
 
 
-def run_all_at_once(shared_bytes):
+def run_all_at_once(shared_bytes, *options):
     code = compute(_ALL_AT_ONCE, size=2, declarations=f"shared uint8_t cells[{shared_bytes}];")
-    options = ["--check", "races,uninit,barrier", "--group", f"0..{GROUPS - 1}"]
-    result = run_compute(code, *options, x=GROUPS, env=THREADS)
+    result = run_compute(code, "--check", "races,uninit,barrier", *options, x=GROUPS, env=THREADS)
     if "too few at once" in result.stdout:
         pytest.skip(f"the driver does not run {GROUPS} workgroups at once")
     assert result.lines == []
@@ -35,15 +34,23 @@ def run_all_at_once(shared_bytes):
 @pytest.mark.driver_independent
 @pytest.mark.parametrize("shared_bytes", [2, 4096])
 def test_many_workgroups_are_followed_at_once(shared_bytes):
-    assert "ran at once" not in run_all_at_once(shared_bytes).stderr
+    assert "ran at once" not in run_all_at_once(shared_bytes, "--group", "all").stderr
 
 
 @pytest.mark.driver_independent
 def test_workgroups_that_find_the_pool_full_are_a_gap():
-    # Each of these shadows is more than half of the largest, of which the pool holds 16.
+    # Each of these shadows is more than half of the largest, of which the pool holds 28.
     gap = r"incomplete: .* (\d+) workgroups not checked for (\w+): too many ran at once"
-    gaps = re.findall(gap, run_all_at_once(32768).stderr)
-    assert sorted(gaps) == [(str(GROUPS - 16), each) for each in ("barrier", "races", "uninit")]
+    gaps = re.findall(gap, run_all_at_once(32768, "--group", "all").stderr)
+    assert sorted(gaps) == [(str(GROUPS - 28), each) for each in ("barrier", "races", "uninit")]
+
+
+@pytest.mark.driver_independent
+def test_extra_workgroups_that_find_the_pool_full_only_lower_the_share():
+    # The first two and the last, and as many others as the spare units hold.
+    said = run_all_at_once(32768).stderr
+    assert said.count(f"15 of {GROUPS} workgroups") == 3
+    assert "incomplete" not in said
 
 
 @pytest.mark.parametrize(
@@ -72,7 +79,7 @@ layout(triangles, max_vertices = 3, max_primitives = 1) out;
 shared float xs[3];
 void main() {
     uint corner = gl_LocalInvocationIndex;
-    xs[gl_WorkGroupID.x == 99 ? corner / 2 * 2 : corner] = corner;
+    xs[gl_WorkGroupID.x == 49 ? corner / 2 * 2 : corner] = corner;
     barrier();
     SetMeshOutputsEXT(3, 1);
     gl_MeshVerticesEXT[corner].gl_Position = vec4(xs[0], corner, 0, 1);
@@ -80,13 +87,14 @@ void main() {
 }"""
 
 
-def test_every_workgroup_of_a_mesh_shader_can_be_followed():
+@pytest.mark.parametrize("options", [(), ("--group", "0..49")])
+def test_every_workgroup_of_a_mesh_shader_can_be_followed(options):
     stages = {
         "task": compile_source("a.task", _TASKS),
         "mesh": compile_source("a.mesh", _MESHES),
         "with": "mesh",
     }
-    result = observe(command("graphics", **stages), "--check", "races,barrier", "--group", "0..99")
+    result = observe(command("graphics", **stages), "--check", "races,barrier", *options)
     assert "not checked" not in result.stderr
     # One for each of the two task workgroups.
     assert result.sites == [("a.mesh:8", 2)]

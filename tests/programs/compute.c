@@ -5,6 +5,7 @@
  *   supply=module|inline|object|identifier|unused   capture=1   cache=FILE   binary=FILE
  *   supply=identifier_first   tries the module's identifier before the module, and says how it went
  *   first_shader=FILE   makes a pipeline of it before the other, and runs it first in each submit
+ *   first_x=N   is the number of its workgroups   base=N   is the other's first workgroup
  *   more_pipelines=N   first makes and destroys so many, each from a module of its own
  *   constants=FILE   gives its words to the specialisation constants 0 to 3
  *   first_constants=FILE   likewise, for the pipeline of first_shader
@@ -188,6 +189,8 @@ static void create_pipeline_with(Job *job, Bytes code, const char *constants) {
         {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), other_code, 0, VK_SHADER_STAGE_COMPUTE_BIT,
          other_code ? VK_NULL_HANDLE : module, option("entry", "main"), NULL},
         .layout = job->layout};
+    if (number("base", 0))
+        info.flags |= VK_PIPELINE_CREATE_DISPATCH_BASE_BIT;
     VkSpecializationInfo values = given_constants(constants);
     info.stage.pSpecializationInfo = values.dataSize ? &values : NULL;
     bool is_made =
@@ -240,7 +243,7 @@ static void record(const Job *job, VkCommandBuffer commands, uint32_t submit_ind
         Job first = *job;
         first.pipeline = job->first_pipeline;
         bind(&first, commands);
-        vkCmdDispatch(commands, 1, 1, 1);
+        vkCmdDispatch(commands, number("first_x", 1), 1, 1);
         barrier(commands);
     }
     bind(job, commands);
@@ -255,6 +258,8 @@ static void record(const Job *job, VkCommandBuffer commands, uint32_t submit_ind
         }
         if (indirect)
             vkCmdDispatchIndirect(commands, job->groups.buffer, 0);
+        else if (number("base", 0))
+            vkCmdDispatchBase(commands, number("base", 0), 0, 0, groups[0], groups[1], groups[2]);
         else
             vkCmdDispatch(commands, groups[0], groups[1], groups[2]);
         if (label)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gpusonde.analysis.record import RunRecord
 from gpusonde.events.checks import LEAK
-from gpusonde.events.coverage import Plan
+from gpusonde.events.coverage import Coverage
 from gpusonde.events.site_kinds import (
     CHECK_KINDS,
     FINDING_KINDS,
@@ -14,8 +14,9 @@ from gpusonde.events.site_kinds import (
     TRAP_KINDS,
     UNINIT,
 )
-from gpusonde.text import counted, one_line
+from gpusonde.text import counted, one_line, share
 
+# Each ends with what is looked at only in the workgroups that are followed.
 _MEMORY = {
     RACES.name: "shared memory",
     UNINIT.name: "local and private variables, and shared memory",
@@ -53,9 +54,20 @@ def scope_of(record: RunRecord, check: str) -> Scope:
     if check not in FINDING_KINDS:
         return Scope()
     outside = (*_outside(record, check), *_idle_processes(record))
-    return Scope(
-        _within(record.coverage.plan_or_default, check), outside, _suppressed(record, check)
-    )
+    return Scope(_within(record.coverage, check), outside, _suppressed(record, check))
+
+
+def followed_text(coverage: Coverage, check: str) -> str:
+    """Which workgroups the check kept a shadow of. Empty if there is nothing to say of that."""
+    plan, entry = coverage.plan_or_default, coverage.followed.get(check)
+    if not plan.counts_workgroups:
+        is_sampled = FINDING_KINDS[check].follows_workgroups and not plan.invocation_filters
+        return SAMPLE if is_sampled else ""
+    return share_text(entry.workgroups, entry.launched) if entry else ""
+
+
+def share_text(followed: int, launched: int) -> str:
+    return f"{followed:,} of {counted(launched, 'workgroup')} ({share(followed, launched)})"
 
 
 def _suppressed(record: RunRecord, check: str) -> str:
@@ -68,15 +80,16 @@ def _suppressed(record: RunRecord, check: str) -> str:
     return f"{' and '.join(parts)} suppressed" if parts else ""
 
 
-def _within(plan: Plan, check: str) -> str:
+def _within(coverage: Coverage, check: str) -> str:
+    plan = coverage.plan_or_default
     options = list(plan.filters)
     if plan.outputs_only and check in TRAP_KINDS.keys() - CHECK_KINDS.keys():
         options.append("--trap-outputs")
     if check == LOOPS.name and plan.loop_limit:
         options.append(f"--loop-limit {plan.loop_limit}")
     own = [_MEMORY[check]] if check in _MEMORY else []
-    if FINDING_KINDS[check].follows_workgroups and not plan.invocation_filters:
-        own.append(SAMPLE)
+    if followed := followed_text(coverage, check):
+        own.append(followed)
     return ", ".join(filter(None, (" ".join(options), " in ".join(own))))
 
 

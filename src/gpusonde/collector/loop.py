@@ -10,6 +10,7 @@ from queue import Empty
 from gpusonde.collector.closing import closing_notices
 from gpusonde.collector.control import Connection, Request, Server
 from gpusonde.collector.departures import has_ended
+from gpusonde.collector.followed import followed_workgroups
 from gpusonde.collector.nesting import FROM_INNER_RUNS
 from gpusonde.collector.session import Session
 from gpusonde.collector.state import CollectorState
@@ -127,6 +128,11 @@ class Collector(CollectorState):
         for session in [*self._departing, *self.sessions]:
             session.start_again()
 
+    def count_workgroups(self) -> None:
+        """Tells how many the checks have followed, since `start_again`."""
+        for entry in followed_workgroups(self.tally, self.context.sites.sites):
+            self.sink.coverage(entry)
+
     def account(self, is_stopped: Callable[[], bool] = lambda: False) -> None:
         """Tells of all that did not arrive or did not finish, since `start_again`.
 
@@ -136,6 +142,7 @@ class Collector(CollectorState):
             session.report_gaps()
             if session.process != self.program:
                 session.report_if_midway()
+        self.count_workgroups()
         for notice in closing_notices(self):
             self.sink.notice(notice)
         if self.options.proves_drivers:

@@ -18,6 +18,8 @@ class Plan:
     filters: tuple[str, ...] = ()
     # Those of them that choose among a launch's invocations.
     invocation_filters: tuple[str, ...] = ()
+    # Whether the run says how many workgroups were followed. If not, its sample was a fixed one.
+    counts_workgroups: bool = False
     # A capture sees a stretch of a process's life, so totals do not start from zero.
     is_capture: bool = False
     timing: bool = False
@@ -69,6 +71,16 @@ class OutOfScope:
     subject: str
 
 
+@dataclass(frozen=True)
+class Followed:
+    """How many workgroups a check kept a shadow of. A later entry replaces an earlier one."""
+
+    check: str
+    workgroups: int
+    # All that the kept launches had, of the shaders in which the check needs a shadow.
+    launched: int
+
+
 class ProofOutcome(str, Enum):
     FOUND = "found"
     MISSED = "missed"
@@ -85,7 +97,7 @@ class Proof:
     outcome: str  # a ProofOutcome, unless a later release has added one
 
 
-CoverageEntry = Plan | Use | Tested | OutOfScope | Proof | Suppressed
+CoverageEntry = Plan | Use | Tested | OutOfScope | Followed | Proof | Suppressed
 
 
 @dataclass
@@ -94,6 +106,7 @@ class Coverage:
     uses: list[Use] = field(default_factory=list)
     tested: list[Tested] = field(default_factory=list)
     out_of_scope: list[OutOfScope] = field(default_factory=list)
+    followed: dict[str, Followed] = field(default_factory=dict)  # by check
     proofs: list[Proof] = field(default_factory=list)
     suppressed: list[Suppressed] = field(default_factory=list)
 
@@ -114,6 +127,8 @@ class Coverage:
             self.uses.append(entry)
         elif isinstance(entry, Tested):
             self.tested.append(entry)
+        elif isinstance(entry, Followed):
+            self.followed[entry.check] = entry
         elif isinstance(entry, Proof):
             self.proofs.append(entry)
         elif isinstance(entry, Suppressed):

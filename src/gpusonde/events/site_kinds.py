@@ -112,7 +112,7 @@ LOOPS = _check("loops", "runaway loop", "a shader's loop passed the limit of tur
 
 # These are only ever counted. Invocations wrote one value to one place, which does no harm:
 SAME_WRITES = SiteKind("same_writes", is_trap=True)
-# A workgroup of the sample could not be followed. The site's format says why.
+# A workgroup that had to be followed could not be. The site's format says why.
 UNFOLLOWED = SiteKind("unfollowed", is_trap=True)
 # An invocation came to something that a check cannot judge. The format says what.
 UNDECIDED = SiteKind("undecided", is_trap=True)
@@ -124,6 +124,9 @@ UNUSED_READ = SiteKind("unused_read", is_trap=True, note_of="bounds")
 CHOSEN, BEGUN, ENDED, CUT_SHORT = (
     SiteKind(name, is_trap=True) for name in ("chosen", "begun", "ended", "cut_short")
 )
+
+# Workgroups that had a shadow, and that had none. The format names the checks that use it.
+FOLLOWED, PASSED_OVER = (SiteKind(name, is_trap=True) for name in ("followed", "passed_over"))
 
 # These two stand for a target of stores, and have tables of their own.
 DIGEST = SiteKind("digest")
@@ -140,7 +143,8 @@ SITE_KINDS = {
 FINDING_KINDS = {name: kind for name, kind in SITE_KINDS.items() if kind.finding}
 TRAP_KINDS = {name: kind for name, kind in FINDING_KINDS.items() if kind.is_trap}
 
-# The workgroups that a check follows, unless --group or --only chooses others.
+# The workgroups that a check always follows, unless --group or --only chooses others. In a trace
+# that does not count workgroups, it followed no more.
 FIRST_GROUPS = 2
 SAMPLE = f"the first {FIRST_GROUPS} workgroups and the last of each launch"
 

@@ -15,6 +15,8 @@ class Filters:
     # Whether the collector may let each trap keep its first few reports again, as a capture does.
     # The device must then ask the host's memory which round it is.
     has_rounds: bool = False
+    # Whether the checks that follow a sample of the workgroups must follow them all.
+    follows_all: bool = False
 
     @property
     def names_pixels(self) -> bool:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 NAME = "gpusonde"
 # The attribute of a test's report that says what its suppressions matched.
 SUPPRESSION_USE = "gpusonde_suppression_use"
+# The property of a test that says how many workgroups a check followed.
+FOLLOWED = "gpusonde_followed"
 _OBSERVER = "gpusonde-observer"
 
 
@@ -66,9 +68,15 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     """Here, since under xdist the process that prints this has no observer."""
     reports = (each for each in terminalreporter.stats.get("passed", ()) if each.when == "call")
-    lines = Counter(text for each in reports for name, text in each.user_properties if name == NAME)
+    properties = [pair for each in reports for pair in each.user_properties]
+    lines = Counter(text for name, text in properties if name == NAME)
     for text, count in lines.items():
         terminalreporter.write_line(f"gpusonde: {text} (tests: {count})")
+    if followed := [entry for name, entry in properties if name == FOLLOWED]:
+        from gpusonde.pytest_plugin.coverage import share_lines
+
+        for text in share_lines(followed):
+            terminalreporter.write_line(f"gpusonde: {text}")
     every_report = (each for own in terminalreporter.stats.values() for each in own)
     if uses := [use for each in every_report if (use := getattr(each, SUPPRESSION_USE, None))]:
         from gpusonde.pytest_plugin.suppressing import summary_lines

@@ -1,8 +1,11 @@
 """What a test's checks did not look at, though it passed them."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from gpusonde.analysis.record import RunRecord
+from gpusonde.analysis.scope import share_text
 from gpusonde.analysis.verdicts import verdicts
 from gpusonde.events import codes
 from gpusonde.events.checks import Checks
@@ -29,6 +32,8 @@ def checks_that_apply(record: RunRecord, checks: Checks, own: Checks) -> Checks:
 
 
 def coverage_lines(record: RunRecord, marked: Checks, applied: Checks) -> list[str]:
+    """Without the share of workgroups, so that tests have lines in common. See `share_lines`."""
+    record = replace(record, coverage=replace(record.coverage, followed={}))
     judgements = verdicts(record, Checks(frozenset(applied.of_shaders))).values()
     lines = [*scope_lines(judgements), *incomplete_lines(judgements)]
     if skipped := [name for name in marked.names if name not in applied.names]:
@@ -36,3 +41,13 @@ def coverage_lines(record: RunRecord, marked: Checks, applied: Checks) -> list[s
         reason = "no launch passed gpusonde_options" if has_launched else "no GPU work was seen"
         lines.append(f"{reason}, so nothing was checked for {', '.join(skipped)}")
     return lines
+
+
+def share_lines(entries: Iterable[tuple[str, int, int]]) -> Iterator[str]:
+    """Adds up the tests' entries, each of which has the fields of a `Followed`."""
+    by_check: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+    for check, followed, launched in entries:
+        by_check[check].append((followed, launched))
+    for check, counts in by_check.items():
+        text = share_text(sum(each[0] for each in counts), sum(each[1] for each in counts))
+        yield f"for shared memory and barriers, {check} followed {text} (tests: {len(counts)})"

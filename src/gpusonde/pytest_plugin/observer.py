@@ -4,6 +4,7 @@ import gc
 import warnings
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import astuple
 from typing import Any
 
 import pytest
@@ -18,7 +19,7 @@ from gpusonde.errors import Error
 from gpusonde.events import codes
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.notices import Notice
-from gpusonde.pytest_plugin import NAME, SUPPRESSION_USE, is_observed
+from gpusonde.pytest_plugin import FOLLOWED, NAME, SUPPRESSION_USE, is_observed
 from gpusonde.pytest_plugin.coverage import checks_that_apply, coverage_lines, has_kept_launch
 from gpusonde.pytest_plugin.live_trace import LiveTrace
 from gpusonde.pytest_plugin.settings import (
@@ -180,6 +181,8 @@ class Observer:
             # Nothing was asked of the launches that the filter left out.
             record.notices = [each for each in record.notices if each.code != codes.NO_LAUNCH_KEPT]
         item.user_properties += [(NAME, each) for each in coverage_lines(record, marked, applied)]
+        followed = (e for e in record.coverage.followed.values() if e.check in applied.of_shaders)
+        item.user_properties += [(FOLLOWED, astuple(each)) for each in followed]
         self._failing_findings = failing_findings(run, applied) if applied.of_shaders else []
         return other_failures(run, applied, self._fixture_rows)
 

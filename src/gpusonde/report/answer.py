@@ -1,11 +1,13 @@
 """The closing lines of `gpusonde check`: one verdict for all its checks, and what that covers."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from gpusonde.analysis.findings.entries import Findings
 from gpusonde.analysis.record import RunRecord
+from gpusonde.analysis.scope import followed_text
 from gpusonde.analysis.verdicts import FOUND, INCOMPLETE, Judgement, overall_state
-from gpusonde.events.site_kinds import FINDING_KINDS, SAMPLE
+from gpusonde.events.site_kinds import FINDING_KINDS
 from gpusonde.report.findings import suppressed_text
 from gpusonde.text import counted, joined_by_and
 
@@ -51,9 +53,12 @@ def _scope(record: RunRecord, judgements: Collection[Judgement]) -> str:
     plan, parts = record.coverage.plan_or_default, []
     if plan.filters:
         parts.append(f"within {' '.join(plan.filters)}")
-    sampled = [e.check for e in judgements if FINDING_KINDS[e.check].follows_workgroups]
-    if sampled and not plan.invocation_filters:
-        parts.append(f"{joined_by_and(sampled)} followed {SAMPLE}")
+    by_share: defaultdict[str, list[str]] = defaultdict(list)
+    for each in judgements:
+        if followed := followed_text(record.coverage, each.check):
+            by_share[followed].append(each.check)
+    if shares := [f"{joined_by_and(checks)} followed {text}" for text, checks in by_share.items()]:
+        parts.append(f"for shared memory and barriers, {', and '.join(shares)}")
     if outside := dict.fromkeys(subject for each in judgements for subject in each.scope.outside):
         parts.append(f"not looked at: {', '.join(outside)}")
     return "; ".join(parts)

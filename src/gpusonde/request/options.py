@@ -140,6 +140,7 @@ class Options:
             outputs_only=self.inspection.outputs_only,
             filters=tuple(map(" ".join, self.filter_options())),
             invocation_filters=tuple(map(" ".join, self._invocation_options())),
+            counts_workgroups=True,
             is_capture=is_capture,
             timing=self.selection.timing,
             numbers_launches=self.numbers_launches,

@@ -13,6 +13,7 @@ from gpusonde.passes.inspection import Watch
 from gpusonde.text import parse_size, size_option
 from gpusonde.wire import ring
 
+ALL_GROUPS = "all"
 CHECK_NAMES = (*TRAP_KINDS, "all")
 _LARGEST_ID = ANY[1]
 _LARGEST_COUNT = (1 << 31) - 1
@@ -43,6 +44,11 @@ def parse_box(text: str) -> Box:
     if len(axes) > 3:
         raise ValueError(f"{text!r} has {len(axes)} parts, but an id has only x, y and z")
     return tuple(_parse_range(axis.strip()) for axis in axes)
+
+
+def parse_groups(text: str) -> Box | str:
+    """Reads a box, or `ALL_GROUPS`."""
+    return ALL_GROUPS if text.strip() == ALL_GROUPS else parse_box(text)
 
 
 def parse_span(text: str) -> tuple[int, int]:

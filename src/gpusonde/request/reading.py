@@ -15,6 +15,7 @@ from gpusonde.events.suppressions import Suppression
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import DEFAULT_LOOP_LIMIT, Inspection
 from gpusonde.request.options import Options
+from gpusonde.request.parsers import ALL_GROUPS
 from gpusonde.request.table import OPTIONS, Option, dump_without_launches
 from gpusonde.runtimes.context import EventSelection
 
@@ -97,7 +98,9 @@ def make_options(
         dumps=dumps,
         dumps_loads=values["dump_loads"],
     )
-    filters = Filters(values["only"], values["group"], values["limit"])
+    follows_all = values["group"] == ALL_GROUPS
+    group = () if follows_all else values["group"]
+    filters = Filters(values["only"], group, values["limit"], follows_all=follows_all)
     launch_filter = LaunchFilter(values["kernel"], values["launch"], values["frame"])
     if inspection.when and not inspection.watches:
         raise ValueError(f"{spell('when')} is a condition for {spell('watch')}, which is missing")

@@ -124,8 +124,10 @@ class Keywords(TypedDict, total=False):
         "X[,Y[,Z]]", parsers.parse_box, default=(), advice_if_repeated=_ONE_RANGE,
     )]
     group: Annotated[str | int, Option(
-        Group.NARROW, "Keep these workgroups, written as for --only.",
-        "X[,Y[,Z]]", parsers.parse_box, default=(), advice_if_repeated=_ONE_RANGE,
+        Group.NARROW,
+        "Keep these workgroups, written as for --only. With 'all', the checks of shared memory "
+        "and barriers follow every workgroup, and not a sample.",
+        "X[,Y[,Z]]", parsers.parse_groups, default=(), advice_if_repeated=_ONE_RANGE,
     )]
     limit: Annotated[int, Option(
         Group.NARROW, "Keep the first N messages of each site.", "N", parsers.count_from(0),

@@ -7,7 +7,16 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-from gpusonde.events.coverage import Coverage, CoverageEntry, OutOfScope, Plan, Proof, Tested, Use
+from gpusonde.events.coverage import (
+    Coverage,
+    CoverageEntry,
+    Followed,
+    OutOfScope,
+    Plan,
+    Proof,
+    Tested,
+    Use,
+)
 from gpusonde.events.notices import Code, Missed, Notice, Weight
 from gpusonde.events.origins import Address, Device, Kernel, Place, ShaderInfo, Shape, Stack
 from gpusonde.events.site_kinds import kind_named
@@ -38,6 +47,7 @@ _COVERAGE_KINDS: dict[str, type[CoverageEntry]] = {
     "use": Use,
     "tested": Tested,
     "out_of_scope": OutOfScope,
+    "followed": Followed,
     "proof": Proof,
     "suppressed": Suppressed,
 }

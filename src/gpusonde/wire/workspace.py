@@ -11,11 +11,15 @@ MOST_BUFFERS = 1 << 16
 # A followed workgroup's shadow is up to 32 units of one of two pools. The small one comes first. It
 # serves the thousands of small workgroups that a GPU runs at once for a mesh shader.
 MOST_SHADOW_UNITS = 32
-SMALL_UNITS = 1 << 13
+# Each pool ends with spare units. Only those serve workgroups that need not be followed.
+SMALL_SPARE_UNITS = 3 << 11
+SMALL_UNITS = (1 << 13) + SMALL_SPARE_UNITS
 SMALL_UNIT_WORDS = 1 << 8
-LARGE_UNITS = 1 << 9
+LARGE_SPARE_UNITS = 3 << 7
+LARGE_UNITS = (1 << 9) + LARGE_SPARE_UNITS
 LARGE_UNIT_WORDS = MOST_SHADOW_UNITS * SMALL_UNIT_WORDS
 MOST_SHADOW_WORDS = MOST_SHADOW_UNITS * LARGE_UNIT_WORDS
+MEMO_ENTRIES = 1 << 13
 INDEX_TABLE_LENGTH = 1 << 10
 # With this bit, an entry of an index table is a normal number when it is read as a float.
 INDEX_TABLE_EXPONENT = 1 << 30
@@ -67,13 +71,21 @@ class IndexTables(ctypes.Structure):
     )
 
 
+class MemoEntry(ctypes.Structure):
+    """One kernel's launches of one size. See passes/device/launch_memo.py."""
+
+    _fields_ = (("key", _Word), ("first_launch", _Word), ("later_workgroups", _Word))
+
+
 class Workspace(ctypes.Structure):
     _fields_ = (
         ("buffers", LiveBuffers),
         ("next_place", _Word),  # counts the tries to take a shadow, and so says where the next is
+        ("next_spare_place", _Word),
         ("taken_units", _Word * _UNIT_BITS_WORDS),  # a bit for each unit of the two pools
-        ("line", _Word * (-(1 + _UNIT_BITS_WORDS) % _LINE_WORDS)),
+        ("line", _Word * (-(2 + _UNIT_BITS_WORDS) % _LINE_WORDS)),
         ("index_tables", IndexTables),
+        ("memo", MemoEntry * MEMO_ENTRIES),
     )
 
 

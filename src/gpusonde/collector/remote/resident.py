@@ -76,6 +76,7 @@ class Resident:
         if not self._observation:
             return []
         self._catch_up()
+        self.collector.count_workgroups()
         notices = list(closing_notices(self.collector))
         self._observation.flush()
         return [e for e in notices if e.weight is Weight.FINDING or e.code in codes.NOTES]

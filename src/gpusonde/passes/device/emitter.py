@@ -104,6 +104,10 @@ class Emitter(ABC):
         """Counts a report that has no record. `site` is its number within this shader."""
         raise NotImplementedError
 
+    def capture_round(self) -> UInt:
+        """Returns a number that changes where a capture begins. It may read the host's memory."""
+        raise NotImplementedError
+
     def identity(self) -> list[UInt]:
         """Returns the invocation's x, y and z."""
         raise NotImplementedError

@@ -71,6 +71,11 @@ class RingEmitter(Emitter):
     def count(self, site: Word) -> None:
         self._ring.count(self.number_in_run(site))
 
+    def capture_round(self) -> UInt:
+        if not self._filters.has_rounds:
+            return self.code.word(0)
+        return self._ring.host_counters.trap_round.atomic_load()
+
     def identity(self) -> list[UInt]:
         return [each.load() for each in self._identity]
 

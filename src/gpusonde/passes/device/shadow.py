@@ -13,7 +13,7 @@ no region's place depends on what a later check asks for.
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from gpusonde.events.site_kinds import UNDECIDED, UNFOLLOWED, SiteKind
+from gpusonde.events.site_kinds import FOLLOWED, PASSED_OVER, UNDECIDED, UNFOLLOWED, SiteKind
 from gpusonde.events.sites import Site
 from gpusonde.passes.device.broadcast import Broadcast
 from gpusonde.passes.device.cells import Cells
@@ -21,7 +21,7 @@ from gpusonde.passes.device.control_barriers import workgroup_barriers
 from gpusonde.passes.device.emitter import Emitter, Report, Start
 from gpusonde.passes.device.entry import WORKGROUP_STAGES, Prologue
 from gpusonde.passes.device.memory import SharedWord
-from gpusonde.passes.device.sampling import is_sampled
+from gpusonde.passes.device.sampling import Sample
 from gpusonde.passes.device.shadow_pool import NUMBER_BITS, ShadowPool
 from gpusonde.passes.device.sizes import Sizes
 from gpusonde.passes.device.workspace import WorkspaceMemory
@@ -65,13 +65,15 @@ class Shadow:
         self._sizes = [emitter.variable() for _ in range(3)]
         self._corner = [emitter.variable() for _ in range(3)]
         self._gap_reports: list[Function] = []
+        self._checks: set[str] = set()
         for barrier in workgroup_barriers(shader.module):
             barrier.order_buffers(emitter.editor)
         emitter.at_start.append(self._enter)
         emitter.at_end.append(self._leave)
 
     def serve(self, kind: SiteKind) -> None:
-        """Makes the check incomplete whenever a workgroup of the sample gets no shadow."""
+        """Makes the check incomplete whenever a required workgroup gets no shadow."""
+        self._checks.add(kind.name)
         too_large = self.gap(kind, "they have too many invocations or too much shared memory")
         busy = self.gap(kind, "too many ran at once; choose fewer with --group")
         with self._code.function() as function:
@@ -148,12 +150,15 @@ class Shadow:
         sizes = Sizes(code).of_workgroup(prologue.entry)
         self._note_place(prologue, sizes)
         broadcast, is_leader = Broadcast(prologue), self.own_index() == 0
-        with code.when(is_sampled(prologue, start.filters, sizes) & self._workspace.exists()):
+        sample = Sample(self._emitter, start, sizes)
+        # Only a leader can tell whether its workgroup is an extra one, so then all must ask theirs.
+        may_be_followed = code.boolean(True) if sample.has_extras else sample.is_required
+        with code.when(may_be_followed & self._workspace.exists()):
             # Either of two invocations may be the one that reports, so --only keeps both.
             start.keeps_traps.store(start.is_launch_kept)
             pool = self._pool()
-            with code.when(is_leader):
-                self._take(pool, start.is_launch_kept)
+            with code.when(is_leader & start.is_launch_kept):
+                self._take(pool, sample)
             self._fence()
             number = broadcast.send(self._number.load(), NUMBER_BITS, is_leader, self.wait)
             self._number.store(number)
@@ -165,6 +170,12 @@ class Shadow:
                 for row in range(self._rows):
                     self.in_row(row, self.own_index()).atomic_store(0)
             self.wait()
+        with code.when(is_leader & start.is_launch_kept):
+            sites = self._counting_site(FOLLOWED), self._counting_site(PASSED_OVER)
+            self._emitter.count(self.is_followed().select(*sites))
+
+    def _counting_site(self, kind: SiteKind) -> int:
+        return self._emitter.number(self._shader.whole_site(kind, " ".join(sorted(self._checks))))
 
     def _note_place(self, prologue: Prologue, sizes: list[UInt]) -> None:
         self._index.store(*prologue.load(BuiltIn.LocalInvocationIndex))
@@ -176,19 +187,27 @@ class Shadow:
             self._sizes[axis].store(sizes[axis])
             self._corner[axis].store(group * sizes[axis])
 
-    def _pool(self) -> ShadowPool:
-        words = self.row_length() * self._rows + 1 + self._cells.total * self._planes
-        return ShadowPool(self._emitter, words)
+    def _size(self) -> UInt:
+        return self.row_length() * self._rows + 1 + self._cells.total * self._planes
 
-    def _take(self, pool: ShadowPool, is_wanted: Bool) -> None:
+    def _pool(self) -> ShadowPool:
+        return ShadowPool(self._emitter, self._size())
+
+    def _take(self, pool: ShadowPool, sample: Sample) -> None:
         fits = self.invocations() <= MOST_INVOCATIONS
         if self._planes:
             room = MOST_SHADOW_WORDS - 1 - self.row_length() * self._rows
             fits &= self._cells.total <= room // self._planes
-        self._number.store(pool.take(is_wanted & fits))
-        is_busy = fits & ~self.is_followed()
+        is_wanted, is_extra = sample.is_required, None
+        if sample.has_extras:
+            # A site's number in the run belongs to one module.
+            shader = self._emitter.number_in_run(self._counting_site(FOLLOWED))
+            is_extra = sample.is_extra(shader, self._size()) & ~sample.is_required
+            is_wanted |= is_extra
+        self._number.store(pool.take(is_wanted & fits, is_extra))
+        is_missed = sample.is_required & ~self.is_followed()
         for report in self._gap_reports:
-            report(~fits, is_busy)
+            report(is_missed & ~fits, is_missed & fits)
 
     def _leave(self) -> None:
         with self.when_followed():
