@@ -15,8 +15,6 @@ from running import command, execute, run_compute
 import gpusonde
 
 SMALL = {"size": 2, "declarations": "shared uint s[2];"}
-# A thousand of these workgroups use up a first launch's budget of 2^26 words of shadow.
-LARGE = {"size": 1, "declarations": "shared uint8_t s[32768];"}
 
 
 def racing(where):
@@ -72,8 +70,10 @@ def test_the_share_is_of_the_launches_that_are_kept(options, expected):
 
 @pytest.mark.driver_independent
 def test_a_first_launch_has_a_budget():
-    result = clean("races", "s[i] = uint8_t(i); barrier(); data[0] = s[i];", x=1100, **LARGE)
-    assert 100 < share(result)[0] < 1100
+    body = "if (i == 0) s[0] = 1; barrier(); if (i == 1) data[0] = s[0];"
+    result = clean("races", body, x=1100, size=1024, declarations="shared uint s[1];")
+    # Those that have 2^20 invocations, and the last.
+    assert share(result) == (1025, 1100)
 
 
 def test_each_size_and_each_capture_has_a_first_launch():

@@ -48,7 +48,8 @@ class Sample:
     def is_extra(self, shader: UInt, shadow_words: UInt) -> Bool:
         """One invocation of each workgroup must ask. `shader` tells its module from all others."""
         total, (x, y, z) = self._total, self._sizes
-        key = [shader, self._start.prologue.entry.function, *self._constants(), *self._counts]
+        entry = self._code.word(self._start.prologue.entry.function)
+        key = [shader, entry, *self._constants(), *self._counts]
         is_first, turn = LaunchMemo(self._emitter).look_up(key, self._start.marker, total)
         by_invocations = self._code.word(_MOST_INVOCATIONS) // (x * y * z)
         budget = _least(_least(by_invocations, self._code.word(_MOST_WORDS) // shadow_words), total)
