@@ -14,6 +14,7 @@ from gpusonde.wire.descriptor_tables import (
     TABLE_PLACE_BITS,
     TABLE_WORDS,
     Status,
+    TableRequest,
 )
 
 SINGLE, MANY = Slot(0, 0, 0, 0), Slot(0, 0, NO_LIMIT, 0)
@@ -42,13 +43,13 @@ class Batches:
         launches = {number: Launch(SINGLE, key) for number, key in enumerate(keys, FIRST)}
         rows = BindingRows([row(number, each) for number, each in enumerate(states, FIRST)])
         self._tables.note_batch(FIRST, launches, rows)
-        return array("I", self._tables.table(shared, may_overlap))
+        return array("I", self._tables.table(TableRequest(may_overlap=may_overlap), shared))
 
     def table_of_array(self, count, written):
         elements = [ArrayElement(1, FIRST, 1, each, State.BOUND) for each in written]
         rows = BindingRows([row(FIRST, State.BOUND, WHOLE_ARRAY, count, 1)], elements)
         self._tables.note_batch(FIRST, {FIRST: Launch(MANY, 1)}, rows)
-        return self._tables.table((), False)
+        return self._tables.table(TableRequest(), ())
 
 
 def status(table, launch, key=1):

@@ -8,6 +8,7 @@ from gpusonde.events.coverage import Coverage
 from gpusonde.events.site_kinds import (
     CHECK_KINDS,
     FINDING_KINDS,
+    HAZARDS,
     LOOPS,
     RACES,
     SAMPLE,
@@ -16,9 +17,10 @@ from gpusonde.events.site_kinds import (
 )
 from gpusonde.text import counted, one_line, share
 
-# Each ends with what is looked at only in the workgroups that are followed.
+# Each ends with what is looked at only in the workgroups that are followed, if anything is.
 _MEMORY = {
-    RACES.name: "shared memory",
+    RACES.name: "each launch's buffers and images, and shared memory",
+    HAZARDS.name: "what launches, transfers and indirect arguments access",
     UNINIT.name: "local and private variables, and shared memory",
 }
 
@@ -95,7 +97,10 @@ def _within(coverage: Coverage, check: str) -> str:
 
 def _outside(record: RunRecord, check: str) -> tuple[str, ...]:
     entries = record.coverage.out_of_scope
-    return tuple(sorted({one_line(each.subject) for each in entries if each.check == check}))
+    subjects = {one_line(each.subject) for each in entries if each.check == check}
+    if check == HAZARDS.name:
+        subjects.add("the host's accesses")
+    return tuple(sorted(subjects))
 
 
 def _idle_processes(record: RunRecord) -> tuple[str, ...]:

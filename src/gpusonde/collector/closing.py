@@ -57,7 +57,7 @@ def closing_notices(collector: CollectorState) -> Iterator[Notice]:
     )
     if not keeps_nothing and not tally.damaged:
         yield from _absences(tally, sites, options)
-    if findings := list(_findings(tally, sites, _sightings(collector))):
+    if findings := [*_findings(tally, sites, _sightings(collector)), *_hazards(collector)]:
         # A site may have been counted and have had no record.
         collector.sink.sites(sites)
     yield from findings
@@ -156,6 +156,15 @@ def _sightings(collector: CollectorState) -> Mapping[int, list[Sighting]]:
     from gpusonde.collector.creating_calls import with_creating_calls
 
     return with_creating_calls(sightings, collector.context)
+
+
+def _hazards(collector: CollectorState) -> list[Notice]:
+    if not collector.tally.hazards:
+        return []
+    # Slow to import.
+    from gpusonde.collector.hazard_notices import hazard_notices
+
+    return hazard_notices(collector.tally.hazards.values(), collector.context)
 
 
 def _findings(

@@ -24,6 +24,12 @@ def with_creating_calls(
 
 def _creating_calls(context: RunContext, stacks: Collection[int]) -> dict[int, str]:
     """By the number of each call stack."""
+    journal = resolved_stacks(context, stacks)
+    return {number: creating_call(journal, number) for number in stacks}
+
+
+def resolved_stacks(context: RunContext, stacks: Collection[int]) -> Journal:
+    """Returns one that has only those call stacks, with their functions and lines."""
     journal = Journal()
     offsets: defaultdict[str, set[int]] = defaultdict(set)
     for (addresses, python), number in context.stack_numbers.items():
@@ -34,4 +40,4 @@ def _creating_calls(context: RunContext, stacks: Collection[int]) -> dict[int, s
     for library, own in offsets.items():
         for offset, frames in symbolise(library, own).items():
             journal.symbols[Address(library, offset)] = list(frames)
-    return {number: creating_call(journal, number) for number in stacks}
+    return journal

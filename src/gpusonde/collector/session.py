@@ -21,7 +21,6 @@ from gpusonde.events import codes
 from gpusonde.events.coverage import Use
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
-from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.passes.linking import RingTarget
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.process_link import ProcessLink
@@ -34,6 +33,7 @@ from gpusonde.wire.control import Message, Problem, RuntimeId
 if TYPE_CHECKING:
     from gpusonde.collector.rings.event_ring import EventRing
     from gpusonde.collector.rings.reader import RingReader
+    from gpusonde.events.hazards import CountedHazard
 
 _SHORT_RUN_SECONDS = 2
 
@@ -73,6 +73,8 @@ class Session:
             Message.RECORD: self._record,
             Message.CALLS: self._calls,
             Message.DESCRIPTOR_TABLE: self._descriptor_table,
+            Message.FOOTPRINTS: self._footprints,
+            Message.CATCH_UP: lambda _: connection.reply(),
             Message.DESCRIPTOR_READS: self._descriptor_reads,
             **self._shaders.handlers,
         }
@@ -219,13 +221,33 @@ class Session:
     def _track_bindings(self) -> None:
         # Slow to import.
         from gpusonde.runtimes.vulkan.bindings.tracker import BindingTracker
+        from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
 
-        link, collector = self._link, self._collector
-        serials = SharedSerials(collector.context)
-        has_tables = BOUNDS in collector.options.inspection.traps
-        link.bindings = BindingTracker(
-            self.process, link.kernels, serials, collector.notify, has_tables
+        collector = self._collector
+        outlets = Outlets(
+            self.process,
+            self._link.kernels,
+            collector.notify,
+            frozenset(collector.options.inspection.traps),
+            collector.shaders.memories,
+            collector.options.launch_filter,
+            cover=lambda entry: collector.post(partial(collector.sink.coverage, entry)),
+            report=lambda hazards: collector.post(partial(self._note_hazards, hazards)),
         )
+        self._link.bindings = BindingTracker(SharedSerials(collector.context), outlets)
+
+    def _note_hazards(self, hazards: list[CountedHazard]) -> None:
+        # Their call stacks and resources are told of in events.
+        self._open_events()
+        self._read_events()
+        for each in hazards:
+            each.process = self.process
+            each.stack_numbers = self._link.number_stacks(each, self._collector.sink)
+            self._collector.tally.note_hazard(each)
+
+    def _footprints(self, request: Request) -> None:
+        assert self._link.bindings
+        self._link.bindings.take_footprints(request.body)
 
     def _calls(self, request: Request) -> None:
         assert self._link.bindings

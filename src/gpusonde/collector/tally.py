@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpusonde.events.firings import Firing
+from gpusonde.events.hazards import CountedHazard
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sightings import Sighting
@@ -40,6 +41,7 @@ class Tally:
     first_findings: dict[int, FirstFinding] = field(default_factory=dict)  # as they came
     first_unshown: dict[int, FirstFinding] = field(default_factory=dict)
     sightings: dict[int, list[Sighting]] = field(default_factory=dict)  # the earliest few
+    hazards: dict[object, CountedHazard] = field(default_factory=dict)  # by their keys
     has_wanted_launch: bool = False
     launched_kernels: set[int] = field(default_factory=set)  # in earlier captures too
     naming_advice: Notice | None = None
@@ -73,12 +75,18 @@ class Tally:
         own.sort(key=lambda each: each.firing.order)
         del own[_MOST_SIGHTINGS:]
 
+    def note_hazard(self, hazard: CountedHazard) -> None:
+        known = self.hazards.setdefault(hazard.key, hazard)
+        if known is not hazard:
+            known.count += hazard.count
+
     def start_again(self) -> None:
         self.largest_burst = self.lost_slots = self.lost_events = 0
         self.damaged = self.uncopied = self.has_creation_failure = self.has_wanted_launch = False
         self.first_findings.clear()
         self.first_unshown.clear()
         self.sightings.clear()
+        self.hazards.clear()
         self.delivered.clear()
         self.dropped.clear()
         self.over_limit.clear()

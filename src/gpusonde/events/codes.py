@@ -43,10 +43,10 @@ def _findings(
 ) -> str:
     kind = kind_named(checks[0])
     text = f"{location}: {counted(count, kind.noun, kind.plural)}"
-    if kind.is_trap:
+    if kind.counts == "invocation":
         how = "loaded by" if more["is_load"] else "in"
         text = f"{location}: {kind.noun} {how} {counted(count, 'invocation')}"
-    if shown < count:
+    if shown < count and "hazard" not in more:
         text += f" ({shown:,} shown)"
     if source:
         text += f": {source}"

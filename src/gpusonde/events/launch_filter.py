@@ -82,6 +82,13 @@ class LaunchFilter:
         """The globs that ask for a kernel, and fit none of these."""
         return [glob for glob in self._included if not any(_fits_kernel(glob, e) for e in kernels)]
 
+    def keeps_one(self, kernel: Kernel | None, launch: int, frame: int) -> bool:
+        """A command that is no launch has no kernel, and the number 0."""
+        if self.kernels and not (self.keeps_kernel(kernel) if kernel else not self._included):
+            return False
+        spans = ((self.launches, launch), (self.frames, frame))
+        return all(span[0] <= number <= span[1] for span, number in spans if span)
+
     def keeps(self, rows: Array, kernels: Mapping[int, Kernel]) -> Array:
         """Marks the rows of the launches table that pass."""
         import numpy as np

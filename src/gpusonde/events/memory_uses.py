@@ -68,6 +68,10 @@ class MemoryUse:
         return self.bitmap_start(len(self.patterns), pages)
 
     @cached_property
+    def entries(self) -> frozenset[int]:
+        return frozenset().union(*(each.entries for each in self.patterns))
+
+    @cached_property
     def can_be_exact(self) -> bool:
         return any(each.spans for each in self.patterns)
 
@@ -79,6 +83,7 @@ class ShaderMemory:
     has_footprints: bool = False
     has_stamps: bool = False
     has_barriers: bool = False
+    has_interlock: bool = False  # which orders fragments, also those of different draws
 
     @property
     def key(self) -> int:

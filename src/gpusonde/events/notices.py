@@ -67,9 +67,10 @@ class Code:
     explains_silence: bool = field(default=False, compare=False)
     # It says why the run does not end, so it cannot wait for the end.
     is_urgent: bool = field(default=False, compare=False)
+    only_for: tuple[str, ...] = field(default=(), compare=False)  # its notices' `checks`
 
     def __call__(self, **fields: object) -> "Notice":
-        return Notice(self, fields)
+        return Notice(self, {"checks": list(self.only_for), **fields} if self.only_for else fields)
 
 
 @dataclass(frozen=True)

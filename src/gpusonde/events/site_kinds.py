@@ -1,7 +1,7 @@
 """The kinds of site. All that is particular to a kind stands in its row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpusonde.printf.c_format import c_template
 from gpusonde.printf.template import Template, make_template, natural_template
@@ -29,6 +29,12 @@ class SiteKind:
     follows_workgroups: bool = False
     # For a note, which is only counted, its check. A note's format is a sentence with no values.
     note_of: str = ""
+    is_between_commands: bool = False  # so no invocation is to blame
+
+    @property
+    def counts(self) -> str:
+        """What its count is of. An assertion counts each failure, and a trap each invocation once."""
+        return "invocation" if self.is_trap and not self.is_between_commands else "time"
 
     def __eq__(self, other: object) -> bool:
         """By name, since options are copied to the collector's process."""
@@ -109,7 +115,11 @@ ARITHMETIC = _check(
     "arithmetic", "undefined arithmetic", "a shader's arithmetic had no defined result"
 )
 LOOPS = _check("loops", "runaway loop", "a shader's loop passed the limit of turns")
-HAZARDS = _check("hazards", "hazard", "nothing ordered two commands that share memory")
+HAZARDS = CHECK_KINDS["hazards"] = replace(
+    _check("hazards", "hazard", "nothing ordered two commands that share memory"),
+    plural="hazards",
+    is_between_commands=True,
+)
 
 # These are only ever counted. Invocations wrote one value to one place, which does no harm:
 SAME_WRITES = SiteKind("same_writes", is_trap=True)

@@ -58,6 +58,8 @@ class Site:
     def location(self) -> str:
         """`blur.comp:14`; with no line, the shader and the instruction: `shader-5e1f09ab#57`."""
         shader = self.shader_name or f"shader-{self.shader}"
+        if not self.line and self.kind.is_between_commands and not self.shader:
+            return one_line(shader)
         if not self.line:
             return one_line(f"{shader}#{self.instruction}")
         base_name = self.file.replace("\\", "/").rpartition("/")[2]
@@ -75,7 +77,7 @@ class Site:
 
     @property
     def lacks_source(self) -> bool:
-        return self.kind.is_in_shader and not self.source
+        return self.kind.is_in_shader and bool(self.shader) and not self.source
 
     @property
     def binding_text(self) -> str:

@@ -49,4 +49,5 @@ def _of_finding(finding: Finding) -> Record:
 
 def _of_occurrence(occurrence: Occurrence) -> Record:
     record = {name: getattr(occurrence, name) for name in _OF_OCCURRENCE}
-    return record | {"resource": occurrence.resource and asdict(occurrence.resource)}
+    parts = {"resource": occurrence.resource, "hazard": occurrence.hazard}
+    return record | {name: each and asdict(each) for name, each in parts.items()}

@@ -11,6 +11,8 @@ from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.wire.ring import Counters
 
 if TYPE_CHECKING:
+    from gpusonde.events.hazards import CountedHazard
+    from gpusonde.events.sink import Sink
     from gpusonde.runtimes.launches.history import LaunchHistory
     from gpusonde.runtimes.vulkan.bindings.tracker import BindingTracker
     from gpusonde.runtimes.vulkan.sighting import ResourceFinder
@@ -27,6 +29,7 @@ class ProcessLink:
     history: LaunchHistory | None = None
     resource_finder: ResourceFinder | None = None
     may_be_compiling: Callable[[], list[Kernel]] = list
+    number_stacks: Callable[[CountedHazard, Sink], tuple[int, ...]] = lambda *_: ()
     oldest_unfinished: int = 0  # all launches before this one have finished
     last_launch: int = 0
     last_frame: int = 0

@@ -49,15 +49,15 @@ class Stacks:
     def numbers(self, group: Group, sink: Sink) -> Array:
         """Each event's stack number, for events that carry a whole call stack."""
         distinct, choice = group.trailing()
-        return np.array([self._number(each, sink) for each in distinct], np.uint32)[choice]
+        return np.array([self.number(each, sink) for each in distinct], np.uint32)[choice]
 
     def callers(self, group: Group, sink: Sink) -> Array:
         """Each event's stack number, for events that carry one return address. 0 if unknown."""
         distinct, choice = np.unique(group["caller"], return_inverse=True)
-        numbers = [self._number(each.tobytes(), sink) if each else 0 for each in distinct]
+        numbers = [self.number(each.tobytes(), sink) if each else 0 for each in distinct]
         return np.array(numbers, np.uint32)[choice]
 
-    def _number(self, raw: bytes, sink: Sink) -> int:
+    def number(self, raw: bytes, sink: Sink) -> int:
         if raw not in self._seen:
             returns, python = _split(raw)
             # A return address lies just past its call, perhaps on the next line.

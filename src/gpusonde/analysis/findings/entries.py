@@ -117,6 +117,7 @@ class Findings:
             site.line or None,
             shortened(one_line(site.source), _LONGEST_CODE),
             shader=one_line(site.shader),
+            hazard=fired.hazard,
             site=fired.number,
         )
         if fired.shown is None:
@@ -127,7 +128,9 @@ class Findings:
         places = [f"the {stage} stage"]
         if text := origin_text(origin, kernels):
             places[0] += f" of {text}"
-        places.append("invocation [{},{},{}]".format(*firing.invocation))
+        invocation = None if fired.hazard else firing.invocation
+        if invocation:
+            places.append("invocation [{},{},{}]".format(*invocation))
         if fired.first and fired.first.is_before(firing):
             places.append(f"and first in launch {fired.first.order}")
         return replace(
@@ -137,7 +140,7 @@ class Findings:
             process=firing.process,
             launch=origin.launch or None,
             frame=origin.frame or None,
-            invocation=firing.invocation,
+            invocation=invocation,
             where=f"in {', '.join(places)}",
             resource=_printable(fired.resource) if fired.resource else None,
         )
@@ -183,6 +186,8 @@ def _line_of(fired: FiredSite) -> Hashable:
     site = fired.site
     if site.line:
         return (site.file, site.line, site.source or site.shader)
+    if not site.shader:
+        return site
     if site.kind in (LOOPS, BARRIER):
         return (site.shader, site.instruction)
     # An unrolled loop has a copy of its instruction for each turn.

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpusonde.events.hazards import Hazard
 from gpusonde.events.sightings import AccessedResource
+from gpusonde.events.site_kinds import kind_named
 from gpusonde.text import counted
 
 State = Literal["found", "suppressed", "note"]
@@ -34,12 +36,12 @@ class Occurrence:
     invocation: tuple[int, int, int] | None = None
     where: str = ""  # those in words
     resource: AccessedResource | None = None  # the buffer or the image that it accessed there
+    hazard: Hazard | None = None  # the two commands, if nothing ordered them
     site: int | None = field(default=None, repr=False, compare=False)
 
     @property
     def how_often(self) -> str:
-        # An assertion counts each failure, and the other checks each invocation once.
-        return counted(self.count, "time" if self.check == "assert" else "invocation")
+        return counted(self.count, kind_named(self.check).counts)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Finding(Occurrence):
     def details(self) -> list[str]:
         """The sentences between its code and its next step."""
         lines = [f"{self.where}; {self.how_often} in all" if self.where else self.how_often]
+        if self.hazard:
+            lines = [*self.hazard.lines, f"{self.how_often} in all"]
         if self.resource:
             lines.append(str(self.resource))
         alike = "on the same line" if self.line else "from the same operation"

@@ -11,6 +11,7 @@ from gpusonde.analysis.record import RunRecord
 from gpusonde.analysis.samples import Sample
 from gpusonde.errors import Error
 from gpusonde.events.firings import Firing
+from gpusonde.events.hazards import Hazard
 from gpusonde.events.notices import Notice, Weight
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sightings import AccessedResource, Sighting
@@ -35,6 +36,9 @@ class FiredSite:
         self.sightings: list[Sighting] = []
         with suppress(msgspec.ValidationError):
             self.sightings = msgspec.convert(notice.fields.get("sightings", []), list[Sighting])
+        self.hazard: Hazard | None = None
+        with suppress(msgspec.ValidationError):
+            self.hazard = msgspec.convert(notice.fields.get("hazard"), Hazard)
         self._record = record
         self._excerpts = excerpts
 

@@ -10,8 +10,8 @@ _REPORTS = 100
 
 
 def next_command(record: RunRecord, fired: FiredSite) -> str:
-    """Empty if it is not known where the site fired."""
-    if fired.shown is None:
+    """Empty if it is not known where the site fired. A hazard says all that there is to know."""
+    if fired.shown is None or fired.hazard:
         return ""
     plan = record.coverage.plan_or_default
     options = _options(fired, plan.loop_limit)

@@ -77,10 +77,13 @@ def own_places(journal: Journal, stack: int) -> tuple[Place, ...]:
 
 def creating_call(journal: Journal, stack: int) -> str:
     """The program's innermost frame, as `model.c:120`, or its function if it has no line."""
-    for function, file, line in own_places(journal, stack)[:1]:
-        base_name = file.replace("\\", "/").rpartition("/")[2]
-        return one_line(f"{base_name}:{line}" if base_name and line else function)
-    return ""
+    return "".join(map(short_place, own_places(journal, stack)[:1]))
+
+
+def short_place(place: Place) -> str:
+    function, file, line = place
+    base_name = file.replace("\\", "/").rpartition("/")[2]
+    return one_line(f"{base_name}:{line}" if base_name and line else function.partition("(")[0])
 
 
 class CallSites:

@@ -31,6 +31,7 @@ from gpusonde.runtimes.kernel_book import ShaderNames
 from gpusonde.spirv.ir.module import DataGraphError, has_strings, malformed_as_error
 
 if TYPE_CHECKING:
+    from gpusonde.events.memory_uses import ShaderMemory
     from gpusonde.passes.instrument import Rewritten
     from gpusonde.runtimes.vulkan.bindings.uses import Uses
 
@@ -62,6 +63,7 @@ class ShaderService:
         self.has_instrumented = False
         self.most_digest_targets = 0
         self.enabled: dict[str, Set[str]] = {}  # the features of each shader's device
+        self.memories: dict[int, ShaderMemory] = {}  # by their modules' keys
         self._options = options
         self._sink = sink
         self._post = post
@@ -177,6 +179,8 @@ class ShaderService:
             self.has_instrumented = True
             self.most_digest_targets = max(self.most_digest_targets, result.digest_targets)
             self.enabled[shader.id] = enabled
+            if result.memory:
+                self.memories[result.memory.module_key] = result.memory
             self._report_coverage(shader, result, process)
             self._proofs.note_checks(process, device, _checks_at_work(result))
             for notice in self.watches.note(shader, result.watches, process):

@@ -36,6 +36,7 @@ class HazardsPass(CheckPass):
             self._mark_each(alike)
         if patterns.all:
             patterns.memory.has_footprints = self.emitter.has_records = True
+            patterns.memory.has_interlock = bool(self.module.all(Op.BeginInvocationInterlockEXT))
             self.report.memory = patterns.memory
         return sum(len(each.accesses) for each in patterns.all)
 

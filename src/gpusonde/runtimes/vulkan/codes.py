@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any
 
 from gpusonde.events.notices import Code, Missed, Weight
+from gpusonde.events.site_kinds import HAZARDS, RACES
 from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.names import result_name, stage_name
 from gpusonde.text import counted
@@ -134,7 +135,14 @@ def _no_ring(device: str, result: str, **_: object) -> str:
     return text + "--log Tool shows how each way of sharing failed"
 
 
+def _no_room(name: str, check: str, need: str) -> Code:
+    text = f"a submit to {{device}} was not checked for {check}: there was no memory for {need}"
+    return Code(name, Weight.PROBLEM, text, _SHADER_WORK, only_for=(check,))
+
+
 PROBLEMS = {
+    Problem.NO_FOOTPRINTS: _no_room("no_footprints", HAZARDS.name, "what its launches touch"),
+    Problem.NO_STAMPS: _no_room("no_stamps", RACES.name, "the shadows of its buffers and images"),
     Problem.NO_RING: Code("no_ring", Weight.PROBLEM, _no_ring, _SHADER_WORK, lasts=True),
     **{
         key: Code(key.name.lower(), Weight.PROBLEM, text, (Missed.SHADER_WORK, Missed.ALLOCATIONS))
@@ -291,6 +299,19 @@ DESCRIPTORS_UNCHECKED = Code(
     "descriptors_unchecked",
     Weight.PROBLEM,
     "some descriptors of process {process} were not checked, since {reason}",
+    _SHADER_WORK,
+)
+MEMORY_UNCHECKED = Code(
+    "memory_unchecked",
+    Weight.PROBLEM,
+    "some buffers or images were not checked for {checks:list}: {reason}",
+    _SHADER_WORK,
+)
+HAZARDS_UNJUDGED = Code(
+    "hazards_unjudged",
+    Weight.PROBLEM,
+    "what some launches of process {process} touched did not arrive, so they were not checked for "
+    "hazards; let it wait for a fence or destroy its device before it ends",
     _SHADER_WORK,
 )
 DIGESTS_UNREAD = Code(

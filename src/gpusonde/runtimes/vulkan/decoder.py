@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+from gpusonde.events.hazards import CountedHazard
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Limit
 from gpusonde.events.sink import Sink
-from gpusonde.events.site_kinds import DIGEST
+from gpusonde.events.site_kinds import DIGEST, HAZARDS
 from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.event_decoder import EventDecoder
 from gpusonde.runtimes.memory_rows import send_memory
@@ -51,6 +52,7 @@ class VulkanDecoder(EventDecoder):
         self._resources = ResourceHistory(self._objects, self._stacks, self._devices)
         if selection.bindings:
             link.resource_finder = ResourceFinder(self._launches.history, self._resources)
+            link.number_stacks = self._number_stacks
         self._digests = DigestRows(context, link.process, self._launches.history)
         self._culprits = Culprits(link, self._progress, self._launches.history, context)
         link.may_be_compiling = self._culprits.may_be_compiling
@@ -94,6 +96,8 @@ class VulkanDecoder(EventDecoder):
         if batches:
             count = len({batch.submit for batch in batches})
             yield codes.WORK_UNFINISHED(count=count, **self._culprits.describe(batches))
+        elif self._link.bindings and self._link.bindings.has_unjudged_hazards:
+            yield codes.HAZARDS_UNJUDGED(checks=[HAZARDS.name], process=self._link.process)
         yield from self._digests.gaps()
         if self._has_overlap and self._context.selection.digests:
             yield codes.DIGESTS_IN_DOUBT(checks=[DIGEST.name], process=self._link.process)
@@ -108,6 +112,12 @@ class VulkanDecoder(EventDecoder):
         if self._link.resource_finder:
             self._link.resource_finder.start_again()
         self._has_overlap = self._link.has_wanted_launch = False
+
+    def _number_stacks(self, counted: CountedHazard, sink: Sink) -> tuple[int, ...]:
+        memory, known = counted.hazard.memory, self._resources.by_number
+        resources = (known.get(e.number) if e else None for e in (memory.resource, memory.alias))
+        recording = [self._stacks.number(each, sink) for each in counted.stacks]
+        return (*recording, *(each.stack if each else 0 for each in resources))
 
     def _follow_work(self, groups: Mapping[str, Group], sink: Sink) -> None:
         self._progress.advance(groups)

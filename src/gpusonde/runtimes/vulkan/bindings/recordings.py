@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpusonde.runtimes.vulkan.bindings.in_memory.mappings import HeapMappings, Heaps, MappedKernel
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import Range
 from gpusonde.runtimes.vulkan.bindings.layouts import UNKNOWN_LAYOUT, Layouts, PipelineLayout
+from gpusonde.runtimes.vulkan.bindings.resources import View
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSet, DescriptorSets, unknown_set
 from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
 from gpusonde.wire.vulkan_calls import Point
@@ -40,6 +41,13 @@ class RecordedLaunch(NamedTuple):
     has_buffers: bool  # its command buffer has bound descriptor buffers
     mapped: MappedKernel | None  # of a kernel with descriptor heaps
     heaps: Heaps
+
+    def view_at(self, number: int, binding: int, element: int) -> View | None:
+        """None also for a descriptor that is in no set."""
+        owner = self.sets.get(number, _DISTURBED).set
+        declared = owner.layout.bindings.get(binding) if owner else None
+        descriptor = owner.written.get(declared.start + element) if owner and declared else None
+        return descriptor.view if descriptor else None
 
     def allows_late_writes(self, number: int, binding: int) -> bool:
         owner = self.sets.get(number, _DISTURBED).set

@@ -8,8 +8,10 @@ from operator import attrgetter
 from typing import Any
 
 from gpusonde.runtimes.vulkan.bindings.handles import SharedHandles
+from gpusonde.runtimes.vulkan.bindings.image_shapes import ImageShape
 from gpusonde.runtimes.vulkan.names import enumerant_value
 from gpusonde.text import one_line
+from gpusonde.wire.vulkan_calls import ImageBox
 
 WHOLE_SIZE = (1 << 64) - 1
 _ADDRESS = attrgetter("address")
@@ -41,6 +43,16 @@ class Resource(Object):
     block: Object | None = None
     block_offset: int = 0
     address: int = 0
+    # Only for the checks of device memory.
+    shape: ImageShape | None = None
+    is_written: bool = False  # a shader has had it bound for writing
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """Its space, as in a `Span`, and where it begins there."""
+        if self.block and self.size:
+            return self.block.number, self.block_offset
+        return -self.number, 0
 
 
 @dataclass(slots=True, eq=False)
@@ -50,6 +62,9 @@ class View(Object):
     range: int = 0
     level: int = 0
     layer: int = 0
+    # Only for the checks of device memory: an image view's part, and a buffer view's VkFormat.
+    box: ImageBox | None = None
+    format: int = 0
 
 
 def range_in(buffer: Resource, offset: int, size: int) -> int:
@@ -72,7 +87,8 @@ class Resources:
         self._take_number = take_number
         self.blocks: dict[int, Object] = {}
         self.images: dict[int, Resource] = {}
-        self._by_address: list[Resource] = []
+        self.by_number: dict[int, Resource] = {}
+        self.by_address: list[Resource] = []
         self._resources = {BUFFER: self.buffers, IMAGE: self.images, STRUCTURE: self.structures}
         self._objects: dict[int, dict[int, Any]] = {
             **self._resources,
@@ -86,7 +102,17 @@ class Resources:
         self.blocks[handle] = Object(self._take_number(MEMORY, handle))
 
     def resource(self, kind: int, handle: int, size: int) -> None:
-        self._resources[kind][handle] = Resource(self._take_number(kind, handle), size=size)
+        made = Resource(self._take_number(kind, handle), size=size)
+        self._resources[kind][handle] = self.by_number[made.number] = made
+
+    def image_shape(self, handle: int, *shape: int) -> None:
+        self.images[handle].shape = ImageShape(*shape)
+
+    def view_shape(self, handle: int, data: bytes) -> None:
+        self.image_views[handle].box = ImageBox.from_buffer_copy(data)
+
+    def view_format(self, handle: int, texel_format: int) -> None:
+        self.buffer_views[handle].format = texel_format
 
     def structure(self, handle: int, buffer: int, offset: int, size: int) -> None:
         """One that was made at an address has no buffer, and is not in the memory table."""
@@ -118,7 +144,7 @@ class Resources:
         buffer = self.buffers.get(handle)
         if buffer and address and not buffer.address:
             buffer.address = address
-            insort(self._by_address, buffer, key=_ADDRESS)
+            insort(self.by_address, buffer, key=_ADDRESS)
 
     def name(self, kind: int, handle: int, text: bytes) -> None:
         if named := self._objects.get(kind, {}).get(handle):
@@ -131,11 +157,12 @@ class Resources:
         if ended := self._objects.get(kind, {}).pop(handle, None):
             ended.is_destroyed = True
             self._note_change(ended)
+            self.by_number.pop(ended.number, None)
             if isinstance(ended, Resource) and ended.address:
-                place = bisect_right(self._by_address, ended.address, key=_ADDRESS) - 1
-                while self._by_address[place] is not ended:
+                place = bisect_right(self.by_address, ended.address, key=_ADDRESS) - 1
+                while self.by_address[place] is not ended:
                     place -= 1
-                del self._by_address[place]
+                del self.by_address[place]
 
     def _note_change(self, changed: Object) -> None:
         if changed.is_in_array:
@@ -151,18 +178,25 @@ class Resources:
 
     def buffer_at(self, address: int) -> Resource | None:
         """The live buffer that holds the address, or else one that ends there."""
-        end = bisect_right(self._by_address, address, key=_ADDRESS)
+        end = bisect_right(self.by_address, address, key=_ADDRESS)
         ends_there = None
-        for buffer in reversed(self._by_address[max(end - _MOST_ALIASES, 0) : end]):
+        for buffer in reversed(self.by_address[max(end - _MOST_ALIASES, 0) : end]):
             if address < buffer.address + buffer.size:
                 return buffer
             if address == buffer.address + buffer.size:
                 ends_there = buffer
         return ends_there
 
+    def range_of(self, buffer: int, offset: int) -> tuple[Resource | None, int]:
+        """A buffer and a place in it. With no handle, `offset` is a device address."""
+        if buffer:
+            return self.buffers.get(buffer), offset
+        found = self.buffer_at(offset)
+        return found, offset - found.address if found else 0
+
     def buffers_holding(self, address: int, size: int) -> list[Resource]:
         """The live buffers that hold the whole range, or else those that hold its start."""
-        end = bisect_right(self._by_address, address, key=_ADDRESS)
-        nearest = self._by_address[max(end - _MOST_ALIASES, 0) : end]
+        end = bisect_right(self.by_address, address, key=_ADDRESS)
+        nearest = self.by_address[max(end - _MOST_ALIASES, 0) : end]
         found = [each for each in nearest if address < each.address + each.size]
         return [each for each in found if address + size <= each.address + each.size] or found

@@ -1,16 +1,15 @@
-"""Makes the table that tells a batch's shaders about their descriptors.
+"""Makes the records that tell a batch's shaders about their descriptors.
 
-`wire/descriptor_tables.py` has its layout.
+`wire/descriptor_tables.py` has their layout.
 """
 
-from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Sequence
 
 from gpusonde.events.bindings import Binding, State
+from gpusonde.runtimes.vulkan.bindings.launch_table import LaunchTable, Placed
 from gpusonde.runtimes.vulkan.bindings.recordings import RecordedLaunch
+from gpusonde.runtimes.vulkan.bindings.resolved_batch import ResolvedBatch
 from gpusonde.runtimes.vulkan.bindings.statuses import (
     ALL_FINE,
     UNLIMITED,
@@ -22,58 +21,31 @@ from gpusonde.runtimes.vulkan.bindings.statuses import (
     unsettled,
 )
 from gpusonde.spirv.analysis.descriptor_slots import RecordLayout, Slot
-from gpusonde.wire.descriptor_tables import (
-    LONGEST_INDEX,
-    NIBBLE_BITS,
-    NIBBLES_PER_WORD,
-    NO_LIMIT,
-    TABLE_DIRECTORY,
-    TABLE_PLACE_BITS,
-    TABLE_WORDS,
-    Status,
-)
-from gpusonde.wire.ring import WORD_BYTES
+from gpusonde.wire.descriptor_tables import NIBBLE_BITS, NIBBLES_PER_WORD, NO_LIMIT, Status
 
-_QUAD_WORDS = 4
 # What one shader is told: an entry for each of its slots.
 _Record = tuple[RecordLayout, tuple[Elements, ...]]
+# By the first of the launches that have one number on the device.
+DescriptorRecords = dict[int, tuple[_Record, ...]]
 
 
-class NoRoomError(Exception):
-    pass
-
-
-def make_table(
-    statuses: Statuses,
-    first: int,
-    launches: dict[int, RecordedLaunch],
-    rows: Iterable[Binding],
-    shared: Iterable[range],
-    is_held_back: bool,
-) -> bytes:
-    """Empty if all is fine. `launches` are by number. Each of `shared` has one on the device."""
-    rows_of = {number: list(own) for number, own in groupby(rows, attrgetter("launch"))}
+def descriptor_records(statuses: Statuses, batch: ResolvedBatch) -> DescriptorRecords:
+    """Empty if all is fine."""
     records = {
-        number: list(_records(statuses, launch, rows_of.get(number, [])))
-        for number, launch in launches.items()
+        number: list(_records(statuses, launch, batch.rows.get(number, [])))
+        for number, launch in batch.launches.items()
     }
-    if is_held_back:
+    if batch.is_held_back:
         records = {
-            number: [_before_late_writes(launches[number], each) for each in own]
+            number: [_before_late_writes(batch.launches[number], each) for each in own]
             for number, own in records.items()
         }
     if not any(any(map(_says_anything, each)) for each in records.values()):
-        return b""
-    # A pass that is suspended and resumed comes again, longer.
-    ends = {each.start: each.stop for each in sorted(shared, key=len)}
-    count = max(max(launches) + 1, *ends.values(), 0) - first
-    table, number = _Table(count), first
-    while number < first + count:
-        end = max(ends.get(number, 0), number + 1)
-        together = (each for own in range(number, end) for each in records.get(own, ()))
-        table.add_launch(number - first, _merged_records(together))
-        number = end
-    return table.words.tobytes()
+        return {}
+    return {
+        group.start: _merged_records(each for own in group for each in records.get(own, ()))
+        for group in batch.groups
+    }
 
 
 def _records(statuses: Statuses, launch: RecordedLaunch, rows: list[Binding]) -> Iterator[_Record]:
@@ -124,37 +96,18 @@ def _merged_records(records: Iterable[_Record]) -> tuple[_Record, ...]:
     return tuple(filter(_says_anything, every))
 
 
-class _Table:
-    """Whatever is alike is in it only once."""
+class DescriptorWriter:
+    """Whatever is alike is in the table only once."""
 
-    def __init__(self, launch_count: int) -> None:
-        self.words = array("I", bytes(TABLE_DIRECTORY * WORD_BYTES))
-        self._append(bytes(launch_count * WORD_BYTES))
-        self._indexes: dict[tuple[_Record, ...], int] = {(): 0}
+    def __init__(self, table: LaunchTable) -> None:
+        self._append = table.append
         self._records: dict[_Record, int] = {}
         self._arrays: dict[tuple[Elements, bool], list[int]] = {}
 
-    def add_launch(self, place: int, records: tuple[_Record, ...]) -> None:
-        if records not in self._indexes:
-            self._indexes[records] = self._add_index(records)
-        self.words[TABLE_DIRECTORY + place] = self._indexes[records]
-
-    def _append(self, data: bytes | array) -> int:  # type: ignore[type-arg]
-        """Returns its place, which is that of a quad."""
-        place, data = len(self.words), bytes(data)
-        self.words.frombytes(data + bytes(-len(data) % (_QUAD_WORDS * WORD_BYTES)))
-        if len(self.words) > TABLE_WORDS:
-            raise NoRoomError
-        return place
-
-    def _add_index(self, records: Sequence[_Record]) -> int:
-        length = _length_without_collisions([layout.key for layout, _ in records])
-        index = array("I", bytes(length * WORD_BYTES))
-        for record in records:
-            if record not in self._records:
-                self._records[record] = self._add_record(*record)
-            index[record[0].key % length] = self._records[record]
-        return (length - 1) << TABLE_PLACE_BITS | self._append(index)
+    def placed(self, record: _Record) -> Placed:
+        if record not in self._records:
+            self._records[record] = self._add_record(*record)
+        return record[0].key, self._records[record]
 
     def _add_record(self, layout: RecordLayout, slots: Sequence[Elements]) -> int:
         words = [layout.key] + [0] * (layout.size - 1)
@@ -170,7 +123,7 @@ class _Table:
                 own = _inverted(elements.ranges[0])
             if places := layout.words.get(slot):
                 words[places.start : places.stop] = own
-        return self._append(array("I", words))
+        return self._append(words)
 
     def _add_array(self, elements: Elements, has_ranges: bool) -> list[int]:
         """Adds its list, and returns its `ArrayWords`."""
@@ -184,7 +137,7 @@ class _Table:
                 statuses.ljust(length, statuses[-1:]), padded(ranges, length), strict=True
             )
             quads = [word for status, each in entries for word in (status, *_inverted(each), 0)]
-            return [*head, self._append(array("I", quads)), 0, length - 1]
+            return [*head, self._append(quads), 0, length - 1]
         listed = statuses.lstrip(bytes([Status.FINE]))
         return [*head, self._append(_nibbles(listed)), len(statuses) - len(listed), len(listed) - 1]
 
@@ -196,11 +149,3 @@ def _inverted(limits: Limits) -> list[int]:
 def _nibbles(statuses: bytes) -> bytes:
     low, high = (int.from_bytes(statuses[start::2], "little") for start in (0, 1))
     return (low | high << NIBBLE_BITS).to_bytes(-(-len(statuses) // 2), "little")
-
-
-def _length_without_collisions(keys: Collection[int]) -> int:
-    """So that a shader finds its record with no loop."""
-    for length in range(len(keys), LONGEST_INDEX + 1):
-        if len({key % length for key in keys}) == len(keys):
-            return length
-    raise NoRoomError

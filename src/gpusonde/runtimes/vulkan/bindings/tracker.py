@@ -1,16 +1,18 @@
 """Replays one process's forwarded calls, and hands each batch's rows to the collector's loop."""
 
+from __future__ import annotations
+
 import ctypes
 import struct
 import threading
-from collections.abc import Callable
 from functools import cache, partial
 from itertools import count
+from typing import TYPE_CHECKING
 
+from gpusonde.errors import Error
 from gpusonde.events.bindings import BindingRows
-from gpusonde.events.notices import Notice
 from gpusonde.events.site_kinds import BOUNDS
-from gpusonde.runtimes.kernel_book import PATIENCE_SECONDS, KernelBook
+from gpusonde.runtimes.kernel_book import PATIENCE_SECONDS
 from gpusonde.runtimes.shared_serials import SharedSerials
 from gpusonde.runtimes.vulkan import codes
 from gpusonde.runtimes.vulkan.binding_doubts import Doubt
@@ -24,9 +26,14 @@ from gpusonde.runtimes.vulkan.bindings.resolving import Resolver
 from gpusonde.runtimes.vulkan.bindings.resources import Resources
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSets
 from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
+from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
 from gpusonde.wire.descriptor_tables import TableRequest
+from gpusonde.wire.device_memory import FootprintsHead
 from gpusonde.wire.events import BYTES_FIELD
 from gpusonde.wire.vulkan_calls import CALL_FIELDS, CALLS, CallsHead, ForwardedCall, ReadsRequest
+
+if TYPE_CHECKING:
+    from gpusonde.runtimes.vulkan.device_memory.checks import MemoryChecks
 
 _CALL = struct.Struct(f"=II{CALL_FIELDS}Q")
 _FIRST_FIELD = 2
@@ -36,26 +43,19 @@ _SHARED_NUMBER = struct.Struct("=II")
 class BindingTracker:
     """The connection's thread feeds it, and the collector's loop takes the rows."""
 
-    def __init__(
-        self,
-        process: int,
-        kernels: KernelBook,
-        serials: SharedSerials,
-        notify: Callable[[Notice], None],
-        has_tables: bool = False,
-    ) -> None:
-        """With `has_tables`, the layer asks for each batch's table of descriptors."""
-        self.has_tables = has_tables
-        self.process = process
+    def __init__(self, serials: SharedSerials, outlets: Outlets) -> None:
+        kernels = outlets.kernels
+        self.outlets = outlets
+        self.process = outlets.process
         self.serials = serials
         self.array_numbers = count(1)
         self.uses_of = cache(self._uses_of)
         self.stages_of = kernels.uses
         self._kernels = kernels
-        self._notify = notify
+        self._notify = outlets.notify
         self._devices: dict[int, _DeviceState] = {}
         self._unresolved: set[tuple[int, Doubt]] = set()  # kernels, and why
-        self._reasons: set[str] = set()  # for which tables were lacking
+        self._has_unjudged = False  # on a device that has ended
         self._batches: dict[int, BindingRows] = {}  # by their first launch
         self._is_closed = False
         self._changed = threading.Condition()
@@ -70,14 +70,25 @@ class BindingTracker:
     def start_again(self) -> None:
         """Each capture has its own gaps."""
         self._unresolved.clear()
-        self._reasons.clear()
+        self._has_unjudged = False
+        self.outlets.start_again()
 
     def descriptor_table(self, message: bytes) -> bytes:
         """Answers a `TableRequest`."""
         request = TableRequest.from_buffer_copy(message)
         shared = _SHARED_NUMBER.iter_unpack(message[ctypes.sizeof(request) :])
-        tables = self._devices[request.device].tables
-        return tables.table(shared, bool(request.may_overlap), bool(request.is_held_back))
+        return self._devices[request.device].tables.table(request, shared)
+
+    def take_footprints(self, message: bytes) -> None:
+        head = FootprintsHead.from_buffer_copy(message)
+        if (device := self._devices.get(head.device)) and device.hazards:
+            words = memoryview(message)[ctypes.sizeof(head) :]
+            device.hazards.take_footprints(head.first_launch, words)
+
+    @property
+    def has_unjudged_hazards(self) -> bool:
+        checks = (each.hazards for each in list(self._devices.values()))
+        return self._has_unjudged or any(each and each.has_unjudged for each in checks)
 
     def descriptor_reads(self, message: bytes) -> bytes:
         request = ReadsRequest.from_buffer_copy(message)
@@ -105,17 +116,18 @@ class BindingTracker:
     def report_unresolved(self, kernel_id: int, doubt: Doubt) -> None:
         if (kernel_id, doubt) not in self._unresolved:
             self._unresolved.add((kernel_id, doubt))
-            kernel = self._kernels.declared(kernel_id)
-            fields = {"process": self.process, "kernel": kernel.name if kernel else "a kernel"}
-            self._notify(codes.BINDINGS_UNKNOWN(checks=[BOUNDS.name], doubt=doubt.value, **fields))
+            fields = {"process": self.process, "kernel": self.outlets.kernel_name(kernel_id)}
+            checks = [each.name for each in (BOUNDS, *self.outlets.memory_checks)]
+            self._notify(codes.BINDINGS_UNKNOWN(checks=checks, doubt=doubt.value, **fields))
 
     def report_lacking_table(self, reason: str) -> None:
-        if reason not in self._reasons:
-            self._reasons.add(reason)
+        if self.outlets.is_news(BOUNDS, reason):
             fields = {"process": self.process, "reason": reason}
             self._notify(codes.DESCRIPTORS_UNCHECKED(checks=[BOUNDS.name], **fields))
 
     def forget_device(self, device: int) -> None:
+        if hazards := self._devices[device].hazards:
+            self._has_unjudged |= hazards.has_unjudged
         del self._devices[device]
 
     def _uses_of(self, kernel: int) -> Uses:
@@ -132,8 +144,12 @@ class _DeviceState:
         sets = DescriptorSets(self._layouts, self._resources)
         mappings = HeapMappings(tracker.stages_of)
         self._recordings = Recordings(self._layouts, sets, mappings, tracker.uses_of)
-        self.tables = BatchTables(tracker.report_lacking_table)
-        numbers, forget_array = tracker.array_numbers, self.tables.statuses.forget_array
+        memory = _memory_checks(self._resources, tracker.outlets)
+        self.hazards = memory.hazards if memory else None
+        guards_descriptors = BOUNDS in tracker.outlets.checks
+        self._has_tables = guards_descriptors or bool(memory)
+        self.tables = BatchTables(tracker.report_lacking_table, guards_descriptors, memory)
+        numbers, forget_array = tracker.array_numbers, self.tables.forget_array
         self.in_memory = DescriptorMemory(self._resources, self._recordings, numbers, forget_array)
         arrays = LargeArrays(self._resources, numbers, forget_array)
         self._resolver = Resolver(tracker.process, self._resources, arrays, self.in_memory)
@@ -147,11 +163,12 @@ class _DeviceState:
             self._recordings,
             mappings,
             *self.in_memory.parts,
+            *(self.hazards.parts if self.hazards else ()),
         )
         # For each kind of call: its method, where its fields end, and whether it has data.
         self._methods = [
             (
-                next(getattr(part, name) for part in parts if hasattr(part, name)),
+                next((getattr(part, name) for part in parts if hasattr(part, name)), _unwanted),
                 _FIRST_FIELD + len(fields.removesuffix(BYTES_FIELD).split()),
                 fields.endswith(BYTES_FIELD),
             )
@@ -172,6 +189,18 @@ class _DeviceState:
         self.in_memory.forget(kind, handle)
         self._resources.forget(kind, handle)
         self._layouts.forget(kind, handle)
+        if self.hazards:
+            self.hazards.forget(kind, handle)
+
+    def reset(self, commands: int) -> None:
+        self._recordings.reset(commands)
+        if self.hazards:
+            self.hazards.commands.reset(commands)
+
+    def execute(self, commands: int, secondary: int) -> None:
+        self._recordings.execute(commands, secondary)
+        if self.hazards:
+            self.hazards.commands.execute(commands, secondary)
 
     def submit(self, commands: int, first: int, launch_count: int) -> None:
         launches = self._recordings.launches_of(commands)
@@ -184,10 +213,23 @@ class _DeviceState:
                 self._tracker.report_unresolved(recorded.kernel, doubt)
 
     def end_batch(self, first: int) -> None:
-        if self._tracker.has_tables:
+        if self._has_tables:
             self.tables.note_batch(first, self._launches, self._batch)
         self._tracker.hand_over(first, self._batch)
         self._batch, self._launches = BindingRows(), {}
 
     def end_device(self) -> None:
         self._tracker.forget_device(self._device)
+
+
+def _memory_checks(resources: Resources, outlets: Outlets) -> MemoryChecks | None:
+    if not outlets.memory_checks:
+        return None
+    # Slow to import.
+    from gpusonde.runtimes.vulkan.device_memory.checks import MemoryChecks
+
+    return MemoryChecks(resources, outlets)
+
+
+def _unwanted(*_: object) -> None:
+    raise Error("its probe sent a call that none of the checks had asked for")

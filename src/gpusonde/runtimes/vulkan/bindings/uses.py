@@ -36,6 +36,14 @@ class BindingUse(NamedTuple):
     writes: bool
 
 
+class Entry(NamedTuple):
+    """One stage's entry point."""
+
+    module_key: int  # that of its `RecordLayout`
+    model: int
+    function: int
+
+
 @dataclass(frozen=True)
 class Uses:
     bindings: tuple[BindingUse, ...] = ()
@@ -43,6 +51,7 @@ class Uses:
     has_addresses: bool = False
     is_known: bool = True  # not for a shader whose code gpusonde lacks or cannot read
     records: tuple[RecordLayout, ...] = ()  # of its shaders, in a table of descriptors
+    entries: tuple[Entry, ...] = ()
     heap: HeapUses = field(default_factory=HeapUses)  # of one stage, and lost in a join
     # By set and binding, the types of descriptor that suit any of the variables there.
     suitable: dict[tuple[int, int], Types] = field(default_factory=dict, hash=False)
@@ -88,7 +97,8 @@ def uses_of(module: Module, entry: EntryPoint) -> Uses:
             suitable.append((place, suitable_types(module, interface.type_in(variable), kind)))
     has_addresses = Capability.PhysicalStorageBufferAddresses in module.capabilities
     members, records = tuple(push_members(interface)), (DescriptorSlots.of(module).record,)
-    uses = joined([Uses(tuple(bindings), members, has_addresses, records=records)])
+    entries = (Entry(records[0].key, entry.model, entry.function),)
+    uses = joined([Uses(tuple(bindings), members, has_addresses, True, records, entries)])
     return replace(uses, heap=heap_uses(interface), suitable=_united(suitable))
 
 
@@ -110,6 +120,7 @@ def joined(parts: Iterable[Uses]) -> Uses:
         any(part.has_addresses for part in parts),
         all(part.is_known for part in parts),
         records=tuple(dict.fromkeys(each for part in parts for each in part.records)),
+        entries=tuple(dict.fromkeys(each for part in parts for each in part.entries)),
         suitable=_united(each for part in parts for each in part.suitable.items()),
     )
 

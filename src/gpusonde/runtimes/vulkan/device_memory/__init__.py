@@ -1,0 +1,1 @@
+"""Tells shaders where their buffers and images lie, for the checks of races and hazards."""
