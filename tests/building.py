@@ -61,7 +61,7 @@ def generated_headers():
 def _compile(target, sources, *flags):
     generated_headers()
     with locked(target.name):
-        if is_stale(target, [*sources, PROGRAMS / "harness.h"]):
+        if is_stale(target, [*sources, *PROGRAMS.glob("*.h")]):
             command = [
                 "cc",
                 "-D_GNU_SOURCE",

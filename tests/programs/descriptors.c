@@ -32,7 +32,8 @@
  *   repeat N ... done     thread ... done     join     fork ... done     device   goes on with
  * another clock LABEL           prints the seconds since the last such line
  *
- * A library of it has `run_script`, which keeps its objects from one call to the next. */
+ * ordering_verbs.h has more. A library of it has `run_script`, which keeps its objects from one
+ * call to the next. */
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -314,11 +315,12 @@ static VkDeviceMemory allocate_mapped(Object *owner, VkMemoryRequirements needs)
 }
 
 static VkBuffer create_buffer(VkDeviceSize size, VkMemoryRequirements *needs) {
-    VkBufferCreateInfo info = {TYPE(BUFFER_CREATE_INFO), .size = size,
-                               .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
-                                        VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
-                                        VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
-                                        VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT};
+    VkBufferCreateInfo info = {
+        TYPE(BUFFER_CREATE_INFO), .size = size,
+        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                 VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
+                 VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                 VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT};
     if (number("address", 0))
         info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     VkBuffer made;
@@ -400,6 +402,7 @@ static void do_image(void) {
                               .samples = 1,
                               .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
                                        VK_IMAGE_USAGE_TRANSFER_DST_BIT |
+                                       VK_IMAGE_USAGE_TRANSFER_SRC_BIT |
                                        VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
     VkMemoryRequirements needs;
     CHECK(vkCreateImage(gpu->device, &info, NULL, (VkImage *)&made->handle));
@@ -483,6 +486,15 @@ static void destroy(Object *object) {
         break;
     case KIND(SHADER_EXT):
         VK(DestroyShaderEXT)(device, handle, NULL);
+        break;
+    case KIND(EVENT):
+        vkDestroyEvent(device, handle, NULL);
+        break;
+    case KIND(FENCE):
+        vkDestroyFence(device, handle, NULL);
+        break;
+    case KIND(SEMAPHORE):
+        vkDestroySemaphore(device, handle, NULL);
         break;
     case KIND(COMMAND_BUFFER):
         vkDestroyCommandPool(device, object->command_pool, NULL);
@@ -946,6 +958,8 @@ static void do_endpass(void) {
     barrier(commands());
 }
 
+#include "ordering_verbs.h"
+
 /* Running the script. */
 
 static void do_device(void) {
@@ -970,13 +984,13 @@ static void do_clock(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} verbs[] = {VERB(write),     VERB(bind),   VERB(constants), VERB(dispatch), VERB(use),
-             VERB(submit),    VERB(push),   VERB(copy),      VERB(block),    VERB(buffer),
-             VERB(image),     VERB(view),   VERB(sampler),   VERB(fill),     VERB(print),
-             VERB(destroy),   VERB(layout), VERB(pipeline),  VERB(set),      VERB(reset),
-             VERB(setlayout), VERB(pass),   VERB(draw),      VERB(endpass),  VERB(begin),
-             VERB(execute),   VERB(end),    VERB(device),    VERB(join),     VERB(clock),
-             VERB(release)};
+} verbs[] = {VERB(write),     VERB(bind),    VERB(constants), VERB(dispatch), VERB(use),
+             VERB(submit),    VERB(push),    VERB(copy),      VERB(block),    VERB(buffer),
+             VERB(image),     VERB(view),    VERB(sampler),   VERB(fill),     VERB(print),
+             VERB(destroy),   VERB(layout),  VERB(pipeline),  VERB(set),      VERB(reset),
+             VERB(setlayout), VERB(pass),    VERB(draw),      VERB(endpass),  VERB(begin),
+             VERB(execute),   VERB(end),     VERB(device),    VERB(join),     VERB(clock),
+             VERB(release),   ORDERING_VERBS};
 
 static bool says(const Line *at, const char *verb) {
     return !strcmp(at->words[0], verb);

@@ -32,7 +32,8 @@ static Scratch *lock_scratch(Device *device) {
     pthread_mutex_lock(&device->work.lock);
     if (!device->work.scratch && (device->work.scratch = calloc(1, sizeof(Scratch)))) {
         VkDeviceSize share = largest_own_heap(device) / STAMPS_HEAP_DIVISOR;
-        device->work.scratch->most_stamp_bytes = share < MOST_STAMP_BYTES ? share : MOST_STAMP_BYTES;
+        device->work.scratch->most_stamp_bytes =
+            share < MOST_STAMP_BYTES ? share : MOST_STAMP_BYTES;
     }
     return device->work.scratch;
 }

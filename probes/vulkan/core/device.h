@@ -38,7 +38,7 @@ typedef struct {
     _Atomic uint32_t most_targets; /* of any shader's digests; raised under `printing.lock` */
     pthread_mutex_t recipe_lock;
     struct Recipe *recipes;
-    struct Scratch *scratch; /* guarded by `lock` too */
+    struct Scratch *scratch;   /* guarded by `lock` too */
     pthread_mutex_t twin_lock; /* held while a twin for the second bank is made */
 } Work;
 

@@ -9,7 +9,8 @@ extern const Hook result_hooks[];
 extern const Hook memory_hooks[], object_hooks[], work_hooks[], transfer_hooks[], queue_hooks[],
     wait_hooks[], resource_hooks[], sparse_hooks[];
 extern const Hook bindable_hooks[], layout_hooks[], write_hooks[], bind_hooks[],
-    memory_bind_hooks[], descriptor_byte_hooks[], descriptor_read_hooks[], transfer_access_hooks[], indirect_hooks[], barrier_hooks[], host_order_hooks[];
+    memory_bind_hooks[], descriptor_byte_hooks[], descriptor_read_hooks[], transfer_access_hooks[],
+    indirect_hooks[], barrier_hooks[], host_order_hooks[];
 extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[],
     turn_hooks[], bracket_hooks[];
 extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
@@ -20,10 +21,12 @@ static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
                                      transfer_hooks, queue_hooks,  wait_hooks,
                                      resource_hooks, sparse_hooks, NULL};
 static const Hook *const state[] = {
-    bindable_hooks,        layout_hooks,          write_hooks,        bind_hooks, memory_bind_hooks,
-    descriptor_byte_hooks, descriptor_read_hooks, transfer_access_hooks, indirect_hooks, barrier_hooks, host_order_hooks, NULL};
-static const Hook *const launches[] = {recording_hooks, render_pass_hooks, launch_hooks,
-                                       submit_hooks,    turn_hooks, bracket_hooks, NULL};
+    bindable_hooks,    layout_hooks,          write_hooks,           bind_hooks,
+    memory_bind_hooks, descriptor_byte_hooks, descriptor_read_hooks, transfer_access_hooks,
+    indirect_hooks,    barrier_hooks,         host_order_hooks,      NULL};
+static const Hook *const launches[] = {
+    recording_hooks, render_pass_hooks, launch_hooks, submit_hooks,
+    turn_hooks,      bracket_hooks,     NULL};
 static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
                                        shader_object_hooks, pacing_hooks, workspace_hooks,
                                        attachment_hooks,    NULL};

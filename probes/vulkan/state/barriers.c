@@ -3,9 +3,14 @@
 #include "vulkan/state/commands.h"
 
 #define SCOPES(barrier)                                                                            \
-    (Scopes){(barrier).srcStageMask, (barrier).srcAccessMask, (barrier).dstStageMask,              \
-             (barrier).dstAccessMask}
-#define OLD_SCOPES(barrier) (Scopes){source, (barrier).srcAccessMask, target, (barrier).dstAccessMask}
+    (Scopes) {                                                                                     \
+        (barrier).srcStageMask, (barrier).srcAccessMask, (barrier).dstStageMask,                   \
+            (barrier).dstAccessMask                                                                \
+    }
+#define OLD_SCOPES(barrier)                                                                        \
+    (Scopes) {                                                                                     \
+        source, (barrier).srcAccessMask, target, (barrier).dstAccessMask                           \
+    }
 
 /* One half of a transfer between queue families ignores the first scope, and one the second. A
  * semaphore orders the two, whatever its stages are. */
@@ -129,9 +134,9 @@ static void forward_dependency2(CallLog *log, VkRenderPass pass, const VkSubpass
 }
 
 CREATE(create_pass, CreateRenderPass, VkRenderPassCreateInfo, VkRenderPass,
-       EACH(info->dependencyCount,
-            of_subpasses(log, *made, info->pDependencies[index].srcSubpass,
-                         info->pDependencies[index].dstSubpass, SCOPES(info->pDependencies[index]))))
+       EACH(info->dependencyCount, of_subpasses(log, *made, info->pDependencies[index].srcSubpass,
+                                                info->pDependencies[index].dstSubpass,
+                                                SCOPES(info->pDependencies[index]))))
 CREATE(create_pass2, CreateRenderPass2, VkRenderPassCreateInfo2, VkRenderPass,
        EACH(info->dependencyCount, forward_dependency2(log, *made, &info->pDependencies[index])))
 DESTROY(destroy_pass, DestroyRenderPass, VkRenderPass, VK_OBJECT_TYPE_RENDER_PASS)

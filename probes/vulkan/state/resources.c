@@ -28,8 +28,7 @@ CREATE(allocate, AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory,
        call_memory(log, HANDLE(*made)))
 CREATE(create_buffer, CreateBuffer, VkBufferCreateInfo, VkBuffer,
        call_resource(log, VK_OBJECT_TYPE_BUFFER, HANDLE(*made), info->size))
-CREATE(create_image, CreateImage, VkImageCreateInfo, VkImage,
-       forward_image(log, info, *made))
+CREATE(create_image, CreateImage, VkImageCreateInfo, VkImage, forward_image(log, info, *made))
 CREATE(create_structure, CreateAccelerationStructureKHR, VkAccelerationStructureCreateInfoKHR,
        VkAccelerationStructureKHR,
        call_structure(log, HANDLE(*made), HANDLE(info->buffer), info->offset, info->size))

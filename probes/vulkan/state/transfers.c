@@ -14,8 +14,8 @@ static void of_buffer(Device *device, VkCommandBuffer commands, bool writes, VkB
 }
 
 static ImageBox box_of(VkImageSubresourceLayers layers, VkOffset3D offset, VkExtent3D extent) {
-    return (ImageBox){layers.aspectMask, layers.mipLevel, 1,        layers.baseArrayLayer,
-                      layers.layerCount, offset.x,        offset.y, offset.z,
+    return (ImageBox){layers.aspectMask, layers.mipLevel, 1,           layers.baseArrayLayer,
+                      layers.layerCount, offset.x,        offset.y,    offset.z,
                       extent.width,      extent.height,   extent.depth};
 }
 
@@ -106,7 +106,7 @@ TRANSFER(copy_results, CmdCopyQueryPoolResults, RECORDED_COPY_QUERY_POOL_RESULTS
           VkDeviceSize offset, VkDeviceSize stride, VkQueryResultFlags flags),
          (handle, pool, first, count, target, offset, stride, flags),
          EACH(count, of_buffer(device, handle, WRITES, target, offset + index * stride,
-                               flags & VK_QUERY_RESULT_64_BIT ? 8 : 4)))
+                               flags &VK_QUERY_RESULT_64_BIT ? 8 : 4)))
 TRANSFER(upload, CmdCopyBufferToImage, RECORDED_COPY_BUFFER_TO_IMAGE,
          (VkCommandBuffer handle, VkBuffer source, VkImage image, VkImageLayout layout,
           uint32_t count, const VkBufferImageCopy *regions),
@@ -161,7 +161,8 @@ static void of_addresses(Device *device, VkCommandBuffer commands, bool writes,
         call_address_access(&device->calls, HANDLE(commands), writes, address, size);
 }
 
-static void copy_range(Device *device, VkCommandBuffer commands, const VkDeviceMemoryCopyKHR *each) {
+static void copy_range(Device *device, VkCommandBuffer commands,
+                       const VkDeviceMemoryCopyKHR *each) {
     of_addresses(device, commands, READS, each->srcRange.address, each->srcRange.size);
     of_addresses(device, commands, WRITES, each->dstRange.address, each->srcRange.size);
 }

@@ -33,7 +33,9 @@ class Party:
         return "write" if self.writes else "read"
 
     def text(self, shows_queue: bool) -> str:
-        parts = [f"{self.kernel or 'a kernel'}, launch {self.launch}" if self.launch else self.command]
+        parts = [
+            f"{self.kernel or 'a kernel'}, launch {self.launch}" if self.launch else self.command
+        ]
         if self.frame > 1:
             parts.append(f"frame {self.frame}")
         if shows_queue:

@@ -33,7 +33,7 @@ class SiteKind:
 
     @property
     def counts(self) -> str:
-        """What its count is of. An assertion counts each failure, and a trap each invocation once."""
+        """An assertion counts each failure, and a trap each invocation once."""
         return "invocation" if self.is_trap and not self.is_between_commands else "time"
 
     def __eq__(self, other: object) -> bool:

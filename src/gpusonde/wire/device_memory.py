@@ -29,7 +29,7 @@ _Word = ctypes.c_uint32
 
 
 class WindowWords(ctypes.Structure):
-    """What one descriptor or one buffer shows, in bytes or in texels. Place 0 is that of nothing."""
+    """What one descriptor or one buffer shows, in bytes or in texels. Place 0 stands for none."""
 
     _fields_ = (
         ("size", _Word),

@@ -187,7 +187,7 @@ def _line_of(fired: FiredSite) -> Hashable:
     if site.line:
         return (site.file, site.line, site.source or site.shader)
     if not site.shader:
-        return site
+        return fired.number
     if site.kind in (LOOPS, BARRIER):
         return (site.shader, site.instruction)
     # An unrolled loop has a copy of its instruction for each turn.

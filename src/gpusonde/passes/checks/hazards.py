@@ -45,7 +45,7 @@ class HazardsPass(CheckPass):
         for access in alike.accesses:
             with self.code.before(access.instruction):
                 spot = self._windows.spot(access)
-            self._windows.where_needed(access, lambda needed, spot=spot: mark(needed, *spot))
+            self._windows.where_needed(access, mark, spot)
 
     def _add_marking(self, alike: Alike) -> Function:
         code, use, pattern = self.code, alike.use, alike.pattern

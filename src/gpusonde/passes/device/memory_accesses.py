@@ -107,7 +107,9 @@ class MemoryAccesses:
             return access.path.pointee
         if self._module.has_result(instruction):
             return instruction.result_type
-        return self._module.type_of(instruction.operands[1 if instruction.opcode == Op.Store else -1])
+        return self._module.type_of(
+            instruction.operands[1 if instruction.opcode == Op.Store else -1]
+        )
 
     def _exactly(self, found: MemoryAccess, access: Access) -> Iterator[MemoryAccess]:
         """Yields nothing for a load whose value nothing uses."""
@@ -125,7 +127,7 @@ class MemoryAccesses:
             stride, constant = self._steps(position)
         if is_matrix:
             stride = gcd(stride, size)
-        parts, needs = None, ()
+        parts, needs = None, tuple[Need, ...]()
         if instruction.opcode == Op.Load:
             parts, needs = self._used_parts(instruction)
         layout = position.layout if access.path.pointee else Layout(type_id)
@@ -191,7 +193,9 @@ class MemoryAccesses:
             self.unknown[_UNKNOWN_BINDING].append(instruction)
             return
         medium = Medium.STORAGE_TEXELS if is_storage else Medium.SAMPLED_TEXELS
-        found = MemoryAccess(instruction, mode, through, self._shader.pointers.origin(through), medium)
+        found = MemoryAccess(
+            instruction, mode, through, self._shader.pointers.origin(through), medium
+        )
         if kind.is_multisampled:
             yield found
             return

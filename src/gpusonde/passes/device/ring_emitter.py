@@ -170,7 +170,15 @@ class RingEmitter(Emitter):
                 self._ring.host_counters.running.store(marker)
         sheet, table = [sheet_start, sheet_slots], [table_start, directory]
         start = Start(
-            prologue, self._filters, is_wanted, self._traps_kept, [low, high], identity, marker, sheet, table
+            prologue,
+            self._filters,
+            is_wanted,
+            self._traps_kept,
+            [low, high],
+            identity,
+            marker,
+            sheet,
+            table,
         )
         for add_code in self.at_start:
             add_code(start)

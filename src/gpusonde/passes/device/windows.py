@@ -3,7 +3,7 @@
 The collector describes each window in the launch's table; see `wire/device_memory.py`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import sizeof
 from typing import NamedTuple
@@ -110,15 +110,15 @@ class Windows:
             lines = [count, line_bytes(code, matrix), stride * size]
         return Spot(element, *place, *lines)
 
-    def where_needed(self, access: MemoryAccess, add: Callable[[Bool], None]) -> None:
-        """Has `add` put its code where the access counts, with the condition on which it does."""
+    def where_needed(self, access: MemoryAccess, function: Function, words: Sequence[UInt]) -> None:
+        """Calls it where the access counts, with the condition on which it does, and the words."""
         code = self._code
         if not access.needs:
             with code.before(access.instruction):
-                add(code.boolean(True))
+                function(code.boolean(True), *words)
         for need in access.needs:
             with code.before(need.place):
-                add(need.narrow(code, [code.boolean(True)]))
+                function(need.narrow(code, [code.boolean(True)]), *words)
 
     @contextmanager
     def opened(

@@ -7,22 +7,18 @@ from functools import cached_property, reduce
 from operator import or_
 from typing import NamedTuple
 
-from gpusonde.passes.device.emitter import Emitter, Start
+from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.launch_table import LaunchTable
 from gpusonde.passes.device.memory import QUAD_WORDS
 from gpusonde.passes.device.saturating import least
 from gpusonde.spirv.analysis.descriptor_slots import DescriptorSlots, Slot
 from gpusonde.spirv.ir.builder import Function
-from gpusonde.spirv.ir.spec import MemoryAccess, Op
 from gpusonde.spirv.ir.values import Bool, UInt
 from gpusonde.wire.descriptor_tables import (
     NIBBLE_BITS,
     NIBBLES_PER_WORD,
-    TABLE_PLACE_BITS,
-    TABLE_WORDS,
     Status,
 )
-from gpusonde.wire.ring import LAST_NUMBER, WORD_BYTES
 
 _NIBBLE_MASK = (1 << NIBBLE_BITS) - 1
 # In each nibble of a word, the bits of a status that is in doubt or must not be used.

@@ -106,7 +106,9 @@ class DeviceMemoryRaces(CheckPass):
                 self._stamps.pass_barrier()
         self.emitter.expansions[RACES, _MEMORY] = self._expand
         self.emitter.expansions[RACES, _UNEXPANDED] = list
-        self._too_many = replace(self.shader.whole_site(UNDECIDED, _TOO_MANY), missed_check=RACES.name)
+        self._too_many = replace(
+            self.shader.whole_site(UNDECIDED, _TOO_MANY), missed_check=RACES.name
+        )
 
     def _test_each(self, number: int, alike: Alike) -> None:
         code, patterns = self.code, self._windows.patterns
@@ -118,7 +120,7 @@ class DeviceMemoryRaces(CheckPass):
                 indexes = [index_word(code.value(steps[place].index)) for place in shown]
                 words = [self._stamps.epoch.load(), self._value_hash(access), *indexes]
                 words += self._windows.spot(access)
-            self._windows.where_needed(access, lambda needed, words=words: test(needed, *words))
+            self._windows.where_needed(access, test, words)
 
     def _value_hash(self, access: MemoryAccess) -> UInt:
         """Where the value is not at hand, it is one that differs for each invocation."""
@@ -126,7 +128,9 @@ class DeviceMemoryRaces(CheckPass):
         if access.mode is not Mode.WRITE:
             return self.code.word(0)
         if instruction.opcode in (Op.Store, Op.ImageWrite):
-            value = instruction.object if instruction.opcode == Op.Store else instruction.operands[2]
+            value = (
+                instruction.object if instruction.opcode == Op.Store else instruction.operands[2]
+            )
         if value and self.shader.leaf_type(self.module.type_of(value)):
             return hash_of(self.code, to_words(self.code.value(value)))
         return hash_of(self.code, [self._stamps.invocations.own()])
@@ -189,7 +193,13 @@ class DeviceMemoryRaces(CheckPass):
         return self.code.choose(index, steps)
 
     def _reports(
-        self, alike: Alike, rival: Rival, epoch: UInt, shown: list[int], indexes: list[UInt], spot: Spot
+        self,
+        alike: Alike,
+        rival: Rival,
+        epoch: UInt,
+        shown: list[int],
+        indexes: list[UInt],
+        spot: Spot,
     ) -> Iterator[Report]:
         """Yields one for each sort of rival: a read or a write, in each file."""
         stamps, access = self._stamps, alike.accesses[0]
@@ -218,8 +228,12 @@ class DeviceMemoryRaces(CheckPass):
                 is_this = is_race & rival.is_named & (number - first < count)
                 yield Report(is_this, replace(site, memory=_MEMORY), [rival.low, *indexes, *extra])
             first += count
-        site, extra = self._site(alike, f"race with a distant invocation: {text}", len(indexes), spot)
-        yield Report(is_race & rival.is_unnamed, replace(site, memory=_UNEXPANDED), [*indexes, *extra])
+        site, extra = self._site(
+            alike, f"race with a distant invocation: {text}", len(indexes), spot
+        )
+        yield Report(
+            is_race & rival.is_unnamed, replace(site, memory=_UNEXPANDED), [*indexes, *extra]
+        )
 
     def _coordinates(self, access: MemoryAccess, spot: Spot) -> list[UInt]:
         kind = image_type_of(self.shader, access.through)
@@ -231,6 +245,7 @@ class DeviceMemoryRaces(CheckPass):
     def _site(self, alike: Alike, message: str, shown: int, spot: Spot) -> tuple[Site, list[UInt]]:
         """Returns it with the words that follow its `shown` values, and that locate the access."""
         use = alike.use
+        byte: Sum | None
         if use.medium is Medium.ADDRESS:
             extra, element, byte = [spot.x, spot.y], None, Sum(0, (Term(shown, Scalar.POINTER),))
         else:
@@ -262,7 +277,7 @@ def _sort_of(alike: Alike) -> tuple[bool, str]:
 
 def _steps_of(alike: Alike) -> list[int]:
     """Returns a distance from the start of an access in each cell that it touches."""
-    pattern, cell, steps = alike.pattern, alike.use.cell, []
+    pattern, cell, steps = alike.pattern, alike.use.cell, list[int]()
     for start, end in pattern.spans:
         steps += range(start, end, cell)
         alignment = gcd(cell, pattern.stride, pattern.remainder + start)

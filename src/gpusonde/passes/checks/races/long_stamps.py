@@ -13,7 +13,7 @@ hides its neighbour's. Whoever sees that happen stamps the cell again, *paired*,
 between the two low words as its `extra`, or 0 if that is too far:
 
 - two invocations in one mode keep that mode, and then any invocation has a rival in one of them;
-- a read and an atomic change of one invocation count as a write, since each mode conflicts with one.
+- a read and an atomic change of one invocation count as a write, since any mode conflicts.
 
 An epoch hides the earlier ones, which other workgroups may still race with. So where a shader has
 barriers and reads the memory, a second plane of stamps has no epoch, and looks across workgroups.
@@ -159,4 +159,6 @@ class LongStamps:
             is_same = (high ^ own_high) & (1 << self._epoch.shift) - 1 == 0
             outcome = is_same.select(_SAME_VALUE, outcome)
         second = low + extra - (1 << self._extra.bits - 1)
-        return Rival(conflicts.select(outcome, _NONE), (needs_second & (extra != 0)).select(second, low))
+        return Rival(
+            conflicts.select(outcome, _NONE), (needs_second & (extra != 0)).select(second, low)
+        )

@@ -69,7 +69,9 @@ class Shadows:
             place = self._grant_region(record, region, place, limit)
         return place
 
-    def _grant_region(self, record: MemoryRecord, region: list[Grant], place: int, most: int) -> int:
+    def _grant_region(
+        self, record: MemoryRecord, region: list[Grant], place: int, most: int
+    ) -> int:
         first, unit = region[0].window.reach[0][0], region[0].window.unit
         if not unit or any(e.window.unit != unit or _start(e, first) % unit for e in region):
             self._gap(record, "binds one range as texels of several sizes, or of an unknown one")
@@ -115,7 +117,7 @@ def _may_race(region: list[Grant]) -> bool:
 
 
 def _regions(grants: Sequence[Grant]) -> Iterator[list[Grant]]:
-    """Yields the windows that overlap, which must share their stamps, in the order of their starts."""
+    """Yields the windows that overlap, and so must share their stamps, the lowest first."""
     exact = (each for each in grants if each.use.can_be_exact)
     region: list[Grant] = []
     space = end = 0

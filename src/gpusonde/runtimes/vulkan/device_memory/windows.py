@@ -135,7 +135,10 @@ def _of_image(
     if box is None:
         # Of a descriptor in a buffer or a heap, only the first level and layer are known.
         levels = 1 if medium is Medium.STORAGE_TEXELS else NO_LIMIT
-        box, unit = ImageBox(COLOR, row.level, levels, row.layer, NO_LIMIT), int(not shape.has_planes)
+        box, unit = (
+            ImageBox(COLOR, row.level, levels, row.layer, NO_LIMIT),
+            int(not shape.has_planes),
+        )
     if not (reach := shape.intervals(box, box.layer, box.layers)):
         return None
     level = next(shape.levels_in(box))

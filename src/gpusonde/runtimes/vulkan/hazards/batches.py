@@ -157,7 +157,9 @@ class Batches:
         self._position += 1
         queue, position = batch.queue, self._position
         kernel = batch.launches[launch].kernel if launch in batch.launches else 0
-        step = Step(command.kind, command.stack, queue.number, position, batch.frame, launch, kernel)
+        step = Step(
+            command.kind, command.stack, queue.number, position, batch.frame, launch, kernel
+        )
         if command.kind == SET_EVENT:
             clock = queue.first_scope(first_stages(command.stages), position)
             self.signals.events[command.events[0]] = clock

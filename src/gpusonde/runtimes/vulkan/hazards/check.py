@@ -102,7 +102,8 @@ class HazardCheck:
         wanted = self._outlets.launch_filter
         kernels = self._outlets.kernels
         return not wanted or any(
-            wanted.keeps_one(kernels.declared(each.kernel), each.launch, each.frame) for each in steps
+            wanted.keeps_one(kernels.declared(each.kernel), each.launch, each.frame)
+            for each in steps
         )
 
     def _note(
@@ -126,7 +127,9 @@ class HazardCheck:
         if key in found:
             found[key].count += 1
         else:
-            found[key] = describe(suspect, conflict, (earlier_site, later_site), self._outlets.kernels)
+            found[key] = describe(
+                suspect, conflict, (earlier_site, later_site), self._outlets.kernels
+            )
 
     def _name(self, made: Made, site: Site | None) -> str:
         noun = "write" if made.access.way.writes else "read"

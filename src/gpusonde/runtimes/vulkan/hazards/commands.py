@@ -84,10 +84,14 @@ class Commands:
         recording.commands.append(Command(kind, stack, recording.arguments))
         recording.arguments = []
 
-    def buffer_access(self, commands: int, writes: int, buffer: int, offset: int, size: int) -> None:
+    def buffer_access(
+        self, commands: int, writes: int, buffer: int, offset: int, size: int
+    ) -> None:
         resource, offset = self._resources.range_of(buffer, offset)
         if resource:
-            self._add_to_buffer(commands, writes, resource, offset, range_in(resource, offset, size))
+            self._add_to_buffer(
+                commands, writes, resource, offset, range_in(resource, offset, size)
+            )
 
     def address_access(self, commands: int, writes: int, address: int, size: int) -> None:
         self.buffer_access(commands, writes, 0, address, size)
@@ -112,7 +116,13 @@ class Commands:
         level = next(shape.levels_in(box), None)
         first, count = shape.slices_in(box)
         slices = min(count, level.slices - first) if level else 0
-        texels = (box.width, box.height, slices, row_length or box.width, image_height or box.height)
+        texels = (
+            box.width,
+            box.height,
+            slices,
+            row_length or box.width,
+            image_height or box.height,
+        )
         width, height, slices, row, rows = (
             -(-each // side) for each, side in zip(texels, [*block, *block[:2]], strict=True)
         )
@@ -127,7 +137,14 @@ class Commands:
             self._add_transfer(commands, writes, place, partial(_touch_of_box, shape, box))
 
     def indirect_arguments(
-        self, commands: int, buffer: int, offset: int, size: int, stride: int, count: int, is_sure: int
+        self,
+        commands: int,
+        buffer: int,
+        offset: int,
+        size: int,
+        stride: int,
+        count: int,
+        is_sure: int,
     ) -> None:
         resource, offset = self._resources.range_of(buffer, offset)
         if resource and count:
@@ -148,7 +165,9 @@ class Commands:
     def memory_barrier(self, commands: int, data: bytes) -> None:
         self.of(commands)[-1].barriers.append(Barrier(dependency_of(data)))
 
-    def buffer_barrier(self, commands: int, buffer: int, offset: int, size: int, data: bytes) -> None:
+    def buffer_barrier(
+        self, commands: int, buffer: int, offset: int, size: int, data: bytes
+    ) -> None:
         resource, offset = self._resources.range_of(buffer, offset)
         resource = resource or Resource()
         space, start = resource.place
@@ -156,7 +175,10 @@ class Commands:
         self.of(commands)[-1].barriers.append(Barrier(dependency_of(data), space or -1, reach))
 
     def image_barrier(self, commands: int, image: int, data: bytes) -> None:
-        barrier, dependency = ImageBarrier.from_buffer_copy(data), dependency_of(data[: sizeof(Scopes)])
+        barrier, dependency = (
+            ImageBarrier.from_buffer_copy(data),
+            dependency_of(data[: sizeof(Scopes)]),
+        )
         resource = self._resources.images.get(image)
         # A swapchain's image is not known, but its barrier still orders execution.
         space, reach = -1, tuple[Interval, ...]()

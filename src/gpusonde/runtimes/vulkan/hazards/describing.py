@@ -27,22 +27,32 @@ def site_of(access: Access, common: Runs) -> Site | None:
     """The first line of a shader that touched what is common. None for any other command."""
     if not access.use:
         return None
-    has_words = access.grant and access.grant.footprints and access.grant.footprints.words is not None
+    has_words = (
+        access.grant and access.grant.footprints and access.grant.footprints.words is not None
+    )
     touched = runs_by_pattern(access) if has_words else ()
     fitting: list[Pattern] = [each for each, runs in touched if runs is None or runs & common]
     return (fitting or [each for _, each in access.patterns])[0].site
 
 
 def describe(
-    suspect: Suspect, conflict: Conflict, sites: tuple[Site | None, Site | None], kernels: KernelBook
+    suspect: Suspect,
+    conflict: Conflict,
+    sites: tuple[Site | None, Site | None],
+    kernels: KernelBook,
 ) -> CountedHazard:
     """`sites` are those of the earlier access and of the later."""
     earlier, later, common = conflict.earlier, suspect.made, conflict.common
     stacks, barrier = [earlier.step.stack, later.step.stack, b""], None
     if found := nearest(suspect.passed, earlier, later, common):
         passed, faults = found
-        barrier, stacks[2] = NearestBarrier(command_name(passed.step.kind), tuple(faults)), passed.step.stack
-    parties = [_party(made, site, kernels) for made, site in zip((earlier, later), sites, strict=True)]
+        barrier, stacks[2] = (
+            NearestBarrier(command_name(passed.step.kind), tuple(faults)),
+            passed.step.stack,
+        )
+    parties = [
+        _party(made, site, kernels) for made, site in zip((earlier, later), sites, strict=True)
+    ]
     memory = _memory(later.access, common)
     if earlier.access.resource is not later.access.resource:
         memory = replace(memory, alias=_resource(earlier.access))

@@ -34,7 +34,9 @@ def nearest(
     for each in reversed(passed):
         if each.step.kind == SEMAPHORE_WAIT:
             if _is_after(each.clock, earlier):
-                candidates.append((each, [f"its stage mask lacks {stage_flag(later.access.way.stage)}"]))
+                candidates.append(
+                    (each, [f"its stage mask lacks {stage_flag(later.access.way.stage)}"])
+                )
         elif each.step.position > earlier.position and earlier.step.queue == later.step.queue:
             for barrier in each.barriers:
                 candidates.append((each, list(_faults(each, barrier, earlier, later, common))))
@@ -69,4 +71,8 @@ def _faults(
         if barrier.space != earlier.access.space:
             yield "it is for another buffer or image"
         elif inside.size < common.size:
-            yield "its range leaves out some of what they share" if inside else "it is for another range"
+            yield (
+                "its range leaves out some of what they share"
+                if inside
+                else "it is for another range"
+            )

@@ -58,7 +58,9 @@ def runs_by_pattern(access: Access) -> Iterator[tuple[Pattern, Runs | None]]:
     assert grant.footprints.words is not None
     use, window = grant.use, grant.window
     for place, pattern in access.patterns:
-        start, end = (grant.footprint + use.bitmap_start(e, grant.pages) for e in (place, place + 1))
+        start, end = (
+            grant.footprint + use.bitmap_start(e, grant.pages) for e in (place, place + 1)
+        )
         words = grant.footprints.words[start:end]
         if not words.any():
             continue

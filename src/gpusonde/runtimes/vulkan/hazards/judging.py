@@ -15,7 +15,7 @@ class Conflict(NamedTuple):
 
 
 def judge(suspect: Suspect) -> Conflict | Footprints | None:
-    """Returns its latest conflict, or the footprints that must arrive first, or None if it is clean."""
+    """Returns its latest conflict, if it has one, or the footprints that must arrive first."""
     access = suspect.made.access
     if awaited := awaited_by(access):
         return awaited

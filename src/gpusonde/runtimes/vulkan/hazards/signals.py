@@ -66,7 +66,9 @@ class Signals:
             signals = timeline.signals
             place = bisect_left(signals, value, key=_VALUE)
             # Values must be signalled in their order, so each comes after all that the lower do.
-            signals.insert(place, (value, latest([clock, *(e for _, e in signals[place - 1 : place])])))
+            signals.insert(
+                place, (value, latest([clock, *(e for _, e in signals[place - 1 : place])]))
+            )
             signals[place + 1 :] = [(e, latest([own, clock])) for e, own in signals[place + 1 :]]
             del signals[:-_MOST_SIGNALS]
         else:
@@ -101,7 +103,7 @@ class Signals:
         self.reach(self.events.get(event))
 
     def shared_outside(self, handle: int) -> None:
-        """Whoever has it may wait for it, so all that it is signalled after counts as waited for."""
+        """Whoever has it may wait for it, so all that comes before it counts as waited for."""
         self._outlets.gap(HAZARDS, _OUTSIDE)
         self._shared.add(handle)
         self.reach(self._fences.get(handle))
@@ -110,7 +112,10 @@ class Signals:
             self.reach(timeline.signals[-1][1])
 
     def present(self, swapchain: int, image: int, semaphore: int) -> None:
-        clocks = self._presented.get((swapchain, image), _NEVER), self._semaphores.get(semaphore, _NEVER)
+        clocks = (
+            self._presented.get((swapchain, image), _NEVER),
+            self._semaphores.get(semaphore, _NEVER),
+        )
         self._presented[swapchain, image] = latest(clocks)
 
     def acquire(self, swapchain: int, image: int, semaphore: int, fence: int) -> None:

@@ -128,7 +128,7 @@ ROW_COUNT = STAGE_COUNT + len(_READS)
 
 
 def stage_of_model(model: int) -> Stage:
-    return _OF_MODELS.get(model, Stage.RAY_TRACING_SHADER)  # type: ignore[call-overload,no-any-return]
+    return _OF_MODELS.get(model, Stage.RAY_TRACING_SHADER)
 
 
 def named_stages(mask: int) -> int:
@@ -180,7 +180,9 @@ class Dependency(NamedTuple):
 def dependency_of(data: bytes) -> Dependency:
     masks = Scopes.from_buffer_copy(data)
     sources, targets = named_stages(masks.source_stages), named_stages(masks.target_stages)
-    available = sources & _mask(e for e, kind in _WRITES.items() if kind.flags & masks.source_accesses)
+    available = sources & _mask(
+        e for e, kind in _WRITES.items() if kind.flags & masks.source_accesses
+    )
     visible = frozenset(
         row
         for (stage, kind), row in READ_ROWS.items()
