@@ -139,8 +139,13 @@ class Windows:
                     self._load(window, place, is_listed.select(spot.element, 0), is_listed)
             if use.medium is Medium.ADDRESS:
                 is_needed &= self._holds(window, [spot.x, spot.y])
-        with code.when(is_needed & (getattr(window, field).load() != 0)):
+        # All invocations agree on the outer condition, unless they choose their windows.
+        with code.when(getattr(window, field).load() != 0), code.when(is_needed):
             yield window, self._offset(use, window, spot)
+
+    def of(self, use: MemoryUse) -> Window:
+        """For a use that has only one."""
+        return self._windows[use]
 
     def _offset(self, use: MemoryUse, window: Window, spot: Spot) -> UInt:
         if use.medium is Medium.ADDRESS:
@@ -181,7 +186,8 @@ class Windows:
     def _shut_without_blocks(self, window: Window) -> None:
         """The layer may have found no memory for a block, which it has reported."""
         low, high, stamps_low, stamps_high = (each.load() for each in self._addresses)
-        window.footprint.store((low | high != 0).select(window.footprint.load(), 0))
+        for each in (window.footprint, window.pages):
+            each.store((low | high != 0).select(each.load(), 0))
         window.shadow.store((stamps_low | stamps_high != 0).select(window.shadow.load(), 0))
 
     def _region(self, first: int) -> Region:
