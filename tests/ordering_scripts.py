@@ -13,26 +13,26 @@ _HEAD = """layout(binding = 0) buffer Data { uint data[]; };
 layout(binding = 1) buffer Results { uint results[]; };
 layout(push_constant) uniform Constants { uint first, stride; };
 #define AT first + stride * gl_GlobalInvocationID.x"""
-_BODIES = {
+KERNELS = {
     "store": "data[AT] = 1;",
     "load": "atomicAdd(results[0], data[AT]);",
     "count": "atomicAdd(data[AT], 1);",
 }
-INVOCATIONS = 8
+
+
+def pipeline(kernel, name):
+    return f"pipeline {name} L {glsl(_HEAD, KERNELS[kernel], f'{name}.comp', size=8)}"
 
 
 def prelude():
-    pipelines = (
-        f"pipeline {name} L {glsl(_HEAD, body, f'{name}.comp', INVOCATIONS)}"
-        for name, body in _BODIES.items()
-    )
+    pipelines = (pipeline(each, each) for each in KERNELS)
     return f"""block heap 8192; buffer data 1024 in=heap fill=1; buffer results 256
     buffer other 1024; setlayout S 0:storage 1:storage; layout L S; set s S
     write s 0 data results; {"; ".join(pipelines)}"""
 
 
 def launch(kernel, first=0, stride=1, bound="s"):
-    """Its invocations each access one word of `data`."""
+    """Its eight invocations each access one word of `data`."""
     return f"use {kernel}; bind L 0 {bound}; constants L {first} {stride}; dispatch barrier=0"
 
 
@@ -41,4 +41,4 @@ def barrier(source=COMPUTE, made=WRITE, target=COMPUTE, seen=READ | WRITE, **opt
     return f"barrier {source} {made} {target} {seen} {' '.join(words)}"
 
 
-STORE, LOAD, COUNT = map(launch, _BODIES)
+STORE, LOAD, COUNT = map(launch, KERNELS)

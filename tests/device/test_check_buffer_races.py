@@ -94,7 +94,7 @@ def test_correct_twins():
         "atomics": "atomicAdd(a[0], 1); atomicMax(a[0], I); imageAtomicAdd(picture, ivec2(0), 1);",
         "atomic_beside": "atomicAdd(a[0], 1); a[1 + I] = 2;",
         "unused_load": "uint unused = a[0]; a[I] = 1;",
-        "texels": "imageStore(picture, ivec2(L, gl_WorkGroupID.x), uvec4(I));",
+        "own_texels": "imageStore(picture, ivec2(L, gl_WorkGroupID.x), uvec4(I));",
         "address": "far.at[I] = I;",
     }
     result, _ = run(bodies, 0, groups=4)
@@ -109,7 +109,9 @@ def test_the_same_value_from_many_is_a_note():
 def test_aliases():
     run({"apart": "a[I] = b[I];"}, 0, second="alias")
     run({"in_place": "a[I + 64] = b[I];"}, 0, second="alias")
-    racing({"buffers": "a[I + 65] = b[I];", "address": "far.at[I + 1] = a[I + 16];"}, second="alias")
+    racing(
+        {"buffers": "a[I + 65] = b[I];", "address": "far.at[I + 1] = a[I + 16];"}, second="alias"
+    )
     racing({"one_buffer": "a[I + 1] = b[I];"}, second="data")
 
 

@@ -14,8 +14,8 @@ from ordering_scripts import (
     COUNT,
     FRAGMENT,
     INDIRECT,
+    KERNELS,
     LOAD,
-    READ,
     SAMPLED_READ,
     STORAGE_READ,
     STORAGE_WRITE,
@@ -27,6 +27,7 @@ from ordering_scripts import (
     WRITE,
     barrier,
     launch,
+    pipeline,
     prelude,
 )
 from running import cli, faults
@@ -40,8 +41,12 @@ FROM_COPY = barrier(TRANSFER, COPY_WRITE)
 UPLOAD, DOWNLOAD = "transfer other data 32", "transfer data other 32"
 
 
+def script_of(*steps):
+    return "; ".join([prelude(), *steps, "send; await"])
+
+
 def run(*steps, status=None, options=(), **settings):
-    script = "; ".join([prelude(), *steps, "send; await"])
+    script = script_of(*steps)
     settings.setdefault("validate", not status)
     return run_script(script, "--fail-on", "hazards", *options, status=status or 0, **settings)
 
@@ -52,17 +57,16 @@ def hazards(*steps, **settings):
 
 
 def in_turn(cases, before="", **settings):
-    """Runs each case in a frame of its own, and gives the hazards of each, by its name.
+    """Waits for the device after each case, and gives the hazards of each, by its name.
 
     A kernel reports each pair of lines once, so each case has shaders of its own.
     """
     steps = [before]
     for number, case in enumerate(cases.values()):
         text = "; ".join(case)
-        for kernel in ("store", "load", "count"):
+        for kernel in KERNELS:
             text = text.replace(f"use {kernel};", f"use {kernel}_{number};")
-        own = (line for line in prelude().split("; ") if line.startswith("pipeline"))
-        steps += [_copy_of(each, number) for each in own if f"use {each.split()[1]}_" in text]
+        steps += [pipeline(e, f"{e}_{number}") for e in KERNELS if f"use {e}_" in text]
         steps.append(f"{text}; send; await")
     result, trace = run(*steps, status=1, **settings)
     assert "incomplete" not in result.stderr
@@ -71,14 +75,6 @@ def in_turn(cases, before="", **settings):
         kernel = hazard.later.kernel or hazard.earlier.kernel
         found[list(cases)[int(kernel.rpartition("_")[2])]].append(hazard)
     return found
-
-
-def _copy_of(pipeline, number):
-    from ordering_scripts import _BODIES, _HEAD, INVOCATIONS
-
-    name = pipeline.split()[1]
-    code = glsl(_HEAD, _BODIES[name], f"{name}_{number}.comp", INVOCATIONS)
-    return f"pipeline {name}_{number} L {code}"
 
 
 def judged(cases, **settings):
@@ -141,13 +137,29 @@ def test_barriers_in_one_command_buffer():
             "execution orders a read": ([LOAD, executes, STORE],),
             "but no write": (
                 [STORE, executes, LOAD],
-                *(RAW, "its srcAccessMask lacks SHADER_WRITE", "its dstAccessMask lacks SHADER_READ"),
+                *(
+                    RAW,
+                    "its srcAccessMask lacks SHADER_WRITE",
+                    "its dstAccessMask lacks SHADER_READ",
+                ),
             ),
-            "not visible": ([STORE, barrier(seen=UNIFORM), LOAD], RAW, "its dstAccessMask lacks SHADER_READ"),
+            "not visible": (
+                [STORE, barrier(seen=UNIFORM), LOAD],
+                RAW,
+                "its dstAccessMask lacks SHADER_READ",
+            ),
             "available is enough": ([STORE, barrier(seen=0), STORE],),
-            "wrong source": ([LOAD, barrier(TRANSFER, 0, seen=0), STORE], WAR, source + "COMPUTE_SHADER"),
+            "wrong source": (
+                [LOAD, barrier(TRANSFER, 0, seen=0), STORE],
+                WAR,
+                source + "COMPUTE_SHADER",
+            ),
             "top": ([LOAD, barrier(TOP, 0, seen=0), STORE], WAR, source + "COMPUTE_SHADER"),
-            "bottom": ([LOAD, barrier(made=0, target=BOTTOM, seen=0), STORE], WAR, target + "COMPUTE_SHADER"),
+            "bottom": (
+                [LOAD, barrier(made=0, target=BOTTOM, seen=0), STORE],
+                WAR,
+                target + "COMPUTE_SHADER",
+            ),
             "bottom to top": ([LOAD, barrier(BOTTOM, 0, TOP, 0), STORE],),
             "a later stage": ([LOAD, barrier(made=0, target=INDIRECT, seen=0), STORE],),
             "all commands": ([STORE, barrier(ALL, WRITE, ALL), LOAD],),
@@ -188,7 +200,12 @@ def test_barriers_for_single_buffers():
             "then global": ([STORE, barrier(seen=0, on="data"), barrier(made=0), LOAD],),
             "global first": ([STORE, barrier(seen=0), barrier(made=0, on="data"), LOAD],),
             "two in a chain": (
-                [STORE, barrier(target=TRANSFER, seen=0, on="data"), barrier(TRANSFER, 0, on="data"), LOAD],
+                [
+                    STORE,
+                    barrier(target=TRANSFER, seen=0, on="data"),
+                    barrier(TRANSFER, 0, on="data"),
+                    LOAD,
+                ],
             ),
             "visible first": (
                 [STORE, barrier(made=0, on="data"), barrier(seen=0, on="data"), LOAD],
@@ -229,13 +246,16 @@ def test_transfers_and_indirect_arguments():
 
 
 def test_two_transfers_are_found_where_they_were_recorded():
-    _, trace = run("clear data:64; transfer data+60 other 16", STORE.replace("L 0 1", "L 99 1"), status=1)
+    steps = "clear data:64; transfer data+60 other 16", launch("store", 99)
+    _, trace = run(*steps, status=1)
     (finding,) = trace.findings
     assert finding.location.startswith("ordering_verbs.h:")
-    assert finding.message.startswith(f"{RAW}: vkCmdFillBuffer wrote it, then vkCmdCopyBuffer read it")
+    assert finding.message.startswith(
+        f"{RAW}: vkCmdFillBuffer wrote it, then vkCmdCopyBuffer read it"
+    )
     assert (finding.hazard.memory.start, finding.hazard.memory.end) == (60, 64)
-    cli("findings", "trace", "--write-suppressions", "known.toml")
-    run("clear data:64; transfer data+60 other 16", launch("store", 99), options=("--suppress", "known.toml"), validate=False)
+    cli("check", "--write-suppressions", "known.toml", "--", *scripted(script_of(*steps)))
+    run(*steps, options=("--suppress", "known.toml"), validate=False)
     assert cli("report", "trace", "-o", "page.html").status == 0
 
 
@@ -266,13 +286,22 @@ def test_submits_to_one_queue():
             "a later fence": ([STORE, "send; send fence=g; await g", LOAD],),
             "an earlier fence": (["send fence=h", STORE, "send; await h", LOAD], RAW),
             "binary": ([STORE, "send signal=b", LOAD, "send wait=b"],),
-            "wrong stage": ([STORE, "send signal=b", LOAD, f"send wait=b stages={TRANSFER}"], RAW, late),
-            "signalled early": ([STORE, f"send signal=b after={TRANSFER}", LOAD, "send wait=b"], RAW),
+            "wrong stage": (
+                [STORE, "send signal=b", LOAD, f"send wait=b stages={TRANSFER}"],
+                RAW,
+                late,
+            ),
+            "signalled early": (
+                [STORE, f"send signal=b after={TRANSFER}", LOAD, "send wait=b"],
+                RAW,
+            ),
             "timeline": ([STORE, "send signal=t:2", LOAD, "send wait=t:1"],),
             "an older value": ([STORE, "send signal=t:3", LOAD, "send wait=t:2"], RAW),
             "on the host": ([STORE, "send signal=t:4; await t:4", LOAD],),
             "held back": ([STORE, "send", LOAD, "send wait=t:5; raise t:5"], RAW),
-            "held until the end": ([STORE, "send fence=k", LOAD, "send wait=t:6; await k; raise t:6"],),
+            "held until the end": (
+                [STORE, "send fence=k", LOAD, "send wait=t:6; await k; raise t:6"],
+            ),
             "secondary": (["begin inner secondary=1", STORE, "end; execute inner", LOAD], RAW),
         },
         before="fence f; fence g; fence h; fence k; semaphore b; semaphore t timeline=1",
@@ -293,7 +322,10 @@ def test_two_queues():
     )
     ((hazard,), *others) = found.values()
     assert others == [[], []]
-    assert hazard.lines[-1] == "fix: signal a semaphore after the first, and wait for it at COMPUTE_SHADER"
+    assert (
+        hazard.lines[-1]
+        == "fix: signal a semaphore after the first, and wait for it at COMPUTE_SHADER"
+    )
 
 
 def test_aliased_buffers():
@@ -301,7 +333,12 @@ def test_aliased_buffers():
     run(aliased, STORE, launch("load", bound="t"))
     (hazard,) = hazards(aliased, launch("store", 64), launch("load", bound="t"))
     memory = hazard.memory
-    assert (memory.resource.name, memory.alias.name, memory.start, memory.end) == ("alias", "data", 0, 32)
+    assert (memory.resource.name, memory.alias.name, memory.start, memory.end) == (
+        "alias",
+        "data",
+        0,
+        32,
+    )
 
 
 def test_neighbouring_bytes():
@@ -351,7 +388,9 @@ def test_images_are_judged_by_their_texels():
     discarded = barrier(made=0, on="picture", discard=1), on_image("paint")
     run(image_steps(), *ordered, on_image("paint", 1), *discarded, validate=False)
     run(image_steps(), on_image("paint"), on_image("look", 1), beside, validate=False)
-    (hazard,) = hazards(image_steps(), on_image("paint", 2), "transfer picture other x=1 y=1 width=2 height=2")
+    (hazard,) = hazards(
+        image_steps(), on_image("paint", 2), "transfer picture other x=1 y=1 width=2 height=2"
+    )
     assert str(hazard.memory).startswith('both touch 2 texels, from (1, 2), of image "picture"')
 
 
@@ -370,7 +409,10 @@ def test_draws():
     draw = f"pipeline draw L {vertex} {fragment}", "pass; use draw; bind L 0 s; draw; draw; endpass"
     run(draw[0], STORE, barrier(target=VERTEX), draw[1])
     (hazard,) = hazards(draw[0], STORE, barrier(target=FRAGMENT), draw[1])
-    assert (hazard.later.stage, hazard.barrier.faults) == ("vertex", ("its dstStageMask lacks VERTEX_SHADER",))
+    assert (hazard.later.stage, hazard.barrier.faults) == (
+        "vertex",
+        ("its dstStageMask lacks VERTEX_SHADER",),
+    )
 
 
 def test_a_command_buffer_that_is_submitted_again_counts_each_time():

@@ -102,7 +102,7 @@ class CommandBuffer:
         vk.BeginCommandBuffer(self._handle, vk.CommandBufferBeginInfo())
 
     def dispatch(self, pipeline: BoundPipeline, groups: int, pushed: bytes = b"") -> None:
-        """Or draws. Later launches of its kind and the host will see what it stores."""
+        """Or draws."""
         commands, layout, point = self._handle, pipeline.layout, pipeline.bind_point
         for number, handle in pipeline.sets.items():
             vk.CmdBindDescriptorSets(commands, point, layout, number, 1, [handle], 0, None)
@@ -110,6 +110,10 @@ class CommandBuffer:
             vk.CmdPushConstants(commands, layout, pipeline.stages, 0, len(pushed), pushed)
         vk.CmdBindPipeline(commands, point, pipeline.handle)
         pipeline.record(commands, groups)
+
+    def barrier(self, pipeline: BoundPipeline) -> None:
+        """Later launches of its kind, and the host, will see what earlier ones have stored."""
+        commands = self._handle
         later = vk.ACCESS_SHADER_READ_BIT | vk.ACCESS_SHADER_WRITE_BIT | vk.ACCESS_HOST_READ_BIT
         barrier = vk.MemoryBarrier(srcAccessMask=vk.ACCESS_SHADER_WRITE_BIT, dstAccessMask=later)
         shader, host = pipeline.pipeline_stages, vk.PIPELINE_STAGE_HOST_BIT

@@ -40,6 +40,12 @@ def copying(shader: ShaderBuilder, distance: int) -> None:
     shader.element(index + distance).store(shader.element(index).load())
 
 
+def crowding(shader: ShaderBuilder) -> None:
+    """Each pair of invocations stores to one element."""
+    invocation = shader.invocation()
+    shader.element(shader.argument() + invocation // 2).store(shader.to_float(invocation))
+
+
 def storing(shader: ShaderBuilder, work: Work) -> None:
     invocation = shader.invocation()
     word = work(shader, invocation % GROUP_SIZE)

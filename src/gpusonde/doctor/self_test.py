@@ -25,6 +25,7 @@ def _print_on(device: Device) -> None:
     device.allocate(ALLOCATION_BYTES, memory_type=0)
     commands = CommandBuffer(device)
     commands.dispatch(pipeline, groups=1)
+    commands.barrier(pipeline)
     commands.submit()
     device.wait()
 

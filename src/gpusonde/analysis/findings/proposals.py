@@ -39,7 +39,7 @@ def proposals(findings: Findings) -> list[Proposal]:
 def _for_chains(chains: Sequence[Chain]) -> Proposal:
     first = chains[0].origin
     entry = _match(first)
-    if not first.site.source:
+    if first.site.lacks_source:
         # Far more places have one expression than one line of source.
         fired = [each for chain in chains for each in chain.sites if _match(each) == entry]
         entry["shader"] = _one_or_all(sorted({each.site.shader for each in fired}))
@@ -61,6 +61,8 @@ def _match(fired: FiredSite) -> Proposal:
     elif site.line:
         # As in a trace that was saved without its shaders.
         match["line"] = site.line
+    elif not site.shader:
+        match["file"] = literal(site.file_name)
     else:
         match["kernel"] = ID_PREFIX + site.shader
     return match

@@ -45,6 +45,8 @@ CASES: dict[str, Case] = {
     "trap: clean": traps.calls_clean,
     "check: bugs": checks.finds_bugs,
     "check: clean": checks.calls_clean,
+    "check: buffer races": checks.finds_buffer_races,
+    "check: hazards": checks.finds_hazards,
     "check: findings": findings.origin_and_suppression,
     "stage: vertex": partial(stages.prints_and_traps, ExecutionModel.Vertex),
     "stage: fragment": partial(stages.prints_and_traps, ExecutionModel.Fragment),

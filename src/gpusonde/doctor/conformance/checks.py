@@ -7,10 +7,11 @@ from array import array
 from functools import partial
 
 from gpusonde.doctor import bugs
-from gpusonde.doctor.conformance.bench import Bench, require
+from gpusonde.doctor.conformance.bench import Bench, NotOffered, Observation, require
 from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.events.site_kinds import FINDING_KINDS
+from gpusonde.passes.checks.races.blind_spots import NO_LONG_ATOMICS
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import UInt
 
@@ -56,3 +57,28 @@ def calls_clean(bench: Bench) -> str:
     seen.require_clean(list(FINDING_KINDS))
     require(seen.result.buffer == expected.tobytes(), "the checked shader's results are wrong")
     return f"clean, and all {len(expected):,} results are right"
+
+
+def finds_buffer_races(bench: Bench) -> str:
+    job = Job([[Launch(build_shader("crowd", bugs.crowding))]], bytes(4 * GROUP_SIZE))
+    trace = bench.observe(job, "--check=races").trace
+    if NO_LONG_ATOMICS in trace.verdicts(["races"])["races"].scope:
+        raise NotOffered("the device has no 64-bit atomics on buffers")
+    require(trace.findings, "races found nothing, though a bug was planted")
+    return "two invocations that store to one element are found"
+
+
+def finds_hazards(bench: Bench) -> str:
+    """Both launches bind the whole buffer, so only what they touch tells the two jobs apart."""
+    shader, values = build_shader("double", bugs.doubling), bytes(8 * GROUP_SIZE)
+
+    def observe(second: int) -> Observation:
+        launches = [Launch(shader, has_barrier=False), Launch(shader, argument=second)]
+        return bench.observe(Job([launches], values), "--check=hazards")
+
+    observe(GROUP_SIZE).require_clean(["hazards"])
+    hazards = [each.hazard for each in observe(GROUP_SIZE - 1).trace.findings if each.hazard]
+    require(hazards, "hazards found nothing, though a barrier was left out")
+    start, end = hazards[0].memory.start, hazards[0].memory.end
+    require((start, end) == (4 * bugs.LAST, 4 * GROUP_SIZE), f"it names bytes {start} to {end}")
+    return "launches that share one element are found, and neighbours are clean"

@@ -17,6 +17,7 @@ class Launch:
     argument: int = 0  # the shader's push constant
     fragment_shader: bytes = b""  # with one, it is a draw, and `shader` is for its vertices
     bound: range | None = None  # the bytes of the buffer that it gets, if not all
+    has_barrier: bool = True  # after it
 
 
 @dataclass(frozen=True)

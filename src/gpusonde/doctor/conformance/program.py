@@ -39,6 +39,8 @@ def run_job(device: Device, job: Job) -> JobResult:
         for each in launches:
             pipeline = pipelines[each.shader, each.fragment_shader, each.bound]
             commands.dispatch(pipeline, each.groups, _ARGUMENT.pack(each.argument))
+            if each.has_barrier:
+                commands.barrier(pipeline)
         start = time.monotonic_ns()
         commands.submit()
         if job.is_killed and number == len(job.submits):

@@ -1,4 +1,4 @@
-"""The planted bugs. Each is one launch of one workgroup, and none can hang or fault a GPU."""
+"""The planted bugs. Each is a launch or two of one workgroup, and none can hang or fault a GPU."""
 
 import math
 from array import array
@@ -10,6 +10,7 @@ from gpusonde.doctor import bugs
 from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.events.site_kinds import ASSERTION, DIGEST, FINDING_KINDS
+from gpusonde.passes.checks.races.blind_spots import NO_LONG_ATOMICS
 from gpusonde.spirv.ir.spec import Op
 
 _CULPRIT = 5
@@ -30,6 +31,8 @@ class Plant:
     # Whether the culprit's result shows the bug. Vulkan promises no operation a NaN or an infinity.
     has_happened: Callable[[float], bool] = lambda _: True
     stand_in: str = ""  # the check whose bug this is, if `check` has none of its own
+    runs_twice: bool = False  # with no barrier between
+    excuse: str = ""  # what the check may put outside its scope, in place of finding it
 
     @property
     def finder(self) -> str:
@@ -65,6 +68,8 @@ _PLANTS = (
     Plant("made_nan", "nan", bugs.zero_by_zero, 0, has_happened=math.isnan),
     Plant("inf", "inf", _MULTIPLYING, _LARGE, has_happened=math.isinf),
     Plant("races", "races", partial(bugs.storing, work=bugs.race), culprits=None),
+    Plant("buffer_race", "races", bugs.crowding, culprits=None, excuse=NO_LONG_ATOMICS),
+    Plant("hazards", "hazards", bugs.doubling, culprits=None, runs_twice=True),
     Plant("uninit", "uninit", _UNSET),
     Plant("arithmetic", "arithmetic", _DIVIDING),
     Plant("loops", "loops", partial(bugs.storing, work=bugs.count)),
@@ -95,6 +100,8 @@ def job_of(plants: Sequence[Plant]) -> Job:
     values = array("f")
     launches = []
     for plant in plants:
+        if plant.runs_twice:
+            launches.append(Launch(plant.shader, 1, len(values), has_barrier=False))
         launches.append(Launch(plant.shader, 1, len(values)))
         values.extend(plant.planted if at == _CULPRIT else at + 1 for at in range(GROUP_SIZE))
     return Job([launches], values.tobytes())

@@ -106,6 +106,8 @@ def _is_found(plant: Plant, record: RunRecord, digests: _Digests) -> bool:
     shader = shader_id(plant.shader)
     if plant.check == DIGEST.name:
         return shader in digests.right
+    if any(each.subject == plant.excuse for each in record.coverage.out_of_scope):
+        return True
     counts = [
         each.fields["count"]
         for each in record.notices

@@ -1,19 +1,19 @@
 """Marks what a launch touches in its footprints. The collector judges them against the barriers."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from gpusonde.events.memory_uses import MemoryUse
 from gpusonde.events.site_kinds import HAZARDS
 from gpusonde.passes.checks.check import BlindSpots, CheckPass
+from gpusonde.passes.device.access_batches import AccessBatches, Member, Rows, members_of
 from gpusonde.passes.device.memory import SharedWord
 from gpusonde.passes.device.memory_patterns import Alike
 from gpusonde.passes.device.saturating import LARGEST, least
 from gpusonde.passes.device.windows import Spot, Window, Windows
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES
-from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.spec import ExecutionModel, Op
-from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt, Variable
+from gpusonde.spirv.ir.values import WORD_BITS, UInt, Variable
 
 
 def _has_stage(shader: Shader, model: int) -> bool:
@@ -34,8 +34,14 @@ class HazardsPass(CheckPass):
         for reason, missed in patterns.unknown.items():
             self.miss(missed, "access", reason)
         self._last_patterns: dict[MemoryUse, Variable[UInt]] = {}
-        for alike in patterns.all:
-            self._mark_each(alike)
+        for member in members_of(each for each in patterns.all if not each.use.is_list):
+            self._note_touch(member)
+        self.emitter.helper(AccessBatches, self.shader).add(
+            (each for each in patterns.all if each.use.is_list or each.use.can_be_exact),
+            lambda each: (each.pattern.stride, bool(each.pattern.spans), each.is_matrix),
+            lambda each: list(self._windows.spot(each.access)),
+            self._mark_batch,
+        )
         if self._last_patterns:
             self.emitter.at_end.append(self._mark_touched)
         if patterns.all:
@@ -44,26 +50,11 @@ class HazardsPass(CheckPass):
             self.report.memory = patterns.memory
         return sum(len(each.accesses) for each in patterns.all)
 
-    def _mark_each(self, alike: Alike) -> None:
-        mark = self._add_marking(alike)
-        for access in alike.accesses:
-            with self.code.before(access.instruction):
-                spot = self._windows.spot(access)
-            self._windows.where_needed(access, mark, spot)
-
-    def _add_marking(self, alike: Alike) -> Function:
+    def _note_touch(self, member: Member) -> None:
         """Most windows only need to say whether they were touched, which waits in a register."""
-        code, use = self.code, alike.use
-        with code.function() as mark:
-            is_needed, spot = mark.parameter(Bool), Spot.as_parameters(mark)
-            if not use.is_list:
-                last = self._last_pattern(use)
-                last.store(is_needed.select(alike.place + 1, last.load()))
-            if use.is_list or use.can_be_exact:
-                field = "footprint" if use.is_list else "pages"
-                with self._windows.opened(use, spot, is_needed, field) as (window, offset):
-                    self._mark(alike, window, offset, spot)
-        return mark
+        last = self._last_pattern(member.alike.use)
+        with self.code.before(member.place):
+            last.store(member.is_needed(self.code).select(member.alike.place + 1, last.load()))
 
     def _last_pattern(self, use: MemoryUse) -> Variable[UInt]:
         """Returns what holds 1 + the place of the pattern that came last, or else 0."""
@@ -81,13 +72,24 @@ class HazardsPass(CheckPass):
                 word = self._word(footprint + is_touched.select(last.load() - 1, 0))
                 self._set_bits(word, is_touched.select(1, 0))
 
-    def _mark(self, alike: Alike, window: Window, offset: UInt, spot: Spot) -> None:
-        code, use, pattern = self.code, alike.use, alike.pattern
-        pages = window.pages.load()
-        start = window.footprint.load() + pages * use.page_words_before[alike.place] + alike.place
+    def _mark_batch(self, alikes: Sequence[Alike], rows: Rows) -> None:
+        code, use = self.code, alikes[0].use
+        field = "footprint" if use.is_list else "pages"
+        with self._windows.when_any_has(use, field), rows.each() as index:
+            is_needed, words = rows.at(index)
+            spot = Spot(*words)
+            with self._windows.opened(use, spot, is_needed, field) as (window, offset):
+                start = window.footprint.load() + code.choose(index, [e.place for e in alikes])
+                before = [use.page_words_before[each.place] for each in alikes]
+                start += window.pages.load() * code.choose(index, before)
+                self._mark(alikes[0], window, start, offset, spot)
+
+    def _mark(self, alike: Alike, window: Window, start: UInt, offset: UInt, spot: Spot) -> None:
+        """`start` is the first word of the pattern's bitmap."""
+        code, pattern, pages = self.code, alike.pattern, window.pages.load()
         if not pattern.spans:
             self._set_bits(self._word(start), code.word(1))
-        elif alike.accesses[0].instruction.opcode in MATRIX_ACCESSES:
+        elif alike.is_matrix:
             self._mark_lines(window, start, offset, spot, pattern.stride)
         else:
             bit = offset // pattern.stride if pattern.stride else code.word(0)

@@ -39,6 +39,10 @@ class Alike(NamedTuple):
     def pattern(self) -> Pattern:
         return self.use.patterns[self.place]
 
+    @property
+    def is_matrix(self) -> bool:
+        return self.accesses[0].instruction.opcode in MATRIX_ACCESSES
+
 
 class MemoryPatterns:
     def __init__(self, shader: Shader) -> None:

@@ -21,7 +21,6 @@ from gpusonde.passes.device.texels import Texel, accessed_texel
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access
 from gpusonde.spirv.analysis.layouts import Layouts
-from gpusonde.spirv.ir.builder import Function
 from gpusonde.spirv.ir.spec import Dim, OpClass
 from gpusonde.spirv.ir.values import Bool, UInt, Variable
 from gpusonde.wire.descriptor_tables import TABLE_HEAD
@@ -46,7 +45,7 @@ class Window(NamedTuple):
 
 
 class Spot(NamedTuple):
-    """Where an access is, as words that can be passed to a function."""
+    """Where an access is, as words."""
 
     element: UInt  # in an array of descriptors
     # A texel's coordinates; or an offset in bytes; or the two words of an address.
@@ -57,10 +56,6 @@ class Spot(NamedTuple):
     lines: UInt
     length: UInt
     stride: UInt
-
-    @classmethod
-    def as_parameters(cls, function: Function) -> "Spot":
-        return cls(*function.words(len(cls._fields)))
 
 
 class Windows:
@@ -110,15 +105,12 @@ class Windows:
             lines = [count, line_bytes(code, matrix), stride * size]
         return Spot(element, *place, *lines)
 
-    def where_needed(self, access: MemoryAccess, function: Function, words: Sequence[UInt]) -> None:
-        """Calls it where the access counts, with the condition on which it does, and the words."""
-        code = self._code
-        if not access.needs:
-            with code.before(access.instruction):
-                function(code.boolean(True), *words)
-        for need in access.needs:
-            with code.before(need.place):
-                function(need.narrow(code, [code.boolean(True)]), *words)
+    @contextmanager
+    def when_any_has(self, use: MemoryUse, field: str) -> Iterator[None]:
+        """Skips the block if no window of the use has that field set. All invocations agree."""
+        word = self._lists[use][1] if use.is_list else getattr(self._windows[use], field)
+        with self._code.when(word.load() != 0):
+            yield
 
     @contextmanager
     def opened(
@@ -126,12 +118,12 @@ class Windows:
     ) -> Iterator[tuple[Window, UInt]]:
         """Runs the block if the spot's window has that field set. Gives the offset in it too.
 
-        The offset of a spot outside the window is past its size.
+        Call it inside `when_any_has`. The offset of a spot outside the window is past its size.
         """
         code, window = self._code, self._windows[use]
         if use.is_list:
             place, count = (each.load() for each in self._lists[use])
-            with code.when(is_needed & (count != 0)):
+            with code.when(is_needed):
                 if use.medium is Medium.ADDRESS:
                     self._find_address(window, [spot.x, spot.y], place, count)
                 else:
@@ -139,8 +131,8 @@ class Windows:
                     self._load(window, place, is_listed.select(spot.element, 0), is_listed)
             if use.medium is Medium.ADDRESS:
                 is_needed &= self._holds(window, [spot.x, spot.y])
-        # All invocations agree on the outer condition, unless they choose their windows.
-        with code.when(getattr(window, field).load() != 0), code.when(is_needed):
+            is_needed &= getattr(window, field).load() != 0
+        with code.when(is_needed):
             yield window, self._offset(use, window, spot)
 
     def of(self, use: MemoryUse) -> Window:

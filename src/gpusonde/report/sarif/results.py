@@ -66,6 +66,8 @@ def _own_lines(finding: Finding) -> Iterator[str]:
         yield f"{finding.decompiled or finding.line} | {finding.code}"
     if finding.where:
         yield f"{finding.where}; {finding.how_often} in all"
+    if finding.hazard:
+        yield from finding.hazard.lines
     if finding.resource:
         yield str(finding.resource)
     if finding.hint:

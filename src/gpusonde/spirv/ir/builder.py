@@ -24,6 +24,8 @@ from gpusonde.spirv.ir.values import Bool, UInt, V, Value, Variable, Word
 # A value, or else a word as it is to stand: a literal, or the id of a type, a label or a function.
 Operand = Value | int
 
+_DONT_UNROLL = 0x2  # a loop control
+
 
 class Function:
     """Get it from `Builder.function`. Once that block has ended, it can be called."""
@@ -251,13 +253,13 @@ class Builder:
         self.do(Op.Label, merge)
 
     @contextmanager
-    def repeat(self, goes_on: Callable[[], Bool]) -> Iterator[None]:
+    def repeat(self, goes_on: Callable[[], Bool], stays_a_loop: bool = False) -> Iterator[None]:
         """Repeats what the block adds while the condition that `goes_on` adds holds."""
         header, body, step, merge = (self.editor.new_id() for _ in range(4))
         self.do(Op.Branch, header)
         self.do(Op.Label, header)
         condition = goes_on()
-        self.do(Op.LoopMerge, merge, step, NO_CONTROL)
+        self.do(Op.LoopMerge, merge, step, _DONT_UNROLL if stays_a_loop else NO_CONTROL)
         self.do(Op.BranchConditional, condition, body, merge)
         self.do(Op.Label, body)
         yield
@@ -267,9 +269,11 @@ class Builder:
         self.do(Op.Label, merge)
 
     @contextmanager
-    def count_up(self, counter: Variable[UInt], end: Word, step: Word = 1) -> Iterator[UInt]:
+    def count_up(
+        self, counter: Variable[UInt], end: Word, step: Word = 1, stays_a_loop: bool = False
+    ) -> Iterator[UInt]:
         """Repeats what the block adds until the counter is at `end`. Gives its value."""
-        with self.repeat(lambda: counter.load() < end):
+        with self.repeat(lambda: counter.load() < end, stays_a_loop):
             index = counter.load()
             yield index
             counter.store(index + step)

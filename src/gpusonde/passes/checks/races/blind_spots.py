@@ -5,6 +5,7 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import BUFFERS, Mode
 from gpusonde.spirv.ir.spec import ExecutionModel, Op, Scope, StorageClass
 
+NO_LONG_ATOMICS = "races on buffers and images, since the device has no 64-bit atomics"
 # The stages whose invocations write to outputs that they have in common.
 _SHARING_OUTPUTS = (
     *(ExecutionModel.TessellationControl, ExecutionModel.TaskNV),

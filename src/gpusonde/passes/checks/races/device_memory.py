@@ -1,21 +1,24 @@
 """Reports two invocations of a launch on one cell of a buffer or an image, one of them writing."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from math import gcd
+from typing import NamedTuple
 
 from gpusonde.events.locators import Locator, Sum, Term
 from gpusonde.events.memory_uses import Medium
 from gpusonde.events.site_kinds import RACES, SAME_WRITES, UNDECIDED
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.check import CheckPass
+from gpusonde.passes.checks.races.blind_spots import NO_LONG_ATOMICS
 from gpusonde.passes.checks.races.flags import may_signal
 from gpusonde.passes.checks.races.invocations import NUMBERED_MODELS
 from gpusonde.passes.checks.races.long_stamps import MOST_EPOCHS, LongStamps, Rival
 from gpusonde.passes.checks.races.rivals import AN_INVOCATION, Place, hash_of, race_format
+from gpusonde.passes.device.access_batches import AccessBatches, Member, Rows
 from gpusonde.passes.device.control_barriers import workgroup_barriers
 from gpusonde.passes.device.emitter import Report
 from gpusonde.passes.device.matrix_lines import matrix_type
@@ -26,8 +29,7 @@ from gpusonde.passes.device.texels import AXES
 from gpusonde.passes.device.windows import Spot, Windows
 from gpusonde.passes.device.words import WORD, index_word, to_words
 from gpusonde.printf.types import Scalar
-from gpusonde.spirv.analysis.accesses import BUFFERS, MATRIX_ACCESSES, Access, Mode
-from gpusonde.spirv.ir.builder import Function
+from gpusonde.spirv.analysis.accesses import BUFFERS, Access, Mode
 from gpusonde.spirv.ir.spec import Capability, Dim, ExecutionModel, Op, Scope
 from gpusonde.spirv.ir.values import Bool, UInt
 from gpusonde.wire.device_memory import LONG_ATOMICS
@@ -36,7 +38,6 @@ from gpusonde.wire.device_memory import LONG_ATOMICS
 _MEMORY, _UNEXPANDED = "buffer", "buffer alone"
 # A report remembers the low word of its rival's stamp, and shows its id and its line.
 _SHOWN_OF_RIVAL = 4
-_NO_ATOMICS = "races on buffers and images, since the device has no 64-bit atomics"
 _OTHER_STAGES = "races on buffers and images in tessellation, geometry, mesh and hit shaders"
 _WHOLE_VALUES = "races on tensors, matrices of a workgroup and multisampled images"
 _SAME_PIXEL = "races between fragments of one pixel"
@@ -46,6 +47,21 @@ _BARRIERS = (
     f"or comes after {MOST_EPOCHS} of the workgroup's"
 )
 _TOO_MANY = "the launch has too many invocations to tell apart"
+
+
+class _Row(NamedTuple):
+    """What is known of one access."""
+
+    epoch: UInt
+    value_hash: UInt
+    spot: Spot
+    indexes: list[UInt]  # that its message shows
+
+    @classmethod
+    def of(cls, words: list[UInt]) -> "_Row":
+        epoch, value_hash, *rest = words
+        size = len(Spot._fields)
+        return cls(epoch, value_hash, Spot(*rest[:size]), rest[size:])
 
 
 class DeviceMemoryRaces(CheckPass):
@@ -70,14 +86,15 @@ class DeviceMemoryRaces(CheckPass):
         # In this order, the patterns of one mode from one file have a range.
         self._patterns = sorted(tested, key=_sort_of)
         self._prepare()
-        for number, alike in enumerate(self._patterns):
-            self._test_each(number, alike)
+        self._numbers = {each.pattern: number for number, each in enumerate(self._patterns)}
+        batches = self.emitter.helper(AccessBatches, self.shader)
+        batches.add(self._patterns, self._shape_of, self._words_of, self._test_batch)
         return sum(len(each.accesses) for each in tested)
 
     def _can_check(self) -> bool:
         models = {each.model for each in self.module.entry_points}
         if LONG_ATOMICS not in self.inspection.features:
-            self.report.out_of_scope.append((RACES, _NO_ATOMICS))
+            self.report.out_of_scope.append((RACES, NO_LONG_ATOMICS))
             return False
         if not models <= set(NUMBERED_MODELS):
             self.report.out_of_scope.append((RACES, _OTHER_STAGES))
@@ -88,7 +105,7 @@ class DeviceMemoryRaces(CheckPass):
 
     def _can_stamp(self, alike: Alike) -> bool:
         first = alike.accesses[0]
-        if not first.spans or not _is_matrix(alike):
+        if not first.spans or not alike.is_matrix:
             return bool(first.spans)
         access = Access(first.instruction, first.mode, self.shader.pointers.path(first.through))
         return self.module.known_constant(matrix_type(self.module, access).scope) == Scope.Subgroup
@@ -110,17 +127,19 @@ class DeviceMemoryRaces(CheckPass):
             self.shader.whole_site(UNDECIDED, _TOO_MANY), missed_check=RACES.name
         )
 
-    def _test_each(self, number: int, alike: Alike) -> None:
-        code, patterns = self.code, self._windows.patterns
-        shown = patterns.shown_steps(alike.accesses[0])
-        test = self._add_test(number, alike, shown)
-        for access in alike.accesses:
-            with code.before(access.instruction):
-                steps = self.shader.pointers.path(access.through).steps if shown else ()
-                indexes = [index_word(code.value(steps[place].index)) for place in shown]
-                words = [self._stamps.epoch.load(), self._value_hash(access), *indexes]
-                words += self._windows.spot(access)
-            self._windows.where_needed(access, test, words)
+    def _shape_of(self, alike: Alike) -> Hashable:
+        """Equal for the patterns that one loop can test."""
+        shown = self._windows.patterns.shown_steps(alike.accesses[0])
+        return len(shown), alike.pattern if alike.is_matrix else tuple(_steps_of(alike))
+
+    def _words_of(self, member: Member) -> list[UInt]:
+        """Returns those of a `_Row`."""
+        code, access = self.code, member.access
+        shown = self._windows.patterns.shown_steps(access)
+        steps = self.shader.pointers.path(access.through).steps if shown else ()
+        indexes = [index_word(code.value(steps[place].index)) for place in shown]
+        head = self._stamps.epoch.load(), self._value_hash(access)
+        return [*head, *self._windows.spot(access), *indexes]
 
     def _value_hash(self, access: MemoryAccess) -> UInt:
         """Where the value is not at hand, it is one that differs for each invocation."""
@@ -135,36 +154,56 @@ class DeviceMemoryRaces(CheckPass):
             return hash_of(self.code, to_words(self.code.value(value)))
         return hash_of(self.code, [self._stamps.invocations.own()])
 
-    def _add_test(self, number: int, alike: Alike, shown: list[int]) -> Function:
-        code, stamps = self.code, self._stamps
-        with code.function() as test:
-            is_needed, (epoch, value_hash) = test.parameter(Bool), test.words(2)
-            indexes, spot = test.words(len(shown)), Spot.as_parameters(test)
-            with self._windows.opened(alike.use, spot, is_needed, "shadow") as (window, offset):
-                has_number = stamps.invocations.fits()
-                self.emitter.defer(Report(~has_number, self._too_many))
-                outcome, low = code.local(0), code.local(0)
-                outcome.store(0)
-                with self._each_cell(alike, spot, window.second_plane.load()) as (step, plane):
-                    place = offset + step
-                    with code.when(has_number & (place < window.size.load()) & (place >= offset)):
-                        cell = window.shadow.load() + (place >> window.cell_shift.load()) + plane
-                        mode = alike.use.mode
-                        found = stamps.rival(mode, number, cell, epoch, value_hash, plane != 0)
-                        is_worse = found.outcome > outcome.load()
-                        low.store(is_worse.select(found.low, low.load()))
-                        outcome.store(is_worse.select(found.outcome, outcome.load()))
-                rival = Rival(outcome.load(), low.load())
-                with code.when(rival.exists):
-                    self.emitter.defer(*self._reports(alike, rival, epoch, shown, indexes, spot))
-        return test
+    def _test_batch(self, alikes: Sequence[Alike], rows: Rows) -> None:
+        """Of a batch's accesses, an invocation reports the first with the worst outcome."""
+        code, use = self.code, alikes[0].use
+        numbers = [self._numbers[each.pattern] for each in alikes]
+        with self._windows.when_any_has(use, "shadow"):
+            worst = outcome, low, member = [code.local(0) for _ in range(3)]
+            outcome.store(0)
+            with rows.each() as index:
+                is_needed, words = rows.at(index)
+                number = code.choose(index, numbers)
+                with self._each_rival(alikes[0], number, _Row.of(words), is_needed) as found:
+                    is_worse = found.outcome > outcome.load()
+                    for variable, word in zip(worst, (*found, index), strict=True):
+                        variable.store(is_worse.select(word, variable.load()))
+            rival = Rival(outcome.load(), low.load())
+            with code.when(rival.exists):
+                row, number = (
+                    _Row.of(rows.at(member.load())[1]),
+                    code.choose(member.load(), numbers),
+                )
+                reports = []
+                for own in dict.fromkeys(numbers):
+                    is_own = number == own
+                    for each in self._reports(self._patterns[own], rival, row):
+                        reports.append(each._replace(condition=each.condition & is_own))
+                self.emitter.defer(*reports)
+
+    @contextmanager
+    def _each_rival(
+        self, alike: Alike, number: UInt, row: _Row, is_needed: Bool
+    ) -> Iterator[Rival]:
+        """Stamps each cell of an access. `number` is its pattern's."""
+        code, stamps, use = self.code, self._stamps, alike.use
+        with self._windows.opened(use, row.spot, is_needed, "shadow") as (window, offset):
+            has_number = stamps.invocations.fits()
+            self.emitter.defer(Report(~has_number, self._too_many))
+            with self._each_cell(alike, row.spot, window.second_plane.load()) as (step, plane):
+                place = offset + step
+                with code.when(has_number & (place < window.size.load()) & (place >= offset)):
+                    cell = window.shadow.load() + (place >> window.cell_shift.load()) + plane
+                    yield stamps.rival(
+                        use.mode, number, cell, row.epoch, row.value_hash, plane != 0
+                    )
 
     @contextmanager
     def _each_cell(self, alike: Alike, spot: Spot, second: UInt) -> Iterator[tuple[UInt, UInt]]:
         """Gives a distance from the access's start in each of its cells, with each plane's."""
         code, cell = self.code, alike.use.cell
         has_planes = self._windows.patterns.memory.has_barriers
-        if _is_matrix(alike):
+        if alike.is_matrix:
             # Any lane may make the access, so one stands for all.
             code.editor.require_capability(Capability.GroupNonUniform)
             is_elected = code.test(Op.GroupNonUniformElect, code.word(Scope.Subgroup))
@@ -183,7 +222,7 @@ class DeviceMemoryRaces(CheckPass):
         counter = code.local(0)
         counter.store(0)
         shift = (second != 0).select(1, 0) if has_planes else code.word(0)
-        with code.count_up(counter, count << shift) as index:
+        with code.count_up(counter, count << shift, stays_a_loop=True) as index:
             yield step_at(index >> shift), (index & shift) * second
 
     def _step_at(self, steps: list[int], index: UInt) -> UInt:
@@ -192,17 +231,10 @@ class DeviceMemoryRaces(CheckPass):
             return index * distance + steps[0]
         return self.code.choose(index, steps)
 
-    def _reports(
-        self,
-        alike: Alike,
-        rival: Rival,
-        epoch: UInt,
-        shown: list[int],
-        indexes: list[UInt],
-        spot: Spot,
-    ) -> Iterator[Report]:
+    def _reports(self, alike: Alike, rival: Rival, row: _Row) -> Iterator[Report]:
         """Yields one for each sort of rival: a read or a write, in each file."""
-        stamps, access = self._stamps, alike.accesses[0]
+        stamps, access, (epoch, _, spot, indexes) = self._stamps, alike.accesses[0], row
+        shown = self._windows.patterns.shown_steps(access)
         at, is_race = access.instruction, ~rival.wrote_same_value
         if access.mode is Mode.WRITE:
             yield Report(rival.wrote_same_value, self.shader.site(SAME_WRITES, at, "", ()))
@@ -265,10 +297,6 @@ class DeviceMemoryRaces(CheckPass):
 
 def _writes(alike: Alike) -> bool:
     return alike.use.mode.writes
-
-
-def _is_matrix(alike: Alike) -> bool:
-    return alike.accesses[0].instruction.opcode in MATRIX_ACCESSES
 
 
 def _sort_of(alike: Alike) -> tuple[bool, str]:

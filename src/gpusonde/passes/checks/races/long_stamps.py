@@ -86,7 +86,7 @@ class LongStamps:
         self.epoch.store(least(self.epoch.load() + 1, MOST_EPOCHS))
 
     def rival(
-        self, mode: Mode, pattern: int, cell: UInt, epoch: UInt, value_hash: UInt, is_second: Bool
+        self, mode: Mode, pattern: UInt, cell: UInt, epoch: UInt, value_hash: UInt, is_second: Bool
     ) -> Rival:
         """Stamps the cell of the first or of the second plane."""
         if mode not in self._functions:
