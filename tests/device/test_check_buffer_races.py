@@ -134,6 +134,10 @@ def test_narrow_and_wide_elements():
         "vector": "if (I == 0) quads[0].w = 1; else quads[I] = quads[0];",
     }
     racing(races, head=head, validate=False)
+    apart = {"apart": "if (I == 0) quads[0] = uvec4(1); else bytes[15 + I] = uint8_t(I);"}
+    run(apart, 0, head=head, second="data", validate=False)
+    inside = {"inside": "if (I == 0) quads[0] = uvec4(1); else bytes[12 + I] = uint8_t(I);"}
+    racing(inside, head=head, second="data", validate=False)
 
 
 def test_a_scan_with_acquire_and_release_is_a_gap():

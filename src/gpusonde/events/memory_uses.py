@@ -55,7 +55,7 @@ class MemoryUse:
     mode: Mode
     is_list: bool  # an access chooses its window
     patterns: tuple[Pattern, ...]
-    cell: int  # the races check stamps an access at steps of this
+    cell: int  # as wide as its narrowest store, so that neighbouring bytes do not race
 
     @cached_property
     def page_words_before(self) -> list[int]:
@@ -84,6 +84,11 @@ class ShaderMemory:
     has_stamps: bool = False
     has_barriers: bool = False
     has_interlock: bool = False  # which orders fragments, also those of different draws
+
+    def least_cell(self, use: MemoryUse) -> int:
+        """The narrowest cell that the use can get, since any of the bindings may overlap."""
+        alike = (each for each in self.uses if each.medium.has_texels == use.medium.has_texels)
+        return min(each.cell for each in alike)
 
     @property
     def key(self) -> int:

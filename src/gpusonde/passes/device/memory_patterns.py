@@ -1,8 +1,9 @@
 """Sorts a shader's accesses to buffers and images into its uses of memory and their patterns."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import gcd
 from typing import NamedTuple
 
@@ -55,11 +56,10 @@ class MemoryPatterns:
         grouped: defaultdict[_UseKey, dict[Hashable, list[MemoryAccess]]] = defaultdict(dict)
         for each in found.all:
             grouped[self._use_key(each)].setdefault(self._pattern_key(each), []).append(each)
-        self._written = [each for each in found.all if each.mode.writes and each.spans]
         self.all: list[Alike] = []
         for key, by_pattern in grouped.items():
             patterns = tuple(map(self._pattern, by_pattern.values()))
-            use = MemoryUse(*key, patterns, self._cell(key))
+            use = MemoryUse(*key, patterns, _cell(key, patterns))
             self.all += [Alike(use, *each) for each in enumerate(by_pattern.values())]
         uses = tuple(dict.fromkeys(each.use for each in self.all))
         self.memory = ShaderMemory(DescriptorSlots.of(module).record.key, uses)
@@ -105,16 +105,10 @@ class MemoryPatterns:
         site = replace(site, binding=binding, is_texel=first.medium.has_texels)
         return Pattern(site, first.stride, first.remainder, first.spans, entries)
 
-    def _cell(self, key: _UseKey) -> int:
-        """It is as wide as the narrowest store, so that neighbouring bytes do not race.
 
-        What the shader only reads may lie in any buffer that it writes.
-        """
-        if key.medium.has_texels:
-            return 1
-        stores = [each for each in self._written if not each.medium.has_texels]
-        own = [each for each in stores if self._use_key(each).binding == key.binding]
-        cell = _WIDEST_CELL
-        for each in own or stores:
-            cell = gcd(cell, each.stride, each.remainder, *(e for span in each.spans for e in span))
-        return cell
+def _cell(key: _UseKey, patterns: Sequence[Pattern]) -> int:
+    if key.medium.has_texels:
+        return 1
+    stores = (each for each in patterns if key.mode.writes and each.spans)
+    edges = (gcd(each.stride, each.remainder, *chain(*each.spans)) for each in stores)
+    return gcd(_WIDEST_CELL, *edges)

@@ -3,9 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
-from math import gcd
 from typing import NamedTuple
 
 from gpusonde.events.locators import Locator, Sum, Term
@@ -13,6 +11,7 @@ from gpusonde.events.memory_uses import Medium
 from gpusonde.events.site_kinds import RACES, SAME_WRITES, UNDECIDED
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.check import CheckPass
+from gpusonde.passes.checks.races.access_cells import AccessCells
 from gpusonde.passes.checks.races.blind_spots import NO_LONG_ATOMICS
 from gpusonde.passes.checks.races.flags import may_signal
 from gpusonde.passes.checks.races.invocations import NUMBERED_MODELS
@@ -30,7 +29,7 @@ from gpusonde.passes.device.windows import Spot, Windows
 from gpusonde.passes.device.words import WORD, index_word, to_words
 from gpusonde.printf.types import Scalar
 from gpusonde.spirv.analysis.accesses import BUFFERS, Access, Mode
-from gpusonde.spirv.ir.spec import Capability, Dim, ExecutionModel, Op, Scope
+from gpusonde.spirv.ir.spec import Dim, ExecutionModel, Op, Scope
 from gpusonde.spirv.ir.values import Bool, UInt
 from gpusonde.wire.device_memory import LONG_ATOMICS
 
@@ -116,6 +115,7 @@ class DeviceMemoryRaces(CheckPass):
         memory.has_stamps, memory.has_barriers = True, bool(whole)
         self.report.memory = memory
         self._has_subgroup_barriers = len(whole) < len(barriers)
+        self._cells = AccessCells(self.code, memory)
         self._may_signal = may_signal(self.shader)
         self._stamps = LongStamps(self.emitter, self._windows, len(self._patterns), bool(whole))
         for barrier in whole:
@@ -130,7 +130,7 @@ class DeviceMemoryRaces(CheckPass):
     def _shape_of(self, alike: Alike) -> Hashable:
         """Equal for the patterns that one loop can test."""
         shown = self._windows.patterns.shown_steps(alike.accesses[0])
-        return len(shown), alike.pattern if alike.is_matrix else tuple(_steps_of(alike))
+        return len(shown), self._cells.shape_of(alike)
 
     def _words_of(self, member: Member) -> list[UInt]:
         """Returns those of a `_Row`."""
@@ -190,46 +190,13 @@ class DeviceMemoryRaces(CheckPass):
         with self._windows.opened(use, row.spot, is_needed, "shadow") as (window, offset):
             has_number = stamps.invocations.fits()
             self.emitter.defer(Report(~has_number, self._too_many))
-            with self._each_cell(alike, row.spot, window.second_plane.load()) as (step, plane):
-                place = offset + step
-                with code.when(has_number & (place < window.size.load()) & (place >= offset)):
+            with self._cells.each(alike, row.spot, window, offset) as (place, plane):
+                is_inside = (place < window.size.load()) & (place >= offset)
+                with code.when(has_number & is_inside):
                     cell = window.shadow.load() + (place >> window.cell_shift.load()) + plane
                     yield stamps.rival(
                         use.mode, number, cell, row.epoch, row.value_hash, plane != 0
                     )
-
-    @contextmanager
-    def _each_cell(self, alike: Alike, spot: Spot, second: UInt) -> Iterator[tuple[UInt, UInt]]:
-        """Gives a distance from the access's start in each of its cells, with each plane's."""
-        code, cell = self.code, alike.use.cell
-        has_planes = self._windows.patterns.memory.has_barriers
-        if alike.is_matrix:
-            # Any lane may make the access, so one stands for all.
-            code.editor.require_capability(Capability.GroupNonUniform)
-            is_elected = code.test(Op.GroupNonUniformElect, code.word(Scope.Subgroup))
-            cell = gcd(cell, alike.pattern.stride, alike.pattern.remainder)
-            in_line = (spot.length + (cell - 1)) // cell
-            count = is_elected.select(spot.lines * in_line, 0)
-
-            def step_at(index: UInt) -> UInt:
-                return index // in_line * spot.stride + index % in_line * cell
-        else:
-            steps = _steps_of(alike)
-            if len(steps) == 1 and not has_planes:
-                yield code.word(steps[0]), code.word(0)
-                return
-            count, step_at = code.word(len(steps)), partial(self._step_at, steps)
-        counter = code.local(0)
-        counter.store(0)
-        shift = (second != 0).select(1, 0) if has_planes else code.word(0)
-        with code.count_up(counter, count << shift, stays_a_loop=True) as index:
-            yield step_at(index >> shift), (index & shift) * second
-
-    def _step_at(self, steps: list[int], index: UInt) -> UInt:
-        distance = steps[1] - steps[0] if len(steps) > 1 else 1
-        if steps == list(range(steps[0], steps[-1] + 1, distance)):
-            return index * distance + steps[0]
-        return self.code.choose(index, steps)
 
     def _reports(self, alike: Alike, rival: Rival, row: _Row) -> Iterator[Report]:
         """Yields one for each sort of rival: a read or a write, in each file."""
@@ -301,15 +268,3 @@ def _writes(alike: Alike) -> bool:
 
 def _sort_of(alike: Alike) -> tuple[bool, str]:
     return _writes(alike), Place.of(alike.pattern.site).opening
-
-
-def _steps_of(alike: Alike) -> list[int]:
-    """Returns a distance from the start of an access in each cell that it touches."""
-    pattern, cell, steps = alike.pattern, alike.use.cell, list[int]()
-    for start, end in pattern.spans:
-        steps += range(start, end, cell)
-        alignment = gcd(cell, pattern.stride, pattern.remainder + start)
-        if (end - 1 - start) % cell >= alignment:
-            # It may reach into one more cell.
-            steps.append(end - 1)
-    return steps

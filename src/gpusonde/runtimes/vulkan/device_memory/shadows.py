@@ -73,12 +73,13 @@ class Shadows:
         self, record: MemoryRecord, region: list[Grant], place: int, most: int
     ) -> int:
         first, unit = region[0].window.reach[0][0], region[0].window.unit
-        if not unit or any(e.window.unit != unit or _start(e, first) % unit for e in region):
-            self._gap(record, "binds one range as texels of several sizes, or of an unknown one")
+        sorts = {(each.window.unit, each.use.medium.has_texels) for each in region}
+        if not unit or len(sorts) > 1 or any(_start(each, first) % unit for each in region):
+            self._gap(record, "binds one range as texels and otherwise, or as unknown texels")
             return place
         starts = [_start(each, first) // unit for each in region]
-        cell = gcd(*(each.use.cell for each in region if each.use.mode.writes), *starts)
-        if any(each.use.cell > cell for each in region):
+        cell = gcd(*(each.use.cell for each in region), *starts)
+        if cell < record.memory.least_cell(region[0].use):
             self._gap(record, "binds one range twice, with elements that do not line up")
         size = max(start + each.window.size for start, each in zip(starts, region, strict=True))
         cells = -(-size // cell)
