@@ -122,6 +122,25 @@ def fault_layer():
 
 
 @cache
+def mutating_layer():
+    """A folder for XDG_CONFIG_DIRS, whose implicit layers lie above gpusonde's."""
+    source = PROGRAMS / "mutating_layer.c"
+    layer = {
+        "name": "VK_LAYER_TEST_mutations",
+        "type": "GLOBAL",
+        "library_path": str(_compile(BUILT / "libmutations.so", [source], "-shared", "-fPIC")),
+        "api_version": "1.4.0",
+        "implementation_version": "1",
+        "description": "spoils a barrier",
+        "disable_environment": {"NO_MUTATIONS": "1"},
+    }
+    manifest = BUILT / "mutating-layer" / "vulkan" / "implicit_layer.d" / "mutations.json"
+    manifest.parent.mkdir(parents=True, exist_ok=True)
+    manifest.write_text(json.dumps({"file_format_version": "1.1.2", "layer": layer}))
+    return manifest.parents[2]
+
+
+@cache
 def blind_driver():
     source = PROGRAMS / "blind_driver.c"
     return _compile(BUILT / "libblind.so", [source], "-shared", "-fPIC", "-ldl")

@@ -3,7 +3,7 @@
 import subprocess
 
 import huggingface_hub
-from llama_gguf import read_weights, write_gguf
+from llama_gguf import read_weights, write_gguf, write_miniature
 from packages import FOLDER, SETUP_SECONDS, from_conda_forge
 
 # This build has the Vulkan back end.
@@ -52,6 +52,18 @@ def model(*, planted=None, overflows=False):
         write_gguf(draft, source, weights)
         draft.replace(path)
     return path
+
+
+def miniature_command():
+    """Takes one step of a model with seeded weights, whose every load fits into a dump."""
+    path = FOLDER / "miniature.gguf"
+    if not path.exists():
+        model()
+        write_miniature(path.with_suffix(".draft"), FOLDER / "SmolLM2-135M-Instruct")
+        path.with_suffix(".draft").replace(path)
+    words = command(prompt="a", tokens=1)
+    words[words.index("--model") + 1] = str(path)
+    return words
 
 
 def quantised_model():

@@ -33,8 +33,36 @@ def _with_rotary_pairs_adjacent(matrix, heads):
     return by_half.swapaxes(1, 2).reshape(matrix.shape)
 
 
+def write_miniature(path, source):
+    """The same architecture, with one head, eight narrow layers and no token of over a byte."""
+    width, inner, layers, tokens = 64, 128, 8, 260
+    sizes = {"num_hidden_layers": layers, "hidden_size": width, "intermediate_size": inner}
+    heads = {"num_attention_heads": 1, "num_key_value_heads": 1}
+    tokenizer = _read_json(source / "tokenizer.json")
+    own = tokenizer["model"]
+    own["vocab"] = {text: number for text, number in own["vocab"].items() if number < tokens}
+    own["merges"] = own["merges"][:1]
+    of_layer = {
+        **dict.fromkeys(("attn_norm", "ffn_norm"), (width,)),
+        **dict.fromkeys(("attn_q", "attn_k", "attn_v", "attn_output"), (width, width)),
+        **dict.fromkeys(("ffn_gate", "ffn_up"), (inner, width)),
+        "ffn_down": (width, inner),
+    }
+    shapes = {"token_embd": (tokens, width), "output_norm": (width,)}
+    shapes |= {f"blk.{n}.{name}": each for n in range(layers) for name, each in of_layer.items()}
+    random = np.random.default_rng(1)
+    weights = {
+        f"{name}.weight": random.normal(0, 0.1, each).astype("f2" if len(each) == 2 else "f4")
+        for name, each in shapes.items()
+    }
+    _write(path, _read_json(source / "config.json") | sizes | heads, tokenizer, weights)
+
+
 def write_gguf(path, source, weights):
-    config = _read_json(source / "config.json")
+    _write(path, _read_json(source / "config.json"), _read_json(source / "tokenizer.json"), weights)
+
+
+def _write(path, config, tokenizer, weights):
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     writer.add_block_count(config["num_hidden_layers"])
@@ -47,7 +75,7 @@ def write_gguf(path, source, weights):
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    _add_tokenizer(writer, _read_json(source / "tokenizer.json"))
+    _add_tokenizer(writer, tokenizer)
     for name, values in weights.items():
         writer.add_tensor(name, values)
     writer.write_header_to_file()

@@ -1,4 +1,4 @@
-"""Runs a small network with branches on ncnn, with seeded weights. Its argument is for the result."""
+"""Runs a small network with branches on ncnn, with seeded weights. It writes to its argument."""
 
 import sys
 import tempfile
