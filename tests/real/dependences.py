@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute
 import pyarrow.parquet
 from ordering_scripts import ALL, BOTTOM, COMPUTE, COPY_READ, COPY_WRITE, READ, TOP, TRANSFER, WRITE
 from running import cli
@@ -101,6 +102,7 @@ def _touched(trace):
     assert cli("kernels", trace, "--dump", "-o", "dump.parquet").status == 0
     keys = ["launch", "access", "set", "binding", "type"]
     dump = pyarrow.parquet.read_table("dump.parquet", columns=[*keys, "index"])
+    dump = dump.set_column(len(keys), "index", pyarrow.compute.list_element(dump["index"], 0))
     touched = defaultdict(list)
     for row in dump.group_by(keys).aggregate([("index", "distinct")]).to_pylist():
         if start := starts.get((row["launch"], row["set"], row["binding"])):

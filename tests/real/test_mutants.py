@@ -15,7 +15,7 @@ import gpusonde
 
 pytestmark = [pytest.mark.timeout(3600), pytest.mark.filterwarnings("ignore:gpusonde")]
 
-MUTANTS = 4  # of each program
+MUTANTS = 50  # of each program
 HARMS = ("drop", "drop", "unavailable", "invisible")
 PROGRAMS = {
     "llama.cpp": lambda: (llama.miniature_command(), llama.ENVIRONMENT),
@@ -76,4 +76,4 @@ def test_each_broken_dependence_is_found_and_nothing_else(program):
     print(f"\n{program}, {len(places)} barriers: {dict(sorted(scores.items()))}")
     print(f"with no mutation, the validation layer has {baseline} reports")
     assert not wrong
-    assert scores["broken"] > MUTANTS / 4
+    assert scores["broken"] >= 10
