@@ -1,6 +1,7 @@
 """--check hazards: commands that share memory, with and without something that orders them."""
 
 import json
+from pathlib import Path
 
 import pytest
 from descriptor_scripts import COVER, glsl, run_script, scripted
@@ -111,6 +112,8 @@ def test_a_missing_barrier_is_told_in_full():
     assert (finding.kernel, finding.launch, finding.invocation) == ("load", 2, None)
     assert str(finding) in result.stderr
     assert str(finding) in cli("findings", "trace").stdout
+    assert cli("report", "trace", "-o", "page.html").status == 0
+    assert "no barrier lies between them" in Path("page.html").read_text()
     record = json.loads(cli("findings", "trace", "--format", "jsonl").lines[0])
     assert record["hazard"]["earlier"]["launch"] == 1
     (sarif,) = json.loads(cli("findings", "trace", "--format", "sarif").stdout)["runs"]

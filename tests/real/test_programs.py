@@ -6,10 +6,13 @@ from types import ModuleType
 
 import ffmpeg
 import godot
+import iree_attention
+import ncnn_branches
 import numpy as np
 import onnx_runtime
 import pygfx_wgpu
 import pytest
+import taichi_particles
 import tinygrad_dawn
 from checking import CHECKS
 from limits import run_limited
@@ -65,6 +68,10 @@ CASES = {
     # raises colours that its filter has made slightly negative to a power, and stores the NaNs.
     "pygfx": Case(pygfx_wgpu, 10, {"nan": "pow(("}),
     "godot": Case(godot, 100),
+    "libplacebo": filtering("libplacebo=w=64:h=48:deband=1"),
+    "ncnn": Case(ncnn_branches, 50, gives_floats=True),
+    "iree": Case(iree_attention, 5, gives_floats=True),
+    "taichi": Case(taichi_particles, 30, gives_floats=True),
 }
 
 
