@@ -21,10 +21,12 @@ from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.line import Line
 from gpusonde.passes.watches.scope import Scope
+from gpusonde.wire.device_memory import LONG_ATOMICS
 
 _TARGET = RingTarget(1 << 40, 1 << 41, 1 << 10)
 _FILTERS = Filters(only=((0, 9),), limit=3)
 _MOST_LINES = 150
+_FEATURES = frozenset([LONG_ATOMICS])
 _CHECKS = tuple(CHECK_KINDS.values())
 
 
@@ -48,8 +50,8 @@ def results(code: bytes) -> Iterator[tuple[str, bytes]]:
     watches = tuple(every_watch(Shader(code)))
     for name, inspection in {
         "everything": Inspection(watches, (NAN, INF)),
-        "checks": Inspection(traps=_CHECKS),
-        "checks and traps": Inspection(watches, (NAN, *_CHECKS)),
+        "checks": Inspection(traps=_CHECKS, features=_FEATURES),
+        "checks and traps": Inspection(watches, (NAN, *_CHECKS), features=_FEATURES),
         "outputs": Inspection((), (NAN,), outputs_only=True),
         "digests": Inspection(digests=True),
         "dumps and traps": Inspection((), (NAN,), digests=True, dumps=True, dumps_loads=True),

@@ -1,5 +1,6 @@
 """Runs the passes over a module, with no device."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from running import execute
@@ -10,6 +11,7 @@ from gpusonde.passes.inspection import Inspection
 from gpusonde.passes.instrument import instrument_for_ring
 from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
+from gpusonde.wire.device_memory import LONG_ATOMICS
 
 _TARGET = RingTarget(1 << 40, 1 << 41, 1 << 10)
 
@@ -19,6 +21,8 @@ def instrument(code, inspection=None, filters=None):
     shader = Shader(code.read_bytes() if isinstance(code, Path) else code)
     table = SiteTable()
     inspection = Inspection() if inspection is None else inspection
+    # As on almost any device, so that every test of the passes has the code for races on buffers.
+    inspection = replace(inspection, features=inspection.features | {LONG_ATOMICS})
     made = instrument_for_ring(shader, _TARGET, filters or Filters(), table, inspection)
     return made, table.sites
 

@@ -14,22 +14,22 @@ from scenes import scene
 
 import gpusonde
 
-BUFFER_RACE = "data[i] += data[(i + 1) % 64];"
-UNSEEN = "not looked at: races on buffers"
+UNFENCED = "uint next = data[(i + 1) % 64]; barrier(); data[i] += next;"
+UNSEEN = "whether a barrier's fence names buffers and images"
 
 
 @pytest.mark.parametrize("asking", ["--check", "--fail-on"])
 @pytest.mark.parametrize("quiet", [(), ("-q",)])
 def test_the_command_says_it_once(asking, quiet):
-    result = run_compute(compute(BUFFER_RACE, size=64), asking, "races", *quiet)
+    result = run_compute(compute(UNFENCED, size=64), asking, "races", *quiet)
     (said,) = result.notices
     assert said.endswith(UNSEEN)
-    assert "within shared memory" in said
+    assert "within each launch's buffers and images, and shared memory" in said
     assert "no race" not in said
 
 
 def test_a_trace_says_it_everywhere():
-    run_compute(compute(BUFFER_RACE, size=64), "--check", "races", "-o", "trace")
+    run_compute(compute(UNFENCED, size=64), "--check", "races", "-o", "trace")
     trace = gpusonde.open("trace")
     verdict = trace.verdicts()["races"]
     assert (verdict.state, verdict.scope.endswith(UNSEEN)) == ("clean", True)
@@ -80,7 +80,7 @@ def test_a_capture_counts_an_earlier_device_only_if_it_is_used():
 
 def run_suite(text, *options):
     programs = {
-        "works": command("compute", shader=compute(BUFFER_RACE, size=64), name="works"),
+        "works": command("compute", shader=compute(UNFENCED, size=64), name="works"),
         "idles": scene(""),
     }
     Path("test_it.py").write_text(

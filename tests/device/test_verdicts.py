@@ -39,7 +39,7 @@ def buggy_shader():
 
 
 def buggy(**settings):
-    return command("compute", shader=buggy_shader(), submits=2, leak=3 << 20, **settings)
+    return command("compute", shader=buggy_shader(), submits=2, twice=1, leak=3 << 20, **settings)
 
 
 def sound(**settings):

@@ -4,6 +4,7 @@ import pytest
 from building import compute, shader
 from instrumenting import instrument
 
+from gpusonde.events.memory_uses import Medium
 from gpusonde.events.site_kinds import CHECK_KINDS
 from gpusonde.passes.inspection import Inspection
 
@@ -24,9 +25,7 @@ def outside(code, check, generator=None):
 @pytest.mark.parametrize(
     ("check", "subject", "body", "twin", "declarations"),
     [
-        ("races", "on buffers", "data[0] = 1;", "s = data[0];", "shared uint s;"),
-        ("races", "on buffers", "atomicAdd(data[0], 1);", "atomicAdd(s, 1);", "shared uint s;"),
-        ("races", "on images", "imageStore(picture, ivec2(0), uvec4(i));", "", IMAGE),
+        ("races", "fence", "barrier(); data[i] = 1;", "barrier(); s = data[0];", "shared uint s;"),
         ("uninit", "buffers that", "data[0] = data[1];", "data[0] = dispatch;", ""),
         ("uninit", "images that", "data[0] = imageLoad(picture, ivec2(0)).x;", "", IMAGE),
         (
@@ -65,7 +64,14 @@ def test_each_blind_spot_is_named_only_where_a_shader_has_it(
 
 def test_an_old_storage_buffer_is_not_taken_for_a_uniform_one():
     code = compute("data[0] = data[1];", "--target-env", "vulkan1.0")
-    assert (outside(code, "bounds"), outside(code, "races")) == ([], ["races on buffers"])
+    made, _ = instrument(code, Inspection(traps=(CHECK_KINDS["races"],)))
+    assert outside(code, "bounds") == []
+    assert {each.medium for each in made.memory.uses} == {Medium.STORAGE_BUFFER}
+
+
+def test_what_hazards_cannot_see_of_a_draw_is_named():
+    assert outside(shader("stage.vert"), "hazards") == ["vertex and index buffers"]
+    assert outside(compute("data[0] = 1;"), "hazards") == []
 
 
 def test_what_the_memory_model_adds_is_named():

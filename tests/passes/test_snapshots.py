@@ -44,8 +44,10 @@ CASES = {
     "bounds": Case("buffer", check("bounds")),
     "bounds_alignment": Case("address", check("bounds")),
     "barrier": Case("workgroup", check("barrier")),
+    "hazards": Case("buffer", check("hazards")),
     "loops": Case("workgroup", check("loops")),
     "races": Case("workgroup", check("races")),
+    "races_on_buffers": Case("buffer", check("races")),
     "uninit": Case("workgroup", check("uninit")),
 }
 

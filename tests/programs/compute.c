@@ -10,6 +10,7 @@
  *   constants=FILE   gives its words to the specialisation constants 0 to 3
  *   first_constants=FILE   likewise, for the pipeline of first_shader
  *   hoard=MIB  hoard_more=MIB   allocates that once it has its pipeline
+ *   twice=1   repeats the last dispatch of the last submit, with no barrier between
  *   secondary=1  reuse=1  indirect=1  every_set=1   bytes=N  in=FILE  out=FILE
  *   records=FILE records_size=N   also binds a buffer at set 7, binding 3, and saves it
  *   threads=N (on one device)  instances=N (at once)  fork=1  close_descriptors=1
@@ -264,8 +265,10 @@ static void record(const Job *job, VkCommandBuffer commands, uint32_t submit_ind
             vkCmdDispatch(commands, groups[0], groups[1], groups[2]);
         if (label)
             VK(CmdEndDebugUtilsLabelEXT)(commands);
+        if (number("twice", 0) && index + 1 == count && submit_index + 1 == number("submits", 1))
+            vkCmdDispatch(commands, groups[0], groups[1], groups[2]);
+        barrier(commands);
     }
-    barrier(commands);
 }
 
 static VkCommandBuffer record_all(const Job *job, VkCommandPool pool, uint32_t submit_index) {

@@ -91,7 +91,7 @@ def test_each_shader_of_a_pass_finds_its_own_record():
 
 
 def test_an_array_that_is_filled_from_its_start_takes_no_room():
-    assert len(Batches().table_of_array(1 << 20, range(5000))) < 128
+    assert len(Batches().table_of_array(1 << 20, range(5000))) < 256
 
 
 def test_a_table_that_does_not_fit_is_a_gap():

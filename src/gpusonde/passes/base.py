@@ -33,7 +33,8 @@ class PassReport:
     # What the shader holds that a check does not look at.
     out_of_scope: list[tuple[SiteKind, str]] = field(default_factory=list)
     digest_targets: int = 0
-    memory: ShaderMemory | None = None  # if a check follows its buffers and images
+    # If a check follows its buffers and images. Each is itself a key, and so equals no other.
+    memory: ShaderMemory | None = field(default=None, compare=False)
 
     def miss(
         self, shader: Shader, kind: SiteKind, missed: Sequence[Instruction], noun: str, reason: str
