@@ -52,6 +52,7 @@ def test_races_within_a_workgroup():
             "atomic": "atomicAdd(a[0], 1); if (L == 2) b[0] = a[0];",
             "own_read_first": "b[L] = a[0]; if (L == 15) a[0] = 1;",
             "after_barrier": "a[L] = L; barrier(); a[L + 1] = a[L];",
+            "used_later": "a[L] = L; uint x = a[L ^ 1]; barrier(); a[L] = 0; if (L < 99) b[L] = x;",
             "in_a_loop": "for (uint n = 0; n < b[3]; n++) a[L + 15 * n] = L;",
             "texel": "imageStore(picture, ivec2(3, 4), uvec4(L));",
             "texel_buffer": "imageStore(texels, int(L / 8), uvec4(L));",
@@ -90,7 +91,7 @@ def test_correct_twins():
         "in_place": "a[I] += 1;",
         "shared_read": "a[I] = b[0];",
         "barrier": "uint next = a[I ^ 1]; barrier(); a[I] += next;",
-        "rounds": "for (int n = 0; n < 3; n++) { a[I] += 1; barrier(); b[I] = a[I ^ 2]; barrier(); }",
+        "rounds": "for (int n = 0; n < 3; n++) { a[I]++; barrier(); b[I] = a[I ^ 2]; barrier(); }",
         "atomics": "atomicAdd(a[0], 1); atomicMax(a[0], I); imageAtomicAdd(picture, ivec2(0), 1);",
         "atomic_beside": "atomicAdd(a[0], 1); a[1 + I] = 2;",
         "unused_load": "uint unused = a[0]; a[I] = 1;",
@@ -142,7 +143,9 @@ def test_narrow_and_wide_elements():
 
 def test_a_scan_with_acquire_and_release_is_a_gap():
     body = """uint group = atomicAdd(b[1000], 1) - 1000, before = 0;
-    if (group > 0 && atomicOr(b[group - 1], 0) == 9999) { memoryBarrierBuffer(); before = a[group - 1]; }
+    if (group > 0 && atomicOr(b[group - 1], 0) == 9999) {
+        memoryBarrierBuffer(); before = a[group - 1];
+    }
     a[group] = before + 1; memoryBarrierBuffer(); atomicExchange(b[group], 9999);"""
     result, trace = run({"scan": body}, 125, groups=64, size=1)
     assert "depends on what the shader's fences and atomics order" in result.stderr
@@ -153,11 +156,24 @@ def test_launches_do_not_race_with_earlier_ones():
     """More than there are tags, in one submit and in several."""
     bodies = {"left": "a[I] += 1;", "right": "a[15 - I] += 1;"}
     turn = "use left; dispatch; use right; dispatch"
-    steps = f"repeat 1100; {turn}; done; repeat 4; submit; use left; bind L 0 s; repeat 300; {turn}; done; done"
+    steps = f"""repeat 1100; {turn}; done
+    repeat 4; submit; use left; bind L 0 s; repeat 300; {turn}; done; done"""
     run(bodies, 0, steps=steps, validate=False)
     late = f"{steps}; pipeline late L {glsl(HEAD, 'a[0] = I;', size=2)}; use late; dispatch"
     _, trace = run(bodies, 1, steps=late, validate=False)
     assert [each.kernel for each in trace.findings] == ["late"]
+
+
+def test_sampling_an_image_in_place_is_a_gap():
+    head = """layout(binding = 0, r32ui) uniform uimage2D target;
+    layout(binding = 1) uniform usampler2D source;"""
+    code = glsl(head, "imageStore(target, ivec2(0), texelFetch(source, ivec2(1), 0));")
+    for source, status in (("view", 125), ("second", 0)):
+        steps = f"""image another; view second another; sampler nearest
+        setlayout T 0:image 1:combined; layout M T; set t T; write t 0 view
+        write t 1 {source}/nearest; pipeline P M {code}; use P; bind M 0 t; dispatch"""
+        result, _ = run({}, status, steps=steps)
+        assert ("may sample an image that it writes" in result.stderr) == bool(status)
 
 
 def test_fragments():

@@ -127,7 +127,7 @@ def test_the_correct_twin_is_clean_within_its_scope():
 
 def test_barriers_in_one_command_buffer():
     source, target = "its srcStageMask lacks ", "its dstStageMask lacks "
-    executes = barrier(made=0, seen=0)
+    executes, unseen = barrier(made=0, seen=0), "its dstAccessMask lacks SHADER_READ"
     judged(
         {
             "write, read": ([STORE, LOAD], RAW),
@@ -137,6 +137,8 @@ def test_barriers_in_one_command_buffer():
             "atomics": ([COUNT, COUNT],),
             "atomic, read": ([COUNT, LOAD], RAW),
             "write, atomic": ([STORE, COUNT], WAW),
+            "an atomic reads": ([STORE, barrier(seen=WRITE), COUNT], WAW, unseen),
+            "and comes after a read": ([LOAD, executes, COUNT],),
             "execution orders a read": ([LOAD, executes, STORE],),
             "but no write": (
                 [STORE, executes, LOAD],
@@ -268,6 +270,17 @@ def test_events():
         {
             "between": ([STORE, f"setevent a {COMPUTE}", barrier(event="a"), LOAD],),
             "too early": ([f"setevent b {COMPUTE}", STORE, barrier(event="b"), LOAD], RAW, early),
+            "never reset": ([STORE, f"setevent a {COMPUTE}", barrier(event="a"), LOAD], RAW, early),
+            "reset": (
+                [
+                    f"setevent a {COMPUTE} reset=1",
+                    barrier(ALL, 0, ALL, 0),
+                    STORE,
+                    f"setevent a {COMPUTE}",
+                    barrier(event="a"),
+                    LOAD,
+                ],
+            ),
             "another submit": ([STORE, f"setevent c {COMPUTE}; send", barrier(event="c"), LOAD],),
         },
         before="event a; event b; event c",
@@ -369,10 +382,11 @@ def image_steps():
     head = """layout(binding = 0, r32ui) uniform uimage2D picture;
     layout(binding = 1) uniform usampler2D sampled;
     layout(binding = 2) buffer Results { uint results[]; };
-    layout(push_constant) uniform Constants { int row; };"""
+    layout(push_constant) uniform Constants { int row; };
+    #define X gl_LocalInvocationIndex"""
     bodies = {
-        "paint": "imageStore(picture, ivec2(gl_LocalInvocationIndex, row + gl_WorkGroupID.x), uvec4(1));",
-        "look": "atomicAdd(results[0], imageLoad(picture, ivec2(gl_LocalInvocationIndex, row)).x);",
+        "paint": "imageStore(picture, ivec2(X, row + gl_WorkGroupID.x), uvec4(1));",
+        "look": "atomicAdd(results[0], imageLoad(picture, ivec2(X, row)).x);",
         "sampling": "atomicAdd(results[0], textureLod(sampled, vec2(0), 0).x);",
     }
     made = [f"pipeline {name} M {glsl(head, e, f'{name}.comp', 4)}" for name, e in bodies.items()]
@@ -402,6 +416,32 @@ def test_sampling_is_certain_only_if_all_was_written():
     assert (hazard.kind, hazard.memory.count) == (RAW, 16)
     result, trace = run(image_steps(), on_image("paint"), on_image("sampling"), status=125)
     assert "nothing orders a write at paint.comp:1 and a read at sampling.comp:1" in result.stderr
+    assert not trace.findings
+
+
+def test_an_image_that_a_function_does_not_sample():
+    head = """layout(binding = 1) uniform usampler2D sampled;
+    layout(binding = 2) buffer Results { uint results[]; };
+    layout(push_constant) uniform Constants { int wanted; };
+    uint look(usampler2D given) {
+        if (wanted == 0) return 0;
+        return textureLod(given, vec2(0), 0).x;
+    }"""
+    steps = (
+        image_steps(),
+        f"pipeline maybe M {glsl(head, 'results[0] = look(sampled);')}",
+        on_image("paint", rows=4),
+    )
+    run(*steps, on_image("maybe", 0), validate=False)
+    assert len(hazards(*steps, on_image("maybe", 1))) == 1
+
+
+def test_launches_with_one_number_on_the_device_give_no_false_alarm():
+    nested = f"begin inner secondary=1; {STORE}; {launch('load', 16)}; {barrier()}; {LOAD}; end"
+    result, trace = run(
+        nested, "begin outer secondary=1; execute inner; end; execute outer", status=125
+    )
+    assert "whose ranges overlap" in result.stderr
     assert not trace.findings
 
 

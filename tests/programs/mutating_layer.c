@@ -16,8 +16,9 @@
 #define EACH(count) for (uint32_t index = 0; index < (count); index++)
 #define HOOKED(DO)                                                                                 \
     DO(CreateBuffer)                                                                               \
-    DO(BeginCommandBuffer) DO(CmdDispatch) DO(CmdCopyBuffer) DO(CmdFillBuffer)                     \
-        DO(CmdPipelineBarrier) DO(QueueSubmit) DO(WaitForFences) DO(GetFenceStatus)
+    DO(BeginCommandBuffer)                                                                         \
+    DO(CmdDispatch) DO(CmdCopyBuffer) DO(CmdFillBuffer) DO(CmdPipelineBarrier) DO(QueueSubmit)     \
+        DO(WaitForFences) DO(GetFenceStatus)
 
 static PFN_vkGetInstanceProcAddr next_instance_proc;
 static PFN_vkGetDeviceProcAddr next_device_proc;

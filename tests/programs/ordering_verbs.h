@@ -1,14 +1,14 @@
 /* More verbs for descriptors.c: transfers, and what orders commands. Masks are numbers.
  *
- *   transfer FROM TO [SIZE]       each is BUFFER[+OFFSET], or an IMAGE of which [x= y= width=
- * height=] clear BUFFER[+OFFSET][:SIZE]  or clear IMAGE            indirect BUFFER[+OFFSET]    a
- * dispatch barrier FROM_STAGES FROM_ACCESS TO_STAGES TO_ACCESS [on=BUFFER[+OFFSET][:SIZE]|IMAGE]
- * [two=1] [event=EVENT] waits for that instead     [discard=1] is from the undefined layout event
- * NAME    setevent EVENT STAGES    fence NAME    semaphore NAME [timeline=1] queue FAMILY later
- * command buffers are for that family's queue send [wait=SEMAPHORE[:VALUE] stages=MASK]
- * [signal=SEMAPHORE[:VALUE]] [fence=FENCE] [after=MASK] takes vkQueueSubmit2. It submits the open
- * command buffer, and does not wait await [FENCE|SEMAPHORE:VALUE]         by default, for the
- * device       raise SEMAPHORE:VALUE */
+ *   transfer FROM TO [SIZE]       each is BUFFER[+OFFSET], or IMAGE with [x= y= width= height=]
+ *   clear BUFFER[+OFFSET][:SIZE]  clear IMAGE        indirect BUFFER[+OFFSET]    is a dispatch
+ *   barrier FROM_STAGES FROM_ACCESS TO_STAGES TO_ACCESS [on=BUFFER[+OFFSET][:SIZE]|IMAGE]
+ *       [two=1]    [event=EVENT] waits for that      [discard=1] is from the undefined layout
+ *   event NAME    setevent EVENT STAGES [reset=1]    fence NAME    semaphore NAME [timeline=1]
+ *   queue FAMILY                  later command buffers are for that family's queue
+ *   send [wait=SEMAPHORE[:VALUE] stages=MASK] [signal=SEMAPHORE[:VALUE]] [fence=FENCE]
+ *       submits the open command buffer, and does not wait. [after=MASK] takes vkQueueSubmit2
+ *   await [FENCE|SEMAPHORE:VALUE]     by default, for the device     raise SEMAPHORE:VALUE */
 #pragma once
 
 static VkDeviceSize offset_in(const char *word) {
@@ -103,7 +103,8 @@ static void do_event(void) {
 }
 
 static void do_setevent(void) {
-    vkCmdSetEvent(commands(), argument(1)->handle, parse(line->words[2], 0));
+    (value_of("reset", 0) ? vkCmdResetEvent : vkCmdSetEvent)(commands(), argument(1)->handle,
+                                                             parse(line->words[2], 0));
 }
 
 static void do_fence(void) {

@@ -1,7 +1,7 @@
 """The clocks of the check of hazards, against a plain search for chains of barriers."""
 
 import random
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import pytest
@@ -74,7 +74,7 @@ class Ordering(NamedTuple):
 def chains(barriers):
     for length in range(1, len(barriers) + 1):
         for chain in combinations(barriers, length):
-            if all(a.second & b.first for a, b in zip(chain, chain[1:], strict=False)):
+            if all(a.second & b.first for a, b in pairwise(chain)):
                 yield chain
 
 

@@ -9,7 +9,7 @@
 #include "vulkan/commands/time_sheet.h"
 #include "vulkan/core/own_commands.h"
 
-#define PATIENCE_NANOSECONDS 10000000000
+#define PATIENCE_NANOSECONDS 2000000000
 
 struct Brackets {
     struct Brackets *next;

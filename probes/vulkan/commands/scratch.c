@@ -3,6 +3,8 @@
 #include "common/ring.h"
 #include "vulkan/ring/shared_block.h"
 
+/* Each batch in flight has one, so a larger one is not kept for the next. */
+#define MOST_KEPT_READBACK (4 << 20)
 #define ANY_ACCESS                                                                                 \
     (VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_READ_BIT |        \
      VK_ACCESS_TRANSFER_WRITE_BIT)
@@ -167,6 +169,8 @@ void scratch_report(ScratchUse *use, const Device *device) {
 void scratch_release(ScratchUse *use, const Device *device) {
     let_go(&use->footprints, device);
     let_go(&use->stamps, device);
+    if (!use->is_awaited && use->readback.capacity > MOST_KEPT_READBACK)
+        readback_deinit(&use->readback, device);
 }
 
 bool scratch_give_up(Device *device) {

@@ -109,6 +109,12 @@ FORWARDED(set_event2, CmdSetEvent2,
           (VkCommandBuffer handle, VkEvent event, const VkDependencyInfo *info),
           (handle, event, info),
           call_set_event(log, HANDLE(handle), HANDLE(event), source_stages(info)))
+FORWARDED(reset_event, CmdResetEvent,
+          (VkCommandBuffer handle, VkEvent event, VkPipelineStageFlags stages),
+          (handle, event, stages), call_reset_event(log, HANDLE(handle), HANDLE(event)))
+FORWARDED(reset_event2, CmdResetEvent2,
+          (VkCommandBuffer handle, VkEvent event, VkPipelineStageFlags2 stages),
+          (handle, event, stages), call_reset_event(log, HANDLE(handle), HANDLE(event)))
 FORWARDED(wait_events, CmdWaitEvents,
           (VkCommandBuffer handle, uint32_t count, const VkEvent *events,
            VkPipelineStageFlags source, VkPipelineStageFlags target, OLD_PARAMETERS),
@@ -163,6 +169,8 @@ const Hook barrier_hooks[] = {
     HOOK(CmdPipelineBarrier2, barrier2, FOR_HAZARDS),
     HOOK(CmdSetEvent, set_event, FOR_HAZARDS),
     HOOK(CmdSetEvent2, set_event2, FOR_HAZARDS),
+    HOOK(CmdResetEvent, reset_event, FOR_HAZARDS),
+    HOOK(CmdResetEvent2, reset_event2, FOR_HAZARDS),
     HOOK(CmdWaitEvents, wait_events, FOR_HAZARDS),
     HOOK(CmdWaitEvents2, wait_events2, FOR_HAZARDS),
     HOOK(CreateRenderPass, create_pass, FOR_HAZARDS),

@@ -46,10 +46,13 @@ static void forward_timeline(CallLog *log, const VkSemaphoreCreateInfo *info, Vk
 }
 
 static void forward_present(CallLog *log, const VkPresentInfoKHR *info) {
+    const VkSwapchainPresentFenceInfoEXT *fences =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_SWAPCHAIN_PRESENT_FENCE_INFO_EXT);
     for (uint32_t chain = 0; chain < info->swapchainCount; chain++)
         EACH(info->waitSemaphoreCount,
              call_present(log, HANDLE(info->pSwapchains[chain]), info->pImageIndices[chain],
-                          HANDLE(info->pWaitSemaphores[index])));
+                          HANDLE(info->pWaitSemaphores[index]),
+                          fences ? HANDLE(fences->pFences[chain]) : 0));
 }
 
 static void forward_sparse(Device *device, VkQueue queue, uint32_t count,
@@ -72,6 +75,8 @@ ON_SUCCESS(wait_for_semaphores, WaitSemaphores,
 ON_SUCCESS(poll_semaphore, GetSemaphoreCounterValue,
            (VkDevice handle, VkSemaphore semaphore, uint64_t *value), (handle, semaphore, value),
            call_semaphore_reached(log, HANDLE(semaphore), *value))
+ON_SUCCESS(reset_event, ResetEvent, (VkDevice handle, VkEvent event), (handle, event),
+           call_reset_event(log, 0, HANDLE(event)))
 ON_RESULT(poll_event, GetEventStatus, result == VK_EVENT_SET, (VkDevice handle, VkEvent event),
           (handle, event), call_event_reached(log, HANDLE(event)))
 ON_RESULT(acquire, AcquireNextImageKHR, result == VK_SUCCESS || result == VK_SUBOPTIMAL_KHR,
@@ -117,6 +122,7 @@ const Hook host_order_hooks[] = {
     HOOK(GetFenceStatus, poll_fence, FOR_HAZARDS),
     HOOK(WaitSemaphores, wait_for_semaphores, FOR_HAZARDS),
     HOOK(GetSemaphoreCounterValue, poll_semaphore, FOR_HAZARDS),
+    HOOK(ResetEvent, reset_event, FOR_HAZARDS),
     HOOK(GetEventStatus, poll_event, FOR_HAZARDS),
     HOOK(AcquireNextImageKHR, acquire, FOR_HAZARDS),
     HOOK(AcquireNextImage2KHR, acquire2, FOR_HAZARDS),

@@ -30,7 +30,14 @@ static ImageBox box_between(VkImageSubresourceLayers layers, const VkOffset3D co
 static void of_image(CallLog *log, VkCommandBuffer commands, bool writes, VkImage image,
                      ImageBox box) {
     if (settings.hazards)
-        call_image_access(log, HANDLE(commands), writes, HANDLE(image), &box, sizeof box);
+        call_image_access(log, HANDLE(commands), writes, HANDLE(image), HANDLE(image), &box,
+                          sizeof box);
+}
+
+static void of_target(CallLog *log, VkCommandBuffer commands, VkImage target, VkImage source,
+                      ImageBox box) {
+    call_image_access(log, HANDLE(commands), WRITES, HANDLE(target), HANDLE(source), &box,
+                      sizeof box);
 }
 
 static void between(Device *device, VkCommandBuffer commands, bool writes_buffer, VkBuffer buffer,
@@ -57,8 +64,8 @@ static void between(Device *device, VkCommandBuffer commands, bool writes_buffer
 #define IMAGES(source, target, region)                                                             \
     (of_image(log, handle, READS, source,                                                          \
               box_of((region).srcSubresource, (region).srcOffset, (region).extent)),               \
-     of_image(log, handle, WRITES, target,                                                         \
-              box_of((region).dstSubresource, (region).dstOffset, (region).extent)))
+     of_target(log, handle, target, source,                                                        \
+               box_of((region).dstSubresource, (region).dstOffset, (region).extent)))
 #define BLIT(source, target, region)                                                               \
     (of_image(log, handle, READS, source,                                                          \
               box_between((region).srcSubresource, (region).srcOffsets)),                          \

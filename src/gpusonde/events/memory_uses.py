@@ -9,6 +9,8 @@ from gpusonde.events.sites import Site
 from gpusonde.spirv.analysis.accesses import Mode
 from gpusonde.wire.device_memory import FOOTPRINT_PAGE
 
+# What the check of races cannot stamp.
+WHOLE_VALUES = "races on tensors, matrices of a workgroup and multisampled images"
 _WORD_BITS = 32
 
 
@@ -37,6 +39,7 @@ class Pattern:
     remainder: int
     spans: tuple[tuple[int, int], ...]  # what one touches, from its beginning; empty if not known
     entries: frozenset[int]  # the functions of the entry points that may come to it
+    is_sure: bool = True  # that it touches anything, once it has been come to
 
     @property
     def words_per_page(self) -> int:
@@ -56,6 +59,7 @@ class MemoryUse:
     is_list: bool  # an access chooses its window
     patterns: tuple[Pattern, ...]
     cell: int  # as wide as its narrowest store, so that neighbouring bytes do not race
+    also_reads: bool = False  # it writes, by an atomic that reads first
 
     @cached_property
     def page_words_before(self) -> list[int]:

@@ -2,7 +2,7 @@
 
 A shader's record is a quad with its key and its tag, and then a `WindowWords` for each of its uses
 of memory. A use that chooses among several windows, by a descriptor's index or by an address, has
-a `ListWords` there instead.
+there the place of their list in the table, and their count. Those of addresses are in order.
 
 Two blocks of the device's own memory serve these checks, and grow as a batch needs.
 
@@ -41,13 +41,6 @@ class WindowWords(ctypes.Structure):
         # An image's width and height, or the two words of a buffer's address.
         ("low", _Word),
         ("high", _Word),
-    )
-
-
-class ListWords(ctypes.Structure):
-    _fields_ = (
-        ("place", _Word),  # in the table, of its `WindowWords`; those of addresses are in order
-        ("count", _Word),
     )
 
 

@@ -189,7 +189,8 @@ CALLS = {
     "command": "commands kind data",
     "buffer_access": "commands writes buffer offset size",
     "address_access": "commands writes address size",
-    "image_access": "commands writes image data",  # an ImageBox, as in the next
+    # The data is an ImageBox, here and in the next. Its extent is in the texels of `source`.
+    "image_access": "commands writes image source data",
     "texel_access": "commands writes buffer offset image row_length image_height data",
     # These come before their launch. Without `is_sure` it may read fewer.
     "indirect_arguments": "commands buffer offset size stride count is_sure",
@@ -199,6 +200,7 @@ CALLS = {
     "image_barrier": "commands image data",  # an ImageBarrier
     "after_event": "commands event",
     "set_event": "commands event stages",
+    "reset_event": "commands event",  # or 0 for the host
     "subpass_dependency": "render_pass source target data",  # Scopes
     "begin_pass": "commands render_pass",
     "next_subpass": "commands",
@@ -212,7 +214,7 @@ CALLS = {
     "timeline": "semaphore value",
     "host_signals": "semaphore value",
     "shared_outside": "handle",  # a fence or a semaphore
-    "present": "swapchain image semaphore",
+    "present": "swapchain image semaphore fence",
     "acquire": "swapchain image semaphore fence",
     "fence_reached": "fence",
     "semaphore_reached": "semaphore value",

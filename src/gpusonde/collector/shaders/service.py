@@ -179,8 +179,10 @@ class ShaderService:
             self.has_instrumented = True
             self.most_digest_targets = max(self.most_digest_targets, result.digest_targets)
             self.enabled[shader.id] = enabled
-            if result.memory:
-                self.memories[result.memory.module_key] = result.memory
+            if memory := result.memory:
+                # On another device the same module may have stamps, which this one will ignore.
+                known = self.memories.get(memory.module_key)
+                self.memories[memory.module_key] = known if known and known.has_stamps else memory
             self._report_coverage(shader, result, process)
             self._proofs.note_checks(process, device, _checks_at_work(result))
             for notice in self.watches.note(shader, result.watches, process):

@@ -61,6 +61,7 @@ class MemoryAccess(NamedTuple):
     remainder: int = 0
     spans: Spans = ()
     needs: tuple[Need, ...] = ()  # where a loaded value is used, if not wherever it is loaded
+    is_sure: bool = True  # otherwise it only passes an image to a function that may sample it
 
 
 class MemoryAccesses:
@@ -205,14 +206,23 @@ class MemoryAccesses:
     def _is_element(self, image: int) -> bool:
         return bool(derive_position(self._module, image).descriptor)
 
-    def _sampled(self, instruction: Instruction, image: int) -> Iterator[MemoryAccess]:
-        """An image that a function gets counts as read where it is passed."""
-        origin = self._module.values[self._shader.pointers.origin(image)]
+    def _sampled(
+        self, instruction: Instruction, image: int, is_sure: bool = True
+    ) -> Iterator[MemoryAccess]:
+        pointers = self._shader.pointers
+        sources = self._sources(image)
+        if len({pointers.origin(e) for e in sources}) == 1 and not any(
+            map(self._is_element, sources)
+        ):
+            image = sources[0]
+        origin = self._module.values[pointers.origin(image)]
         if origin.opcode == Op.FunctionParameter:
+            # Only its callers know which descriptor it is.
             for call, argument in self._arguments(origin):
-                yield from self._sampled(call, argument)
+                yield from self._sampled(call, argument, is_sure=False)
         elif Decorations.of(self._module).binding(origin.result):
-            yield MemoryAccess(instruction, Mode.READ, image, origin.result, Medium.SAMPLED_TEXELS)
+            place = image, origin.result, Medium.SAMPLED_TEXELS
+            yield MemoryAccess(instruction, Mode.READ, *place, is_sure=is_sure)
         else:
             self.unknown[_UNKNOWN_BINDING].append(instruction)
 

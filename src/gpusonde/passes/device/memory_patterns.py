@@ -17,6 +17,7 @@ from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.analysis.descriptor_slots import DescriptorSlots
 from gpusonde.spirv.analysis.pointers import INDEXED_TYPES
 from gpusonde.spirv.analysis.positions import derive_position
+from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.source.places import variable_name
 
 _WIDEST_CELL = 16
@@ -59,7 +60,9 @@ class MemoryPatterns:
         self.all: list[Alike] = []
         for key, by_pattern in grouped.items():
             patterns = tuple(map(self._pattern, by_pattern.values()))
-            use = MemoryUse(*key, patterns, _cell(key, patterns))
+            opcodes = {each.instruction.opcode for each in chain(*by_pattern.values())}
+            also_reads = key.mode is Mode.ATOMIC and opcodes != {Op.AtomicStore}
+            use = MemoryUse(*key, patterns, _cell(key, patterns), also_reads)
             self.all += [Alike(use, *each) for each in enumerate(by_pattern.values())]
         uses = tuple(dict.fromkeys(each.use for each in self.all))
         self.memory = ShaderMemory(DescriptorSlots.of(module).record.key, uses)
@@ -103,7 +106,7 @@ class MemoryPatterns:
         functions = {calls.function_of(each.instruction) for each in accesses}
         entries = frozenset(entry for entry, own in self._reached.items() if own & functions)
         site = replace(site, binding=binding, is_texel=first.medium.has_texels)
-        return Pattern(site, first.stride, first.remainder, first.spans, entries)
+        return Pattern(site, first.stride, first.remainder, first.spans, entries, first.is_sure)
 
 
 def _cell(key: _UseKey, patterns: Sequence[Pattern]) -> int:

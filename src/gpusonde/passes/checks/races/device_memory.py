@@ -1,13 +1,15 @@
 """Reports two invocations of a launch on one cell of a buffer or an image, one of them writing."""
 
+from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 from gpusonde.events.locators import Locator, Sum, Term
-from gpusonde.events.memory_uses import Medium
+from gpusonde.events.memory_uses import WHOLE_VALUES, Medium
 from gpusonde.events.site_kinds import RACES, SAME_WRITES, UNDECIDED
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.check import CheckPass
@@ -29,6 +31,7 @@ from gpusonde.passes.device.windows import Spot, Windows
 from gpusonde.passes.device.words import WORD, index_word, to_words
 from gpusonde.printf.types import Scalar
 from gpusonde.spirv.analysis.accesses import BUFFERS, Access, Mode
+from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.ir.spec import Dim, ExecutionModel, Op, Scope
 from gpusonde.spirv.ir.values import Bool, UInt
 from gpusonde.wire.device_memory import LONG_ATOMICS
@@ -38,7 +41,6 @@ _MEMORY, _UNEXPANDED = "buffer", "buffer alone"
 # A report remembers the low word of its rival's stamp, and shows its id and its line.
 _SHOWN_OF_RIVAL = 4
 _OTHER_STAGES = "races on buffers and images in tessellation, geometry, mesh and hit shaders"
-_WHOLE_VALUES = "races on tensors, matrices of a workgroup and multisampled images"
 _SAME_PIXEL = "races between fragments of one pixel"
 _SIGNALS = "a race on a buffer or an image depends on what the shader's fences and atomics order"
 _BARRIERS = (
@@ -79,11 +81,11 @@ class DeviceMemoryRaces(CheckPass):
         relevant = [each for each in windows.patterns.all if each.use.medium.has_texels in written]
         tested = [each for each in relevant if self._can_stamp(each)]
         if any(_writes(each) for each in relevant if each not in tested):
-            self.report.out_of_scope.append((RACES, _WHOLE_VALUES))
+            self.report.out_of_scope.append((RACES, WHOLE_VALUES))
         if not any(map(_writes, tested)):
             return 0
         # In this order, the patterns of one mode from one file have a range.
-        self._patterns = sorted(tested, key=_sort_of)
+        self._patterns = sorted(map(self._within_epoch, tested), key=_sort_of)
         self._prepare()
         self._numbers = {each.pattern: number for number, each in enumerate(self._patterns)}
         batches = self.emitter.helper(AccessBatches, self.shader)
@@ -108,6 +110,26 @@ class DeviceMemoryRaces(CheckPass):
             return bool(first.spans)
         access = Access(first.instruction, first.mode, self.shader.pointers.path(first.through))
         return self.module.known_constant(matrix_type(self.module, access).scope) == Scope.Subgroup
+
+    def _within_epoch(self, alike: Alike) -> Alike:
+        """A load that is first used after a barrier is stamped at once, or later stamps hide it."""
+        accesses = []
+        for access in alike.accesses:
+            last = max((each.place.index for each in access.needs), default=0)
+            after = bisect_right(self._barrier_places, access.instruction.index)
+            is_late = after < bisect_right(self._barrier_places, last - 1)
+            accesses.append(access._replace(needs=()) if is_late else access)
+        return alike._replace(accesses=accesses)
+
+    @cached_property
+    def _barrier_places(self) -> list[int]:
+        """The ordinals of the barriers, and of the calls that may come to one."""
+        calls, barriers = Calls.of(self.module), self.module.all(Op.ControlBarrier)
+        holders = {calls.function_of(each) for each in barriers}
+        leading = (
+            e for e in self.module.all(Op.FunctionCall) if calls.reached_from(e.inputs[0]) & holders
+        )
+        return sorted(each.index for each in (*barriers, *leading))
 
     def _prepare(self) -> None:
         barriers, memory = workgroup_barriers(self.module), self._windows.patterns.memory

@@ -65,7 +65,7 @@ class BatchTables:
             try:
                 return _table(batch, descriptors, plan)
             except NoRoomError:
-                self._memory.give_up(plan, request)
+                self._memory.give_up(batch.first, plan, request)
         try:
             return _table(batch, descriptors, MemoryPlan()) if descriptors else b""
         except NoRoomError:

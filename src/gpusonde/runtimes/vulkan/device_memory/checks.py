@@ -13,12 +13,12 @@ from gpusonde.runtimes.vulkan.device_memory.shadows import Shadows
 from gpusonde.runtimes.vulkan.device_memory.windows import WindowFinder, Windows
 from gpusonde.runtimes.vulkan.hazards.accesses import Access, shader_accesses
 from gpusonde.runtimes.vulkan.hazards.check import HazardCheck
-from gpusonde.runtimes.vulkan.table_gaps import NO_ROOM, OVERLAP
+from gpusonde.runtimes.vulkan.table_gaps import NO_ROOM, OVERLAP, SHARED_SHADER
 from gpusonde.wire.descriptor_tables import TABLE_WORDS, TableRequest
 
 # The rest is for the directory, the indexes and the records of descriptors.
 _MOST_WORDS = TABLE_WORDS * 7 // 8
-_SHARED_SHADER = "hazards between draws that share a shader and a render pass"
+_SHARED_SHADER = f"hazards between {SHARED_SHADER}"
 
 
 class MemoryChecks:
@@ -45,20 +45,21 @@ class MemoryChecks:
             self._shadows[request.bank].grant(plan, request.most_stamp_bytes)
         return plan
 
-    def give_up(self, plan: MemoryPlan, request: TableRequest) -> None:
+    def give_up(self, first: int, plan: MemoryPlan, request: TableRequest) -> None:
         """The plan has not fitted into the table."""
         if plan.head.stamp_bytes:
             self._outlets.gap(RACES, NO_ROOM)
             self._shadows[request.bank].note_uncleared(plan.head.cleared_stamp_bytes)
         if self.hazards:
-            self.hazards.give_up_last()
+            self.hazards.take_footprints(first, None)
 
     def _records(
         self, batch: ResolvedBatch, group: range, accesses: defaultdict[int, list[Access]]
     ) -> list[MemoryRecord]:
         """Also adds the accesses of each of its launches."""
         records: dict[ShaderMemory, MemoryRecord] = {}
-        seen: set[tuple[MemoryUse, Windows]] = set()
+        # Launches that the device cannot tell apart share the accesses that they have in common.
+        seen: dict[tuple[MemoryUse, Windows], list[Access]] = {}
         for number in group:
             launch, rows = batch.launches.get(number), batch.rows.get(number, ())
             if launch is None or launch.is_generated:
@@ -72,15 +73,12 @@ class MemoryChecks:
                     record = records[memory] = MemoryRecord(memory, number, launch.kernel, [])
                 for place, use in enumerate(memory.uses):
                     windows = self.windows.of(use, launch, rows, batch.is_held_back)
-                    if len(group) > 1:
-                        # The device cannot tell such draws apart, so the first stands for all.
-                        if (use, windows) in seen:
-                            continue
-                        seen.add((use, windows))
-                    grants = _grants(record, place, windows, launch.kernel)
-                    if self.hazards and memory.has_footprints:
-                        own = zip(windows, grants, strict=True)
-                        accesses[number] += shader_accesses(memory, use, launch.uses.entries, own)
+                    own = seen.get((use, windows)) if len(group) > 1 else None
+                    if own is None:
+                        pairs = zip(windows, _grants(record, place, windows), strict=True)
+                        own = list(shader_accesses(memory, use, launch.uses.entries, pairs))
+                        seen[use, windows if len(group) > 1 else ()] = own
+                    accesses[number] += own
         return list(records.values())
 
     def _note_another_draw(self, record: MemoryRecord) -> None:
@@ -89,11 +87,11 @@ class MemoryChecks:
             self._outlets.out_of_scope(_SHARED_SHADER, HAZARDS)
 
 
-def _grants(record: MemoryRecord, place: int, windows: Windows, kernel: int) -> list[Grant | None]:
+def _grants(record: MemoryRecord, place: int, windows: Windows) -> list[Grant | None]:
     """Returns one for each window. A later draw has only those of the first to go by."""
     use = record.memory.uses[place]
     if place == len(record.by_use):
-        record.by_use.append([each and Grant(use, each, kernel) for each in windows])
+        record.by_use.append([each and Grant(use, each) for each in windows])
         return record.by_use[place]
     first = record.by_use[place]
     for each in filter(None, first):

@@ -26,7 +26,7 @@ class Grant:
 
     use: MemoryUse
     window: Window
-    kernel: int  # the probe's id for it
+    is_repeated: bool = False  # by launches on both sides of a barrier
     is_mixed: bool = False  # it also stands for other windows, of other draws
     is_contested: bool = False  # an access that nothing orders with its own may overlap it
     footprints: Footprints | None = None
@@ -46,7 +46,7 @@ class Grant:
 class MemoryRecord:
     memory: ShaderMemory
     launch: int  # the first with that shader, among those that have one number on the device
-    kernel: int
+    kernel: int  # the probe's id for it
     by_use: list[list[Grant | None]]
     launch_count: int = 1
     tag: int = 0

@@ -1,11 +1,15 @@
 """Gives each launch stamps for what it may write, and for what it reads of that."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from math import gcd
 
+from gpusonde.events.memory_uses import WHOLE_VALUES, Medium
 from gpusonde.events.site_kinds import RACES
 from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
 from gpusonde.runtimes.vulkan.device_memory.records import Grant, MemoryPlan, MemoryRecord
+from gpusonde.runtimes.vulkan.device_memory.windows import Window
+from gpusonde.runtimes.vulkan.table_gaps import SHARED_SHADER
 from gpusonde.spirv.analysis.accesses import Mode
 from gpusonde.text import readable_size
 from gpusonde.wire.device_memory import STAMP_BYTES, TAG_BITS
@@ -17,7 +21,9 @@ _UNBOUND = (
     "races in buffers that only an address in memory leads to, past "
     f"{readable_size(_MOST_FOR_UNBOUND * STAMP_BYTES)} of shadows"
 )
-_SHARED_SHADER = "races in draws that share a shader and a render pass"
+_SHARED_SHADER = f"races in {SHARED_SHADER}"
+_STAGES = "races between the stages of a draw"
+_OTHER_LEVELS = "races with the sampling of a view that has other levels or layers too"
 _ATOMICS = (Mode.ATOMIC, Mode.ATOMIC_READ)
 
 
@@ -31,6 +37,8 @@ class Shadows:
         self._end = 1  # no stamp from here on has been used since the block was cleared
 
     def grant(self, plan: MemoryPlan, most_bytes: int) -> None:
+        for records in plan.records.values():
+            self._note_unstamped(records)
         groups = [[e for e in own if e.memory.has_stamps] for own in plan.records.values()]
         groups = [each for each in groups if each]
         cleared = 0
@@ -56,6 +64,30 @@ class Shadows:
     def note_uncleared(self, size: int) -> None:
         """A batch did not clear what it was to, so the next must."""
         self._tag, self._end = _LAST_TAG, max(self._end, size // STAMP_BYTES)
+
+    def _note_unstamped(self, records: list[MemoryRecord]) -> None:
+        """Tells of the overlaps with what is written that no stamp can show."""
+        for record in records:
+            if not record.memory.has_stamps:
+                continue
+            written = [e.window for e in record.grants if e.use.mode.writes and e.window.is_bound]
+            for other in (each for each in records if each.launch == record.launch):
+                unseen = (e for e in other.grants if other is not record or not e.use.can_be_exact)
+                for grant in unseen:
+                    for window in (each for each in written if _overlap(each, grant.window)):
+                        self._note_overlap(record, other, window, grant)
+
+    def _note_overlap(
+        self, writer: MemoryRecord, other: MemoryRecord, written: Window, grant: Grant
+    ) -> None:
+        if other is not writer:
+            self._outlets.out_of_scope(_STAGES, RACES)
+        elif grant.use.medium is not Medium.SAMPLED_TEXELS:
+            self._outlets.out_of_scope(WHOLE_VALUES, RACES)
+        elif grant.window.reach == written.reach:
+            self._gap(writer, "may sample an image that it writes, and which texels is not known")
+        else:
+            self._outlets.out_of_scope(_OTHER_LEVELS, RACES)
 
     def _grant_record(self, record: MemoryRecord, place: int, most: int) -> int:
         """Returns where its stamps end."""
@@ -106,6 +138,11 @@ class Shadows:
 
 def _start(grant: Grant, first: int) -> int:
     return grant.window.reach[0][0] - first
+
+
+def _overlap(one: Window, other: Window) -> bool:
+    pairs = product(one.reach, other.reach) if one.space == other.space else ()
+    return any(a < d and c < b for (a, b), (c, d) in pairs)
 
 
 def _is_bound(region: list[Grant]) -> bool:

@@ -18,7 +18,7 @@ MOST_WINDOWS = 256
 _LARGE_ARRAYS = f"arrays of descriptors past their first {MOST_WINDOWS}"
 _MANY_ADDRESSES = f"addresses in buffers that are neither pushed nor among the last {MOST_WINDOWS}"
 _UNKNOWN = "descriptors whose contents are not known"
-_SWAPCHAIN = "images of a swapchain"
+SWAPCHAIN = "images of a swapchain"
 _LATE = (
     "a submit waits for a timeline value that nothing has been submitted to signal, so the host "
     "may still change its descriptors; signal first"
@@ -91,7 +91,7 @@ class WindowFinder:
             if row.state == State.UNKNOWN:
                 self._outlets.out_of_scope(_UNKNOWN)
             elif row.state == State.BOUND and view:
-                self._outlets.out_of_scope(_SWAPCHAIN)
+                self._outlets.out_of_scope(SWAPCHAIN)
             return None
         if resource.shape:
             return _of_image(resource, resource.shape, use.medium, row, view)

@@ -24,6 +24,14 @@ class Way(NamedTuple):
     kind: Kind
     writes: bool
     is_atomic: bool = False
+    also_reads: bool = False
+
+    @property
+    def read_kind(self) -> Kind | None:
+        """That to which earlier writes must be visible."""
+        if self.writes:
+            return Kind.STORAGE if self.also_reads else None
+        return self.kind
 
 
 class Touch(NamedTuple):
@@ -33,6 +41,10 @@ class Touch(NamedTuple):
     vague: Runs = NOTHING  # it may also have touched any part of this
     is_sure: bool = False  # it did touch some part of `vague`
     hull: Interval = (0, 0)  # of both
+
+    @property
+    def anything(self) -> Runs:
+        return Runs.union([self.exact, self.vague])
 
     @classmethod
     def of(cls, exact: Runs = NOTHING, vague: Runs = NOTHING, is_sure: bool = False) -> "Touch":
@@ -54,6 +66,10 @@ class Access:
     # For any other command, what it touches. Without this, that is not known.
     find_touch: Callable[[], Touch] | None = None
     touch: Touch | None = None  # once it has been asked for
+
+    def contest(self) -> None:
+        if self.grant:
+            self.grant.is_contested = True
 
     @property
     def patterns(self) -> list[tuple[int, Pattern]]:
@@ -89,10 +105,12 @@ def shader_accesses(
     entries: Sequence[Entry],
     windows: Iterable[tuple[Window | None, Grant | None]],
 ) -> Iterator[Access]:
+    if not memory.has_footprints:
+        return
     writes, is_atomic = use.mode.writes, use.mode in (Mode.ATOMIC, Mode.ATOMIC_READ)
     kind = Kind.SHADER_WRITE if writes else _READS.get(use.medium, Kind.STORAGE)
     ways = [
-        (Way(stage_of_model(model), kind, writes, is_atomic), function)
+        (Way(stage_of_model(model), kind, writes, is_atomic, use.also_reads), function)
         for key, model, function in entries
         if key == memory.module_key and function in use.entries
     ]

@@ -8,7 +8,13 @@ from typing import NamedTuple
 from gpusonde.runtimes.vulkan.bindings.recordings import RecordedLaunch
 from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
 from gpusonde.runtimes.vulkan.hazards.accesses import Access, Made, Step
-from gpusonde.runtimes.vulkan.hazards.commands import SEMAPHORE_WAIT, SET_EVENT, Command, Commands
+from gpusonde.runtimes.vulkan.hazards.commands import (
+    RESET_EVENT,
+    SEMAPHORE_WAIT,
+    SET_EVENT,
+    Command,
+    Commands,
+)
 from gpusonde.runtimes.vulkan.hazards.cover import Rival
 from gpusonde.runtimes.vulkan.hazards.order import Clock, Passed, Queue, latest, with_writes
 from gpusonde.runtimes.vulkan.hazards.pending import Pending
@@ -45,6 +51,16 @@ class Batch:
     launches: Mapping[int, RecordedLaunch] = field(default_factory=dict)
     accesses: Mapping[int, list[Access]] = field(default_factory=dict)  # of shaders, by launch
     made: list[Made] | None = None  # once it has been played
+    barriers: int = 0  # that have been played so far
+    _played: dict[Access, int] = field(default_factory=dict)  # after how many of those
+
+    def is_new(self, access: Access) -> bool:
+        """Of the launches that share an access, the first after each barrier stands for all."""
+        before = self._played.get(access)
+        self._played[access] = self.barriers
+        if before is not None and before != self.barriers and access.grant:
+            access.grant.is_repeated = True
+        return before != self.barriers
 
 
 @dataclass
@@ -59,7 +75,7 @@ class Batches:
     """Those of one device."""
 
     def __init__(self, commands: Commands, outlets: Outlets) -> None:
-        self.signals = Signals(outlets, self._play_ready)
+        self.signals = Signals(outlets)
         self.suspects: list[Suspect] = []  # for the caller to take
         self._commands = commands
         self._pending = Pending()
@@ -108,10 +124,10 @@ class Batches:
         state, batch = self._next
         batch.launches, batch.accesses = launches, accesses
         state.held.append(batch)
-        self._play_ready()
+        self.play_ready()
         return batch
 
-    def _play_ready(self) -> None:
+    def play_ready(self) -> None:
         while ready := next(self._ready(), None):
             self._play(*ready)
 
@@ -162,17 +178,22 @@ class Batches:
         )
         if command.kind == SET_EVENT:
             clock = queue.first_scope(first_stages(command.stages), position)
-            self.signals.events[command.events[0]] = clock
+            # Setting one that is signalled already does nothing.
+            self.signals.events.setdefault(command.events[0], clock)
+        elif command.kind == RESET_EVENT:
+            self.signals.events.pop(command.events[0], None)
         elif command.barriers:
             events = None
             if command.events:
                 known = self.signals.events
                 events = latest(known[each] for each in command.events if each in known)
+            batch.barriers += 1
             self._pending.add_barriers(queue.pass_barriers(step, command.barriers, events))
-        accesses = (*command.accesses, *batch.accesses.get(launch, ()))
+        accesses = [*command.accesses, *filter(batch.is_new, batch.accesses.get(launch, ()))]
         every = [Made(each, step, queue.column(each.way), position) for each in accesses]
         for made in every:
             if rivals := self._pending.rivals(queue, made):
+                made.access.contest()
                 self.suspects.append(Suspect(made, rivals, tuple(queue.recent)))
         self._pending.add(every)
         return every

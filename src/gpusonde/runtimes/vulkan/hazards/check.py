@@ -1,6 +1,7 @@
 """One device's check of hazards: from its batches and their footprints to findings and gaps."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -13,11 +14,11 @@ from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
 from gpusonde.runtimes.vulkan.device_memory.records import Grant, MemoryPlan
 from gpusonde.runtimes.vulkan.hazards.accesses import Access, Made, Step
 from gpusonde.runtimes.vulkan.hazards.batches import Batch, Batches, Suspect
-from gpusonde.runtimes.vulkan.hazards.commands import Commands
+from gpusonde.runtimes.vulkan.hazards.commands import RESET_EVENT, Command, Commands
 from gpusonde.runtimes.vulkan.hazards.describing import command_name, describe, site_of
 from gpusonde.runtimes.vulkan.hazards.footprints import Footprints
 from gpusonde.runtimes.vulkan.hazards.granting import Granting
-from gpusonde.runtimes.vulkan.hazards.judging import Conflict, judge
+from gpusonde.runtimes.vulkan.hazards.judging import Conflict, Judge
 from gpusonde.wire.ring import WORD_BYTES
 
 _MOST_AWAITED = 1 << 14
@@ -28,7 +29,7 @@ class HazardCheck:
         self.commands = Commands(resources, outlets)
         self._batches = Batches(self.commands, outlets)
         # Each has methods for some of the layer's calls.
-        self.parts = (self.commands, self._batches, self._batches.signals)
+        self.parts = (self, self.commands, self._batches, self._batches.signals)
         self._outlets = outlets
         self._granting = Granting()
         self._awaited: dict[int, Footprints] = {}  # by their batch's first launch
@@ -43,6 +44,17 @@ class HazardCheck:
         self.commands.forget(kind, handle)
         self._batches.signals.forget(kind, handle)
 
+    def host_signals(self, semaphore: int, value: int) -> None:
+        self._batches.signals.note_value(semaphore, value)
+        self._batches.play_ready()
+        self.judge_suspects()
+
+    def reset_event(self, commands: int, event: int) -> None:
+        if commands:
+            self.commands.of(commands).append(Command(RESET_EVENT, events=[event]))
+        else:
+            self._batches.signals.events.pop(event, None)
+
     def submit(
         self, resolved: ResolvedBatch, accesses: Mapping[int, list[Access]], plan: MemoryPlan
     ) -> None:
@@ -50,9 +62,8 @@ class HazardCheck:
         batch = self._batches.submit(resolved.launches, accesses)
         if batch.made is None:
             # What orders it is not known yet.
-            _contest(each for own in accesses.values() for each in own)
-        for suspect in self._batches.suspects:
-            _contest([suspect.made.access, *(each.made.access for each in suspect.rivals)])
+            for access in chain.from_iterable(accesses.values()):
+                access.contest()
         if footprints := self._granting.grant(plan, self._exposed(batch)):
             plan.head.footprint_bytes = footprints.size * WORD_BYTES
             self._awaited[resolved.first] = footprints
@@ -60,12 +71,8 @@ class HazardCheck:
             self.take_footprints(next(iter(self._awaited)), None)
         self.judge_suspects()
 
-    def give_up_last(self) -> None:
-        """The last batch will have no footprints after all."""
-        if self._awaited:
-            self.take_footprints(next(reversed(self._awaited)), None)
-
     def take_footprints(self, first: int, data: memoryview | None) -> None:
+        """`first` is their batch's first launch. None says that they will not come."""
         if not (footprints := self._awaited.get(first)):
             return
         if data is not None and len(data) == footprints.size * WORD_BYTES:
@@ -78,8 +85,9 @@ class HazardCheck:
 
     def judge_suspects(self) -> None:
         found: dict[Hashable, CountedHazard] = {}
+        judge = Judge()
         for suspect in self._batches.suspects:
-            outcome = judge(suspect)
+            outcome = judge.judge(suspect)
             if isinstance(outcome, Footprints):
                 outcome.waiting.append(suspect)
             elif outcome and self._is_wanted(outcome.earlier.step, suspect.made.step):
@@ -92,8 +100,8 @@ class HazardCheck:
         """Returns the grants of the reads that a later batch is the most likely to contest."""
         reads = [each for each in batch.made or () if not each.access.way.writes]
         if self._batches.queue_count == 1:
-            writers = {e.access.way._replace(writes=True) for e in reads}
-            limits = {each.stage: batch.queue.clock_for(each).tolist() for each in writers}
+            stages = {each.access.way.stage for each in reads}
+            limits = {each: batch.queue.executed_before(each).tolist() for each in stages}
             reads = [e for e in reads if limits[e.access.way.stage][e.column] <= e.position]
         return {each.access.grant for each in reads if each.access.grant}
 
@@ -138,9 +146,3 @@ class HazardCheck:
         if made.step.launch:
             return f"the indirect arguments of {self._outlets.kernel_name(made.step.kernel)}"
         return f"a {noun} by {command_name(made.step.kind)}"
-
-
-def _contest(accesses: Iterable[Access]) -> None:
-    for each in accesses:
-        if each.grant:
-            each.grant.is_contested = True

@@ -11,6 +11,7 @@ from gpusonde.events.site_kinds import HAZARDS
 from gpusonde.runtimes.vulkan.bindings.image_shapes import ImageShape, Interval
 from gpusonde.runtimes.vulkan.bindings.resources import Resource, Resources, object_type, range_in
 from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
+from gpusonde.runtimes.vulkan.device_memory.windows import SWAPCHAIN
 from gpusonde.runtimes.vulkan.hazards.accesses import Access, Touch, Way
 from gpusonde.runtimes.vulkan.hazards.runs import Runs, grid
 from gpusonde.runtimes.vulkan.hazards.stages import Dependency, Kind, Stage, dependency_of
@@ -18,7 +19,7 @@ from gpusonde.runtimes.vulkan.names import texel_block
 from gpusonde.wire.vulkan_calls import ImageBarrier, ImageBox, Recorded, Scopes
 
 # Commands that the layer tells of in other ways than as a `Recorded`.
-SET_EVENT, SUBPASS, SEMAPHORE_WAIT = range(-3, 0)
+SET_EVENT, RESET_EVENT, SUBPASS, SEMAPHORE_WAIT = range(-4, 0)
 _EXTERNAL = (1 << 32) - 1
 _RENDER_PASS = object_type("RENDER_PASS")
 _STAGES = {
@@ -129,12 +130,20 @@ class Commands:
         axes = (height, row * size), (slices, rows * row * size)
         self._add_to_buffer(commands, writes, resource, offset, width * size, *axes)
 
-    def image_access(self, commands: int, writes: int, image: int, data: bytes) -> None:
+    def image_access(
+        self, commands: int, writes: int, image: int, source: int, data: bytes
+    ) -> None:
         resource, box = self._resources.images.get(image), ImageBox.from_buffer_copy(data)
-        if resource and (shape := resource.shape):
-            reach = shape.intervals(box, *shape.slices_in(box))
-            place = resource, -resource.number, reach
-            self._add_transfer(commands, writes, place, partial(_touch_of_box, shape, box))
+        if not (resource and (shape := resource.shape)):
+            self._outlets.out_of_scope(SWAPCHAIN, HAZARDS)
+            return
+        if (copied := self._resources.images.get(source)) and copied.shape and source != image:
+            # A copy makes one block of a compressed format into one of another.
+            theirs, own = (texel_block(e.format, box.aspects)[1:3] for e in (copied.shape, shape))
+            box.width = -(-box.width // theirs[0]) * own[0]
+            box.height = -(-box.height // theirs[1]) * own[1]
+        place = resource, -resource.number, shape.intervals(box, *shape.slices_in(box))
+        self._add_transfer(commands, writes, place, partial(_touch_of_box, shape, box))
 
     def indirect_arguments(
         self,

@@ -53,9 +53,9 @@ def after_barriers(
 
 def _is_in_second_scope(ranged: RangedBarrier, way: Way) -> bool:
     dependency = ranged.barrier.dependency
-    if way.writes:
-        return way.stage in dependency.second
-    return READ_ROWS[way.stage, way.kind] in dependency.visible
+    if kind := way.read_kind:
+        return READ_ROWS[way.stage, kind] in dependency.visible
+    return way.stage in dependency.second
 
 
 def _overlap(some: Sequence[Interval], others: Sequence[Interval]) -> list[Interval]:

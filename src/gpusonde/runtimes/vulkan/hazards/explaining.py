@@ -6,7 +6,7 @@ from gpusonde.runtimes.vulkan.hazards.accesses import Made, Way
 from gpusonde.runtimes.vulkan.hazards.commands import SEMAPHORE_WAIT, Barrier
 from gpusonde.runtimes.vulkan.hazards.order import COLUMNS, Clock, Passed
 from gpusonde.runtimes.vulkan.hazards.runs import Runs
-from gpusonde.runtimes.vulkan.hazards.stages import TRANSFERS, Stage, named_stages
+from gpusonde.runtimes.vulkan.hazards.stages import TRANSFERS, Kind, Stage, named_stages
 
 
 def stage_flag(stage: Stage) -> str:
@@ -22,7 +22,7 @@ def needed_masks(earlier: Way, later: Way) -> dict[str, str]:
         "srcStageMask": stage_flag(earlier.stage),
         "srcAccessMask": earlier.kind.flag,
         "dstStageMask": stage_flag(later.stage),
-        "dstAccessMask": later.kind.flag,
+        "dstAccessMask": f"{Kind.STORAGE.flag} | " * later.also_reads + later.kind.flag,
     }
 
 
@@ -62,10 +62,11 @@ def _faults(
         yield "its event is not set after the first of the two"
     if first.writes and not masks.source_accesses & first.kind.flags:
         yield f"its srcAccessMask lacks {first.kind.flag}"
-    if not (has_target or (second.writes and second.stage in dependency.second)):
+    reading = second.read_kind if first.writes else None
+    if not (has_target or (not reading and second.stage in dependency.second)):
         yield f"its dstStageMask lacks {stage_flag(second.stage)}"
-    if not second.writes and not masks.target_accesses & second.kind.flags:
-        yield f"its dstAccessMask lacks {second.kind.flag}"
+    if reading and not masks.target_accesses & reading.flags:
+        yield f"its dstAccessMask lacks {reading.flag}"
     if first.writes and barrier.space:
         inside = Runs.of(barrier.reach) & common
         if barrier.space != earlier.access.space:

@@ -43,11 +43,13 @@ def _touch_of_shader(access: Access) -> Touch:
     grant = access.grant
     if not (grant and grant.footprints and grant.footprints.words is not None):
         return Touch.of(vague=Runs.of(access.reach))
-    parts = [runs for _, runs in runs_by_pattern(access)]
-    exact = Runs.union(each for each in parts if each is not None)
-    if all(each is not None for each in parts):
-        return Touch.of(exact)
-    return Touch.of(exact, Runs.of(access.reach), is_sure=not grant.is_mixed)
+    parts = list(runs_by_pattern(access))
+    exact = Runs.union(runs for _, runs in parts if runs is not None)
+    inexact = [pattern for pattern, runs in parts if runs is None]
+    vague = Runs.of(access.reach) if inexact else NOTHING
+    if grant.is_mixed or grant.is_repeated:
+        return Touch.of(vague=vague or exact)
+    return Touch.of(exact, vague, is_sure=any(each.is_sure for each in inexact))
 
 
 def runs_by_pattern(access: Access) -> Iterator[tuple[Pattern, Runs | None]]:

@@ -17,8 +17,8 @@ from gpusonde.wire.device_memory import FOOTPRINT_PAGE, MOST_FOOTPRINT_BYTES
 from gpusonde.wire.ring import WORD_BYTES
 
 _MOST_WORDS = MOST_FOOTPRINT_BYTES // WORD_BYTES
-# For what is not contested: in a batch, and in all those whose footprints are still held.
-_SPARE_WORDS, _HELD_WORDS = _MOST_WORDS // 4, _MOST_WORDS * 4
+_SPARE_WORDS = _MOST_WORDS // 4  # in a batch, for what is not contested
+_HELD_WORDS = _MOST_WORDS * 4  # in all batches that may yet be judged; half may be spare
 _SMALL_WINDOW = 1 << 16
 _FIRST_LAUNCHES = 4
 
@@ -55,9 +55,13 @@ class Granting:
         if not every:
             return None
         needed.sort(key=lambda each: (not each.window.is_bound, each.window.size))
-        room = _MOST_WORDS - sum(len(each.use.patterns) for each in every) - 1
+        room = (
+            min(_MOST_WORDS, _HELD_WORDS - self._held)
+            - sum(len(each.use.patterns) for each in every)
+            - 1
+        )
         room = _give_pages(needed, room)
-        _give_pages([*writes, *reads], min(room, _SPARE_WORDS, _HELD_WORDS - self._held))
+        _give_pages([*writes, *reads], min(room, _SPARE_WORDS, _HELD_WORDS // 2 - self._held))
         return self._lay_out(every)
 
     def _lay_out(self, grants: list[Grant]) -> Footprints:

@@ -85,14 +85,16 @@ class Queue:
         """Which column says whether an earlier access of this queue is ordered."""
         return self.number * COLUMNS + way.writes * STAGE_COUNT + way.stage
 
-    def clock_for(self, way: Way) -> Clock:
+    def executed_before(self, stage: int) -> Clock:
+        return self._clocks[stage].copy()  # type: ignore[no-any-return]
+
+    def writes_before(self, way: Way) -> Clock:
         """A write needs earlier ones only to be available, and a read needs them to be visible."""
-        clock = self._clocks[way.stage].copy()
-        if not way.writes:
-            visible = self._clocks[READ_ROWS[way.stage, way.kind]].reshape(-1, 2, STAGE_COUNT)
-            executed = clock.reshape(-1, 2, STAGE_COUNT)[:, :1]
-            return np.minimum(visible, executed).ravel()  # type: ignore[no-any-return]
-        return clock  # type: ignore[no-any-return]
+        clock = self.executed_before(way.stage)
+        if kind := way.read_kind:
+            visible = self._clocks[READ_ROWS[way.stage, kind]].reshape(-1, 2, STAGE_COUNT)
+            clock = np.minimum(visible, clock.reshape(-1, 2, STAGE_COUNT)[:, :1]).ravel()
+        return clock
 
     def first_scope(self, stages: Array, position: int) -> Clock:
         clock: Clock = self._clocks[stages].max(axis=0)

@@ -13,6 +13,7 @@ from gpusonde.runtimes.vulkan.bindings.image_shapes import Interval
 from gpusonde.runtimes.vulkan.hazards.accesses import Made, Way
 from gpusonde.runtimes.vulkan.hazards.cover import POSITION, Rival, after_barriers
 from gpusonde.runtimes.vulkan.hazards.order import Clock, Queue, RangedBarrier
+from gpusonde.runtimes.vulkan.hazards.stages import STAGE_COUNT
 
 # Past these, the older half is kept only as a summary, of which it is not known what it touched.
 MOST_PENDING = 1 << 17
@@ -20,29 +21,45 @@ MOST_RIVALS = 1 << 12
 
 
 @dataclass(slots=True)
-class _Space:
-    """An observer's rivals there, by their hulls."""
+class _Alike:
+    """The rivals that have one hull."""
 
-    rivals: dict[Interval, list[Rival]] = field(default_factory=dict)
-    versions: dict[Interval, int] = field(default_factory=dict)  # the queue's, at the last look
+    rivals: list[Rival] = field(default_factory=list)
+    # So many of them were still unordered when the queue had that version.
+    examined: int = 0
+    version: int = -1
+
+
+@dataclass(slots=True)
+class _Space:
+    """An observer's rivals there."""
+
+    by_hull: dict[Interval, _Alike] = field(default_factory=dict)
     hulls: list[Interval] = field(default_factory=list)  # in order
     longest: int = 0
 
     def add(self, made: Made) -> None:
         reach = made.access.reach
         hull = reach[0][0], reach[-1][1]
-        if hull not in self.rivals:
-            self.rivals[hull] = []
+        if hull not in self.by_hull:
+            self.by_hull[hull] = _Alike()
             insort(self.hulls, hull)
             self.longest = max(self.longest, hull[1] - hull[0])
-        self.rivals[hull].append(Rival(made, reach, made.position))
+        self.by_hull[hull].rivals.append(Rival(made, reach, made.position))
 
-    def remove(self, hull: Interval) -> None:
-        del self.rivals[hull], self.versions[hull], self.hulls[bisect_left(self.hulls, hull)]
+    def remove(self, hull: Interval) -> list[Rival]:
+        del self.hulls[bisect_left(self.hulls, hull)]
+        return self.by_hull.pop(hull).rivals
 
     def overlapping(self, start: int, end: int) -> list[Interval]:
         first = bisect_left(self.hulls, (start - self.longest,))
         return [e for e in self.hulls[first : bisect_left(self.hulls, (end,))] if e[1] > start]
+
+    def summarise(self, hulls: Iterable[Interval]) -> None:
+        every = sorted((e.made for hull in hulls for e in self.remove(hull)), key=POSITION)
+        half = len(every) // 2
+        for made in (*_summaries(every[:half]), *every[half:]):
+            self.add(made)
 
 
 class _Observer:
@@ -51,14 +68,13 @@ class _Observer:
         self._way = way
         self._seen = 0  # of the pending accesses
         self._version = -1
-        self._clock: Clock
-        self._limits: list[int] = []  # the same, for quick access
+        self._writes: Clock
+        self._limits: list[int] = []  # by column: what comes before that position is ordered
         self._spaces: defaultdict[int, _Space] = defaultdict(_Space)
 
     def catch_up(self, pending: Sequence[Made]) -> None:
         if self._version != self._queue.version:
-            self._version, self._clock = self._queue.version, self._queue.clock_for(self._way)
-            self._limits = self._clock.tolist()
+            self._read_clocks()
         limits, writes, is_atomic = self._limits, self._way.writes, self._way.is_atomic
         for made in pending[self._seen :]:
             if limits[made.column] <= made.position:
@@ -68,31 +84,44 @@ class _Observer:
         self._seen = len(pending)
 
     def rivals(self, made: Made, barriers: Sequence[RangedBarrier]) -> list[Rival]:
+        """Also marks them as contested."""
         access, found = made.access, list[Rival]()
         if space := self._spaces.get(access.space):
-            for hull in space.overlapping(access.reach[0][0], access.reach[-1][1]):
-                if barriers or space.versions.get(hull) != self._version:
-                    space.versions[hull] = self._version
-                    space.rivals[hull] = self._still_unordered(space.rivals[hull], barriers)
-                own = space.rivals[hull]
-                if len(own) > MOST_RIVALS:
-                    older = _summaries(each.made for each in own[: MOST_RIVALS // 2])
-                    own[: MOST_RIVALS // 2] = [Rival(e, e.access.reach, e.position) for e in older]
-                found += own
-                if not own:
+            hulls = space.overlapping(access.reach[0][0], access.reach[-1][1])
+            for hull in hulls:
+                alike = space.by_hull[hull]
+                if alike.version != self._version or alike.examined < len(alike.rivals):
+                    self._examine(alike, barriers)
+                found += alike.rivals
+                if not alike.rivals:
                     space.remove(hull)
+            if len(found) > MOST_RIVALS:
+                space.summarise(each for each in hulls if each in space.by_hull)
         return found
 
-    def _still_unordered(
-        self, rivals: list[Rival], barriers: Sequence[RangedBarrier]
-    ) -> list[Rival]:
-        limits = self._limits
-        left = [each for each in rivals if limits[each.made.column] <= each.made.position]
-        if not barriers:
-            return left
-        own = barriers, self._queue.number, self._way, self._clock
-        left = [after_barriers(e, *own) if e.made.access.way.writes else e for e in left]
-        return [each for each in left if each.uncovered]
+    def _read_clocks(self) -> None:
+        queue, way = self._queue, self._way
+        self._version, self._writes = queue.version, queue.writes_before(way)
+        limits = self._writes
+        if way.also_reads:
+            # Earlier reads need only have been executed.
+            limits = queue.executed_before(way.stage)
+            limits.reshape(-1, 2, STAGE_COUNT)[:, 1] = self._writes.reshape(-1, 2, STAGE_COUNT)[
+                :, 1
+            ]
+        self._limits = limits.tolist()
+
+    def _examine(self, alike: _Alike, barriers: Sequence[RangedBarrier]) -> None:
+        start, limits = alike.examined if alike.version == self._version else 0, self._limits
+        left = [e for e in alike.rivals[start:] if limits[e.made.column] <= e.made.position]
+        if barriers:
+            own = barriers, self._queue.number, self._way, self._writes
+            left = [after_barriers(e, *own) if e.made.access.way.writes else e for e in left]
+            left = [each for each in left if each.uncovered]
+        for each in left:
+            each.made.access.contest()
+        alike.rivals[start:] = left
+        alike.examined, alike.version = len(alike.rivals), self._version
 
 
 class Pending:
@@ -121,7 +150,7 @@ class Pending:
             self._barriers[each.barrier.space].append(each)
             self._barrier_count += 1
         if self._barrier_count > MOST_PENDING:
-            # The newer ones can only order more, so the older cause no false finding but a gap.
+            # Without its barriers an access would seem unordered. As a summary it is only a gap.
             self._keep(_summaries(self._accesses))
             self._barriers.clear()
             self._barrier_count = 0

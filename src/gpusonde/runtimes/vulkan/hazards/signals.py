@@ -1,7 +1,6 @@
 """Semaphores, fences and events, each with the clock that it is signalled after."""
 
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import itemgetter
 
@@ -29,11 +28,10 @@ class _Timeline:
 class Signals:
     """Those of one device."""
 
-    def __init__(self, outlets: Outlets, on_host_signal: Callable[[], None]) -> None:
+    def __init__(self, outlets: Outlets) -> None:
         self.host = _NEVER  # all that the host has waited for
         self.events: dict[int, Clock] = {}
         self._outlets = outlets
-        self._on_host_signal = on_host_signal
         self._timelines: dict[int, _Timeline] = {}
         self._semaphores: dict[int, Clock] = {}  # the binary ones
         self._fences: dict[int, Clock] = {}
@@ -88,13 +86,9 @@ class Signals:
     def timeline(self, semaphore: int, value: int) -> None:
         self._timelines[semaphore] = _Timeline(value)
 
-    def host_signals(self, semaphore: int, value: int) -> None:
-        self._note_value(semaphore, value)
-        self._on_host_signal()
-
     def semaphore_reached(self, semaphore: int, value: int) -> None:
         self.reach(self.clock_of(semaphore, value))
-        self._note_value(semaphore, value)
+        self.note_value(semaphore, value)
 
     def fence_reached(self, fence: int) -> None:
         self.reach(self._fences.pop(fence, None))
@@ -111,12 +105,14 @@ class Signals:
         if (timeline := self._timelines.get(handle)) and timeline.signals:
             self.reach(timeline.signals[-1][1])
 
-    def present(self, swapchain: int, image: int, semaphore: int) -> None:
+    def present(self, swapchain: int, image: int, semaphore: int, fence: int) -> None:
         clocks = (
             self._presented.get((swapchain, image), _NEVER),
             self._semaphores.get(semaphore, _NEVER),
         )
         self._presented[swapchain, image] = latest(clocks)
+        if fence:
+            self.signal_fence(fence, latest(clocks))
 
     def acquire(self, swapchain: int, image: int, semaphore: int, fence: int) -> None:
         clock = self._presented.pop((swapchain, image), _NEVER)
@@ -125,7 +121,7 @@ class Signals:
         if fence:
             self.signal_fence(fence, clock)
 
-    def _note_value(self, semaphore: int, value: int) -> None:
+    def note_value(self, semaphore: int, value: int) -> None:
         if timeline := self._timelines.get(semaphore):
             timeline.reached = max(timeline.reached, value)
             del timeline.signals[: bisect_left(timeline.signals, value + 1, key=_VALUE)]
