@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from probes.build import SOURCES
 
 # Each may include only from itself and from those before it.
-FOLDERS = ["core", "ring", "shaders", "commands", "state", "events", "layer"]
+FOLDERS = ["core", "ring", "shaders", "commands", "fills", "state", "events", "layer"]
 
 
 def includes():

@@ -99,6 +99,7 @@ typedef struct {
     Work work;
     Turns turns;
     Checking checking;
+    struct Fills *fills;
     CallLog calls;
 } Device;
 

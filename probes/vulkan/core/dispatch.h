@@ -1,9 +1,10 @@
 /* Routes calls through the layer.
  *
- * The layer is five tiers, each a set of hooks that calls the tier below:
+ * The layer is six tiers, each a set of hooks that calls the tier below:
  *   results   logs every failing VkResult, and reports those that leave work undone
  *   events    logs what the program does
  *   state     forwards what decides a launch's bindings
+ *   fills     puts a pattern into new memory
  *   launches  numbers and times dispatches, draws and ray traces
  *   printing  swaps shaders and keeps the ring
  * So no hook knows of another, and what printing does for itself is never logged as the program's.
@@ -27,6 +28,7 @@ typedef struct {
     Commands below_results;
     Commands below_events;
     Commands below_state;
+    Commands below_fills;
     Commands below_launches;
     Commands driver;
 } Dispatch;

@@ -9,6 +9,7 @@
 #include "vulkan/commands/turns.h"
 #include "vulkan/core/loader.h"
 #include "vulkan/events/memory.h"
+#include "vulkan/fills/fills.h"
 #include "vulkan/layer/capabilities.h"
 #include "vulkan/layer/features.h"
 #include "vulkan/layer/identity.h"
@@ -97,7 +98,7 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
                                 device->get_proc = link->get_device_proc, enabled};
         device->printing.saves_pipelines =
             extensions_contain(enabled, VK_KHR_PIPELINE_BINARY_EXTENSION_NAME);
-        if (settings.replaces || settings.lists_buffers)
+        if (settings.replaces || settings.lists_buffers || settings.fills_memory)
             capabilities_report(device, &info);
         if (settings.messages) {
             capabilities_report_ballots(device);
@@ -204,6 +205,7 @@ VkResult device_create(VkPhysicalDevice physical, const VkDeviceCreateInfo *info
     }
     if (result == VK_SUCCESS) {
         announce(device, info, event_clock() - start);
+        device->fills = fills_create(device);
     } else {
         emit_failed(0, result, "vkCreateDevice");
         connection_report(PROBLEM_DEVICE_FAILED, 0, result);
@@ -223,6 +225,7 @@ void device_destroy(VkDevice handle, const VkAllocationCallbacks *allocator) {
     modules_deinit(device);
     message_ring_destroy(device);
     workspace_destroy(device);
+    fills_destroy(device);
     device->dispatch.driver.DestroyDevice(handle, allocator);
     emit_idle(device->dispatch.device_id, 0);
     emit_device_destroyed(device->dispatch.device_id, event_clock() - start);

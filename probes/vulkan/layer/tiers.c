@@ -14,6 +14,7 @@ extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit
     turn_hooks[];
 extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
     pacing_hooks[], workspace_hooks[], attachment_hooks[];
+extern const Hook allocation_fill_hooks[], bind_fill_hooks[], device_fill_hooks[];
 
 static const Hook *const results[] = {result_hooks, NULL};
 static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
@@ -22,6 +23,8 @@ static const Hook *const events[] = {memory_hooks,   object_hooks, work_hooks,
 static const Hook *const state[] = {
     bindable_hooks,        layout_hooks,          write_hooks,        bind_hooks, memory_bind_hooks,
     descriptor_byte_hooks, descriptor_read_hooks, device_write_hooks, NULL};
+static const Hook *const fills[] = {allocation_fill_hooks, bind_fill_hooks, device_fill_hooks,
+                                    NULL};
 static const Hook *const launches[] = {recording_hooks, render_pass_hooks, launch_hooks,
                                        submit_hooks,    turn_hooks,        NULL};
 static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
@@ -52,7 +55,8 @@ bool tiers_init(Dispatch *dispatch, const void *handle, const CommandSource *sou
     if (!dispatch_init(dispatch, handle, source))
         return false;
     add_tier(&dispatch->below_launches, &dispatch->driver, printing);
-    add_tier(&dispatch->below_state, &dispatch->below_launches, launches);
+    add_tier(&dispatch->below_fills, &dispatch->below_launches, launches);
+    add_tier(&dispatch->below_state, &dispatch->below_fills, fills);
     add_tier(&dispatch->below_events, &dispatch->below_state, state);
     add_tier(&dispatch->below_results, &dispatch->below_events, events);
     if (source->device)
@@ -88,6 +92,7 @@ PFN_vkVoidFunction tiers_intercept(const Dispatch *dispatch, const char *name,
     PFN_vkVoidFunction hook = find_hook(results, command->slot);
     hook = hook ? hook : find_hook(events, command->slot);
     hook = hook ? hook : find_hook(state, command->slot);
+    hook = hook ? hook : find_hook(fills, command->slot);
     hook = hook ? hook : find_hook(launches, command->slot);
     hook = hook ? hook : find_hook(printing, command->slot);
     return hook ? hook : next;

@@ -12,7 +12,7 @@ from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
 from gpusonde.events.launch_filter import LaunchFilter, Span
-from gpusonde.events.site_kinds import BOUNDS, LOOPS
+from gpusonde.events.site_kinds import BOUNDS, LOOPS, UNINIT
 from gpusonde.passes.filters import ANY, Box, Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.runtimes.context import EventSelection
@@ -177,6 +177,7 @@ class Options:
             launch_stacks=is_detailed and self.selection.memory_detail,
             instrument_every_shader=bool(self.inspection),
             replaces=bool(self.replacements),
+            fills_memory=UNINIT in self.inspection.traps,
             lists_buffers=BOUNDS in self.inspection.traps or self.inspection.digests,
             bindings=self.records_bindings,
             guards_descriptors=BOUNDS in self.inspection.traps and self.records_bindings,

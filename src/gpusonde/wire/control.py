@@ -108,6 +108,7 @@ class Problem(IntEnum):
     NO_CODE_TO_REPLACE = 29
     NO_WORKSPACE = 30
     TOO_MANY_BUFFERS = 31
+    NOT_FILLED = 36
 
 
 class Header(ctypes.Structure):
@@ -143,6 +144,7 @@ class Settings(ctypes.Structure):
         ("guards_descriptors", _U8),
         ("digests", _U8),
         ("follows_workgroups", _U8),
+        ("fills_memory", _U8),
         ("sync", _U8),
         ("timing", _U8),
         ("stacks", _U8),

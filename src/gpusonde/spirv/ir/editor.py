@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 
 from gpusonde.spirv.ir.module import Instruction, Module, ModuleError, string_words
 from gpusonde.spirv.ir.spec import GLSL_SET, MAX_ID_BOUND, Op, OpClass
@@ -30,6 +30,8 @@ class Editor:
         self.new_id = count(module.bound).__next__
         self._before: dict[int, list[int]] = {}
         self._replaced: dict[int, Sequence[int]] = {}
+        self._preceding: dict[Instruction, Sequence[int]] = {}
+        self._amended: dict[Instruction, tuple[int, Sequence[int]]] = {}
         self._capabilities = set(module.capabilities)
         self._extensions = {each.string(0) for each in module.all(Op.Extension)}
         self._imports: list[int] = []
@@ -176,6 +178,43 @@ class Editor:
         self.insert_before(instruction, ())
         self._replaced[instruction.index] = words
 
+    def precede(self, instruction: Instruction, words: Sequence[int]) -> None:
+        """Adds code that runs only if the instruction does, even if another pass guards that."""
+        self._preceding[instruction] = words
+
+    def amend_result(self, instruction: Instruction, raw: int, words: Sequence[int]) -> None:
+        """Gives the result of the instruction, or of what replaces it, the id `raw`.
+
+        The words follow it at once, and must define the result that the module uses.
+        """
+        self._amended[instruction] = raw, words
+
+    def _current(self, instruction: Instruction) -> list[list[int]]:
+        """Returns the words of each instruction that now stands in its place."""
+        own = self.module.words[instruction.offset : instruction.end]
+        words, start, found = self._replaced.get(instruction.index, own), 0, []
+        while start < len(words):
+            found.append(list(words[start : start + (words[start] >> 16)]))
+            start += len(found[-1])
+        return found
+
+    def _write_amendments(self) -> None:
+        for instruction, words in self._preceding.items():
+            current = self._current(instruction)
+            opcodes = [each[0] & 0xFFFF for each in current]
+            current.insert(opcodes.index(instruction.opcode), list(words))
+            self.replace(instruction, list(chain(*current)))
+        raw_ids = {each.result: raw for each, (raw, _) in self._amended.items()}
+        for instruction, (raw, words) in self._amended.items():
+            current = self._current(instruction)
+            for each in current:
+                if each[1:3] == [instruction.result_type, instruction.result]:
+                    each[2] = raw
+                    # A pass has replaced a load by an earlier one, which must be amended afresh.
+                    if each[0] & 0xFFFF == Op.CopyObject:
+                        each[3] = raw_ids.get(each[3], each[3])
+            self.replace(instruction, list(chain(*current, words)))
+
     def add_phi(
         self, label: Instruction, type_id: int, result: int, values: dict[int, int]
     ) -> None:
@@ -202,6 +241,7 @@ class Editor:
             raise ModuleError(f"it would need more than SPIR-V's limit of {MAX_ID_BOUND:,} ids")
         module = self.module
         self._write_phis()
+        self._write_amendments()
         first_global = next(each for each in module.instructions if each.opcode not in _PREAMBLE)
         self.insert_before(module.all(Op.MemoryModel)[0], self._imports)
         self.insert_before(first_global, self._annotations)

@@ -9,7 +9,9 @@ from functools import cached_property
 
 from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.checks.check import CheckPass
-from gpusonde.passes.checks.uninit.blind_spots import BLIND_SPOTS
+from gpusonde.passes.checks.uninit.blind_spots import BLIND_SPOTS, UNJUDGED_READS
+from gpusonde.passes.checks.uninit.buffer_marks import BufferMarks
+from gpusonde.passes.checks.uninit.buffer_reads import BufferReads
 from gpusonde.passes.checks.uninit.choices import Choice
 from gpusonde.passes.checks.uninit.declarations import Declarations
 from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
@@ -18,6 +20,7 @@ from gpusonde.passes.checks.uninit.own_marks import OwnMarks
 from gpusonde.passes.checks.uninit.shared_marks import SharedMarks
 from gpusonde.passes.checks.uninit.taint import Taint, written_value
 from gpusonde.passes.checks.uninit.unset_uses import UnsetUses
+from gpusonde.passes.device.buffer_lengths import BufferLengths
 from gpusonde.passes.device.cells import Cells
 from gpusonde.passes.device.emitter import Start
 from gpusonde.passes.device.unset_origins import OWN_STORAGE
@@ -34,11 +37,20 @@ class UninitPass(CheckPass):
     def add_tests(self) -> int:
         cells = self.emitter.helper(Cells, self.shader)
         cells.report_gaps(self.report, UNINIT)
-        self._taint = Taint(self.shader, cells.accesses)
+        lengths = self.emitter.helper(BufferLengths, self.inspection)
+        reads = BufferReads(self.shader, may_alias=not lengths.may_be_mapped)
+        if reads.has_unjudged:
+            self.report.out_of_scope.append((UNINIT, UNJUDGED_READS))
+        self._taint = Taint(self.shader, cells.accesses, reads)
         self._marks = Marks(self.emitter)
         self._flow = MarkFlow(self.code, self._marks, self._taint)
         self._own = OwnMarks(self.emitter, self._marks, self._taint)
-        self._uses = UnsetUses(self.shader, self.emitter, self._taint, self._flow)
+        self._buffers = BufferMarks(self.emitter, self._marks, self._taint, lengths)
+        self._uses = UnsetUses(self.shader, self.emitter, self._taint, self._flow, self._buffers)
+        # Even a shader that only copies must get zeros in place of the pattern.
+        for result, read in reads.judged.items():
+            self._flow.known[result] = self._buffers.follow(read)
+            self.emitter.has_records = True
         if self._uses.tainted:
             self._follow_module()
         return self._uses.count

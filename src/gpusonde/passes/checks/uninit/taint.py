@@ -9,7 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from gpusonde.passes.checks.uninit.choices import choices_in
+from gpusonde.passes.checks.uninit.buffer_reads import BufferReads
+from gpusonde.passes.checks.uninit.choices import Choice, choices_in
+from gpusonde.passes.checks.uninit.copies import is_filling, is_move
 from gpusonde.passes.checks.uninit.marks import FIRST_ORIGIN
 from gpusonde.passes.device.unset_origins import OWN_STORAGE, UnsetOrigins, is_data, sources_of
 from gpusonde.passes.shader import Shader
@@ -17,7 +19,7 @@ from gpusonde.spirv.analysis.accesses import Access
 from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.flow import Flows, closure
 from gpusonde.spirv.analysis.pointers import CHAINS, Path
-from gpusonde.spirv.ir.module import Instruction, Module
+from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
 
 # Their results are not made of their operands, or else other code follows them.
@@ -29,8 +31,12 @@ _COMPOSITES = (Op.ConstantComposite, Op.SpecConstantComposite)
 
 
 class Taint(UnsetOrigins):
-    def __init__(self, shader: Shader, shared: Sequence[Access]) -> None:
+    def __init__(self, shader: Shader, shared: Sequence[Access], reads: BufferReads) -> None:
         super().__init__(shader, shared)
+        self.reads = reads
+        first = len(self.origins)
+        self.origins |= {result: first + group for result, group in reads.group_of.items()}
+        self._of_buffers = (1 << len(reads.groups)) - 1 << first
         self._shader = shader
         flows = map(Flows.of(shader.module).around, shader.module.all(Op.Function))
         self.choices = [choice for flow in flows for choice in choices_in(shader, flow)]
@@ -39,13 +45,34 @@ class Taint(UnsetOrigins):
         self._bits = {origin: 1 << number for origin, number in self.origins.items()}
         if self.origins:
             self._add_edges()
-            self._propagate()
+            self._propagate(self._bits)
 
     def reaches(self, value: int) -> bool:
         return value in self._bits
 
-    def origins_in(self, value: int) -> list[int]:
-        return [each for each, number in self.origins.items() if self._bits[value] >> number & 1]
+    def origins_in(self, value: int, may_be_copy: bool = False) -> list[int]:
+        """With `may_be_copy`, it leaves out the reads of buffers that reach it only unchanged."""
+        bits = self._bits.get(value, 0)
+        if may_be_copy and bits & self._of_buffers:
+            bits &= ~self._of_buffers | self._changed.get(value, 0)
+        return [each for each, number in self.origins.items() if bits >> number & 1] if bits else []
+
+    @cached_property
+    def _changed(self) -> dict[int, int]:
+        """For each node, a bit for each origin that may have been computed with on its way."""
+        module, bits = self._module, self._bits
+        changed: defaultdict[int, int] = defaultdict(int)
+        for node in bits:
+            each = module.values[node]
+            if each.opcode == Op.Select:
+                changed[node] = bits.get(each.condition, 0)
+            elif self.computes(each) and each not in self.followed and not is_move(module, each):
+                changed[node] = bits[node]
+        for choice in self.choices:
+            for node in _chosen(choice):
+                changed[node] |= bits.get(choice.condition, 0)
+        self._propagate(changed)
+        return changed
 
     def mark_bit(self, value: int) -> int:
         """Returns an origin's bit in a mark, which others may share. 0 for what is no origin."""
@@ -72,6 +99,8 @@ class Taint(UnsetOrigins):
         """Whether its result is made of its operands."""
         module = self._module
         if not module.has_result(instruction) or instruction.opcode in _NO_FLOW:
+            return False
+        if instruction.result in self.reads.judged:
             return False
         kind = module.types[instruction.result_type]
         if kind.opcode == Op.TypePointer:
@@ -103,8 +132,7 @@ class Taint(UnsetOrigins):
                 for source in sources_of(module, each):
                     self._edges[source].append(each.result)
         for choice in self.choices:
-            self._edges[choice.condition] += [each.result for each in choice.phis]
-            self._edges[choice.condition] += [path.variable for path in choice.stored]
+            self._edges[choice.condition] += _chosen(choice)
 
     def _add_access(self, instruction: Instruction, accesses: list[Access]) -> None:
         variable, *copied_to = (each.path.variable for each in accesses)
@@ -123,8 +151,8 @@ class Taint(UnsetOrigins):
             else:
                 self._edges[argument].append(parameter)
 
-    def _propagate(self) -> None:
-        pending, bits = list(self.origins), self._bits
+    def _propagate(self, bits: dict[int, int]) -> None:
+        pending = list(bits)
         while pending:
             source = pending.pop()
             for target in self._edges.get(source, ()):
@@ -133,11 +161,8 @@ class Taint(UnsetOrigins):
                     pending.append(target)
 
 
-def is_filling(module: Module, instruction: Instruction) -> bool:
-    """Whether it is `word & mask | part`, by which shaders fill a word piece by piece."""
-    return instruction.opcode == Op.BitwiseOr and any(
-        module.values[each].opcode == Op.BitwiseAnd for each in instruction.inputs
-    )
+def _chosen(choice: Choice) -> list[int]:
+    return [*(each.result for each in choice.phis), *(path.variable for path in choice.stored)]
 
 
 def written_value(access: Access) -> int:

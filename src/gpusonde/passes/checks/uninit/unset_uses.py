@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from gpusonde.events.site_kinds import UNINIT
+from gpusonde.passes.checks.uninit.buffer_marks import BufferMarks
 from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
 from gpusonde.passes.checks.uninit.marks import ALL_BITS, ORIGINS, UNSURE, if_nonzero, joined
 from gpusonde.passes.checks.uninit.stored_components import (
@@ -31,6 +32,8 @@ from gpusonde.spirv.ir.values import UInt, Word
 
 # What is stored there leaves the shader.
 _OUTSIDE = (*BUFFERS, StorageClass.Output, StorageClass.Image)
+# These set a word, or some bits of it, whatever it held.
+_WITHOUT_OLD_VALUE = (Op.AtomicStore, Op.AtomicExchange, Op.AtomicAnd, Op.AtomicOr)
 
 
 class Use(NamedTuple):
@@ -41,16 +44,20 @@ class Use(NamedTuple):
     components: Callable[[], ComponentMasks] | None = None
     # Whether it goes where marks are not followed. If it is unset there, that is a gap.
     is_lost: bool = False
+    may_be_copy: bool = False  # whether it goes to a buffer
 
 
 class UnsetUses:
-    def __init__(self, shader: Shader, emitter: Emitter, taint: Taint, flow: MarkFlow) -> None:
+    def __init__(
+        self, shader: Shader, emitter: Emitter, taint: Taint, flow: MarkFlow, buffers: BufferMarks
+    ) -> None:
         module = shader.module
         self._shader = shader
         self._emitter = emitter
         self._code = emitter.code
         self._taint = taint
         self._flow = flow
+        self._buffers = buffers
         self._attachments = Attachments(emitter.code)
         self.count = 0
         # The others are known to be set, and need no code.
@@ -69,8 +76,11 @@ class UnsetUses:
 
     def _add(self, instruction: Instruction, use: Use) -> None:
         self.count += 1
-        if self._taint.reaches(use.value):
+        if self._origins(use):
             self.tainted.setdefault(instruction, []).append(use)
+
+    def _origins(self, use: Use) -> list[int]:
+        return self._taint.origins_in(use.value, use.may_be_copy)
 
     def _add_image_write(self, write: Instruction) -> None:
         code, image = self._code, write.image
@@ -91,7 +101,12 @@ class UnsetUses:
             components = None
             if path.storage == StorageClass.Output and self._attachments.has(path):
                 components = partial(self._attachments.components, path)
-            self._add(instruction, Use(value, f"is stored to {name()}", path.pointer, components))
+            use = Use(value, f"is stored to {name()}", path.pointer, components)
+            is_plain = access.mode is Mode.WRITE and path.storage in BUFFERS
+            self._add(instruction, use._replace(may_be_copy=is_plain))
+        is_update = access.mode is Mode.ATOMIC and instruction.opcode not in _WITHOUT_OLD_VALUE
+        if is_update and instruction.result in self._taint.reads.judged:
+            self._add(instruction, Use(instruction.result, "is updated by an atomic", path.pointer))
 
     def _add_tensor_accesses(self) -> None:
         for access in tensor_accesses(self._shader.module):
@@ -119,8 +134,10 @@ class UnsetUses:
         if instruction not in self.tainted:
             return
         code, end = self._code, self._shader.blocks.exit_of(instruction)
-        with code.before(end if end.index < instruction.index else instruction):
-            for use in self.tainted[instruction]:
+        start = end if end.index < instruction.index else instruction
+        for use in self.tainted[instruction]:
+            is_own_result = self._shader.module.values[use.value] is instruction
+            with code.after(instruction) if is_own_result else code.before(start):
                 with code.function() as report:
                     mark, undecided = report.words(2)
                     with code.when((mark | undecided) != 0):
@@ -150,14 +167,23 @@ class UnsetUses:
         if use.is_lost:
             return [Report(mark != 0, gap_at(shader, UNINIT, at, f"an unset value {use.text}"))]
         binding = shader.pointers.binding(use.through) if use.through else None
-        for name, bits in self._named_bits(use.value).items():
+        origins, group_of = self._origins(use), self._taint.reads.group_of
+        for name, bits in self._named_bits(origins).items():
             text = f"unset value from {name.replace('%', '%%')} {use.text}"
             site = replace(shader.site(UNINIT, at, text, ()), binding=binding)
-            if self._is_all_shared(use.value, bits):
+            named = [each for each in origins if self._taint.mark_bit(each) & bits]
+            if all(shader.pointers.storage(each) == StorageClass.Workgroup for each in named):
                 site = replace(site, memory="shared")
-            reports.append(Report((mark & bits) != 0, site))
+            group, *others = {group_of.get(each) for each in named}
+            words: list[UInt] = []
+            if group is not None and not others:
+                site, words = self._buffers.located(site, group)
+            reports.append(Report((mark & bits) != 0, site, words))
         gaps = {}
-        if self._taint.may_be_unsure(use.value):
+        if not group_of.keys().isdisjoint(origins):
+            source = "something partly unset, or from one word of a buffer that may be unwritten"
+            gaps[f"a value {use.text}, which comes from {source}"] = mark & UNSURE
+        elif self._taint.may_be_unsure(use.value):
             gaps[f"a value {use.text}, which comes from something partly unset"] = mark & UNSURE
         if use.components:
             reason = f"an unset component {use.text}, which is not known to have that component"
@@ -167,13 +193,9 @@ class UnsetUses:
             reports.append(Report((word != 0) & ~is_found, gap_at(shader, UNINIT, at, reason)))
         return reports
 
-    def _is_all_shared(self, value: int, bits: int) -> bool:
-        origins = [e for e in self._taint.origins_in(value) if self._taint.mark_bit(e) & bits]
-        return all(self._shader.pointers.storage(e) == StorageClass.Workgroup for e in origins)
-
-    def _named_bits(self, value: int) -> dict[str, int]:
+    def _named_bits(self, origins: list[int]) -> dict[str, int]:
         names_by_bit: defaultdict[int, dict[str, None]] = defaultdict(dict)
-        for origin in self._taint.origins_in(value):
+        for origin in origins:
             names_by_bit[self._taint.mark_bit(origin)][self._name(origin)] = None
         bits: defaultdict[str, int] = defaultdict(int)
         for bit, names in names_by_bit.items():
@@ -181,6 +203,8 @@ class UnsetUses:
         return bits
 
     def _name(self, origin: int) -> str:
+        if origin in self._taint.reads.group_of:
+            return self._taint.reads.names[self._taint.reads.group_of[origin]]
         definition = self._shader.module.values[origin]
         if name := self._shader.names.name(origin) or self._optimised_names.get(origin):
             return f"`{name}`"

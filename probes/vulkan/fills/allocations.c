@@ -1,0 +1,139 @@
+/* Chooses which allocations get the pattern, and follows the program's mappings of them. */
+#include "vulkan/core/chain.h"
+#include "vulkan/fills/on_host.h"
+
+#define WITHOUT_CONTENTS                                                                           \
+    (VK_MEMORY_PROPERTY_PROTECTED_BIT | VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT)
+
+/* Any structure that is not known here may import the memory. */
+static bool starts_undefined(const VkMemoryAllocateInfo *info) {
+    for (const VkBaseInStructure *link = info->pNext; link; link = link->pNext) {
+        const void *own = link;
+        switch (link->sType) {
+        case VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO:
+            if (((const VkMemoryAllocateFlagsInfo *)own)->flags &
+                VK_MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT)
+                return false;
+            break;
+        case VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO:
+            if (((const VkMemoryDedicatedAllocateInfo *)own)->image)
+                return false;
+            break;
+        /* Whoever else has the memory would read the pattern, or write before the fill. */
+        case VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO:
+            if (((const VkExportMemoryAllocateInfo *)own)->handleTypes)
+                return false;
+            break;
+        case VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT:
+        case VK_STRUCTURE_TYPE_MEMORY_OPAQUE_CAPTURE_ADDRESS_ALLOCATE_INFO:
+            break;
+        default:
+            return false;
+        }
+    }
+    return true;
+}
+
+static void add(const Device *device, const VkMemoryAllocateInfo *info, VkDeviceMemory memory) {
+    uint32_t type = info->memoryTypeIndex % VK_MAX_MEMORY_TYPES;
+    VkMemoryPropertyFlags flags = device->memory.memoryTypes[type].propertyFlags;
+    if (flags & WITHOUT_CONTENTS || !starts_undefined(info))
+        return;
+    const VkMemoryDedicatedAllocateInfo *dedicated =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO);
+    FilledMemory made = {HANDLE(memory), info->allocationSize, type,
+                         flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
+                         .is_dedicated = dedicated && dedicated->buffer};
+    Table *allocations = &device->fills->allocations;
+    if (!table_add_copy(allocations, &made, sizeof made) ||
+        (made.is_mappable && !host_fill(device, &made))) {
+        free(table_remove(allocations, made.handle));
+        fills_report_missed(device, made.size);
+    }
+}
+
+static VkResult allocate(VkDevice handle, const VkMemoryAllocateInfo *info,
+                         const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
+    const Device *device = device_of(handle);
+    VkResult result = device->dispatch.below_fills.AllocateMemory(handle, info, allocator, memory);
+    if (result == VK_SUCCESS && device->fills)
+        add(device, info, *memory);
+    return result;
+}
+
+static void forget(Fills *fills, VkDeviceMemory memory) {
+    pthread_mutex_lock(&fills->lock);
+    FilledMemory *allocation = table_remove(&fills->allocations, HANDLE(memory));
+    for (uint32_t index = fills->due.count; index--;)
+        if (fills->due.items[index].allocation == allocation)
+            fills->due.items[index] = fills->due.items[--fills->due.count];
+    pthread_mutex_unlock(&fills->lock);
+    if (allocation)
+        fills_release_allocation(allocation);
+}
+
+static void free_memory(VkDevice handle, VkDeviceMemory memory,
+                        const VkAllocationCallbacks *allocator) {
+    const Device *device = device_of(handle);
+    if (device->fills)
+        forget(device->fills, memory);
+    device->dispatch.below_fills.FreeMemory(handle, memory, allocator);
+}
+
+/* Another thread's bind may map the same memory, so the lock is held around the driver's call. */
+static const Commands *begin_mapping(VkDevice handle) {
+    const Device *device = device_of(handle);
+    if (device->fills)
+        pthread_mutex_lock(&device->fills->lock);
+    return &device->dispatch.below_fills;
+}
+
+/* `data` is NULL if the memory is not mapped now. */
+static void end_mapping(VkDevice handle, VkDeviceMemory memory, VkDeviceSize offset,
+                        VkDeviceSize size, void *data) {
+    Fills *fills = device_of(handle)->fills;
+    if (!fills)
+        return;
+    FilledMemory *allocation = table_find(&fills->allocations, HANDLE(memory));
+    if (allocation) {
+        allocation->mapping = data;
+        allocation->mapped =
+            (Range){offset, size == VK_WHOLE_SIZE ? allocation->size : offset + size};
+    }
+    pthread_mutex_unlock(&fills->lock);
+}
+
+static VkResult map(VkDevice handle, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
+                    VkMemoryMapFlags flags, void **data) {
+    VkResult result = begin_mapping(handle)->MapMemory(handle, memory, offset, size, flags, data);
+    end_mapping(handle, memory, offset, size, result == VK_SUCCESS ? *data : NULL);
+    return result;
+}
+
+static VkResult map2(VkDevice handle, const VkMemoryMapInfo *info, void **data) {
+    VkResult result = begin_mapping(handle)->MapMemory2(handle, info, data);
+    end_mapping(handle, info->memory, info->offset, info->size,
+                result == VK_SUCCESS ? *data : NULL);
+    return result;
+}
+
+static void unmap(VkDevice handle, VkDeviceMemory memory) {
+    begin_mapping(handle)->UnmapMemory(handle, memory);
+    end_mapping(handle, memory, 0, 0, NULL);
+}
+
+static VkResult unmap2(VkDevice handle, const VkMemoryUnmapInfo *info) {
+    VkResult result = begin_mapping(handle)->UnmapMemory2(handle, info);
+    end_mapping(handle, info->memory, 0, 0, NULL);
+    return result;
+}
+
+const Hook allocation_fill_hooks[] = {
+    HOOK(AllocateMemory, allocate, &settings.fills_memory),
+    HOOK(FreeMemory, free_memory, &settings.fills_memory),
+    HOOK(MapMemory, map, &settings.fills_memory),
+    HOOK(MapMemory2, map2, &settings.fills_memory),
+    HOOK(UnmapMemory, unmap, &settings.fills_memory),
+    HOOK(UnmapMemory2, unmap2, &settings.fills_memory),
+    {0},
+};

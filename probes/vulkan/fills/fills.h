@@ -1,0 +1,54 @@
+/* Fills new memory with UNWRITTEN_WORD, by which shaders know what nothing has written.
+ *
+ * Shaders read the pattern as zero, but nothing else does. So it is kept out of images, and out of
+ * buffers that may hold indirect arguments, indexes, vertices or texels. */
+#pragma once
+
+#include "vulkan/core/device.h"
+
+typedef struct {
+    VkDeviceSize start, end;
+} Range;
+
+/* An allocation that gets the pattern. */
+typedef struct {
+    uint64_t handle;
+    VkDeviceSize size;
+    uint32_t type;
+    bool is_mappable, is_dedicated;
+    /* The program's own mapping, since there can be no second one. */
+    char *mapping;
+    Range mapped;
+    /* Of memory that cannot be mapped: all that was ever bound, and so may hold data. */
+    LIST(Range) used;
+} FilledMemory;
+
+/* A buffer that is to be filled before the next submit. */
+typedef struct {
+    VkBuffer buffer;
+    bool takes_transfers;
+    const FilledMemory *allocation;
+    Range range;
+} Fill;
+
+typedef struct Fills {
+    Table buffers, queues;
+    _Atomic bool has_missed, has_unknown_binds;
+    /* Guards the rest, and is held while fills run, so that no queue overtakes them. */
+    pthread_mutex_t lock;
+    Table allocations;
+    LIST(Fill) due;
+    VkFence late_fence; /* of a queue that did not drain in time */
+} Fills;
+
+static inline bool ranges_overlap(Range left, Range right) {
+    return left.start < right.end && right.start < left.end;
+}
+
+/* NULL if nothing is filled on this device. */
+Fills *fills_create(const Device *device);
+/* The device must be idle. */
+void fills_destroy(Device *device);
+void fills_release_allocation(void *allocation);
+/* Tells the collector of memory that stays as it is, which is a gap. */
+void fills_report_missed(const Device *device, VkDeviceSize size);
