@@ -6,8 +6,8 @@
  *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *   refuse-ring  no-ring-type  one-gib  discrete  amd-coherent  shifted-export  intel
  *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers  loose-bindings
- *   With discrete: large-bar  no-bar  full-card  tight-card.  With two-families: own-queues, and
- *   both-draw, without which the second has compute alone.
+ *   With discrete: any-type  large-bar  no-bar  full-card  tight-card.  With two-families:
+ * own-queues, and both-draw, without which the second has compute alone.
  *
  * It always offers the extensions in `added`. Every module has the identifier 1, which stands for
  * the last one that the program made, as if the driver had it in a cache. */
@@ -227,7 +227,7 @@ static VkResult create_buffer(VkDevice device, const VkBufferCreateInfo *asked,
 
 static void get_requirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements *needs) {
     DEVICE(GetBufferMemoryRequirements)(device, buffer, needs);
-    if (buffer == addressed_buffer && (has("discrete") || has("amd-coherent")))
+    if (has("any-type") || (buffer == addressed_buffer && (has("discrete") || has("amd-coherent"))))
         needs->memoryTypeBits = (1 << shown_memory.memoryTypeCount) - 1;
     if (buffer == addressed_buffer && has("no-ring-type"))
         needs->memoryTypeBits = 0;

@@ -147,6 +147,10 @@ static VkResult signal_semaphore(VkDevice handle, const VkSemaphoreSignalInfo *i
     return settle(device_of(handle), NULL)->SignalSemaphore(handle, info);
 }
 
+static VkResult set_event(VkDevice handle, VkEvent event) {
+    return settle(device_of(handle), NULL)->SetEvent(handle, event);
+}
+
 /* From here on, memory to which no buffer was ever bound may hold data all the same. */
 static VkResult bind_sparse(VkQueue queue, uint32_t count, const VkBindSparseInfo *binds,
                             VkFence fence) {
@@ -162,6 +166,7 @@ const Hook device_fill_hooks[] = {
     HOOK(QueueSubmit, submit, &settings.fills_memory),
     HOOK(QueueSubmit2, submit2, &settings.fills_memory),
     HOOK(SignalSemaphore, signal_semaphore, &settings.fills_memory),
+    HOOK(SetEvent, set_event, &settings.fills_memory),
     HOOK(QueueBindSparse, bind_sparse, &settings.fills_memory),
     {0},
 };

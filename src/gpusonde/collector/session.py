@@ -21,7 +21,7 @@ from gpusonde.events import codes
 from gpusonde.events.coverage import Use
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
-from gpusonde.events.site_kinds import BOUNDS
+from gpusonde.events.site_kinds import BOUNDS, UNINIT
 from gpusonde.passes.linking import RingTarget
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.process_link import ProcessLink
@@ -265,6 +265,7 @@ class Session:
             process=self.process,
             device=self._device_names.get(report.device, ""),
             **self.runtime.describe_detail(report.detail),
+            **({"checks": [UNINIT.name]} if problem is Problem.NOT_FILLED else {}),
         )
         if problem in self.runtime.creation_failures:
             self._creation_failure = notice

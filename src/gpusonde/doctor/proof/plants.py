@@ -11,9 +11,11 @@ from gpusonde.doctor.conformance.job import GROUP_SIZE, Job, Launch
 from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.events.site_kinds import ASSERTION, DIGEST, FINDING_KINDS
 from gpusonde.spirv.ir.spec import Op
+from gpusonde.wire.unwritten import UNWRITTEN_WORD
 
 _CULPRIT = 5
 _LARGE = 3e38
+_UNWRITTEN = array("f", array("I", [UNWRITTEN_WORD]).tobytes())[0]
 LOOP_LIMIT = bugs.LAST - 1
 # The digest is of these.
 DIGESTED = [float(2 * each) for each in range(1, GROUP_SIZE + 1)]
@@ -30,6 +32,7 @@ class Plant:
     # Whether the culprit's result shows the bug. Vulkan promises no operation a NaN or an infinity.
     has_happened: Callable[[float], bool] = lambda _: True
     stand_in: str = ""  # the check whose bug this is, if `check` has none of its own
+    planted_words: int = 1  # how many hold that, from the culprit's on
 
     @property
     def finder(self) -> str:
@@ -66,6 +69,7 @@ _PLANTS = (
     Plant("inf", "inf", _MULTIPLYING, _LARGE, has_happened=math.isinf),
     Plant("races", "races", partial(bugs.storing, work=bugs.race), culprits=None),
     Plant("uninit", "uninit", _UNSET),
+    Plant("unwritten", "uninit", bugs.doubling, _UNWRITTEN, culprits=2, planted_words=2),
     Plant("arithmetic", "arithmetic", _DIVIDING),
     Plant("loops", "loops", partial(bugs.storing, work=bugs.count)),
     Plant("digest", DIGEST.name, bugs.doubling, _CULPRIT + 1),
@@ -96,7 +100,8 @@ def job_of(plants: Sequence[Plant]) -> Job:
     launches = []
     for plant in plants:
         launches.append(Launch(plant.shader, 1, len(values)))
-        values.extend(plant.planted if at == _CULPRIT else at + 1 for at in range(GROUP_SIZE))
+        places = range(_CULPRIT, _CULPRIT + plant.planted_words)
+        values.extend(plant.planted if at in places else at + 1 for at in range(GROUP_SIZE))
     return Job([launches], values.tobytes())
 
 

@@ -121,6 +121,10 @@ _OBSTACLES = {
         "device addresses are no longer checked on {device}: gpusonde can follow {detail:,} live "
         "buffers that have one"
     ),
+    Problem.NOT_FILLED: (
+        "reads of unwritten memory may be missed on {device}: gpusonde could not mark "
+        "{detail:size} of new memory as unwritten, and perhaps more"
+    ),
     Problem.OUT_OF_MEMORY: (
         "a shader cannot print on {device}, since gpusonde's layer ran out of host memory"
     ),

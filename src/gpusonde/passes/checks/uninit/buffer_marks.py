@@ -141,4 +141,4 @@ class BufferMarks:
             locator = Locator(binding, element, extra_words=len(words))
         else:
             return site, []
-        return replace(site, locator=locator, binding=locator.binding), words
+        return replace(site, locator=locator), words
