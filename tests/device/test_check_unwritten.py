@@ -105,9 +105,15 @@ def test_padding_copies_and_parts_of_words_are_clean():
         "cache[30] = cache[30] & 0xFFFFFF00 | 5; data[5] = cache[30];",
         "atomicAnd(cache[40], 0xFFFFFF00); atomicOr(cache[40], 6); data[6] = cache[40];",
         "atomicExchange(cache[50], 8); data[7] = cache[50] + 1;",
+        "uint n = 56 + i; floats[n] = exp(floats[n]); data[8] = uint(floats[n]);",
     ]
     assert run(lines, [0] * 17).lines == []
-    assert list(written()[:8]) == [7, 1, 0, 0, 0, 5, 6, 9]
+    assert list(written()[:9]) == [7, 1, 0, 0, 0, 5, 6, 9, 1]
+
+
+def test_a_sum_that_was_never_cleared_is_found():
+    lines = ["cache[20 + i] += 1;", "uint n = 30 + i; floats[n] += float(data[i]);"]
+    assert lines_found(run(lines, [], status=1)) == {1, 2}
 
 
 def test_data_that_holds_the_pattern_keeps_its_value_and_is_no_finding():

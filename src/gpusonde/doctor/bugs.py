@@ -69,6 +69,10 @@ race = partial(mirror, waits=False)
 read_unset = partial(mirror, writers=LAST)
 
 
+def add_to_element(shader: ShaderBuilder, own: UInt) -> UInt:
+    return shader.uint(Op.Bitcast, shader.element(shader.argument() + own).load()) + own
+
+
 def divide(shader: ShaderBuilder, own: UInt) -> UInt:
     return shader.word(GROUP_SIZE) // own
 

@@ -35,9 +35,10 @@ def _hides_declarations_in_loops(shader: Shader) -> bool:
     return has_locals and bool(shader.module.all(Op.LoopMerge)) and not shader.lines.files
 
 
+_OUT_OF_SIGHT = "unwritten memory that is reused, exported, drawn from, copied or changed in place"
 UNJUDGED_READS = "unwritten memory in some loads of cooperative matrices, arrays or small types"
 BLIND_SPOTS: BlindSpots = {
-    "unwritten memory that is reused, exported, drawn from or copied by a shader": _reads_buffers,
+    _OUT_OF_SIGHT: _reads_buffers,
     "images that nothing has written": _reads_images,
     "inputs that nothing has written": _reads_other_stages,
     "outputs that are never written": _has_outputs,

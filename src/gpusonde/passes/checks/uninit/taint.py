@@ -36,7 +36,6 @@ class Taint(UnsetOrigins):
         self.reads = reads
         first = len(self.origins)
         self.origins |= {result: first + group for result, group in reads.group_of.items()}
-        self._of_buffers = (1 << len(reads.groups)) - 1 << first
         self._shader = shader
         flows = map(Flows.of(shader.module).around, shader.module.all(Op.Function))
         self.choices = [choice for flow in flows for choice in choices_in(shader, flow)]
@@ -50,12 +49,13 @@ class Taint(UnsetOrigins):
     def reaches(self, value: int) -> bool:
         return value in self._bits
 
-    def origins_in(self, value: int, may_be_copy: bool = False) -> list[int]:
-        """With `may_be_copy`, it leaves out the reads of buffers that reach it only unchanged."""
+    def origins_in(self, value: int) -> list[int]:
         bits = self._bits.get(value, 0)
-        if may_be_copy and bits & self._of_buffers:
-            bits &= ~self._of_buffers | self._changed.get(value, 0)
         return [each for each, number in self.origins.items() if bits >> number & 1] if bits else []
+
+    def may_be_changed(self, origin: int, value: int) -> bool:
+        """Whether the value may be more than a copy of what came from that origin."""
+        return bool(self._changed.get(value, 0) >> self.origins[origin] & 1)
 
     @cached_property
     def _changed(self) -> dict[int, int]:

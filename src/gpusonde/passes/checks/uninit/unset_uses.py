@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.checks.uninit.buffer_marks import BufferMarks
+from gpusonde.passes.checks.uninit.copies import is_map_in_place
 from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
 from gpusonde.passes.checks.uninit.marks import ALL_BITS, ORIGINS, UNSURE, if_nonzero, joined
 from gpusonde.passes.checks.uninit.stored_components import (
@@ -44,7 +45,7 @@ class Use(NamedTuple):
     components: Callable[[], ComponentMasks] | None = None
     # Whether it goes where marks are not followed. If it is unset there, that is a gap.
     is_lost: bool = False
-    may_be_copy: bool = False  # whether it goes to a buffer
+    buffer_store: Access | None = None  # if it goes to a buffer, other than by an atomic
 
 
 class UnsetUses:
@@ -80,7 +81,15 @@ class UnsetUses:
             self.tainted.setdefault(instruction, []).append(use)
 
     def _origins(self, use: Use) -> list[int]:
-        return self._taint.origins_in(use.value, use.may_be_copy)
+        """Returns those that are a finding, if they reach the use."""
+        taint, judged = self._taint, self._taint.reads.judged
+        origins = taint.origins_in(use.value)
+        reads = [judged[each] for each in origins if each in judged]
+        if not (use.buffer_store and reads):
+            return origins
+        if is_map_in_place(self._shader.module, use.buffer_store, use.value, reads):
+            return [each for each in origins if each not in judged]
+        return [e for e in origins if e not in judged or taint.may_be_changed(e, use.value)]
 
     def _add_image_write(self, write: Instruction) -> None:
         code, image = self._code, write.image
@@ -103,7 +112,7 @@ class UnsetUses:
                 components = partial(self._attachments.components, path)
             use = Use(value, f"is stored to {name()}", path.pointer, components)
             is_plain = access.mode is Mode.WRITE and path.storage in BUFFERS
-            self._add(instruction, use._replace(may_be_copy=is_plain))
+            self._add(instruction, use._replace(buffer_store=access if is_plain else None))
         is_update = access.mode is Mode.ATOMIC and instruction.opcode not in _WITHOUT_OLD_VALUE
         if is_update and instruction.result in self._taint.reads.judged:
             self._add(instruction, Use(instruction.result, "is updated by an atomic", path.pointer))
