@@ -35,6 +35,14 @@ def zero_by_zero(shader: ShaderBuilder) -> None:
     element.store(shader.op(Op.FDiv, value.type, value, shader.op(Op.Bitcast, value.type, bits)))
 
 
+def branching(shader: ShaderBuilder) -> None:
+    """Doubles each float that is not zero."""
+    element = shader.element(shader.argument() + shader.invocation())
+    value = element.load()
+    with shader.when(shader.uint(Op.Bitcast, value) != 0):
+        element.store(shader.op(Op.FAdd, value.type, value, value))
+
+
 def copying(shader: ShaderBuilder, distance: int) -> None:
     index = shader.argument() + shader.invocation()
     shader.element(index + distance).store(shader.element(index).load())
@@ -67,10 +75,6 @@ def mirror(shader: ShaderBuilder, own: UInt, waits: bool = True, writers: int = 
 
 race = partial(mirror, waits=False)
 read_unset = partial(mirror, writers=LAST)
-
-
-def add_to_element(shader: ShaderBuilder, own: UInt) -> UInt:
-    return shader.uint(Op.Bitcast, shader.element(shader.argument() + own).load()) + own
 
 
 def divide(shader: ShaderBuilder, own: UInt) -> UInt:

@@ -72,7 +72,7 @@ _PLANTS = (
     Plant(
         "unwritten",
         "uninit",
-        partial(bugs.storing, work=bugs.add_to_element),
+        bugs.branching,
         _UNWRITTEN,
         culprits=2,
         planted_words=2,

@@ -59,7 +59,7 @@ class Neighbours:
         return Place(position.offset, descriptor)
 
     def matches(self, path: Path, place: Place, count: int, wanted: Sequence[int]) -> UInt:
-        """Returns a bit for each `wanted` word that holds the pattern. Call it in a function.
+        """Returns a bit for each `wanted` word that holds the pattern.
 
         Word 0 is the one before the value, and word `count + 1` the one after it.
         """
@@ -68,20 +68,17 @@ class Neighbours:
         code, (buffer, block) = self._code, self._lengths.alias(path, WORD_BYTES)
         if derive_position(self._module, path.pointer).descriptor:
             buffer = self._chain(path, block, buffer, place.high)
-        found, length = code.local(0), code.uint(Op.ArrayLength, buffer, 0)
-        first = place.low // WORD_BYTES
-        with code.when(first < length):
-            matches = []
-            for word in wanted:
-                index = first + word - 1
-                is_inside = index < length
-                safe = is_inside.select(index, first)
-                pointer = self._chain(path, code.editor.uint, buffer, code.word(0), safe)
-                is_pattern = code.uint(Op.Load, pointer) == UNWRITTEN_WORD
-                # A range of one word has to be judged by that alone.
-                matches.append(is_pattern & (is_inside | (length == 1)))
-            found.store(_as_bits(wanted, matches))
-        return found.load()
+        length, matches = code.uint(Op.ArrayLength, buffer, 0), []
+        for word in wanted:
+            index = place.low // WORD_BYTES + word - 1
+            is_inside = index < length
+            # A branch would take far longer to compile. A range has at least a part of word 0.
+            safe = is_inside.select(index, 0)
+            pointer = self._chain(path, code.editor.uint, buffer, code.word(0), safe)
+            is_pattern = code.uint(Op.Load, pointer) == UNWRITTEN_WORD
+            # A range of one word has to be judged by that alone.
+            matches.append(is_pattern & (is_inside | (length == 1)))
+        return _as_bits(wanted, matches)
 
     def _chain(self, path: Path, pointee: int, base: int, *indexes: UInt) -> int:
         code = self._code
