@@ -13,8 +13,8 @@ from gpusonde.wire import (
     level_zero,
     openmp,
     ring,
-    vulkan_calls,
     unwritten,
+    vulkan_calls,
     workspace,
 )
 from gpusonde.wire.events import BYTES_FIELD, TEXT_FIELD, Event
@@ -40,7 +40,16 @@ def wire_header() -> Iterator[str]:
     enums = ("MemoryKind", "LaunchCommand", "Awaited", "Obstacle")
     for name in (*enums, "LOADER", "TRACING_LAYER", "TRACING_VARIABLE", "TEXEL_BITS"):
         yield from _declare(name, getattr(level_zero, name))
-    for module in (control, ring, workspace, digests, descriptor_tables, events, vulkan_calls, unwritten):
+    for module in (
+        control,
+        ring,
+        workspace,
+        digests,
+        descriptor_tables,
+        events,
+        vulkan_calls,
+        unwritten,
+    ):
         for name, value in vars(module).items():
             if not name.startswith("_") and value is not control.COMPONENTS:
                 yield from _declare(name, value)

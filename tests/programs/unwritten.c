@@ -3,8 +3,11 @@
  * its push constants. Binding 3 is an array of both buffers.
  *
  *   shader=FILE  dispatches=N  bytes=N  in=FILE (what is written)  out=FILE (binding 0 afterwards)
- *   memory=card   is not mapped, and written by a transfer unless transfers=0
- *   kind=dedicated|exported|imported|zeroed|reused   indirect=1 (only adds that usage)
+ *   memory=card   is not mapped, and written by a transfer, which transfers=0 rules out
+ *   memory=incoherent   needs the fault layer's host-heap
+ *   kind=dedicated|exported|imported|zeroed|reused|unknown   indirect=1 (only adds that usage)
+ *   kind=sparse   is written through a sparse buffer, before it is bound
+ *   alias=image|indirect   binds that to the same memory, with late=1 after a submit
  *   early=1   writes before it binds   host=FILE   saves what the host sees before the submit
  *   blocked=1   first submits a batch that waits until all has been submitted */
 #include <sys/mman.h>
@@ -24,6 +27,8 @@ static uint32_t memory_type(const Gpu *gpu) {
     VkMemoryPropertyFlags wanted = option_is("memory", "card")
                                        ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
                                        : VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    if (option_is("memory", "incoherent"))
+        return memory.memoryTypeCount - 1;
     uint32_t type = 0;
     while (!(memory.memoryTypes[type].propertyFlags & wanted))
         type++;
@@ -39,6 +44,8 @@ static VkDeviceMemory allocate_for(const Gpu *gpu, VkBuffer buffer) {
     VkImportMemoryHostPointerInfoEXT imported = {
         TYPE(IMPORT_MEMORY_HOST_POINTER_INFO_EXT), NULL, HOST_ALLOCATION,
         mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)};
+    VkDedicatedAllocationMemoryAllocateInfoNV unknown = {
+        .sType = TYPE(DEDICATED_ALLOCATION_MEMORY_ALLOCATE_INFO_NV)};
     VkMemoryAllocateFlagsInfo flags = {TYPE(MEMORY_ALLOCATE_FLAGS_INFO),
                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     VkMemoryAllocateInfo info = {TYPE(MEMORY_ALLOCATE_INFO), &flags, MEMORY_BYTES,
@@ -50,6 +57,8 @@ static VkDeviceMemory allocate_for(const Gpu *gpu, VkBuffer buffer) {
         flags.pNext = &exported;
     } else if (option_is("kind", "imported")) {
         flags.pNext = &imported;
+    } else if (option_is("kind", "unknown")) {
+        flags.pNext = &unknown;
     } else if (option_is("kind", "zeroed")) {
         flags.flags |= VK_MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT;
     }
@@ -72,22 +81,77 @@ static VkBuffer create_unbound(const Gpu *gpu) {
     return buffer;
 }
 
+static void update(const Gpu *gpu, VkCommandPool pool, VkBuffer buffer, Bytes input) {
+    VkCommandBuffer commands = commands_begin(gpu, pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
+    vkCmdUpdateBuffer(commands, buffer, 0, input.size, input.data);
+    submit_and_wait(gpu, commands);
+}
+
+static void update_sparsely(const Gpu *gpu, VkCommandPool pool, VkDeviceMemory memory,
+                            Bytes input) {
+    VkPhysicalDeviceFeatures features;
+    vkGetPhysicalDeviceFeatures(gpu->physical, &features);
+    if (!features.sparseBinding) {
+        fputs("the feature sparseBinding\n", stderr);
+        _Exit(LACKS_FEATURE);
+    }
+    VkBufferCreateInfo info = {TYPE(BUFFER_CREATE_INFO), NULL, VK_BUFFER_CREATE_SPARSE_BINDING_BIT,
+                               MEMORY_BYTES, .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkBuffer sparse;
+    CHECK(vkCreateBuffer(gpu->device, &info, NULL, &sparse));
+    VkSparseMemoryBind range = {.size = MEMORY_BYTES, .memory = memory};
+    VkBindSparseInfo batch = {TYPE(BIND_SPARSE_INFO), .bufferBindCount = 1,
+                              .pBufferBinds = &(VkSparseBufferMemoryBindInfo){sparse, 1, &range}};
+    CHECK(vkQueueBindSparse(gpu->queue, 1, &batch, VK_NULL_HANDLE));
+    CHECK(vkQueueWaitIdle(gpu->queue));
+    update(gpu, pool, sparse, input);
+    vkDestroyBuffer(gpu->device, sparse, NULL);
+}
+
+static void bind_alias(const Gpu *gpu, VkCommandPool pool, VkDeviceMemory memory) {
+    if (number("late", 0))
+        submit_and_wait(gpu, commands_begin(gpu, pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY));
+    if (option_is("alias", "image")) {
+        VkImageCreateInfo info = {TYPE(IMAGE_CREATE_INFO),
+                                  .imageType = VK_IMAGE_TYPE_2D,
+                                  .format = VK_FORMAT_R8G8B8A8_UNORM,
+                                  .extent = {16, 16, 1},
+                                  .mipLevels = 1,
+                                  .arrayLayers = 1,
+                                  .samples = VK_SAMPLE_COUNT_1_BIT,
+                                  .usage = VK_IMAGE_USAGE_SAMPLED_BIT};
+        VkImage image;
+        CHECK(vkCreateImage(gpu->device, &info, NULL, &image));
+        CHECK(vkBindImageMemory(gpu->device, image, memory, 0));
+        vkDestroyImage(gpu->device, image, NULL);
+    } else {
+        VkBufferCreateInfo info = {TYPE(BUFFER_CREATE_INFO), .size = BYTES,
+                                   .usage = VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT};
+        VkBuffer buffer;
+        CHECK(vkCreateBuffer(gpu->device, &info, NULL, &buffer));
+        CHECK(vkBindBufferMemory(gpu->device, buffer, memory, 0));
+        vkDestroyBuffer(gpu->device, buffer, NULL);
+    }
+}
+
 static Buffer create_partly_written(const Gpu *gpu, VkCommandPool pool) {
     Bytes input = read_file(option("in", ""));
     Buffer made = {.buffer = create_unbound(gpu)};
     made.memory = allocate_for(gpu, made.buffer);
-    if (!option_is("memory", "card"))
+    if (!option("memory", NULL))
         CHECK(vkMapMemory(gpu->device, made.memory, 0, VK_WHOLE_SIZE, 0, &made.data));
     if (number("early", 0))
         memcpy(made.data, input.data, input.size);
+    if (option_is("kind", "sparse"))
+        update_sparsely(gpu, pool, made.memory, input);
     CHECK(vkBindBufferMemory(gpu->device, made.buffer, made.memory, 0));
-    if (input.size && !made.data) {
-        VkCommandBuffer commands = commands_begin(gpu, pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
-        vkCmdUpdateBuffer(commands, made.buffer, 0, input.size, input.data);
-        submit_and_wait(gpu, commands);
-    } else if (input.size && !number("early", 0)) {
+    bool is_due = input.size && !number("early", 0) && !option_is("kind", "sparse");
+    if (is_due && made.data)
         memcpy(made.data, input.data, input.size);
-    }
+    else if (is_due)
+        update(gpu, pool, made.buffer, input);
+    if (option("alias", NULL))
+        bind_alias(gpu, pool, made.memory);
     free(input.data);
     if (option_is("kind", "reused")) {
         vkDestroyBuffer(gpu->device, made.buffer, NULL);

@@ -5,51 +5,64 @@
 #define WITHOUT_CONTENTS                                                                           \
     (VK_MEMORY_PROPERTY_PROTECTED_BIT | VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT)
 
-/* Any structure that is not known here may import the memory. */
-static bool starts_undefined(const VkMemoryAllocateInfo *info) {
-    for (const VkBaseInStructure *link = info->pNext; link; link = link->pNext) {
-        const void *own = link;
-        switch (link->sType) {
-        case VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO:
-            if (((const VkMemoryAllocateFlagsInfo *)own)->flags &
-                VK_MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT)
-                return false;
-            break;
-        case VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO:
-            if (((const VkMemoryDedicatedAllocateInfo *)own)->image)
-                return false;
-            break;
-        /* Whoever else has the memory would read the pattern, or write before the fill. */
-        case VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO:
-            if (((const VkExportMemoryAllocateInfo *)own)->handleTypes)
-                return false;
-            break;
-        case VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT:
-        case VK_STRUCTURE_TYPE_MEMORY_OPAQUE_CAPTURE_ADDRESS_ALLOCATE_INFO:
-            break;
-        default:
-            return false;
-        }
+typedef enum {
+    CONTENTS_UNDEFINED,
+    CONTENTS_NOT_OURS, /* zeroed, an image's, or shared with another user */
+    CONTENTS_UNKNOWN,
+} Contents;
+
+static Contents contents_by(const VkBaseInStructure *link) {
+    const void *own = link;
+    bool is_ours;
+    switch (link->sType) {
+    case VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO:
+        is_ours = !(((const VkMemoryAllocateFlagsInfo *)own)->flags &
+                    VK_MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT);
+        break;
+    case VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO:
+        is_ours = !((const VkMemoryDedicatedAllocateInfo *)own)->image;
+        break;
+    /* Whoever else has the memory would read the pattern, or write before the fill. */
+    case VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO:
+        is_ours = !((const VkExportMemoryAllocateInfo *)own)->handleTypes;
+        break;
+    case VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR:
+        is_ours = !((const VkImportMemoryFdInfoKHR *)own)->handleType;
+        break;
+    case VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT:
+        is_ours = !((const VkImportMemoryHostPointerInfoEXT *)own)->handleType;
+        break;
+    case VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT:
+    case VK_STRUCTURE_TYPE_MEMORY_OPAQUE_CAPTURE_ADDRESS_ALLOCATE_INFO:
+        is_ours = true;
+        break;
+    default: /* it may import the memory */
+        return CONTENTS_UNKNOWN;
     }
-    return true;
+    return is_ours ? CONTENTS_UNDEFINED : CONTENTS_NOT_OURS;
 }
 
 static void add(const Device *device, const VkMemoryAllocateInfo *info, VkDeviceMemory memory) {
     uint32_t type = info->memoryTypeIndex % VK_MAX_MEMORY_TYPES;
     VkMemoryPropertyFlags flags = device->memory.memoryTypes[type].propertyFlags;
-    if (flags & WITHOUT_CONTENTS || !starts_undefined(info))
+    if (flags & WITHOUT_CONTENTS)
         return;
     const VkMemoryDedicatedAllocateInfo *dedicated =
         chain_find(info->pNext, VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO);
     FilledMemory made = {HANDLE(memory), info->allocationSize, type,
                          flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
                          .is_dedicated = dedicated && dedicated->buffer};
-    Table *allocations = &device->fills->allocations;
-    if (!table_add_copy(allocations, &made, sizeof made) ||
-        (made.is_mappable && !host_fill(device, &made))) {
-        free(table_remove(allocations, made.handle));
-        fills_report_missed(device, made.size);
+    for (const VkBaseInStructure *link = info->pNext; link; link = link->pNext) {
+        Contents contents = contents_by(link);
+        if (contents == CONTENTS_NOT_OURS)
+            return;
+        made.is_missed |= contents == CONTENTS_UNKNOWN;
     }
+    FilledMemory *allocation = table_add_copy(&device->fills->allocations, &made, sizeof made);
+    if (!allocation)
+        fills_report_missed(device, made.size);
+    else if (allocation->is_mappable && !allocation->is_missed)
+        allocation->is_missed = !host_fill(device, allocation);
 }
 
 static VkResult allocate(VkDevice handle, const VkMemoryAllocateInfo *info,
@@ -61,22 +74,14 @@ static VkResult allocate(VkDevice handle, const VkMemoryAllocateInfo *info,
     return result;
 }
 
-static void forget(Fills *fills, VkDeviceMemory memory) {
-    pthread_mutex_lock(&fills->lock);
-    FilledMemory *allocation = table_remove(&fills->allocations, HANDLE(memory));
-    for (uint32_t index = fills->due.count; index--;)
-        if (fills->due.items[index].allocation == allocation)
-            fills->due.items[index] = fills->due.items[--fills->due.count];
-    pthread_mutex_unlock(&fills->lock);
-    if (allocation)
-        fills_release_allocation(allocation);
-}
-
 static void free_memory(VkDevice handle, VkDeviceMemory memory,
                         const VkAllocationCallbacks *allocator) {
     const Device *device = device_of(handle);
-    if (device->fills)
-        forget(device->fills, memory);
+    if (device->fills) {
+        pthread_mutex_lock(&device->fills->lock);
+        fills_forget(device, memory);
+        pthread_mutex_unlock(&device->fills->lock);
+    }
     device->dispatch.below_fills.FreeMemory(handle, memory, allocator);
 }
 

@@ -1,16 +1,19 @@
 /* Decides, as a buffer or an image is bound, whether its range is to hold the pattern. */
 #include "vulkan/core/chain.h"
+#include "vulkan/fills/on_device.h"
 #include "vulkan/fills/on_host.h"
 
-#define ONLY_SHADERS_READ                                                                          \
-    (VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |                         \
-     VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |                     \
+#define SHADERS_READ                                                                               \
+    (VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |                     \
      VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
+#define MAY_HOLD_PATTERN                                                                           \
+    (SHADERS_READ | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
 
 typedef struct {
     uint64_t handle;
     VkDeviceSize size;
     VkBufferUsageFlags2 usage;
+    VkDeviceMemory memory;
 } Buffer;
 
 static VkResult create_buffer(VkDevice handle, const VkBufferCreateInfo *info,
@@ -21,29 +24,39 @@ static VkResult create_buffer(VkDevice handle, const VkBufferCreateInfo *info,
         return result;
     const VkBufferUsageFlags2CreateInfo *wide =
         chain_find(info->pNext, VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO);
-    Buffer buffer = {HANDLE(*made), info->size, wide ? wide->usage : info->usage};
+    Buffer buffer = {HANDLE(*made), info->size, .usage = wide ? wide->usage : info->usage};
     if (!table_add_copy(&device->fills->buffers, &buffer, sizeof buffer))
         fills_report_missed(device, info->size);
     return result;
 }
 
-static void destroy_buffer(VkDevice handle, VkBuffer buffer,
+static void forget_buffer(Fills *fills, const Buffer *buffer) {
+    pthread_mutex_lock(&fills->lock);
+    for (uint32_t index = fills->due.count; index--;)
+        if (HANDLE(fills->due.items[index].buffer) == buffer->handle)
+            fills->due.items[index] = fills->due.items[--fills->due.count];
+    FilledMemory *allocation = table_find(&fills->allocations, HANDLE(buffer->memory));
+    for (uint32_t index = allocation ? allocation->buffers.count : 0; index--;) {
+        BoundBuffer *bound = &allocation->buffers.items[index];
+        if (bound->handle == buffer->handle)
+            *bound = allocation->buffers.items[--allocation->buffers.count];
+    }
+    pthread_mutex_unlock(&fills->lock);
+}
+
+static void destroy_buffer(VkDevice handle, VkBuffer destroyed,
                            const VkAllocationCallbacks *allocator) {
     const Device *device = device_of(handle);
     Fills *fills = device->fills;
-    if (fills) {
-        free(table_remove(&fills->buffers, HANDLE(buffer)));
-        pthread_mutex_lock(&fills->lock);
-        for (uint32_t index = fills->due.count; index--;)
-            if (fills->due.items[index].buffer == buffer)
-                fills->due.items[index] = fills->due.items[--fills->due.count];
-        pthread_mutex_unlock(&fills->lock);
-    }
-    device->dispatch.below_fills.DestroyBuffer(handle, buffer, allocator);
+    Buffer *buffer = fills ? table_remove(&fills->buffers, HANDLE(destroyed)) : NULL;
+    if (buffer)
+        forget_buffer(fills, buffer);
+    free(buffer);
+    device->dispatch.below_fills.DestroyBuffer(handle, destroyed, allocator);
 }
 
 /* Returns whether no part of the range was ever bound before. */
-static bool claim(const Device *device, FilledMemory *allocation, Range range) {
+static bool claim(FilledMemory *allocation, Range range) {
     for (uint32_t index = 0; index < allocation->used.count; index++) {
         Range *used = &allocation->used.items[index];
         if (ranges_overlap(*used, range)) {
@@ -52,10 +65,8 @@ static bool claim(const Device *device, FilledMemory *allocation, Range range) {
             return false;
         }
     }
-    if (LIST_ADD(allocation->used, range))
-        return true;
-    device->fills->has_unknown_binds = true;
-    return false;
+    allocation->is_missed = !LIST_ADD(allocation->used, range);
+    return !allocation->is_missed;
 }
 
 static void cancel_fills(Fills *fills, const FilledMemory *allocation, Range range) {
@@ -66,27 +77,57 @@ static void cancel_fills(Fills *fills, const FilledMemory *allocation, Range ran
     }
 }
 
+static bool takes_pattern(const Buffer *buffer) {
+    return buffer && !(buffer->usage & ~(VkBufferUsageFlags2)MAY_HOLD_PATTERN);
+}
+
+/* Whether submitted work may be writing there now, through a buffer that is still bound. */
+static bool may_be_in_use(const Fills *fills, const FilledMemory *allocation, Range range) {
+    for (uint32_t index = 0; index < allocation->buffers.count; index++) {
+        const BoundBuffer *bound = &allocation->buffers.items[index];
+        if (ranges_overlap(bound->range, range) && bound->earlier_submits != fills->submits)
+            return true;
+    }
+    return false;
+}
+
+static void bind_mappable(const Device *device, FilledMemory *allocation, const Buffer *buffer,
+                          Range range) {
+    if (takes_pattern(buffer)) {
+        BoundBuffer bound = {buffer->handle, range, device->fills->submits};
+        allocation->is_missed = !LIST_ADD(allocation->buffers, bound);
+    } else if (!may_be_in_use(device->fills, allocation, range)) {
+        host_fill_undo(device, allocation, range);
+    }
+}
+
+static void bind_unmappable(Fills *fills, FilledMemory *allocation, const Buffer *buffer,
+                            Range range) {
+    bool is_new = claim(allocation, range);
+    if (!takes_pattern(buffer)) {
+        cancel_fills(fills, allocation, range);
+    } else if (is_new) {
+        Fill fill = {(VkBuffer)buffer->handle, buffer->usage & VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+                     allocation, range};
+        allocation->is_missed = !LIST_ADD(fills->due, fill);
+    }
+}
+
 /* `buffer` is NULL for an image. */
 static void note_bind(const Device *device, const Buffer *buffer, VkDeviceMemory memory,
                       Range range) {
     Fills *fills = device->fills;
-    bool takes_pattern = buffer && !(buffer->usage & ~(VkBufferUsageFlags2)ONLY_SHADERS_READ);
     pthread_mutex_lock(&fills->lock);
     FilledMemory *allocation = table_find(&fills->allocations, HANDLE(memory));
-    if (allocation && allocation->is_mappable) {
-        if (!takes_pattern)
-            host_fill_undo(device, allocation, range);
-    } else if (allocation) {
-        bool is_new = claim(device, allocation, range);
-        if (!takes_pattern) {
-            cancel_fills(fills, allocation, range);
-        } else if (is_new) {
-            Fill fill = {(VkBuffer)buffer->handle, buffer->usage & VK_BUFFER_USAGE_TRANSFER_DST_BIT,
-                         allocation, range};
-            if (!LIST_ADD(fills->due, fill))
-                fills_report_missed(device, buffer->size);
-        }
+    if (allocation && !allocation->is_missed) {
+        if (allocation->is_mappable)
+            bind_mappable(device, allocation, buffer, range);
+        else
+            bind_unmappable(fills, allocation, buffer, range);
     }
+    if (allocation && allocation->is_missed && takes_pattern(buffer) &&
+        buffer->usage & SHADERS_READ)
+        fills_report_missed(device, buffer->size);
     pthread_mutex_unlock(&fills->lock);
 }
 
@@ -95,7 +136,9 @@ static void note_buffer(VkDevice handle, VkBuffer bound, VkDeviceMemory memory,
     const Device *device = device_of(handle);
     if (!device->fills)
         return;
-    const Buffer *buffer = table_find(&device->fills->buffers, HANDLE(bound));
+    Buffer *buffer = table_find(&device->fills->buffers, HANDLE(bound));
+    if (buffer)
+        buffer->memory = memory;
     note_bind(device, buffer, memory, (Range){offset, buffer ? offset + buffer->size : UINT64_MAX});
 }
 
@@ -153,7 +196,34 @@ static VkResult bind_images(VkDevice handle, uint32_t count, const VkBindImageMe
     return result;
 }
 
+/* A sparse resource may put data where no buffer was ever bound, so no later fill is safe there. */
+static void note_sparse(const Device *device, VkDeviceMemory memory) {
+    pthread_mutex_lock(&device->fills->lock);
+    const FilledMemory *allocation = table_find(&device->fills->allocations, HANDLE(memory));
+    if (allocation && !allocation->is_mappable)
+        fills_forget(device, memory);
+    pthread_mutex_unlock(&device->fills->lock);
+}
+
+#define NOTE_SPARSE(device, resources, count)                                                      \
+    for (uint32_t resource = 0; resource < (count); resource++)                                    \
+        for (uint32_t part = 0; part < (resources)[resource].bindCount; part++)                    \
+    note_sparse(device, (resources)[resource].pBinds[part].memory)
+
+static VkResult bind_sparse(VkQueue queue, uint32_t count, const VkBindSparseInfo *batches,
+                            VkFence fence) {
+    const Device *device = device_of(queue);
+    for (uint32_t index = 0; device->fills && index < count; index++) {
+        const VkBindSparseInfo *batch = &batches[index];
+        NOTE_SPARSE(device, batch->pBufferBinds, batch->bufferBindCount);
+        NOTE_SPARSE(device, batch->pImageOpaqueBinds, batch->imageOpaqueBindCount);
+        NOTE_SPARSE(device, batch->pImageBinds, batch->imageBindCount);
+    }
+    return device_fills_settle(device, queue)->QueueBindSparse(queue, count, batches, fence);
+}
+
 const Hook bind_fill_hooks[] = {
+    HOOK(QueueBindSparse, bind_sparse, &settings.fills_memory),
     HOOK(CreateBuffer, create_buffer, &settings.fills_memory),
     HOOK(DestroyBuffer, destroy_buffer, &settings.fills_memory),
     HOOK(BindBufferMemory, bind_buffer, &settings.fills_memory),

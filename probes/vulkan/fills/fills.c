@@ -21,12 +21,23 @@ Fills *fills_create(const Device *device) {
     return fills;
 }
 
-void fills_release_allocation(void *entry) {
+static void release_allocation(void *entry) {
     FilledMemory *allocation = entry;
-    if (allocation->is_mappable)
-        host_fill_release(allocation);
+    host_fill_release(allocation);
+    free(allocation->buffers.items);
     free(allocation->used.items);
     free(allocation);
+}
+
+void fills_forget(const Device *device, VkDeviceMemory memory) {
+    Fills *fills = device->fills;
+    FilledMemory *allocation = table_remove(&fills->allocations, HANDLE(memory));
+    if (!allocation)
+        return;
+    for (uint32_t index = fills->due.count; index--;)
+        if (fills->due.items[index].allocation == allocation)
+            fills->due.items[index] = fills->due.items[--fills->due.count];
+    release_allocation(allocation);
 }
 
 void fills_destroy(Device *device) {
@@ -41,7 +52,7 @@ void fills_destroy(Device *device) {
     }
     table_deinit(&fills->buffers, free);
     table_deinit(&fills->queues, free);
-    table_deinit(&fills->allocations, fills_release_allocation);
+    table_deinit(&fills->allocations, release_allocation);
     free(fills->due.items);
     free(fills);
 }

@@ -1,9 +1,6 @@
-/* Memory that cannot be mapped is filled by the device, before the program's next submit.
- *
- * A fill that ran late would destroy data. So it goes only to a queue that has drained, where
- * nothing can hold it up, and the host waits for it. That also puts it before every other queue. */
+#include "vulkan/fills/on_device.h"
+
 #include "vulkan/core/own_commands.h"
-#include "vulkan/fills/fills.h"
 
 #define PATIENCE_NANOSECONDS 2000000000u
 
@@ -119,45 +116,36 @@ static bool fill_on(const Device *device, VkQueue queue) {
     return has_run;
 }
 
-/* Call it before anything that may let the device write. With no queue, the fills are given up. */
-static const Commands *settle(const Device *device, VkQueue queue) {
+const Commands *device_fills_settle(const Device *device, VkQueue queue) {
     Fills *fills = device->fills;
     if (fills) {
         pthread_mutex_lock(&fills->lock);
         const Fill *first = fills->due.items;
-        if (fills->due.count && (!queue || fills->has_unknown_binds || !fill_on(device, queue)))
+        if (fills->due.count && (!queue || !fill_on(device, queue)))
             fills_report_missed(device, first->range.end - first->range.start);
         fills->due.count = 0;
+        fills->submits++;
         pthread_mutex_unlock(&fills->lock);
     }
     return &device->dispatch.below_fills;
 }
 
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *batches, VkFence fence) {
-    return settle(device_of(queue), queue)->QueueSubmit(queue, count, batches, fence);
+    return device_fills_settle(device_of(queue), queue)->QueueSubmit(queue, count, batches, fence);
 }
 
 static VkResult submit2(VkQueue queue, uint32_t count, const VkSubmitInfo2 *batches,
                         VkFence fence) {
-    return settle(device_of(queue), queue)->QueueSubmit2(queue, count, batches, fence);
+    return device_fills_settle(device_of(queue), queue)->QueueSubmit2(queue, count, batches, fence);
 }
 
 /* Work that was submitted earlier may reach a new buffer by its address. */
 static VkResult signal_semaphore(VkDevice handle, const VkSemaphoreSignalInfo *info) {
-    return settle(device_of(handle), NULL)->SignalSemaphore(handle, info);
+    return device_fills_settle(device_of(handle), NULL)->SignalSemaphore(handle, info);
 }
 
 static VkResult set_event(VkDevice handle, VkEvent event) {
-    return settle(device_of(handle), NULL)->SetEvent(handle, event);
-}
-
-/* From here on, memory to which no buffer was ever bound may hold data all the same. */
-static VkResult bind_sparse(VkQueue queue, uint32_t count, const VkBindSparseInfo *binds,
-                            VkFence fence) {
-    const Device *device = device_of(queue);
-    if (device->fills)
-        device->fills->has_unknown_binds = true;
-    return settle(device, NULL)->QueueBindSparse(queue, count, binds, fence);
+    return device_fills_settle(device_of(handle), NULL)->SetEvent(handle, event);
 }
 
 const Hook device_fill_hooks[] = {
@@ -167,6 +155,5 @@ const Hook device_fill_hooks[] = {
     HOOK(QueueSubmit2, submit2, &settings.fills_memory),
     HOOK(SignalSemaphore, signal_semaphore, &settings.fills_memory),
     HOOK(SetEvent, set_event, &settings.fills_memory),
-    HOOK(QueueBindSparse, bind_sparse, &settings.fills_memory),
     {0},
 };

@@ -1,5 +1,7 @@
 #include "vulkan/fills/on_host.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* A fill makes the kernel commit pages that the program may never have touched. */
@@ -18,19 +20,33 @@ static void unmap(const Device *device, const FilledMemory *allocation) {
     device->dispatch.driver.UnmapMemory(device->handle, (VkDeviceMemory)allocation->handle);
 }
 
-bool host_fill(const Device *device, const FilledMemory *allocation) {
+/* A container's limit counts, since a process that passes it is killed. */
+static uint64_t host_memory_bytes(void) {
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), limit;
+    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
+    if (!file)
+        return bytes;
+    if (fscanf(file, "%" SCNu64, &limit) == 1 && limit < bytes)
+        bytes = limit;
+    fclose(file);
+    return bytes;
+}
+
+bool host_fill(const Device *device, FilledMemory *allocation) {
+    VkMemoryPropertyFlags flags = device->memory.memoryTypes[allocation->type].propertyFlags;
     /* Undoing it would take a flush, which could write a stale line over the device's data. */
-    if (!(device->memory.memoryTypes[allocation->type].propertyFlags &
-          VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
+    if (!(flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
         return false;
-    uint64_t budget =
-        (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / HOST_MEMORY_DIVISOR;
-    bool fits = (filled_bytes += allocation->size) <= budget;
+    bool is_on_card = device->type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU &&
+                      flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    VkDeviceSize host_bytes = is_on_card ? 0 : allocation->size;
+    bool fits = (filled_bytes += host_bytes) <= host_memory_bytes() / HOST_MEMORY_DIVISOR;
     uint32_t *words = fits ? map_all(device, allocation) : NULL;
     if (!words) {
-        host_fill_release(allocation);
+        filled_bytes -= host_bytes;
         return false;
     }
+    allocation->host_bytes = host_bytes;
     for (size_t index = 0, count = allocation->size / WORD_BYTES; index < count; index++)
         words[index] = UNWRITTEN_WORD;
     unmap(device, allocation);
@@ -38,7 +54,7 @@ bool host_fill(const Device *device, const FilledMemory *allocation) {
 }
 
 void host_fill_release(const FilledMemory *allocation) {
-    filled_bytes -= allocation->size;
+    filled_bytes -= allocation->host_bytes;
 }
 
 /* A single word between others may be the program's data. */
