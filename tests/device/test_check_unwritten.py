@@ -105,10 +105,34 @@ def test_padding_copies_and_parts_of_words_are_clean():
         "cache[30] = cache[30] & 0xFFFFFF00 | 5; data[5] = cache[30];",
         "atomicAnd(cache[40], 0xFFFFFF00); atomicOr(cache[40], 6); data[6] = cache[40];",
         "atomicExchange(cache[50], 8); data[7] = cache[50] + 1;",
-        "uint n = 56 + i; floats[n] = exp(floats[n]); data[8] = uint(floats[n]);",
     ]
     assert run(lines, [0] * 17).lines == []
-    assert list(written()[:9]) == [7, 1, 0, 0, 0, 5, 6, 9, 1]
+    assert list(written()[:8]) == [7, 1, 0, 0, 0, 5, 6, 9]
+
+
+ELEMENTWISE = {
+    "scalars": (20, "data[gl_LocalInvocationID.x] = cache[gl_LocalInvocationID.x] + 1;"),
+    "in place": (20, "floats[i] = exp(floats[i]);"),
+    "vectors": (5, "uint n = i; both[0].quads[n] = both[1].quads[n] * 2;"),
+    "halves": (40, "data[i] = uint(halves[i] * 2.0hf);"),
+}
+ELEMENTS = """layout(binding = 1) buffer Cache { uint cache[]; };
+layout(binding = 1) buffer Floats { float floats[]; };
+layout(binding = 1) buffer Halves { float16_t halves[]; };
+layout(binding = 3) buffer Both { uvec4 quads[]; } both[2];
+"""
+
+
+@pytest.mark.parametrize("name", ELEMENTWISE)
+def test_an_elementwise_kernel_may_compute_on_the_padding_up_to_16_bytes(name):
+    size, line = ELEMENTWISE[name]
+    for words, status in ((16, 1), (17, 0), (19, 0)):
+        run([line], [0] * words, declarations=ELEMENTS, size=size, status=status)
+
+
+def test_padding_that_reaches_another_element_is_found():
+    lines = ["data[i] = cache[i + 1] + 1;", "data[i] = cache[i] + cache[18];"]
+    assert lines_found(run(lines, [0] * 17, size=19, status=1)) == {1, 2}
 
 
 def test_a_sum_that_was_never_cleared_is_found():
@@ -164,18 +188,43 @@ def test_memory_that_cannot_be_filled_is_a_gap(settings):
     assert "could not mark" in result.stderr
 
 
+INCOHERENT = {"memory": "incoherent", "env": faults("host-heap", "any-type")}
+
+
+@pytest.mark.parametrize(
+    "settings", [INCOHERENT, {"kind": "unknown"}], ids=["incoherent", "unknown"]
+)
+def test_memory_that_is_left_alone_is_a_gap_of_uninit_only_if_it_was_to_be_checked(settings):
+    result = run(TWO_READS, [4], "--fail-on", "bounds", status=125, **settings)
+    assert "the uninit check is incomplete: reads of unwritten memory" in result.stderr
+    assert "the bounds check is incomplete" not in result.stderr
+    run(TWO_READS, [4], indirect=1, **settings)
+
+
+def test_no_fill_destroys_what_a_sparse_buffer_wrote():
+    result = run(TWO_READS, [4], env=CARD, memory="card", kind="sparse")
+    assert "sparse" in result.stderr
+    assert written()[0] == 5
+
+
+def test_the_host_leaves_the_pattern_where_submitted_work_may_be_writing():
+    assert lines_found(run(TWO_READS, [4], status=1, alias="image", late=1)) == {2}
+
+
 @pytest.mark.parametrize(
     "settings",
     [
         {"indirect": 1, "early": 1},
+        {"alias": "indirect"},
+        {"alias": "image"},
         {"kind": "imported", "with": "host_memory"},
         {"kind": "exported", "with": "memory_fd"},
         {"kind": "zeroed", "with": "zeroed"},
     ],
-    ids=["indirect", "imported", "exported", "zeroed"],
+    ids=["indirect", "indirect alias", "image", "imported", "exported", "zeroed"],
 )
 def test_memory_that_others_may_read_has_no_pattern(settings):
     result = run(TWO_READS, [4], host="host", **settings)
-    assert "unwritten memory that is reused, exported" in result.stderr
+    assert "unwritten memory that is reused, external" in result.stderr
     assert UNWRITTEN_WORD not in np.fromfile("host", np.uint32)
     assert written()[0] == 5

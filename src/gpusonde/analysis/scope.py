@@ -19,8 +19,10 @@ from gpusonde.text import counted, one_line, share
 # Each ends with what is looked at only in the workgroups that are followed.
 _MEMORY = {
     RACES.name: "shared memory",
-    UNINIT.name: "local and private variables, and shared memory",
+    UNINIT.name: "local and private variables, new buffers, and shared memory",
 }
+# A trace from before `uninit` looked at buffers says so with this blind spot.
+_NO_BUFFERS = "buffers that nothing has written"
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,10 @@ def scope_of(record: RunRecord, check: str) -> Scope:
     if check not in FINDING_KINDS:
         return Scope()
     outside = (*_outside(record, check), *_idle_processes(record))
-    return Scope(_within(record.coverage, check), outside, _suppressed(record, check))
+    within = _within(record.coverage, check)
+    if _NO_BUFFERS in outside:
+        within = within.replace("new buffers, ", "")
+    return Scope(within, outside, _suppressed(record, check))
 
 
 def followed_text(coverage: Coverage, check: str) -> str:

@@ -35,7 +35,10 @@ def _hides_declarations_in_loops(shader: Shader) -> bool:
     return has_locals and bool(shader.module.all(Op.LoopMerge)) and not shader.lines.files
 
 
-_OUT_OF_SIGHT = "unwritten memory that is reused, exported, drawn from, copied or changed in place"
+_OUT_OF_SIGHT = (
+    "unwritten memory that is reused, external, sparse, padding, only copied by a shader, "
+    "or in a vertex, index, texel or indirect buffer"
+)
 UNJUDGED_READS = "unwritten memory in some loads of cooperative matrices, arrays or small types"
 BLIND_SPOTS: BlindSpots = {
     _OUT_OF_SIGHT: _reads_buffers,

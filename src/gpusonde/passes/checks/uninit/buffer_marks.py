@@ -8,6 +8,7 @@ from gpusonde.events.sites import Site
 from gpusonde.passes.checks.uninit.buffer_reads import part_types
 from gpusonde.passes.checks.uninit.marks import ALL_BITS, UNSURE, Marks
 from gpusonde.passes.checks.uninit.neighbours import Neighbours
+from gpusonde.passes.checks.uninit.padding import Padding
 from gpusonde.passes.checks.uninit.pattern_tests import PatternTests, Verdict
 from gpusonde.passes.checks.uninit.taint import Taint
 from gpusonde.passes.device.addresses import has_known_address
@@ -33,6 +34,7 @@ class BufferMarks:
         self._taint = taint
         self._neighbours = Neighbours(emitter, lengths)
         self._tests = PatternTests(emitter.code, taint.reads, self._neighbours)
+        self.padding = Padding(emitter, taint.reads, self._tests)
         # For a group whose buffer varies: the `Place` where it last read something unwritten.
         self._places = {
             number: [emitter.variable(), emitter.variable()]
@@ -76,6 +78,7 @@ class BufferMarks:
         """Returns the value with zeros for what is unwritten, and its mark."""
         verdicts = self._tests.judge(read, loaded)
         self._note_place(read, self._code.any(each.is_unwritten for each in verdicts))
+        self.padding.note(read, verdicts)
         origin = self._taint.mark_bit(read.instruction.result)
         return self._rebuilt(loaded, iter(verdicts), origin)
 

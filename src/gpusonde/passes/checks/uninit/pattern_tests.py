@@ -14,10 +14,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gpusonde.passes.checks.uninit.buffer_reads import BufferReads, part_types, scalar_widths
-from gpusonde.passes.checks.uninit.marks import joined
+from gpusonde.passes.checks.uninit.marks import ALL_BITS, joined
 from gpusonde.passes.checks.uninit.neighbours import Neighbours, Place, has_neighbours
 from gpusonde.passes.device.addresses import address_of
 from gpusonde.passes.device.buffer_lengths import is_in_block
+from gpusonde.passes.device.memory import QUAD_BYTES
 from gpusonde.passes.device.small_types import scalar_of
 from gpusonde.passes.device.words import to_words
 from gpusonde.spirv.analysis.accesses import Access
@@ -45,7 +46,7 @@ class PatternTests:
         self._module = code.module
         self._reads = reads
         self._neighbours = neighbours
-        self._searches: dict[tuple[int, int], Function] = {}
+        self._searches: dict[tuple[str, int, int], Function] = {}
 
     def judge(self, read: Access, value: Value) -> list[Verdict]:
         widths = list(scalar_widths(self._module, value.type))
@@ -61,6 +62,15 @@ class PatternTests:
                 is_whole = matches[end - 2] & matches[end - 1]
                 verdicts.append(Verdict(is_whole, self._code.boolean(False)))
         return verdicts
+
+    def quad_starts_unwritten(self, read: Access, condition: Bool) -> Bool:
+        """Whether the condition holds, and the pattern begins the read's aligned 16 bytes."""
+
+        def search(place: Place) -> UInt:
+            start = place._replace(low=place.low & ALL_BITS - (QUAD_BYTES - 1))
+            return self._neighbours.matches(read.path, start, 1, [1])
+
+        return self._search("start", read, condition, search) != 0
 
     def _is_uniform(self, read: Access) -> bool:
         """A shader cannot learn where its range ends, and it is too small to match by chance."""
@@ -86,7 +96,7 @@ class PatternTests:
             def search(place: Place) -> UInt:
                 return self._neighbours.matches(read.path, place, count, (0, count + 1))
 
-            found = self._search(read, matches[0] | matches[-1], search)
+            found = self._search("ends", read, matches[0] | matches[-1], search)
             before, after = (found & 1) != 0, (found >> count + 1) != 0
         row = [before, *matches, after]
         return [each & (row[at] | row[at + 2]) for at, each in enumerate(matches)]
@@ -108,7 +118,7 @@ class PatternTests:
             )
             return joined(each << at for at, each in enumerate(both))
 
-        bits = self._search(read, code.any(words), search)
+        bits = self._search("small", read, code.any(words), search)
         return [
             Verdict(each & ((bits & 1 << at) != 0), (bits & 1 << at + _DOUBT_SHIFT) != 0)
             for at, each in enumerate(pieces)
@@ -121,11 +131,13 @@ class PatternTests:
         pieces = {UNWRITTEN_WORD >> at & (1 << width) - 1 for at in range(0, WORD_BITS, width)}
         return self._code.any(word == each for each in sorted(pieces))
 
-    def _search(self, read: Access, condition: Bool, search: Callable[[Place], UInt]) -> UInt:
+    def _search(
+        self, name: str, read: Access, condition: Bool, search: Callable[[Place], UInt]
+    ) -> UInt:
         """Returns what `search` gives where the condition holds, and elsewhere 0."""
         code, path = self._code, read.path
         is_address = path.storage == StorageClass.PhysicalStorageBuffer
-        key = 0 if is_address else path.variable, read.instruction.result_type
+        key = name, 0 if is_address else path.variable, read.instruction.result_type
         if key not in self._searches:
             with code.function() as function:
                 is_wanted, found = function.parameter(Bool), code.local(0)

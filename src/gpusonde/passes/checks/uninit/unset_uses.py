@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.checks.uninit.buffer_marks import BufferMarks
-from gpusonde.passes.checks.uninit.copies import is_map_in_place
 from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
 from gpusonde.passes.checks.uninit.marks import ALL_BITS, ORIGINS, UNSURE, if_nonzero, joined
 from gpusonde.passes.checks.uninit.stored_components import (
@@ -46,6 +45,7 @@ class Use(NamedTuple):
     # Whether it goes where marks are not followed. If it is unset there, that is a gap.
     is_lost: bool = False
     buffer_store: Access | None = None  # if it goes to a buffer, other than by an atomic
+    elementwise: frozenset[int] = frozenset()  # the origins that read the element which it stores
 
 
 class UnsetUses:
@@ -77,18 +77,19 @@ class UnsetUses:
 
     def _add(self, instruction: Instruction, use: Use) -> None:
         self.count += 1
-        if self._origins(use):
-            self.tainted.setdefault(instruction, []).append(use)
+        origins = self._origins(use)
+        if not origins:
+            return
+        if use.buffer_store:
+            use = use._replace(elementwise=self._buffers.padding.watch(use.buffer_store, origins))
+        self.tainted.setdefault(instruction, []).append(use)
 
     def _origins(self, use: Use) -> list[int]:
-        """Returns those that are a finding, if they reach the use."""
+        """Returns those that are a finding, if they reach the use. A buffer's copy is none."""
         taint, judged = self._taint, self._taint.reads.judged
         origins = taint.origins_in(use.value)
-        reads = [judged[each] for each in origins if each in judged]
-        if not (use.buffer_store and reads):
+        if not use.buffer_store:
             return origins
-        if is_map_in_place(self._shader.module, use.buffer_store, use.value, reads):
-            return [each for each in origins if each not in judged]
         return [e for e in origins if e not in judged or taint.may_be_changed(e, use.value)]
 
     def _add_image_write(self, write: Instruction) -> None:
@@ -177,6 +178,7 @@ class UnsetUses:
             return [Report(mark != 0, gap_at(shader, UNINIT, at, f"an unset value {use.text}"))]
         binding = shader.pointers.binding(use.through) if use.through else None
         origins, group_of = self._origins(use), self._taint.reads.group_of
+        padding = self._buffers.padding
         for name, bits in self._named_bits(origins).items():
             text = f"unset value from {name.replace('%', '%%')} {use.text}"
             site = replace(shader.site(UNINIT, at, text, ()), binding=binding)
@@ -187,11 +189,17 @@ class UnsetUses:
             words: list[UInt] = []
             if group is not None and not others:
                 site, words = self._buffers.located(site, group)
-            reports.append(Report((mark & bits) != 0, site, words))
+            is_unset = (mark & bits) != 0
+            if use.elementwise.issuperset(named):
+                is_unset &= ~padding.is_all(named)
+            reports.append(Report(is_unset, site, words))
         gaps = {}
         if not group_of.keys().isdisjoint(origins):
             source = "something partly unset, or from one word of a buffer that may be unwritten"
-            gaps[f"a value {use.text}, which comes from {source}"] = mark & UNSURE
+            unsure = mark & UNSURE
+            if use.elementwise:
+                unsure = padding.is_all(use.elementwise).select(0, unsure)
+            gaps[f"a value {use.text}, which comes from {source}"] = unsure
         elif self._taint.may_be_unsure(use.value):
             gaps[f"a value {use.text}, which comes from something partly unset"] = mark & UNSURE
         if use.components:
