@@ -3,14 +3,18 @@
 A run is slow to start, so one shader holds many cases, each on its own line.
 """
 
+import html
 import re
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from building import compute
 from checking import texts, written
-from running import command, faults, observe
+from running import command, execute, faults, observe
 
+import gpusonde
 from gpusonde.wire.unwritten import UNWRITTEN_WORD
 
 WORDS = """struct Pair { uint first; vec2 second; };
@@ -94,6 +98,46 @@ def test_a_finding_names_the_load_the_use_and_the_buffer():
     assert "from unwritten `floats` (read at test.comp:1) is stored to data[0]" in texts(result)[0]
     assert len(re.findall(r"buffer .*cache", result.stderr)) == 3
     assert "unwritten.c" in result.stderr
+
+
+def test_the_api_the_trace_and_the_page_have_the_finding():
+    np.zeros(16, np.uint32).tofile("in")
+    shader = compute(f"{SUM}\ndata[0] = uint(sum);", declarations=WORDS)
+    gpusonde.run(command("unwritten", shader=shader, **{"in": "in"}), check="uninit", path="trace")
+    trace = gpusonde.open("trace")
+    [finding] = trace.findings
+    for text in (str(finding), html.unescape(trace.page().decode())):
+        assert "(read at test.comp:1) is stored to data[0]" in text.replace("<wbr>", "")
+        assert re.search(r'buffer "cache", made at unwritten.c:\d+', text)
+
+
+def test_a_pytest_marker_fails_only_the_test_that_uses_unwritten_memory():
+    shader = compute("data[0] = cache[20] + 1;", declarations=WORDS)
+    program = list(map(str, command("unwritten", shader=shader, **{"in": "in"})))
+    Path("test_cache.py").write_text(f"""
+import pathlib, subprocess, pytest
+
+@pytest.mark.gpusonde(fail_on="uninit")
+@pytest.mark.parametrize("words", [16, 64])
+def test_cache(words):
+    pathlib.Path("in").write_bytes(bytes(4 * words))
+    subprocess.run({program}, check=True)
+""")
+    result = execute(sys.executable, "-m", "pytest", "-rfp", "test_cache.py")
+    assert "FAILED test_cache.py::test_cache[16]" in result.stdout
+    assert "PASSED test_cache.py::test_cache[64]" in result.stdout
+    assert "from unwritten `cache`" in result.stdout
+
+
+def test_the_scope_of_an_older_trace_claims_no_buffers():
+    result = run(TWO_READS, [0] * 64, "-o", "trace")
+    assert "variables, new buffers, and shared memory" in result.stderr
+    [blind_spot] = re.findall(r"not looked at: (.*)", result.stderr)
+    # The journal must keep its size.
+    journal, new = Path("trace/journal.jsonl"), f'"{blind_spot}"'
+    older = '"buffers that nothing has written"'.ljust(len(new))
+    journal.write_text(journal.read_text().replace(new, older))
+    assert "variables, and shared memory" in gpusonde.open("trace").verdicts()["uninit"].scope
 
 
 def test_padding_copies_and_parts_of_words_are_clean():

@@ -234,6 +234,8 @@ def with_loops_swapped(job):
         ("trap: clean", filled_with(math.nan), unchanged, "the nan verdict is found"),
         ("trap: clean", filled_with(1), unchanged, "results are wrong"),
         ("check: bugs", with_more_room, unchanged, "bounds found nothing"),
+        ("check: unwritten", with_more_room, unchanged, "uninit names [61, 62, 63]"),
+        ("check: unwritten", filled_with(1), unchanged, "results are wrong"),
         ("check: clean", with_more_room, unchanged, "results are wrong"),
         ("check: findings", with_launches_reversed, unchanged, "the findings are"),
         ("digests", filled_with(1), unchanged, "results are wrong"),

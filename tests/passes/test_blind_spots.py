@@ -27,7 +27,14 @@ def outside(code, check, generator=None):
         ("races", "on buffers", "data[0] = 1;", "s = data[0];", "shared uint s;"),
         ("races", "on buffers", "atomicAdd(data[0], 1);", "atomicAdd(s, 1);", "shared uint s;"),
         ("races", "on images", "imageStore(picture, ivec2(0), uvec4(i));", "", IMAGE),
-        ("uninit", "buffers that", "data[0] = data[1];", "data[0] = dispatch;", ""),
+        ("uninit", "that is reused", "data[0] = data[1];", "data[0] = dispatch;", ""),
+        (
+            "uninit",
+            "some loads|that is reused",
+            "uint copy[40] = many; data[0] = copy[i];",
+            "data[0] = dispatch;",
+            "layout(binding = 1) buffer Many { uint many[40]; };",
+        ),
         ("uninit", "images that", "data[0] = imageLoad(picture, ivec2(0)).x;", "", IMAGE),
         (
             "bounds",

@@ -47,6 +47,7 @@ CASES = {
     "loops": Case("workgroup", check("loops")),
     "races": Case("workgroup", check("races")),
     "uninit": Case("workgroup", check("uninit")),
+    "uninit_buffer": Case("buffer", check("uninit")),
 }
 
 

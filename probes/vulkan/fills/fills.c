@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "vulkan/fills/on_host.h"
+#include "vulkan/fills/budget.h"
 
 Fills *fills_create(const Device *device) {
     /* A shader that is not instrumented would take the pattern for data. */
@@ -23,7 +23,7 @@ Fills *fills_create(const Device *device) {
 
 static void release_allocation(void *entry) {
     FilledMemory *allocation = entry;
-    host_fill_release(allocation);
+    fill_budget_return(allocation->host_bytes);
     free(allocation->buffers.items);
     free(allocation->used.items);
     free(allocation);

@@ -1,13 +1,6 @@
 #include "vulkan/fills/on_host.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
-
-/* A fill makes the kernel commit pages that the program may never have touched. */
-#define HOST_MEMORY_DIVISOR 4
-
-static _Atomic uint64_t filled_bytes;
+#include "vulkan/fills/budget.h"
 
 static void *map_all(const Device *device, const FilledMemory *allocation) {
     void *data;
@@ -20,18 +13,6 @@ static void unmap(const Device *device, const FilledMemory *allocation) {
     device->dispatch.driver.UnmapMemory(device->handle, (VkDeviceMemory)allocation->handle);
 }
 
-/* A container's limit counts, since a process that passes it is killed. */
-static uint64_t host_memory_bytes(void) {
-    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), limit;
-    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
-    if (!file)
-        return bytes;
-    if (fscanf(file, "%" SCNu64, &limit) == 1 && limit < bytes)
-        bytes = limit;
-    fclose(file);
-    return bytes;
-}
-
 bool host_fill(const Device *device, FilledMemory *allocation) {
     VkMemoryPropertyFlags flags = device->memory.memoryTypes[allocation->type].propertyFlags;
     /* Undoing it would take a flush, which could write a stale line over the device's data. */
@@ -40,10 +21,11 @@ bool host_fill(const Device *device, FilledMemory *allocation) {
     bool is_on_card = device->type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU &&
                       flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     VkDeviceSize host_bytes = is_on_card ? 0 : allocation->size;
-    bool fits = (filled_bytes += host_bytes) <= host_memory_bytes() / HOST_MEMORY_DIVISOR;
-    uint32_t *words = fits ? map_all(device, allocation) : NULL;
+    if (!fill_budget_take(host_bytes))
+        return false;
+    uint32_t *words = map_all(device, allocation);
     if (!words) {
-        filled_bytes -= host_bytes;
+        fill_budget_return(host_bytes);
         return false;
     }
     allocation->host_bytes = host_bytes;
@@ -51,10 +33,6 @@ bool host_fill(const Device *device, FilledMemory *allocation) {
         words[index] = UNWRITTEN_WORD;
     unmap(device, allocation);
     return true;
-}
-
-void host_fill_release(const FilledMemory *allocation) {
-    filled_bytes -= allocation->host_bytes;
 }
 
 /* A single word between others may be the program's data. */

@@ -6,7 +6,5 @@
 
 /* False if it has left the memory as it was. */
 bool host_fill(const Device *device, FilledMemory *allocation);
-/* Call it when an allocation is freed. */
-void host_fill_release(const FilledMemory *allocation);
 /* Hold the lock. Turns what is left of the pattern in this range into zeros. */
 void host_fill_undo(const Device *device, const FilledMemory *allocation, Range range);

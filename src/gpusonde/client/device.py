@@ -84,15 +84,15 @@ class Device:
 class Buffer:
     """A storage buffer in memory that the host can read."""
 
-    def __init__(self, device: Device, contents: bytes) -> None:
-        self.size = len(contents)
+    def __init__(self, device: Device, contents: bytes, unwritten_bytes: int = 0) -> None:
+        self.size = len(contents) + unwritten_bytes
         info = vk.BufferCreateInfo(size=self.size, usage=vk.BUFFER_USAGE_STORAGE_BUFFER_BIT)
         self.handle = device.create(vk.CreateBuffer, vk.DestroyBuffer, info)
         needs = vk.GetBufferMemoryRequirements.get(device.handle, self.handle)
         memory = device.allocate(needs.size, _mappable_type(device, needs.memoryTypeBits))
         vk.BindBufferMemory(device.handle, self.handle, memory, 0)
         self._address = vk.MapMemory.get(device.handle, memory, 0, needs.size, 0)
-        ctypes.memmove(self._address, contents, self.size)
+        ctypes.memmove(self._address, contents, len(contents))
 
     def read(self) -> bytes:
         """Call it after `Device.wait`, and before the device is destroyed."""

@@ -44,6 +44,7 @@ CASES: dict[str, Case] = {
     "trap: made NaNs": traps.finds_made_nans,
     "trap: clean": traps.calls_clean,
     "check: bugs": checks.finds_bugs,
+    "check: unwritten": checks.finds_unwritten,
     "check: clean": checks.calls_clean,
     "check: findings": findings.origin_and_suppression,
     "stage: vertex": partial(stages.prints_and_traps, ExecutionModel.Vertex),

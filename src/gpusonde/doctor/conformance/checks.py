@@ -16,6 +16,8 @@ from gpusonde.spirv.ir.values import UInt
 
 # More launches than there are shadows, so that each is used again.
 _GROUPS, _LAUNCHES = 8, 24
+# Few enough for a site to keep every report.
+_UNWRITTEN = 4
 
 
 def _shader(kernel: str, work: bugs.Work) -> bytes:
@@ -46,6 +48,19 @@ def finds_bugs(bench: Bench) -> str:
         require(found, f"{check} found nothing, though a bug was planted")
         require(culprit is None or found == [culprit], f"{check} names {found[:3]}, not {culprit}")
     return f"{', '.join(_BUGS)}: each found its planted bug"
+
+
+def finds_unwritten(bench: Bench) -> str:
+    written, size = array("f", range(GROUP_SIZE - _UNWRITTEN)), array("f").itemsize
+    launch = Launch(build_shader("unwritten", bugs.branching))
+    job = Job([[launch]], written.tobytes(), unwritten_bytes=_UNWRITTEN * size)
+    seen = bench.observe(job, "--check=uninit")
+    found = sorted(seen.trace.messages["x"].to_pylist())
+    culprits = list(range(len(written), GROUP_SIZE))
+    require(found == culprits, f"uninit names {found}, not {culprits}")
+    results = array("f", seen.result.buffer)[: len(written)]
+    require(list(results) == [2 * each for each in written], "the results are wrong")
+    return f"each of {_UNWRITTEN} floats that nothing wrote is found, and no other"
 
 
 def calls_clean(bench: Bench) -> str:

@@ -25,6 +25,7 @@ class Job:
     buffer: bytes = bytes(4)  # what the storage buffer starts with
     features: Sequence[str] = ()
     is_killed: bool = False  # by SIGKILL, in place of the last wait
+    unwritten_bytes: int = 0  # by which the buffer is longer than what it starts with
 
 
 @dataclass(frozen=True)

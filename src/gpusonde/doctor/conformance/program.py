@@ -29,7 +29,7 @@ def _pipeline(device: Device, launch: Launch, buffer: Buffer) -> BoundPipeline:
 
 
 def run_job(device: Device, job: Job) -> JobResult:
-    buffer, times = Buffer(device, job.buffer), []
+    buffer, times = Buffer(device, job.buffer, job.unwritten_bytes), []
     pipelines: dict[tuple[bytes, bytes, range | None], BoundPipeline] = {}
     for each in chain.from_iterable(job.submits):
         if (key := (each.shader, each.fragment_shader, each.bound)) not in pipelines:
