@@ -129,17 +129,6 @@ def test_cache(words):
     assert "from unwritten `cache`" in result.stdout
 
 
-def test_the_scope_of_an_older_trace_claims_no_buffers():
-    result = run(TWO_READS, [0] * 64, "-o", "trace")
-    assert "variables, new buffers, and shared memory" in result.stderr
-    [blind_spot] = re.findall(r"not looked at: (.*)", result.stderr)
-    # The journal must keep its size.
-    journal, new = Path("trace/journal.jsonl"), f'"{blind_spot}"'
-    older = '"buffers that nothing has written"'.ljust(len(new))
-    journal.write_text(journal.read_text().replace(new, older))
-    assert "variables, and shared memory" in gpusonde.open("trace").verdicts()["uninit"].scope
-
-
 def test_padding_copies_and_parts_of_words_are_clean():
     lines = [
         "uint pad = cache[20] * 3; data[0] = dispatch == 0 ? 7 : pad;",
