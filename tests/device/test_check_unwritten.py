@@ -147,6 +147,7 @@ ELEMENTWISE = {
     "scalars": (20, "data[gl_LocalInvocationID.x] = cache[gl_LocalInvocationID.x] + 1;"),
     "in place": (20, "floats[i] = exp(floats[i]);"),
     "vectors": (5, "uint n = i; both[0].quads[n] = both[1].quads[n] * 2;"),
+    "sum of rows": (1, "both[0].quads[1] = both[1].quads[0] + both[1].quads[4] * 2;"),
     "halves": (40, "data[i] = uint(halves[i] * 2.0hf);"),
 }
 ELEMENTS = """layout(binding = 1) buffer Cache { uint cache[]; };
@@ -157,15 +158,19 @@ layout(binding = 3) buffer Both { uvec4 quads[]; } both[2];
 
 
 @pytest.mark.parametrize("name", ELEMENTWISE)
-def test_an_elementwise_kernel_may_compute_on_the_padding_up_to_16_bytes(name):
+def test_a_kernel_may_turn_the_padding_up_to_16_bytes_into_padding(name):
     size, line = ELEMENTWISE[name]
     for words, status in ((16, 1), (17, 0), (19, 0)):
         run([line], [0] * words, declarations=ELEMENTS, size=size, status=status)
 
 
 def test_padding_that_reaches_another_element_is_found():
-    lines = ["data[i] = cache[i + 1] + 1;", "data[i] = cache[i] + cache[18];"]
-    assert lines_found(run(lines, [0] * 17, size=19, status=1)) == {1, 2}
+    lines = [
+        "data[i] = cache[i + 1] + 1;",
+        "data[i] = cache[i] + cache[18];",
+        "uvec4 tail = quads[4]; quads[0] = tail + tail.w;",
+    ]
+    assert lines_found(run(lines, [0] * 17, size=19, status=1)) == {1, 2, 3}
 
 
 def test_a_sum_that_was_never_cleared_is_found():

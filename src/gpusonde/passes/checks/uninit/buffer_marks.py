@@ -78,7 +78,7 @@ class BufferMarks:
         """Returns the value with zeros for what is unwritten, and its mark."""
         verdicts = self._tests.judge(read, loaded)
         self._note_place(read, self._code.any(each.is_unwritten for each in verdicts))
-        self.padding.note(read, verdicts)
+        self.padding.note_read(read, verdicts)
         origin = self._taint.mark_bit(read.instruction.result)
         return self._rebuilt(loaded, iter(verdicts), origin)
 

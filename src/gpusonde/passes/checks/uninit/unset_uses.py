@@ -10,6 +10,7 @@ from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.checks.uninit.buffer_marks import BufferMarks
 from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
 from gpusonde.passes.checks.uninit.marks import ALL_BITS, ORIGINS, UNSURE, if_nonzero, joined
+from gpusonde.passes.checks.uninit.padding import PaddedReads
 from gpusonde.passes.checks.uninit.stored_components import (
     Attachments,
     ComponentMasks,
@@ -45,7 +46,7 @@ class Use(NamedTuple):
     # Whether it goes where marks are not followed. If it is unset there, that is a gap.
     is_lost: bool = False
     buffer_store: Access | None = None  # if it goes to a buffer, other than by an atomic
-    elementwise: frozenset[int] = frozenset()  # the origins that read the element which it stores
+    padded: PaddedReads = PaddedReads()
 
 
 class UnsetUses:
@@ -81,7 +82,7 @@ class UnsetUses:
         if not origins:
             return
         if use.buffer_store:
-            use = use._replace(elementwise=self._buffers.padding.watch(use.buffer_store, origins))
+            use = use._replace(padded=self._buffers.padding.watch(use.buffer_store, origins))
         self.tainted.setdefault(instruction, []).append(use)
 
     def _origins(self, use: Use) -> list[int]:
@@ -148,6 +149,8 @@ class UnsetUses:
         for use in self.tainted[instruction]:
             is_own_result = self._shader.module.values[use.value] is instruction
             with code.after(instruction) if is_own_result else code.before(start):
+                if use.padded.by_component:
+                    self._buffers.padding.note_store(self._flow.words(use.value))
                 with code.function() as report:
                     mark, undecided = report.words(2)
                     with code.when((mark | undecided) != 0):
@@ -190,15 +193,15 @@ class UnsetUses:
             if group is not None and not others:
                 site, words = self._buffers.located(site, group)
             is_unset = (mark & bits) != 0
-            if use.elementwise.issuperset(named):
-                is_unset &= ~padding.is_all(named)
+            if use.padded.all.issuperset(named):
+                is_unset &= ~padding.is_in_place(use.padded, named)
             reports.append(Report(is_unset, site, words))
         gaps = {}
         if not group_of.keys().isdisjoint(origins):
             source = "something partly unset, or from one word of a buffer that may be unwritten"
             unsure = mark & UNSURE
-            if use.elementwise:
-                unsure = padding.is_all(use.elementwise).select(0, unsure)
+            if use.padded.all:
+                unsure = padding.is_in_place(use.padded, use.padded.all).select(0, unsure)
             gaps[f"a value {use.text}, which comes from {source}"] = unsure
         elif self._taint.may_be_unsure(use.value):
             gaps[f"a value {use.text}, which comes from something partly unset"] = mark & UNSURE
