@@ -14,6 +14,7 @@ from gpusonde.wire import (
     level_zero,
     openmp,
     ring,
+    unwritten,
     vulkan_calls,
     workspace,
 )
@@ -41,7 +42,7 @@ def wire_header() -> Iterator[str]:
     enums = ("MemoryKind", "LaunchCommand", "Awaited", "Obstacle")
     for name in (*enums, "LOADER", "TRACING_LAYER", "TRACING_VARIABLE", "TEXEL_BITS"):
         yield from _declare(name, getattr(level_zero, name))
-    of_checks = (workspace, digests, descriptor_tables, device_memory)
+    of_checks = (workspace, digests, descriptor_tables, device_memory, unwritten)
     for module in (control, ring, *of_checks, events, vulkan_calls):
         for name, value in vars(module).items():
             if not name.startswith("_") and value is not control.COMPONENTS:

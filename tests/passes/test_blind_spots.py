@@ -26,7 +26,14 @@ def outside(code, check, generator=None):
     ("check", "subject", "body", "twin", "declarations"),
     [
         ("races", "fence", "barrier(); data[i] = 1;", "barrier(); s = data[0];", "shared uint s;"),
-        ("uninit", "buffers that", "data[0] = data[1];", "data[0] = dispatch;", ""),
+        ("uninit", "that is reused", "data[0] = data[1];", "data[0] = dispatch;", ""),
+        (
+            "uninit",
+            "some loads|that is reused",
+            "uint copy[40] = many; data[0] = copy[i];",
+            "data[0] = dispatch;",
+            "layout(binding = 1) buffer Many { uint many[40]; };",
+        ),
         ("uninit", "images that", "data[0] = imageLoad(picture, ivec2(0)).x;", "", IMAGE),
         (
             "bounds",

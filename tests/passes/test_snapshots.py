@@ -49,6 +49,7 @@ CASES = {
     "races": Case("workgroup", check("races")),
     "races_on_buffers": Case("buffer", check("races")),
     "uninit": Case("workgroup", check("uninit")),
+    "uninit_buffer": Case("buffer", check("uninit")),
 }
 
 

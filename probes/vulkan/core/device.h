@@ -100,6 +100,7 @@ typedef struct {
     Work work;
     Turns turns;
     Checking checking;
+    struct Fills *fills;
     CallLog calls;
 } Device;
 

@@ -35,6 +35,14 @@ def zero_by_zero(shader: ShaderBuilder) -> None:
     element.store(shader.op(Op.FDiv, value.type, value, shader.op(Op.Bitcast, value.type, bits)))
 
 
+def branching(shader: ShaderBuilder) -> None:
+    """Doubles each float that is not zero."""
+    element = shader.element(shader.argument() + shader.invocation())
+    value = element.load()
+    with shader.when(shader.uint(Op.Bitcast, value) != 0):
+        element.store(shader.op(Op.FAdd, value.type, value, value))
+
+
 def copying(shader: ShaderBuilder, distance: int) -> None:
     index = shader.argument() + shader.invocation()
     shader.element(index + distance).store(shader.element(index).load())

@@ -44,6 +44,7 @@ CASES: dict[str, Case] = {
     "trap: made NaNs": traps.finds_made_nans,
     "trap: clean": traps.calls_clean,
     "check: bugs": checks.finds_bugs,
+    "check: unwritten": checks.finds_unwritten,
     "check: clean": checks.calls_clean,
     "check: buffer races": checks.finds_buffer_races,
     "check: hazards": checks.finds_hazards,

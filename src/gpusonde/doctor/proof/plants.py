@@ -12,9 +12,11 @@ from gpusonde.doctor.shader_builder import ShaderBuilder, build_shader
 from gpusonde.events.site_kinds import ASSERTION, DIGEST, FINDING_KINDS
 from gpusonde.passes.checks.races.blind_spots import NO_LONG_ATOMICS
 from gpusonde.spirv.ir.spec import Op
+from gpusonde.wire.unwritten import UNWRITTEN_WORD
 
 _CULPRIT = 5
 _LARGE = 3e38
+_UNWRITTEN = array("f", array("I", [UNWRITTEN_WORD]).tobytes())[0]
 LOOP_LIMIT = bugs.LAST - 1
 # The digest is of these.
 DIGESTED = [float(2 * each) for each in range(1, GROUP_SIZE + 1)]
@@ -33,6 +35,7 @@ class Plant:
     stand_in: str = ""  # the check whose bug this is, if `check` has none of its own
     runs_twice: bool = False  # with no barrier between
     excuse: str = ""  # what the check may put outside its scope, in place of finding it
+    planted_words: int = 1  # how many hold that, from the culprit's on
 
     @property
     def finder(self) -> str:
@@ -71,6 +74,7 @@ _PLANTS = (
     Plant("buffer_race", "races", bugs.crowding, culprits=None, excuse=NO_LONG_ATOMICS),
     Plant("hazards", "hazards", bugs.doubling, culprits=None, runs_twice=True),
     Plant("uninit", "uninit", _UNSET),
+    Plant("unwritten", "uninit", bugs.branching, _UNWRITTEN, culprits=2, planted_words=2),
     Plant("arithmetic", "arithmetic", _DIVIDING),
     Plant("loops", "loops", partial(bugs.storing, work=bugs.count)),
     Plant("digest", DIGEST.name, bugs.doubling, _CULPRIT + 1),
@@ -103,7 +107,8 @@ def job_of(plants: Sequence[Plant]) -> Job:
         if plant.runs_twice:
             launches.append(Launch(plant.shader, 1, len(values), has_barrier=False))
         launches.append(Launch(plant.shader, 1, len(values)))
-        values.extend(plant.planted if at == _CULPRIT else at + 1 for at in range(GROUP_SIZE))
+        places = range(_CULPRIT, _CULPRIT + plant.planted_words)
+        values.extend(plant.planted if at in places else at + 1 for at in range(GROUP_SIZE))
     return Job([launches], values.tobytes())
 
 
