@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import pytest
 from building import compute
+from checking import CHECKS
 from finding import check, headlines, program
 from running import GPUSONDE, cli, command, execute, started
 
@@ -19,7 +20,7 @@ import gpusonde
 pytestmark = pytest.mark.driver_independent
 
 # A bug for each check, each in a launch and on a line of its own.
-EVERY_BUG = """uint none = data[0], unset; if (dispatch == 9) unset = 1;
+EVERY_BUG = """uint none = data[0], unset; if (dispatch == 99) unset = 1;
 if (dispatch == 0 && i == 1) debugPrintfEXT("assert: i=%u", i);
 if (dispatch == 1 && i == 2) v[2] = sqrt(zero - 1);
 if (dispatch == 2 && i == 3) v[3] = exp(zero + 200);
@@ -28,25 +29,29 @@ if (dispatch == 4) { cell = i; barrier(); data[8 + i] = cell; }
 if (dispatch == 5 && i == 1) data[4] = unset + i;
 if (dispatch == 6 && i < 2) barrier();
 if (dispatch == 7 && i == 2) data[5] = 7 / none;
-if (dispatch == 8 && i == 3) for (uint n = none; n < 300; n++) data[6] += n;"""
-ALL = ["assert", "nan", "inf", "bounds", "races", "uninit", "barrier", "arithmetic", "loops"]
+if (dispatch == 8 && i == 3) for (uint n = none; n < 300; n++) data[6] += n;
+if (dispatch == 9 && i == 0) data[7] = 1;"""
+ALL = ["assert", "nan", "inf", *CHECKS]
 
 
 def with_every_bug(*flags):
-    return program(EVERY_BUG, *flags, size=4, declarations="shared uint cell;", dispatches=9)
+    return program(
+        EVERY_BUG, *flags, size=4, declarations="shared uint cell;", dispatches=10, twice=1
+    )
 
 
 def test_it_finds_every_kind_of_bug_and_each_surface_has_the_same_findings():
     result = check(with_every_bug(), "--loop-limit", "100", "-o", "trace")
     assert result.stdout == ""
     findings = gpusonde.open("trace").findings
+    launches = [*range(1, len(ALL)), len(ALL) + 1]
     assert [(e.check, e.line, e.launch) for e in findings] == [
-        (name, index + 2, index + 1) for index, name in enumerate(ALL)
+        (name, index + 2, launches[index]) for index, name in enumerate(ALL)
     ]
     text = "".join(f"{each}\n" for each in findings)
     assert text in result.stderr
     assert cli("findings", "trace").stdout.startswith(text)
-    assert result.notices[-1].startswith(f"found 9 bugs [{', '.join(ALL)}]; checked ")
+    assert result.notices[-1].startswith(f"found 10 bugs [{', '.join(ALL)}]; checked ")
     run = cli("run", "--fail-on", "all", "--loop-limit", "100", "--", *with_every_bug())
     assert run.status == 1
     assert [place for place, _ in headlines(run.stderr)] == [each.location for each in findings]
@@ -59,7 +64,7 @@ def test_each_next_command_runs_and_shows_more_of_its_finding(flags):
     check(with_every_bug(*flags), "--loop-limit", "100", "-o", "trace")
     findings = gpusonde.open("trace").findings
     assert len(findings) == len(ALL)
-    for finding in findings:
+    for finding in (each for each in findings if not each.hazard):
         name, *arguments = shlex.split(finding.next_command)
         result = cli(*arguments)
         assert (name, result.status) == ("gpusonde", 0), result.stderr

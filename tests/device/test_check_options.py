@@ -24,9 +24,9 @@ if (i == 0) barrier();"""
 LINES = {"bounds": 1, "races": 2, "uninit": 3, "arithmetic": 4, "loops": 5, "barrier": 6}
 
 
-def with_every_bug():
+def with_every_bug(**settings):
     code = compute(EVERY_BUG, size=2, declarations="shared uint s[1];")
-    return command("compute", shader=code, bytes=64, name="faulty")
+    return command("compute", shader=code, bytes=64, name="faulty", **settings)
 
 
 def overrunning(**settings):
@@ -46,10 +46,11 @@ def test_a_correct_kernel_is_clean_and_keeps_its_results(name, settings, optimis
 
 
 def test_one_run_finds_every_bug_and_so_do_its_trace_and_its_page():
-    result = observe(with_every_bug(), "--check", "all", "--loop-limit", "10", "-o", "trace")
-    rows = gpusonde.open("trace").messages.to_pylist()
+    options = ("--check", "all", "--loop-limit", "10", "-o", "trace")
+    result = observe(with_every_bug(twice=1), *options)
+    rows = [row for row in gpusonde.open("trace").messages.to_pylist() if row["kind"] != "hazards"]
     assert {row["kind"]: row["line"] for row in rows} == LINES
-    assert {(row["kernel"], row["launch"]) for row in rows} == {("faulty", 1)}
+    assert {(row["kernel"], row["launch"]) for row in rows} == {("faulty", 1), ("faulty", 2)}
     assert sorted(cli("messages", "trace").lines) == sorted(result.lines)
     for check in CHECKS:
         assert cli("messages", "trace", "--fail-on", check).status == 1

@@ -49,7 +49,7 @@ def test_a_trace_and_its_page_give_the_share():
     )
     # All of the first launch; the first two and the last of the others; and one more window.
     said = "108 of 300 workgroups (36%)"
-    assert f"within shared memory in {said}" in result.stderr
+    assert f"and shared memory in {said}" in result.stderr
     trace = gpusonde.open("trace")
     assert trace.verdicts()["barrier"].scope == said
     assert said in html.unescape(trace.page().decode())

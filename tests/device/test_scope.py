@@ -25,7 +25,6 @@ def test_the_command_says_it_once(asking, quiet):
     (said,) = result.notices
     assert said.endswith(UNSEEN)
     assert "within each launch's buffers and images, and shared memory" in said
-    assert "no race" not in said
 
 
 def test_a_trace_says_it_everywhere():

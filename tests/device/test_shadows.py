@@ -60,7 +60,7 @@ def test_shadows_are_given_back_and_their_numbers_pass_through_any_type(cells):
     """There are more workgroups than places in either pool, and only the last has a race."""
     groups, own = 9000 if "[4]" in cells else 600, "gl_LocalInvocationIndex"
     body = f"""cells[gl_WorkGroupID.x == {groups - 1} ? 0 : {own}] = {cells.split()[0]}({own});
-    barrier(); data[0] = uint(cells[0]);"""
+    barrier(); data[i] = uint(cells[0]);"""
     settings = {"size": 4, "declarations": f"shared {cells};", "x": groups}
     result = checked("races", body, "--group", f"0..{groups}", **settings)
     assert "ran at once" not in result.stderr

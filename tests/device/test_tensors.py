@@ -50,6 +50,8 @@ def run(code, *options, status=0, env=None, **settings):
 
 
 def shader(body, declarations=""):
+    # A buffer is measured only if the entry point uses it, and `carried_out` is called too late.
+    body = f"if (dispatch == 9) carried_out(); {body}"
     return matrix2_shader(body, "--keep-uncalled", declarations=CASE + declarations)
 
 

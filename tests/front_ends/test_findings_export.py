@@ -110,7 +110,7 @@ def test_the_validation_can_fail(sound, wrong):
 
 
 def test_fingerprints_survive_an_unrelated_edit(trace):
-    edited = checked(shader("\n\nx += 1; data[9] = i / 7 * 0;"), "edited")
+    edited = checked(shader("\n\nx += 1; data[9 + i] = i / 7 * 0;"), "edited")
     before, after = sarif(trace), sarif(edited)
     assert summary(before) != summary(after)
     assert sorted(fingerprints(before)) == sorted(fingerprints(after))

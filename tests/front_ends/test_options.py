@@ -94,7 +94,7 @@ def test_the_command_and_the_api_refuse_the_same(options, phrase):
     ("check", "kinds"), [("nan", {"nan"}), ("inf", {"inf"}), ("all", {"nan", "inf"})]
 )
 def test_nan_and_inf_are_checks_that_all_has_too(check, kinds):
-    program = program_with(f"{{ {MAKES_NAN} }} {{ {MAKES_INF} }}")
+    program = program_with(f"if (i == 0) {{ {{ {MAKES_NAN} }} {{ {MAKES_INF} }} }}")
     assert cli("run", "--check", check, "-o", "trace", "--", *program).status == 0
     for trace in (gpusonde.open("trace"), gpusonde.run(program, check=check)):
         assert set(trace.messages["kind"].to_pylist()) == kinds

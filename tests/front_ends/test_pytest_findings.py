@@ -8,10 +8,10 @@ from pytest_runs import reports, run_pytest
 from running import command
 
 # The second line's NaN has no values, unless the first line is suppressed for the whole suite.
-BUGS = """data[1] = floatBitsToUint(sqrt(float(data[0]) - 4));
-data[2] = floatBitsToUint(log(float(data[0]) - 2));
-data[3] = floatBitsToUint(asin(float(data[0]) - 3));
-data[4] = 7u / data[0];
+BUGS = """data[1 + 8 * i] = floatBitsToUint(sqrt(float(data[0]) - 4));
+data[2 + 8 * i] = floatBitsToUint(log(float(data[0]) - 2));
+data[3 + 8 * i] = floatBitsToUint(asin(float(data[0]) - 3));
+data[4 + 8 * i] = 7u / data[0];
 flag = 1;"""
 SUITE = """
 def entries(findings):
@@ -68,7 +68,7 @@ def test_findings_and_suppressions(options):
     failed = reports(result)
     shown, _, captured = failed["test_all"].partition("Captured gpusonde")
     assert shown.count(": error: ") == 3
-    assert "test.comp:2: error: log(-2) = nan [nan]\n    2 | data[2] =" in shown
+    assert "test.comp:2: error: log(-2) = nan [nan]\n    2 | data[2 + 8 * i] =" in shown
     assert "error:" not in captured
     shown, _, captured = failed["test_one_check"].partition("Captured gpusonde")
     assert (shown.count("[arithmetic]"), shown.count("[nan]")) == (1, 0)

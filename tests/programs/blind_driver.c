@@ -18,7 +18,7 @@
 
 #define HEADER_WORDS 5
 #define OP_CONSTANT 43
-#define OP_ATOMIC_IADD 234
+#define OP_ATOMIC_UMIN 237
 #define OP_ATOMIC_UMAX 239
 #define INFINITY_BITS 0x7F800000
 
@@ -88,11 +88,9 @@ static void patch(uint32_t *words, size_t count) {
         /* No float's magnitude is then above, or equal to, what stands for infinity. */
         if (has("drop-nan-test") && opcode == OP_CONSTANT && instruction[3] == INFINITY_BITS)
             instruction[3] = UINT32_MAX;
-        /* It becomes an add of its memory semantics, which are zero when it is relaxed. */
-        if (has("idle-atomic-max") && opcode == OP_ATOMIC_UMAX) {
-            instruction[0] += OP_ATOMIC_IADD - OP_ATOMIC_UMAX;
-            instruction[6] = instruction[5];
-        }
+        /* A minimum changes nothing in a shadow that was cleared. */
+        if (has("idle-atomic-max") && opcode == OP_ATOMIC_UMAX)
+            instruction[0] += OP_ATOMIC_UMIN - OP_ATOMIC_UMAX;
     }
 }
 

@@ -17,8 +17,9 @@
 #define HOOKED(DO)                                                                                 \
     DO(CreateBuffer)                                                                               \
     DO(BeginCommandBuffer)                                                                         \
-    DO(CmdDispatch) DO(CmdCopyBuffer) DO(CmdFillBuffer) DO(CmdPipelineBarrier) DO(QueueSubmit)     \
-        DO(WaitForFences) DO(GetFenceStatus)
+    DO(CmdDispatch)                                                                                \
+    DO(CmdCopyBuffer) DO(CmdFillBuffer) DO(CmdPipelineBarrier) DO(QueueSubmit) DO(WaitForFences)   \
+        DO(GetFenceStatus)
 
 static PFN_vkGetInstanceProcAddr next_instance_proc;
 static PFN_vkGetDeviceProcAddr next_device_proc;

@@ -23,8 +23,6 @@ _MEMORY = {
     HAZARDS.name: "what launches, transfers and indirect arguments access",
     UNINIT.name: "local and private variables, new buffers, and shared memory",
 }
-# A trace from before `uninit` looked at buffers says so with this blind spot.
-_NO_BUFFERS = "buffers that nothing has written"
 
 
 @dataclass(frozen=True)
@@ -58,10 +56,7 @@ def scope_of(record: RunRecord, check: str) -> Scope:
     if check not in FINDING_KINDS:
         return Scope()
     outside = (*_outside(record, check), *_idle_processes(record))
-    within = _within(record.coverage, check)
-    if _NO_BUFFERS in outside:
-        within = within.replace("new buffers, ", "")
-    return Scope(within, outside, _suppressed(record, check))
+    return Scope(_within(record.coverage, check), outside, _suppressed(record, check))
 
 
 def followed_text(coverage: Coverage, check: str) -> str:

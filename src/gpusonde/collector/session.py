@@ -21,7 +21,6 @@ from gpusonde.events import codes
 from gpusonde.events.coverage import Use
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
-from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.linking import RingTarget
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.process_link import ProcessLink
@@ -288,7 +287,6 @@ class Session:
             process=self.process,
             device=self._device_names.get(report.device, ""),
             **self.runtime.describe_detail(report.detail),
-            **({"checks": [UNINIT.name]} if problem is Problem.NOT_FILLED else {}),
         )
         if problem in self.runtime.creation_failures:
             self._creation_failure = notice

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any
 
 from gpusonde.events.notices import Code, Missed, Weight
-from gpusonde.events.site_kinds import HAZARDS, RACES
+from gpusonde.events.site_kinds import HAZARDS, RACES, UNINIT
 from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.names import result_name, stage_name
 from gpusonde.text import counted
@@ -122,10 +122,6 @@ _OBSTACLES = {
         "device addresses are no longer checked on {device}: gpusonde can follow {detail:,} live "
         "buffers that have one"
     ),
-    Problem.NOT_FILLED: (
-        "reads of unwritten memory may be missed on {device}: gpusonde could not mark "
-        "{detail:size} of new memory as unwritten, and perhaps more"
-    ),
     Problem.OUT_OF_MEMORY: (
         "a shader cannot print on {device}, since gpusonde's layer ran out of host memory"
     ),
@@ -145,6 +141,15 @@ def _no_room(name: str, check: str, need: str) -> Code:
 
 
 PROBLEMS = {
+    Problem.NOT_FILLED: Code(
+        "not_filled",
+        Weight.PROBLEM,
+        "reads of unwritten memory may be missed on {device}: gpusonde could not mark "
+        "{detail:size} of new memory as unwritten, and perhaps more",
+        _SHADER_WORK,
+        lasts=True,
+        only_for=(UNINIT.name,),
+    ),
     Problem.NO_FOOTPRINTS: _no_room("no_footprints", HAZARDS.name, "what its launches touch"),
     Problem.NO_STAMPS: _no_room("no_stamps", RACES.name, "the shadows of its buffers and images"),
     Problem.NO_RING: Code("no_ring", Weight.PROBLEM, _no_ring, _SHADER_WORK, lasts=True),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 
@@ -58,8 +59,8 @@ class Objects:
 
     def advance(self, groups: Mapping[str, Group]) -> None:
         facts, names = [], []
+        serials = self._serials(groups)
         for kind, (_, _, beginnings, end) in OBJECTS.items():
-            serials = self._serials(groups, kind, beginnings.split())
             for name in (*beginnings.split(), end):
                 if name not in groups:
                     continue
@@ -83,26 +84,23 @@ class Objects:
         facts["serial"] = serials
         return facts
 
-    def _serials(
-        self, groups: Mapping[str, Group], kind: str, events: list[str]
-    ) -> dict[str, Array]:
-        """The numbers of the objects that each of those events begins."""
-        made = {name: groups[name] for name in events if name in groups}
-        if not self._shared or kind not in _BINDABLE:
-            first = self._context.take_serials
-            return {name: np.arange(len(own)) + first(len(own)) for name, own in made.items()}
-        # In the order of the calls, since an import and an allocation may get one handle in turn.
-        calls = sorted(
-            (row, name, device, handle)
-            for name, own in made.items()
-            for row, device, handle in zip(
-                own.rows.tolist(), own.head["device"].tolist(), own[kind].tolist(), strict=True
-            )
-        )
-        serials: dict[str, list[int]] = {name: [] for name in made}
-        for _, name, device, handle in calls:
-            serials[name].append(self._shared.for_events(device, object_type(kind), handle))
-        return {name: np.array(own) for name, own in serials.items()}
+    def _serials(self, groups: Mapping[str, Group]) -> dict[str, Array]:
+        """By the name of each event that begins objects: their numbers."""
+        serials, calls = {}, []
+        for kind, (_, _, beginnings, _) in OBJECTS.items():
+            for name in filter(groups.__contains__, beginnings.split()):
+                own = groups[name]
+                if self._shared and kind in _BINDABLE:
+                    serials[name] = np.zeros(len(own), np.int64)
+                    keys = zip(own.head["device"].tolist(), own[kind].tolist(), strict=True)
+                    calls += zip(own.rows.tolist(), repeat((name, kind)), enumerate(keys))
+                else:
+                    serials[name] = np.arange(len(own)) + self._context.take_serials(len(own))
+        # In the order of the calls, so that the numbers are the same whichever side comes first.
+        for _, (name, kind), (place, (device, handle)) in sorted(calls):
+            assert self._shared
+            serials[name][place] = self._shared.for_events(device, object_type(kind), handle)
+        return serials
 
     def facts(self, group: Group, field: str) -> Array:
         return self.facts_at(self._rows(group, field), object_keys(group, field))
