@@ -23,6 +23,11 @@ _MEMORY = {
     HAZARDS.name: "what launches, transfers and indirect arguments access",
     UNINIT.name: "local and private variables, new buffers, and shared memory",
 }
+# In a trace that does not count workgroups, which is from before these looked at buffers.
+_EARLIER_MEMORY = {
+    RACES.name: "shared memory",
+    UNINIT.name: "local and private variables, and shared memory",
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,8 @@ def _within(coverage: Coverage, check: str) -> str:
         options.append("--trap-outputs")
     if check == LOOPS.name and plan.loop_limit:
         options.append(f"--loop-limit {plan.loop_limit}")
-    own = [_MEMORY[check]] if check in _MEMORY else []
+    memory = _MEMORY if plan.counts_workgroups else _EARLIER_MEMORY
+    own = [memory[check]] if check in memory else []
     if followed := followed_text(coverage, check):
         own.append(followed)
     return ", ".join(filter(None, (" ".join(options), " in ".join(own))))

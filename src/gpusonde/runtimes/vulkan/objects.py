@@ -12,7 +12,7 @@ from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.shared_serials import SharedSerials
 from gpusonde.runtimes.vulkan.names import enumerant_value
-from gpusonde.runtimes.vulkan.selection import OBJECTS
+from gpusonde.runtimes.vulkan.selection import OBJECTS, RESOURCES
 
 _FACTS = np.dtype(
     [
@@ -85,7 +85,7 @@ class Objects:
         return facts
 
     def _serials(self, groups: Mapping[str, Group]) -> dict[str, Array]:
-        """By the name of each event that begins objects: their numbers."""
+        """By the name of each event that begins objects: their numbers in the memory table."""
         serials, calls = {}, []
         for kind, (_, _, beginnings, _) in OBJECTS.items():
             for name in filter(groups.__contains__, beginnings.split()):
@@ -94,8 +94,10 @@ class Objects:
                     serials[name] = np.zeros(len(own), np.int64)
                     keys = zip(own.head["device"].tolist(), own[kind].tolist(), strict=True)
                     calls += zip(own.rows.tolist(), repeat((name, kind)), enumerate(keys))
-                else:
+                elif kind in (*_BINDABLE, *RESOURCES):
                     serials[name] = np.arange(len(own)) + self._context.take_serials(len(own))
+                else:
+                    serials[name] = np.zeros(len(own), np.int64)
         # In the order of the calls, so that the numbers are the same whichever side comes first.
         for _, (name, kind), (place, (device, handle)) in sorted(calls):
             assert self._shared
