@@ -27,7 +27,7 @@ def run(bodies, status, groups=1, second="other", head=HEAD, size=SIZE, steps=""
         f"constants L &data+64; dispatch {groups}"
         for name, body in bodies.items()
     )
-    script = f"""block heap 65536; buffer data 4096 in=heap fill=index; buffer other 4096 fill=index
+    script = f"""block heap 65536; buffer data 8192 in=heap fill=index; buffer other 4096 fill=index
     buffer alias 1024 in=heap at=256; image picture width=32 height=32; view view picture
     view texels data range=256; setlayout S 0:storage 1:storage 2:image 3:storage_texel; layout L S
     set s S; write s 0 data {second}; write s 2 view; write s 3 texels
@@ -105,6 +105,15 @@ def test_correct_twins():
 def test_the_same_value_from_many_is_a_note():
     result, _ = run({"flag": "a[0] = 1;"}, 0, groups=4)
     assert "several invocations write the same value" in result.stderr
+
+
+def test_a_shader_with_many_accesses_in_a_row():
+    """They are tested in loops, each of which must name the right line."""
+    lines = [f"total += a[I + {64 + 16 * n}];" for n in range(100)]
+    many = "\n".join(["uint total = 0;", *lines, "a[I + SHIFT] = total;"])
+    run({"apart": many.replace("SHIFT", "0")}, 0)
+    found = racing({"many": many.replace("I + SHIFT", f"I == 0 ? {65 + 16 * 41} : I")})["many"]
+    assert "many.comp:43" in f"{found.location} {found.message}"
 
 
 def test_aliases():

@@ -357,6 +357,15 @@ def test_aliased_buffers():
     )
 
 
+def test_a_shader_with_many_accesses_in_a_row():
+    head = "layout(binding = 0) buffer Data { uint data[]; };"
+    body = "\n".join(f"data[gl_WorkGroupID.x + {2 * n + 1}] = 1;" for n in range(100))
+    steps = f"pipeline many L {glsl(head, body)}", launch("many")
+    run(*steps, launch("load", 0, 2), validate=False)
+    (hazard,) = hazards(*steps, launch("load", 75, 0))
+    assert (hazard.earlier.location, hazard.memory.start) == ("test.comp:38", 300)
+
+
 def test_neighbouring_bytes():
     head = """#extension GL_EXT_shader_8bit_storage : require
     #extension GL_EXT_shader_explicit_arithmetic_types : require

@@ -18,8 +18,8 @@
     DO(CreateBuffer)                                                                               \
     DO(BeginCommandBuffer)                                                                         \
     DO(CmdDispatch)                                                                                \
-    DO(CmdCopyBuffer) DO(CmdFillBuffer) DO(CmdPipelineBarrier) DO(QueueSubmit) DO(WaitForFences)   \
-        DO(GetFenceStatus)
+    DO(CmdCopyBuffer)                                                                              \
+    DO(CmdFillBuffer) DO(CmdPipelineBarrier) DO(QueueSubmit) DO(WaitForFences) DO(GetFenceStatus)
 
 static PFN_vkGetInstanceProcAddr next_instance_proc;
 static PFN_vkGetDeviceProcAddr next_device_proc;

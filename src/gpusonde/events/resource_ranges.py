@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 from gpusonde.events.bindings import ArrayElement, Binding, Kind, State
-from gpusonde.events.memory import STRUCTURE
 from gpusonde.text import one_line, readable_size, shortened
 
 BUFFER, IMAGE = "buffer", "image"
@@ -13,7 +12,7 @@ _RESOURCE_KINDS = {
     Kind.STORAGE_IMAGE: IMAGE,
     Kind.SAMPLED_IMAGE: IMAGE,
     Kind.INPUT_ATTACHMENT: IMAGE,
-    Kind.STRUCTURE: STRUCTURE,
+    Kind.STRUCTURE: Kind.STRUCTURE,
 }
 
 

@@ -22,6 +22,9 @@ from gpusonde.spirv.ir.values import Bool, UInt, Variable
 
 # Each iteration selects its words from all the members'.
 _MOST_MEMBERS = 16
+# Mesa unrolls no loop that holds another, and a kernel's arrays then leave the registers. So in a
+# shader of no more accesses than this, which is quick to compile anyway, each has its own code.
+_FEW_ACCESSES = 64
 _BOUNDARIES = (Op.Label, Op.ControlBarrier, Op.FunctionCall, Op.DemoteToHelperInvocation)
 
 
@@ -120,6 +123,7 @@ class AccessBatches:
             # Code that goes before a boundary belongs to the stretch which that ends.
             stretch = bisect_right(self._boundaries, member.place.index - 1)
             groups[stretch, member.alike.use, sort_of(member.alike)].append(member)
+        size = _MOST_MEMBERS if sum(map(len, groups.values())) > _FEW_ACCESSES else 1
         for own in groups.values():
-            for start in range(0, len(own), _MOST_MEMBERS):
-                yield own[start : start + _MOST_MEMBERS]
+            for start in range(0, len(own), size):
+                yield own[start : start + size]

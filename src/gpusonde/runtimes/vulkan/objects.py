@@ -86,7 +86,8 @@ class Objects:
 
     def _serials(self, groups: Mapping[str, Group]) -> dict[str, Array]:
         """By the name of each event that begins objects: their numbers in the memory table."""
-        serials, calls = {}, []
+        serials: dict[str, Array] = {}
+        calls: list[tuple[int, tuple[str, str], tuple[int, tuple[int, int]]]] = []
         for kind, (_, _, beginnings, _) in OBJECTS.items():
             for name in filter(groups.__contains__, beginnings.split()):
                 own = groups[name]
