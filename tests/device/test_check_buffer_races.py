@@ -81,7 +81,7 @@ def test_races_across_workgroups():
         groups=8,
     )
     assert {"[1,0,0]", "[127,0,0]"} == {
-        re.search(r"by (\S+) at", found["far_apart"].message)[1],
+        re.search(r"by (\S+) of another workgroup at", found["far_apart"].message)[1],
         "[{},{},{}]".format(*found["far_apart"].invocation),
     }
 

@@ -102,9 +102,9 @@ def test_a_missing_barrier_is_told_in_full():
     ]
     assert lines[2].startswith('both touch bytes 16 to 32 of buffer "data", made at descriptors.c:')
     assert lines[3:] == [
-        "no barrier lies between them",
-        "fix: a barrier between them, with srcStageMask COMPUTE_SHADER, srcAccessMask "
-        "SHADER_WRITE, dstStageMask COMPUTE_SHADER, dstAccessMask SHADER_READ",
+        "no barrier for that memory lies between them",
+        "fix: a barrier between them for all that they share, with srcStageMask COMPUTE_SHADER, "
+        "srcAccessMask SHADER_WRITE, dstStageMask COMPUTE_SHADER, dstAccessMask SHADER_READ",
         "1 time in all",
     ]
     for party in (finding.hazard.earlier, finding.hazard.later):
@@ -113,11 +113,11 @@ def test_a_missing_barrier_is_told_in_full():
     assert str(finding) in result.stderr
     assert str(finding) in cli("findings", "trace").stdout
     assert cli("report", "trace", "-o", "page.html").status == 0
-    assert "no barrier lies between them" in Path("page.html").read_text()
+    assert "no barrier for that memory lies between them" in Path("page.html").read_text()
     record = json.loads(cli("findings", "trace", "--format", "jsonl").lines[0])
     assert record["hazard"]["earlier"]["launch"] == 1
     (sarif,) = json.loads(cli("findings", "trace", "--format", "sarif").stdout)["runs"]
-    assert "no barrier lies between them" in sarif["results"][0]["message"]["text"]
+    assert "no barrier for that memory lies between them" in sarif["results"][0]["message"]["text"]
 
 
 def test_the_correct_twin_is_clean_within_its_scope():
@@ -191,15 +191,14 @@ def test_only_what_is_touched_counts():
 
 
 def test_barriers_for_single_buffers():
-    other = "it is for another buffer or image"
     halves = barrier(on="data:16"), barrier(on="data+16:16")
     judged(
         {
             "whole": ([STORE, barrier(on="data"), LOAD],),
             "what is touched": ([STORE, barrier(on="data:32"), LOAD],),
             "in halves": ([STORE, *halves, LOAD],),
-            "one half": ([STORE, halves[0], LOAD], RAW, "it is for another range"),
-            "another": ([STORE, barrier(on="other"), LOAD], RAW, other),
+            "one half": ([STORE, halves[0], LOAD], RAW, "it is only for bytes 0 to 16"),
+            "another": ([STORE, barrier(on="other"), LOAD], RAW),
             "another orders execution": ([LOAD, barrier(on="other"), STORE],),
             "through an alias": ([STORE, barrier(on="alias"), LOAD],),
             "then global": ([STORE, barrier(seen=0, on="data"), barrier(made=0), LOAD],),
@@ -256,12 +255,26 @@ def test_two_transfers_are_found_where_they_were_recorded():
     (finding,) = trace.findings
     assert finding.location.startswith("ordering_verbs.h:")
     assert finding.message.startswith(
-        f"{RAW}: vkCmdFillBuffer wrote it, then vkCmdCopyBuffer read it"
+        f'{RAW}: vkCmdFillBuffer wrote buffer "data", then vkCmdCopyBuffer read buffer "data"'
     )
     assert (finding.hazard.memory.start, finding.hazard.memory.end) == (60, 64)
     cli("check", "--write-suppressions", "known.toml", "--", *scripted(script_of(*steps)))
     run(*steps, options=("--suppress", "known.toml"), validate=False)
     assert cli("report", "trace", "-o", "page.html").status == 0
+
+
+def test_each_pair_of_commands_is_a_finding_and_has_its_own_suppression():
+    known = UPLOAD, COUNT
+    cli("check", "--write-suppressions", "known.toml", "--", *scripted(script_of(*known)))
+    assert (
+        'hazard = "write after write: vkCmdCopyBuffer, then count, on data"'
+        in Path("known.toml").read_text()
+    )
+    _, trace = run(*known, "send", DOWNLOAD.replace("other", "other+64"), status=1)
+    assert [each.hazard.kind for each in trace.findings] == [WAW, RAW]
+    assert trace.findings[1].hazard.lines[-1].endswith("or wait for submit 1 before the other")
+    (new,) = gpusonde.open("trace", suppress="known.toml").findings
+    assert new.hazard.later.command == "vkCmdCopyBuffer"
 
 
 def test_events():

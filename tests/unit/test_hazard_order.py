@@ -122,7 +122,7 @@ class OneRecording(list):
 def suspected(program):
     batches = Batches(OneRecording(map(command_of, program)), None)
     batches.begin_batch(1)
-    batches.batch_runs(1, 1, 1)
+    batches.batch_runs(1, 1, 1, 1)
     batches.submit({}, {})
     for made, rivals, _ in batches.suspects:
         for rival in rivals:

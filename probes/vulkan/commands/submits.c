@@ -88,7 +88,7 @@ static void forward_batch(const Submit *submit, Batch *batch, bool has_launches,
     for (uint32_t index = 0; index < batch->count; index++) {
         const Recording *recording = batch->recordings[index];
         if (recording && settings.hazards)
-            call_batch_runs(log, recording->handle, first, batch->frame);
+            call_batch_runs(log, recording->handle, first, batch->frame, submit->number);
         if (recording && recording->now.count) {
             call_submit(log, recording->handle, first, recording->now.count);
             first += recording->now.count;

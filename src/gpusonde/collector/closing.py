@@ -21,6 +21,7 @@ from gpusonde.events.site_kinds import (
     ENDED,
     FINDING_KINDS,
     NEVER_ROBUST,
+    RACES,
     SAME_WRITES,
     UNDECIDED,
     UNFOLLOWED,
@@ -209,8 +210,11 @@ def _remarks(
     tally: Tally, sites: Sequence[Site], enabled: Mapping[str, Set[str]]
 ) -> Iterator[Notice]:
     fired = [sites[number] for number in sorted({*tally.delivered, *tally.over_limit})]
+    # Where a line has a true race, as `sum += 1` has, equal values are no comfort.
+    racing = {site.location for site in fired if site.kind == RACES}
     for location in dict.fromkeys(site.location for site in fired if site.kind == SAME_WRITES):
-        yield codes.SAME_WRITES(location=location)
+        if location not in racing:
+            yield codes.SAME_WRITES(location=location)
     features: set[str] = set()
     for site in fired:
         if site.kind == BOUNDS and site.binding and not site.format.startswith(NEVER_ROBUST):

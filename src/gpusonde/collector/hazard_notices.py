@@ -10,6 +10,7 @@ from gpusonde.events.firings import Firing
 from gpusonde.events.hazards import CountedHazard, Hazard, Party
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Origin, origin_text
+from gpusonde.events.resource_ranges import IMAGE, Resource
 from gpusonde.events.site_kinds import HAZARDS
 from gpusonde.events.sites import Site
 from gpusonde.runtimes.context import RunContext
@@ -57,7 +58,7 @@ def _completed(counted: CountedHazard, journal: Journal, context: RunContext) ->
 
 def _site(counted: CountedHazard, hazard: Hazard, journal: Journal) -> Site:
     """It is at a line of a shader if either has one, and else where the later was recorded."""
-    first, second = (_deed(each) for each in (hazard.earlier, hazard.later))
+    first, second = (_deed(each, hazard.memory.resource) for each in (hazard.earlier, hazard.later))
     text = f"{hazard.kind}: {first}, then {second}, and nothing orders them".replace("%", "%%")
     if site := counted.sites[1] or counted.sites[0]:
         return replace(site, format=text)
@@ -67,12 +68,14 @@ def _site(counted: CountedHazard, hazard: Hazard, journal: Journal) -> Site:
     return Site(HAZARDS, "", 0, text, (), file if line else "", line, shader_name=name)
 
 
-def _deed(party: Party) -> str:
+def _deed(party: Party, resource: Resource) -> str:
     if party.location:
         return f"{party.location} {party.action}"
+    # A number may be another in the next run.
+    memory = resource.label if resource.name else {IMAGE: "an image"}.get(resource.kind, "a buffer")
     if party.command:
-        return f"{party.command} {'wrote' if party.writes else 'read'} it"
-    return "a launch read it as indirect arguments"
+        return f"{party.command} {'wrote' if party.writes else 'read'} {memory}"
+    return f"a launch read its indirect arguments from {memory}"
 
 
 def _notice(number: int, counted: CountedHazard, context: RunContext) -> Notice:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from gpusonde.events.kernel_suffix import MARK
 from gpusonde.events.resource_ranges import Resource
 from gpusonde.text import counted, one_line
 
 if TYPE_CHECKING:
     from gpusonde.events.sites import Site
+
+SEMAPHORE_WAIT = "a wait for a semaphore"
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Party:
     launch: int | None = None
     frame: int = 0
     queue: int = 0  # counted from 0 on its device, in the order of their first use
+    submit: int = 0
     stage: str = ""
     location: str = ""
     code: str = ""
@@ -32,20 +36,27 @@ class Party:
     def noun(self) -> str:
         return "write" if self.writes else "read"
 
-    def text(self, shows_queue: bool) -> str:
+    @property
+    def name(self) -> str:
+        """Its command, or its kernel without a suffix."""
+        return self.command or self.kernel.partition(MARK)[0]
+
+    def text(self, other: Party) -> str:
         parts = [
             f"{self.kernel or 'a kernel'}, launch {self.launch}" if self.launch else self.command
         ]
         if self.frame > 1:
             parts.append(f"frame {self.frame}")
-        if shows_queue:
+        if self.submit != other.submit:
+            parts.append(f"in submit {self.submit}")
+        if self.queue != other.queue:
             parts.append(f"on queue {self.queue}")
         if self.location:
             parts.append(f"{self.action} at {self.location}")
         elif self.launch:
-            parts.append("read it as indirect arguments")
+            parts.append("read its indirect arguments")
         else:
-            parts.append("wrote it" if self.writes else "read it")
+            parts[0] = f"a {self.noun} by {self.command}"
         return ", ".join(parts) + _recorded(self.recorded_at, "; recorded at ")
 
 
@@ -98,29 +109,41 @@ class Hazard:
         return f"{self.later.noun} after {self.earlier.noun}"
 
     @property
-    def crosses_queues(self) -> bool:
-        return self.earlier.queue != self.later.queue
+    def signature(self) -> str:
+        """What a suppression matches. It survives an edit of the program or of its shaders."""
+        text = f"{self.kind}: {self.earlier.name}, then {self.later.name}"
+        name = self.memory.resource.name
+        return one_line(f"{text}, on {name}" if name else text)
 
     @property
     def lines(self) -> list[str]:
         lines = [
-            f"first: {self.earlier.text(self.crosses_queues)}",
-            f"then: {self.later.text(self.crosses_queues)}",
+            f"first: {self.earlier.text(self.later)}",
+            f"then: {self.later.text(self.earlier)}",
             str(self.memory),
+            str(self.barrier or self._lack),
+            f"fix: {self._fix}",
         ]
-        if self.barrier:
-            lines.append(str(self.barrier))
-        elif self.crosses_queues:
-            lines.append("no semaphore or fence lies between them")
-        else:
-            lines.append("no barrier lies between them")
-        if self.crosses_queues:
-            stage = self.masks.get("dstStageMask")
-            lines.append(f"fix: signal a semaphore after the first, and wait for it at {stage}")
-        else:
-            masks = ", ".join(f"{name} {flag}" for name, flag in self.masks.items())
-            lines.append(f"fix: a barrier between them, with {masks}")
         return [one_line(each) for each in lines]
+
+    @property
+    def _lack(self) -> str:
+        if self.earlier.queue != self.later.queue:
+            return "no semaphore or fence lies between them"
+        return "no barrier for that memory lies between them"
+
+    @property
+    def _fix(self) -> str:
+        stage = self.masks.get("dstStageMask")
+        if self.barrier and self.barrier.command == SEMAPHORE_WAIT:
+            return f"add {stage} to the stage mask of that wait"
+        if self.earlier.queue != self.later.queue:
+            return f"signal a semaphore after the first, and wait for it at {stage}"
+        masks = ", ".join(f"{name} {flag}" for name, flag in self.masks.items() if flag)
+        text = f"a barrier between them for all that they share, with {masks}"
+        if self.earlier.submit != self.later.submit:
+            text += f"; or wait for submit {self.earlier.submit} before the other"
+        return text
 
 
 @dataclass

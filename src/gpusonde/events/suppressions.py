@@ -49,6 +49,7 @@ class Suppression:
     file: tuple[str, ...] = ()
     line: tuple[int, int] | None = None
     code: tuple[str, ...] = ()
+    hazard: tuple[str, ...] = ()  # see `Hazard.signature`
     gap: tuple[str, ...] = ()  # with any, the entry is for gaps and not for findings
     # The code of the only consequences that go with its finding. With None, all do.
     consequences: tuple[str, ...] | None = None

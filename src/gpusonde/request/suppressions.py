@@ -21,7 +21,7 @@ from gpusonde.text import readable_size, shortened
 VERSION = 1
 TABLE = "suppress"
 MAX_BYTES = 4 << 20
-_GLOB_KEYS = ("check", "kernel", "file", "code", "gap", "consequences", "shader")
+_GLOB_KEYS = ("check", "kernel", "file", "code", "hazard", "gap", "consequences", "shader")
 _KEYS = (*_GLOB_KEYS, "line", "sites", "reason")
 # A header, or an inline table at the start of its line.
 _ENTRY_START = re.compile(rf"""\s*(\[\[\s*["']?{TABLE}["']?\s*\]\]|\{{)""")
@@ -160,11 +160,11 @@ def _suppression(entry: dict[str, Any], place: str) -> Suppression:
     reason = entry.get("reason")
     if not isinstance(reason, str) or not reason.strip():
         raise _MistakeError("reason", 'this entry needs a reason, such as reason = "never read"')
-    for key in ("code", "consequences", "shader", "sites"):
+    for key in ("code", "hazard", "consequences", "shader", "sites"):
         if key in entry and "gap" in globs:
             raise _MistakeError(key, f"a gap has no {key}; match it by kernel, file or line")
-    if not entry.keys() & {"kernel", "file", "line", "code", "gap"}:
-        problem = 'this entry has no kernel, file, line, code or gap; kernel = "*" matches all'
+    if not entry.keys() & {"kernel", "file", "line", "code", "hazard", "gap"}:
+        problem = 'this entry has no kernel, file, line, code, hazard or gap; kernel = "*" fits all'
         raise _MistakeError("", problem)
     if "file" in globs:
         globs["file"] = tuple(map(_file_glob, globs["file"]))

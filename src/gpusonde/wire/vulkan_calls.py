@@ -208,7 +208,7 @@ CALLS = {
     # A batch begins, and a `TableRequest` ends it. `first` is the number of the first launch.
     "begin_batch": "queue",
     "batch_waits": "semaphore value stages",
-    "batch_runs": "commands first frame",
+    "batch_runs": "commands first frame submit",
     "batch_signals": "semaphore value stages",
     "batch_fence": "fence",
     "timeline": "semaphore value",

@@ -184,6 +184,9 @@ def _printable(resource: AccessedResource) -> AccessedResource:
 def _line_of(fired: FiredSite) -> Hashable:
     """Equal for the sites of one source line, also in several shaders that were built from it."""
     site = fired.site
+    if hazard := fired.hazard:
+        # One barrier would order all that these two commands share.
+        return hazard.signature, hazard.earlier.recorded_at, hazard.later.recorded_at
     if site.line:
         return (site.file, site.line, site.source or site.shader)
     if not site.shader:

@@ -65,6 +65,13 @@ class Finding(Occurrence):
         return list(dict.fromkeys(each.check for each in self.occurrences))
 
     @property
+    def what_is_shared(self) -> str:
+        """With the sites of `same_line`."""
+        if self.hazard:
+            return "between the same commands"
+        return "on the same line" if self.line else "from the same operation"
+
+    @property
     def headline(self) -> str:
         level = "error" if self.state == "found" else self.state
         return f"{self.location}: {level}: {self.message} [{self.check}]"
@@ -77,8 +84,7 @@ class Finding(Occurrence):
             lines = [*self.hazard.lines, f"{self.how_often} in all"]
         if self.resource:
             lines.append(str(self.resource))
-        alike = "on the same line" if self.line else "from the same operation"
-        lines += _listed(alike, self.same_line, lambda each: each.message)
+        lines += _listed(self.what_is_shared, self.same_line, lambda each: each.message)
         if self.hint:
             lines.append(self.hint)
         lines += _listed("it leads to", self.consequences, lambda e: f"{e.location}: {e.message}")
@@ -100,9 +106,13 @@ class Finding(Occurrence):
 def _listed(
     lead: str, occurrences: tuple[Occurrence, ...], text_of: Callable[[Occurrence], str]
 ) -> list[str]:
-    lines = [f"{lead}: {text_of(e)} [{e.check}], in {e.how_often}" for e in occurrences]
+    lines = [f"{lead}: {text_of(e)} [{e.check}], {_frequency(e)}" for e in occurrences]
     if len(lines) <= _MOST_LISTED + 1:
         return lines
     rest = occurrences[_MOST_LISTED:]
     checks = ", ".join(dict.fromkeys(each.check for each in rest))
     return [*lines[:_MOST_LISTED], f"{lead}: {counted(len(rest), 'more site')} [{checks}]"]
+
+
+def _frequency(occurrence: Occurrence) -> str:
+    return occurrence.how_often if occurrence.hazard else f"in {occurrence.how_often}"

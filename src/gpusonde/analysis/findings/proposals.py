@@ -26,7 +26,8 @@ from gpusonde.text import one_line, shortened
 Proposal = dict[str, Any]
 _UNREVIEWED = "Not reviewed yet"
 _LONGEST_REASON = 80
-_VARYING = re.compile(r"shader-[0-9a-f]{8}(#\d+)?|\d[\d,]* \S+")
+_SHADER_ID = "shader-[0-9a-f]{8}"
+_VARYING = re.compile(rf"{_SHADER_ID}(#\d+)?|\d[\d,]* \S+")
 
 
 def proposals(findings: Findings) -> list[Proposal]:
@@ -39,8 +40,9 @@ def proposals(findings: Findings) -> list[Proposal]:
 def _for_chains(chains: Sequence[Chain]) -> Proposal:
     first = chains[0].origin
     entry = _match(first)
-    if first.site.lacks_source:
-        # Far more places have one expression than one line of source.
+    # Far more places have one expression, or a kernel with no name, than one line of source.
+    is_vague = ID_PREFIX in first.hazard.signature if first.hazard else first.site.lacks_source
+    if is_vague and first.site.shader:
         fired = [each for chain in chains for each in chain.sites if _match(each) == entry]
         entry["shader"] = _one_or_all(sorted({each.site.shader for each in fired}))
         entry["sites"] = len(fired)
@@ -52,6 +54,9 @@ def _for_chains(chains: Sequence[Chain]) -> Proposal:
 
 def _match(fired: FiredSite) -> Proposal:
     site, match = fired.site, Proposal(check=fired.site.kind.name)
+    if fired.hazard:
+        parts = re.split(_SHADER_ID, fired.hazard.signature)
+        return match | {"hazard": f"{ID_PREFIX}*".join(map(literal, parts))}
     if site.file:
         match["file"] = _file_name(site.file)
     elif names := _kernel_names(fired.kernels):
@@ -61,8 +66,6 @@ def _match(fired: FiredSite) -> Proposal:
     elif site.line:
         # As in a trace that was saved without its shaders.
         match["line"] = site.line
-    elif not site.shader:
-        match["file"] = literal(site.file_name)
     else:
         match["kernel"] = ID_PREFIX + site.shader
     return match

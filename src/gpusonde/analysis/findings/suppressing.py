@@ -106,6 +106,8 @@ class _SiteMatcher:
     def _matches(self, entry: Suppression, fired: FiredSite) -> bool:
         if not entry.fits_check(fired.site.kind.name):
             return False
+        if entry.hazard and not (fired.hazard and fits(entry.hazard, [fired.hazard.signature])):
+            return False
         others = _left_out(entry, fired.kernels)
         if entry.kernel and len(others) == len(fired.kernels):
             return False

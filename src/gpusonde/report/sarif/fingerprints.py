@@ -32,6 +32,9 @@ def finding_identity(finding: Finding, fired: FiredSite | None) -> Identity:
         stable = (finding.check, uri, level, _without_numbers(finding.message))
         return Identity(stable, line, f"{finding.location}: {finding.message}")
     site = fired.site
+    if fired.hazard:
+        stable = (finding.check, uri, "error", _without_numbers(fired.hazard.signature))
+        return Identity(stable, line or site.instruction, " ".join(fired.hazard.later.recorded_at))
     # A trace that was saved without its shaders has no code.
     code = "".join((fired.stable_code or _without_numbers(site.format)).split())
     names = () if site.file else sorted({_without_hash(each.base_name) for each in fired.kernels})

@@ -32,7 +32,10 @@ def results_of(trace: TraceFindings) -> Iterator[tuple[Identity, Result]]:
 
 
 def _of_finding(finding: Finding) -> Result:
-    related = [("on the same line", each) for each in finding.same_line]
+    related = [
+        (finding.what_is_shared if finding.hazard else "on the same line", each)
+        for each in finding.same_line
+    ]
     related += [("it leads to", each) for each in finding.consequences]
     lines = list(map(escaped, _own_lines(finding)))
     # GitHub shows a related location only where the message links to it.

@@ -29,7 +29,7 @@ from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.device.texels import AXES
 from gpusonde.passes.device.windows import Spot, Windows
 from gpusonde.passes.device.words import WORD, index_word, to_words
-from gpusonde.printf.types import Scalar
+from gpusonde.printf.types import Scalar, choice_of
 from gpusonde.spirv.analysis.accesses import BUFFERS, Access, Mode
 from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.ir.spec import Dim, ExecutionModel, Op, Scope
@@ -38,8 +38,10 @@ from gpusonde.wire.device_memory import LONG_ATOMICS
 
 # As the memory of sites, these keep their reports apart from those of shared memory.
 _MEMORY, _UNEXPANDED = "buffer", "buffer alone"
-# A report remembers the low word of its rival's stamp, and shows its id and its line.
-_SHOWN_OF_RIVAL = 4
+# A report remembers the low word of its rival's stamp, and shows its id, its workgroup and its line.
+_SHOWN_OF_RIVAL = 5
+_WORKGROUP_PLACE = 3
+_WORKGROUPS = choice_of("", " of another workgroup")
 _OTHER_STAGES = "races on buffers and images in tessellation, geometry, mesh and hit shaders"
 _SAME_PIXEL = "races between fragments of one pixel"
 _SIGNALS = "a race on a buffer or an image depends on what the shader's fences and atomics order"
@@ -244,10 +246,13 @@ class DeviceMemoryRaces(CheckPass):
         for (is_write, opening), of_sort in groupby(self._patterns, _sort_of):
             count = len(list(of_sort))
             if is_write or access.mode.writes:
-                message = race_format(is_write, AN_INVOCATION, opening, text)
+                message = race_format(is_write, f"{AN_INVOCATION}%_", opening, text)
                 site, extra = self._site(alike, message, _SHOWN_OF_RIVAL + len(indexes), spot)
                 is_this = is_race & rival.is_named & (number - first < count)
-                yield Report(is_this, replace(site, memory=_MEMORY), [rival.low, *indexes, *extra])
+                types = list(site.arguments)
+                types[_WORKGROUP_PLACE] = _WORKGROUPS
+                site = replace(site, memory=_MEMORY, arguments=tuple(types))
+                yield Report(is_this, site, [rival.low, *indexes, *extra])
             first += count
         site, extra = self._site(
             alike, f"race with a distant invocation: {text}", len(indexes), spot
@@ -280,8 +285,16 @@ class DeviceMemoryRaces(CheckPass):
     def _expand(self, words: list[UInt]) -> list[UInt]:
         stamps, (low, *others) = self._stamps, words
         lines = [Place.of(each.pattern.site).number for each in self._patterns]
-        invocation = stamps.invocations.global_id(stamps.invocation.of(low))
-        return [*invocation, self.code.choose(stamps.pattern.of(low), lines), *others]
+        who = stamps.invocation.of(low)
+        is_far = ~stamps.invocations.is_in_own_group(who)
+        has_groups = all(e.model == ExecutionModel.GLCompute for e in self.module.entry_points)
+        line = self.code.choose(stamps.pattern.of(low), lines)
+        return [
+            *stamps.invocations.global_id(who),
+            is_far.select(int(has_groups), 0),
+            line,
+            *others,
+        ]
 
 
 def _writes(alike: Alike) -> bool:

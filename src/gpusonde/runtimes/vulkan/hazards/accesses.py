@@ -86,6 +86,7 @@ class Step(NamedTuple):
     queue: int  # counted from 0 on its device
     position: int  # among all the device's commands
     frame: int
+    submit: int = 0
     launch: int = 0
     kernel: int = 0  # the probe's id for it
 

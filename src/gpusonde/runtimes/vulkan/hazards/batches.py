@@ -46,6 +46,7 @@ class Batch:
     signals: list[_Semaphore] = field(default_factory=list)
     fence: int = 0
     frame: int = 0
+    submit: int = 0
     # Each command buffer's commands, and the number of its first launch.
     runs: list[tuple[list[Command], int]] = field(default_factory=list)
     launches: Mapping[int, RecordedLaunch] = field(default_factory=dict)
@@ -108,9 +109,9 @@ class Batches:
     def batch_fence(self, fence: int) -> None:
         self._next[1].fence = fence
 
-    def batch_runs(self, commands: int, first: int, frame: int) -> None:
+    def batch_runs(self, commands: int, first: int, frame: int, submit: int) -> None:
         self._next[1].runs.append((self._commands.of(commands), first))
-        self._next[1].frame = frame
+        self._next[1].frame, self._next[1].submit = frame, submit
 
     def queue_idle(self, handle: int) -> None:
         for own, state in self._queues.items():
@@ -174,7 +175,14 @@ class Batches:
         queue, position = batch.queue, self._position
         kernel = batch.launches[launch].kernel if launch in batch.launches else 0
         step = Step(
-            command.kind, command.stack, queue.number, position, batch.frame, launch, kernel
+            command.kind,
+            command.stack,
+            queue.number,
+            position,
+            batch.frame,
+            batch.submit,
+            launch,
+            kernel,
         )
         if command.kind == SET_EVENT:
             clock = queue.first_scope(first_stages(command.stages), position)

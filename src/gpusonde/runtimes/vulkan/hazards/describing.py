@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gpusonde.events import hazards
 from gpusonde.events.hazards import CountedHazard, Hazard, NearestBarrier, Party, SharedMemory
 from gpusonde.events.memory_uses import Pattern
 from gpusonde.events.resource_ranges import BUFFER, IMAGE, Resource
@@ -16,7 +17,7 @@ from gpusonde.runtimes.vulkan.hazards.judging import Conflict
 from gpusonde.runtimes.vulkan.hazards.runs import Runs
 from gpusonde.wire.vulkan_calls import Recorded
 
-_UNRECORDED = {SUBPASS: "a subpass dependency", SEMAPHORE_WAIT: "a wait for a semaphore"}
+_UNRECORDED = {SUBPASS: "a subpass dependency", SEMAPHORE_WAIT: hazards.SEMAPHORE_WAIT}
 
 
 def command_name(kind: int) -> str:
@@ -73,6 +74,7 @@ def _party(made: Made, site: Site | None, kernels: KernelBook) -> Party:
         launch=step.launch or None,
         frame=step.frame,
         queue=step.queue,
+        submit=step.submit,
         stage=way.stage.name.removesuffix("_SHADER").replace("_", " ").lower() if site else "",
         location=site.location if site else "",
         code=site.source if site else "",

@@ -16,13 +16,13 @@ def stage_flag(stage: Stage) -> str:
 
 def needed_masks(earlier: Way, later: Way) -> dict[str, str]:
     """A write after a read needs only an execution dependency."""
-    if not earlier.writes:
-        return {"srcStageMask": stage_flag(earlier.stage), "dstStageMask": stage_flag(later.stage)}
+    made = earlier.kind.flag if earlier.writes else ""
+    seen = f"{Kind.STORAGE.flag} | " * later.also_reads + later.kind.flag
     return {
         "srcStageMask": stage_flag(earlier.stage),
-        "srcAccessMask": earlier.kind.flag,
+        "srcAccessMask": made,
         "dstStageMask": stage_flag(later.stage),
-        "dstAccessMask": f"{Kind.STORAGE.flag} | " * later.also_reads + later.kind.flag,
+        "dstAccessMask": made and seen,
     }
 
 
@@ -38,7 +38,14 @@ def nearest(
                     (each, [f"its stage mask lacks {stage_flag(later.access.way.stage)}"])
                 )
         elif each.step.position > earlier.position and earlier.step.queue == later.step.queue:
-            for barrier in each.barriers:
+            # One for another resource is most likely right for that.
+            for barrier in (e for e in each.barriers if e.space in (0, earlier.access.space)):
+                if (
+                    barrier.space
+                    and earlier.access.space > 0
+                    and not _is_of_buffer(barrier, earlier)
+                ):
+                    continue
                 candidates.append((each, list(_faults(each, barrier, earlier, later, common))))
     return min(candidates, key=lambda each: len(each[1]), default=None)
 
@@ -67,13 +74,15 @@ def _faults(
         yield f"its dstStageMask lacks {stage_flag(second.stage)}"
     if reading and not masks.target_accesses & reading.flags:
         yield f"its dstAccessMask lacks {reading.flag}"
-    if first.writes and barrier.space:
-        inside = Runs.of(barrier.reach) & common
-        if barrier.space != earlier.access.space:
-            yield "it is for another buffer or image"
-        elif inside.size < common.size:
-            yield (
-                "its range leaves out some of what they share"
-                if inside
-                else "it is for another range"
-            )
+    if first.writes and barrier.space and (Runs.of(barrier.reach) & common).size < common.size:
+        if later.access.resource.shape:
+            yield "it is for other levels or layers"
+        else:
+            (start, end), (_, origin) = barrier.reach[0], later.access.resource.place
+            yield f"it is only for bytes {start - origin} to {end - origin}"
+
+
+def _is_of_buffer(barrier: Barrier, made: Made) -> bool:
+    """Buffers in one block of memory have one space."""
+    buffer, (start, end) = made.access.resource, barrier.reach[0]
+    return start < buffer.place[1] + buffer.size and buffer.place[1] < end
