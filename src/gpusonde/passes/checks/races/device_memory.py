@@ -38,7 +38,7 @@ from gpusonde.wire.device_memory import LONG_ATOMICS
 
 # As the memory of sites, these keep their reports apart from those of shared memory.
 _MEMORY, _UNEXPANDED = "buffer", "buffer alone"
-# A report remembers the low word of its rival's stamp, and shows its id, its workgroup and its line.
+# A report remembers the low word of its rival's stamp. It shows the id, the workgroup and the line.
 _SHOWN_OF_RIVAL = 5
 _WORKGROUP_PLACE = 3
 _WORKGROUPS = choice_of("", " of another workgroup")
