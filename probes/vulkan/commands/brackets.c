@@ -141,6 +141,10 @@ static void open_group(Device *device, const Brackets *brackets, const Batch *ba
 
 static void close_group(const Device *device, Brackets *brackets, const Batch *batch, Group group,
                         VkCommandBuffer commands) {
+    /* lavapipe 22.3 skips a barrier that begins a command buffer, though draws may still run. */
+    if (group.launches && device->type == VK_PHYSICAL_DEVICE_TYPE_CPU &&
+        marks_are_on(device, brackets->family))
+        mark_nothing(device, commands, batch->banks);
     uint32_t slots = digest_sheet_slots(&brackets->digests, group.launches);
     digest_sheet_copy(&brackets->digests, device, slots, commands);
     uint64_t first = group.first_launch;

@@ -58,16 +58,7 @@ void digest_sheet_copy(DigestSheet *sheet, const Device *device, uint32_t slots,
     if (!slots)
         return;
     VkBufferCopy region = {sheet->offset, READBACK_START + sheet->used, slots * sizeof(DigestSlot)};
-    /* lavapipe 22.3 skips a barrier that begins a command buffer, though earlier draws may still be
-     * running. So something comes first: the place that the copy is about to fill is cleared. */
-    device->dispatch.driver.CmdFillBuffer(commands, sheet->readback.buffer, region.dstOffset,
-                                          sizeof(uint32_t), 0);
-    VkMemoryBarrier cleared = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_TRANSFER_WRITE_BIT,
-                               VK_ACCESS_TRANSFER_WRITE_BIT};
     order(sheet, device, commands);
-    device->dispatch.driver.CmdPipelineBarrier(commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
-                                               VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 1, &cleared, 0,
-                                               NULL, 0, NULL);
     device->dispatch.driver.CmdCopyBuffer(commands, sheet->workspace, sheet->readback.buffer, 1,
                                           &region);
     sheet->used += region.size;

@@ -16,7 +16,7 @@ static void order(const Device *device, VkCommandBuffer commands, const VkBuffer
                                                   .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
                                                   .buffer = buffers[index],
                                                   .offset = start,
-                                                  .size = sizeof(LaunchWords)};
+                                                  .size = sizeof(LaunchBank)};
     device->dispatch.driver.CmdPipelineBarrier(commands, earlier, later, 0, 0, NULL, count,
                                                barriers, 0, NULL);
 }
@@ -100,6 +100,10 @@ void mark_base(const Device *device, VkCommandBuffer commands, uint32_t banks,
         words.not_span = UINT32_MAX;
     }
     write_words(device, commands, banks, WORD(base), &words, sizeof words);
+}
+
+void mark_nothing(const Device *device, VkCommandBuffer commands, uint32_t banks) {
+    write_words(device, commands, banks, offsetof(LaunchBank, spare), &(uint32_t){0}, WORD_BYTES);
 }
 
 void mark_end(const Device *device, VkCommandBuffer commands, uint32_t banks) {

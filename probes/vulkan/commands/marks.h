@@ -24,3 +24,5 @@ void mark_base(const Device *device, VkCommandBuffer commands, uint32_t banks,
                const Recording *recording, uint64_t first, uint32_t count, uint32_t frame,
                LaunchWords words);
 void mark_end(const Device *device, VkCommandBuffer commands, uint32_t banks);
+/* Writes a word that nothing reads, for the sake of the barrier after it. */
+void mark_nothing(const Device *device, VkCommandBuffer commands, uint32_t banks);

@@ -123,7 +123,8 @@ class LaunchBank(ctypes.Structure):
     _fields_ = (
         ("launch", LaunchWords),  # written by transfers on the device, between launches
         ("workspace", ctypes.c_uint64),  # its address or 0, written before the ring is first used
-        ("line", _Word * (_LINE_WORDS - 12)),
+        ("spare", _Word),  # written by transfers, and never read
+        ("line", _Word * (_LINE_WORDS - 13)),
     )
 
 

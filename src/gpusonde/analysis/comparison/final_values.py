@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusonde.analysis.comparison.hashes import hash_sums, scrambled
+from gpusonde.analysis.comparison.pushed_addresses import PushedAddresses
 from gpusonde.analysis.comparison.side import TARGET_BITS, Side
 from gpusonde.analysis.dumps import Channel, whole_launches
 from gpusonde.analysis.launches.index import NOWHERE, find
@@ -90,13 +91,14 @@ def element_ends(
     side: Side, launch_keys: Array | None
 ) -> Iterator[tuple[Channel, Array, Array, FinalValues]]:
     """For each element that a launch stored, one of its rows, a hash of its index, and its end."""
+    addresses = PushedAddresses(side.reader, launch_keys)
     for channels in whole_launches(side.reader, launch_keys):
         for channel, stores in channels.items():
             if channel.is_load:
                 continue
             # Each axis adds nothing at index 0, since a build may lack an axis that the other has.
             indexes = np.zeros(len(stores.rows), np.uint64)
-            for axis in stores.indexes.T:
+            for axis in addresses.counted_from_address(stores).indexes.T:
                 indexes = np.where((indexes == 0) & (axis == 0), indexes, scrambled(indexes, axis))
             keys = scrambled(stores.keys, indexes)
             _, firsts, elements = np.unique(keys, return_index=True, return_inverse=True)
