@@ -32,7 +32,7 @@ test: ready node_modules/.tools
 # The newer lavapipe has every feature that the tests use, so there a skip is a failure.
 test-newer: ready
 	scripts/with-newer-vulkan $(BIN)/pytest -n auto --dist worksteal --no-skips \
-		-m 'unit or passes or device or newer_vulkan' $(PYTEST_FLAGS)
+		-m 'unit or passes or (device and not driver_independent) or newer_vulkan' $(PYTEST_FLAGS)
 
 test-drivers: test-compilers test-swiftshader test-level-zero
 
@@ -49,7 +49,7 @@ test-compilers: ready
 
 test-swiftshader: ready
 	VK_DRIVER_FILES=$(SWIFTSHADER) $(BIN)/pytest -n auto --dist worksteal --device SwiftShader \
-		-m '(unit or passes or device) and not driver_independent' $(PYTEST_FLAGS)
+		-m 'device and not driver_independent' $(PYTEST_FLAGS)
 
 # The first run puts Renode, 974 MB, in build/renode.
 test-renode: ready

@@ -60,3 +60,7 @@ def makes_a_nan_of_a_negative_logarithm():
 @cache
 def packs_a_large_half_as_infinity():
     return math.isinf(_computed("unpackHalf2x16(packHalf2x16(vec2(x))).x", 70000))
+
+
+def has_long_atomics():
+    return bool(re.search(r"shaderBufferInt64Atomics += true", _description()))

@@ -227,6 +227,7 @@ def test_a_large_array_costs_its_rows_once():
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 def test_a_program_that_submits_again_and_again_does_not_outrun_the_collector():
     script = f"""{one_storage_buffer(glsl(DATA, "data[0] = 1;"))}; begin again; use P; bind L 0 s
     repeat 1000; dispatch 0 barrier=0; done; end; repeat 60; submit again; done"""
@@ -254,6 +255,7 @@ def run_captures(*scripts):
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 def test_a_capture_knows_what_was_written_before_it():
     made = one_storage_buffer(glsl(DATA, "data[0] = 1;"))
     run_captures(f"{made}; begin again; use P; bind L 0 s; dispatch; end", "submit again")
@@ -262,6 +264,7 @@ def test_a_capture_knows_what_was_written_before_it():
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 def test_a_replacement_is_listed_with_its_own_uses_and_so_is_a_kernel_that_is_filtered_out():
     code = glsl(DATA, "data[0] = 1;")
     other = glsl(DATA, "data[1] = data[0];", "other.comp")
@@ -309,6 +312,7 @@ def test_a_ray_trace_binds_its_acceleration_structure():
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 def test_a_run_with_no_check_tracks_nothing():
     script = (
         f"{one_storage_buffer(glsl(DATA, 'data[0] = 1;'))}; use P; bind L 0 s; dispatch; submit"

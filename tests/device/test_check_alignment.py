@@ -77,6 +77,7 @@ def test_an_address_in_no_buffer_is_not_also_called_misaligned():
 
 @pytest.mark.endangers_gpu("glslang's claim is false, and a GPU may rely on it")
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 def test_a_correct_copy_is_not_blamed_for_what_glslang_claims_of_its_parts():
     declarations = """struct Flagged { uint a, b, c, d, e; bool f; };
     layout(buffer_reference, buffer_reference_align = 4) buffer Far { Flagged it; };"""

@@ -13,7 +13,7 @@ from gpusonde.spirv.ir.editor import encode
 from gpusonde.spirv.ir.module import DataGraphError, Module, ModuleError, string_words
 from gpusonde.spirv.ir.spec import Capability, Decoration, Op, StorageClass
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 
 def graph_instructions():

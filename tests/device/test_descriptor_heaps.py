@@ -5,7 +5,7 @@ from building import compile_source
 from checking import written
 from running import command, observe
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 SOURCE = """#version 460
 layout(local_size_x = 4) in;

@@ -46,6 +46,7 @@ def rows(result):
     return {name: (outcome, details) for name, outcome, details in found}
 
 
+@pytest.mark.newer_vulkan
 def test_the_block_names_the_system_and_each_case_and_no_path(tmp_path):
     result = cli("doctor", "--full", env={"VK_PRIVATE": str(tmp_path)})
     assert result.status == 0, result.stdout

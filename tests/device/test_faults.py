@@ -160,6 +160,7 @@ def sanitizer_cases():
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 @pytest.mark.parametrize("sharing", ["import", "copy"])
 @pytest.mark.parametrize(
     "case", ["threads", "vulkan-1.0", "inline", "object", "library", "memory", "copies", "card"]

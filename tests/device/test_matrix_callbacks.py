@@ -7,7 +7,7 @@ from digesting import assert_matches_the_buffer, dumped
 from running import run_compute
 from tensor_model import matrix2_shader
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 SETTINGS = {"with": "matrix2", "memory_model": 1, "in": "in"}
 FUNCTIONS = """layout(binding = 0) buffer Floats { float v[]; };

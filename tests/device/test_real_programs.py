@@ -12,7 +12,7 @@ from running import cli, execute, faults, observe
 import gpusonde
 from gpusonde.symbols.demangle import demangle
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 SLANG_PROGRAM = [sys.executable, PROGRAMS / "slang_print.py"]
 

@@ -14,7 +14,7 @@ from gpusonde.events.sites import shader_id
 from gpusonde.request.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 PRINTS = DOUBLES.replace("2 * i;", '2 * i; debugPrintfEXT("i=%u", i);')
 PRINTED = [f"new.comp:5 [{i},0,0] i={i}" for i in range(4)]

@@ -13,7 +13,7 @@ import gpusonde
 from gpusonde.request.replacement import load_replacement
 from gpusonde.spirv.ir.module import Module
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 SIZED = "layout(constant_id = 0) const uint N = 4;"
 

@@ -32,12 +32,14 @@ def run_all_at_once(shared_bytes, *options):
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 @pytest.mark.parametrize("shared_bytes", [2, 4096])
 def test_many_workgroups_are_followed_at_once(shared_bytes):
     assert "ran at once" not in run_all_at_once(shared_bytes, "--group", "all").stderr
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 def test_workgroups_that_find_the_pool_full_are_a_gap():
     # Each of these shadows is more than half of the largest, of which the pool holds 28.
     gap = r"incomplete: .* (\d+) workgroups not checked for (\w+): too many ran at once"
@@ -46,6 +48,7 @@ def test_workgroups_that_find_the_pool_full_are_a_gap():
 
 
 @pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
 def test_extra_workgroups_that_find_the_pool_full_only_lower_the_share():
     # The first two and the last, and as many others as the spare units hold.
     said = run_all_at_once(32768).stderr

@@ -17,7 +17,7 @@ from tensor_model import CONSTANT, MIRROR, UNDEFINED, WHOLE, Tensor, matrix2_sha
 
 import gpusonde
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 WORDS, CASE_WORDS, CASES = 1 << 15, 32, 400
 # Each workgroup has its case in the buffer, and notes there which accesses were carried out.

@@ -14,7 +14,7 @@ from gpusonde.request.parsers import parse_watch
 from gpusonde.spirv.ir.module import Module
 from gpusonde.spirv.ir.spec import Op
 
-pytestmark = pytest.mark.driver_independent
+pytestmark = [pytest.mark.driver_independent, pytest.mark.newer_vulkan]
 
 WGSL = """struct Uniforms { t: f32, gain: f32, tint: vec4f }
 struct Varyings { @builtin(position) pos: vec4f, @location(0) shade: f32 }

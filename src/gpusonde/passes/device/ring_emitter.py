@@ -185,7 +185,7 @@ class RingEmitter(Emitter):
 
     def _load_launch_words(self) -> list[UInt]:
         """Returns those of `LaunchWords`, and then the two of the workspace's address."""
-        start, end = Counters.banks.offset, Counters.banks.offset + ring.LaunchBank.line.offset
+        start, end = Counters.banks.offset, Counters.banks.offset + ring.LaunchBank.spare.offset
         quads = (
             self._launch_counters.load_quad(e // QUAD_BYTES) for e in range(start, end, QUAD_BYTES)
         )
