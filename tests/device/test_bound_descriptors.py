@@ -191,12 +191,12 @@ def test_a_mutable_descriptor_of_another_type_is_mistyped_and_has_no_resource(co
 
 @pytest.mark.endangers_gpu("the set does not suit the pipeline")
 def test_a_set_with_another_type_than_the_shader_needs_is_not_clean():
-    # An array's length would be whatever the driver makes of such a descriptor.
-    code = glsl("layout(binding = 0) buffer Data { uint word; };", "word = 1;")
     script = f"""buffer a 16; setlayout S 0:storage; setlayout U 0:uniform; layout L S; layout M U
-    pipeline P L {code}; set u U; write u 0 a
+    pipeline P L {glsl(DATA, "data[0] = 1;")}; set u U; write u 0 a
     use P; bind M 0 u; dispatch; submit"""
-    run_script(script, "--fail-on", "bounds", status=125, validate=False)
+    # A driver may give such a descriptor the length 0, and then there is a finding too.
+    result, _ = run_script(script, "--check", "bounds", validate=False)
+    assert "1 invocation not checked for bounds" in result.stderr
     assert table("state", "name") == [("mistyped", "")]
 
 

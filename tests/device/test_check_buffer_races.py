@@ -7,7 +7,7 @@ from checking import checked, clean, texts
 from descriptor_scripts import COVER, glsl, run_script
 from running import faults
 
-pytestmark = [pytest.mark.filterwarnings("ignore:gpusonde")]
+pytestmark = [pytest.mark.filterwarnings("ignore:gpusonde"), pytest.mark.needs("has_long_atomics")]
 HEAD = """layout(binding = 0) buffer A { uint a[]; };
 layout(binding = 1) buffer B { uint b[]; };
 layout(binding = 2, r32ui) uniform uimage2D picture;

@@ -5,6 +5,7 @@ import re
 import pytest
 from building import compute
 from checking import MATRICES, SUBGROUPS, checked, clean, matrix_prelude, texts, written
+from device_needs import has_long_atomics
 from running import cli, command
 
 SHARED = "shared uint s[64];\n#define t gl_LocalInvocationIndex\n"
@@ -168,3 +169,8 @@ def test_atomics_that_order_memory_are_a_gap():
         s[0], 1, gl_ScopeWorkgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);"""
     result = raced(body, declarations=MODEL, memory_model=1, status=125)
     assert "atomics that acquire or release" in result.notices[-1]
+
+
+def test_a_device_without_long_atomics_says_that_buffers_are_not_looked_at():
+    result = is_clean("s[t] = t; data[t] = s[t];")
+    assert ("the device has no 64-bit atomics" in result.stderr) != has_long_atomics()
