@@ -48,8 +48,7 @@ def test_a_correct_kernel_is_clean_and_keeps_its_results(name, settings, optimis
 def test_one_run_finds_every_bug_and_so_do_its_trace_and_its_page():
     options = ("--check", "all", "--loop-limit", "10", "-o", "trace")
     # The validation layer may see the planted hazard in the instrumented shader alone.
-    ignored = {"VK_LAYER_MESSAGE_ID_FILTER": "VALIDATION-SETTINGS,SYNC-HAZARD-READ-AFTER-WRITE"}
-    result = observe(with_every_bug(twice=1), *options, env=ignored)
+    result = observe(with_every_bug(twice=1), *options, validate=False)
     rows = [row for row in gpusonde.open("trace").messages.to_pylist() if row["kind"] != "hazards"]
     assert {row["kind"]: row["line"] for row in rows} == LINES
     assert {(row["kernel"], row["launch"]) for row in rows} == {("faulty", 1), ("faulty", 2)}

@@ -11,7 +11,7 @@ _INSTRUCTION = re.compile(r"^\t(\w+) *(.*?) *; [0-9a-f]{8}", re.MULTILINE)
 SQUARE_ROOT = "data[i] = floatBitsToUint(sqrt(uintBitsToFloat(data[i])));"
 SHARING = "cells[i] = data[i]; barrier(); data[i] = cells[63 - i];"
 RING = {"add_u32", "sub_u32"}
-SHADOW = {"or_b32", "and_b32"}
+SHADOW = {"or_b32", "and_b32", "cmpswap_b32"}
 
 
 def machine_code(body, *options):
@@ -39,7 +39,7 @@ def atomics(instructions):
         ("data[i] /= data[0];", ["--check=bounds,arithmetic"], RING),
         (SHARING, ["--check=barrier"], RING | SHADOW),
         (SHARING, ["--check=uninit"], RING | SHADOW),
-        (SHARING, ["--check=races"], RING | SHADOW | {"max_u32"}),
+        (SHARING, ["--check=races"], RING | SHADOW | {"max_u32", "max_u64"}),
         (SQUARE_ROOT, ["--digest"], {"add_u32", "max_u32", "cmpswap_b32"}),
     ],
 )
