@@ -217,4 +217,5 @@ def test_a_ray_payload():
         stages[name] = stage(name, body, "EXT_ray_tracing", declaration)
     program = command("rays", address=1, **{"with": "rays"}, **stages)
     result = observe(program, "--fail-on", "nan", "--no-prefix", "--only", "1,2", status=1)
-    assert result.lines == ["stored light = nan", "loaded light = nan"]
+    # Each stage writes its report as it ends, so their order is not that of the two accesses.
+    assert sorted(result.lines) == ["loaded light = nan", "stored light = nan"]
