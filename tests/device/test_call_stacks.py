@@ -19,6 +19,7 @@ from gpusonde.analysis.memory.call_sites import CallSites
 from gpusonde.events.origins import Address
 from gpusonde.symbols.library import symbolise
 from gpusonde.trace.journal import Journal
+from gpusonde.trace.reader import TraceReader
 
 pytestmark = pytest.mark.driver_independent
 
@@ -26,6 +27,10 @@ pytestmark = pytest.mark.driver_independent
 @pytest.mark.parametrize("library", ["CDLL", "PyDLL"])
 def test_python_lines_with_and_without_the_gil(library):
     assert_names_python_lines(sys.executable, library)
+    journal = TraceReader(Path("trace")).journal
+    recorded = {each for stack in journal.stacks.values() for each in stack}
+    in_interpreter = {each for each in recorded if re.match(r"(lib)?python3", str(each))}
+    assert in_interpreter and in_interpreter.isdisjoint(journal.symbols)
 
 
 def stripped_library(*flags):

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from gpusonde.analysis.memory.call_sites import creating_call
-from gpusonde.events.origins import Address
+from gpusonde.events.origins import Address, Stack
 from gpusonde.events.sightings import Sighting
 from gpusonde.runtimes.context import RunContext
 from gpusonde.symbols.library import symbolise
-from gpusonde.trace.journal import Journal
+from gpusonde.trace.journal import Journal, addresses_to_symbolise
 
 
 def with_creating_calls(
@@ -35,7 +35,7 @@ def resolved_stacks(context: RunContext, stacks: Collection[int]) -> Journal:
     for (addresses, python), number in context.stack_numbers.items():
         if number in stacks:
             journal.stacks[number], journal.python_frames[number] = list(addresses), list(python)
-            for library, offset in addresses:
+            for library, offset in addresses_to_symbolise(Stack(number, addresses, python)):
                 offsets[library].add(offset)
     for library, own in offsets.items():
         for offset, frames in symbolise(library, own).items():

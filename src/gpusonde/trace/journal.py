@@ -213,6 +213,13 @@ class Journal:
         return native
 
 
+def addresses_to_symbolise(stack: Stack) -> list[Address]:
+    """Not those that Python's frames stand in for: an interpreter's DWARF takes seconds to read."""
+    if not stack.python:
+        return list(stack.addresses)
+    return list(takewhile(lambda each: not _INTERPRETER.match(str(each)), stack.addresses))
+
+
 def _without_lone_surrogates(line: str) -> str:
     """Returns JSON with `?` for each, since one from a path that is not UTF-8 cannot be shown."""
     return _ESCAPE.sub(lambda escape: "?" if escape["lone"] else escape[0], line)

@@ -18,7 +18,7 @@ from gpusonde.events.origins import Device, Kernel, ShaderInfo, Shape, Stack
 from gpusonde.events.sink import Sink
 from gpusonde.trace.claim import Claim
 from gpusonde.trace.folder import JOURNAL, TABLE_FILES, Manifest, TraceFolder
-from gpusonde.trace.journal import Symbol, journal_line
+from gpusonde.trace.journal import Symbol, addresses_to_symbolise, journal_line
 from gpusonde.trace.modules import remove_modules, save_module
 from gpusonde.trace.ranks import own_rank
 from gpusonde.trace.symbolising import Symboliser
@@ -80,7 +80,7 @@ class TraceWriter(Sink):
 
     def stack(self, stack: Stack) -> None:
         self._write(JOURNAL, journal_line(stack))
-        self._symboliser.add(stack.addresses)
+        self._symboliser.add(addresses_to_symbolise(stack))
 
     def allow_helpers(self, is_allowed: bool) -> None:
         self._symboliser.allow_helper(is_allowed)
