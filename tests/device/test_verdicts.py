@@ -17,6 +17,7 @@ from running import GPUSONDE, cli, command, execute, faults, run_compute, starte
 
 import gpusonde
 
+pytestmark = pytest.mark.driver_independent
 CHECKS = ["leak", "drop", "assert", "nan", "inf", *SANITIZER_CHECKS, "max_memory"]
 FAIL_ON = ",".join(CHECKS[:-1])
 LIMIT = "2M"

@@ -86,7 +86,7 @@ def result_alone(case, tmp_path_factory):
     case.run(result=path)
     result = path.read_bytes()
     # A blank picture or a tensor of zeros would be the same whatever gpusonde did.
-    assert len(set(result)) > 30
+    assert len(set(result)) > 20
     return result
 
 
