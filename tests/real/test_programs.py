@@ -38,6 +38,7 @@ class Case:
     findings: dict[str, str] = field(default_factory=dict)
     arguments: tuple[str, ...] = ()
     gives_floats: bool = False
+    by_chance: frozenset[str] = frozenset()  # checks whose finding depends on garbage
 
     def run(self, *prefix, result):
         command = self.program.command(result, *self.arguments)
@@ -69,7 +70,15 @@ CASES = {
     "pygfx": Case(pygfx_wgpu, 10, {"nan": "pow(("}),
     "godot": Case(godot, 100),
     "libplacebo": filtering("libplacebo=w=64:h=48:deband=1"),
-    "ncnn": Case(ncnn_branches, 50, gives_floats=True),
+    # A convolution computes eight channels where there are four, from past its weights and from the
+    # padding of its biases. It drops them only after a loop and a ReLU, which count as uses.
+    "ncnn": Case(
+        ncnn_branches,
+        50,
+        {"bounds": "read weight_data["},
+        gives_floats=True,
+        by_chance=frozenset({"nan"}),
+    ),
     "iree": Case(iree_attention, 5, gives_floats=True),
     "taichi": Case(taichi_particles, 30, gives_floats=True),
 }
@@ -116,7 +125,7 @@ def test_so_does_a_run_with_every_check(case, result_alone):
 
     verdicts = trace.verdicts(["nan", "inf", *CHECKS])
     found = {check for check, verdict in verdicts.items() if verdict.state == "found"}
-    assert found == set(case.findings), done.stderr[-5000:]
+    assert found - case.by_chance == set(case.findings), done.stderr[-5000:]
     messages = "\n".join(trace.messages["text"].to_pylist())
     for words in case.findings.values():
         assert words in messages
