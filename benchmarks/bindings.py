@@ -72,8 +72,7 @@ def bound_launches(folder: Path) -> None:
 
 
 def bound_llama(folder: Path) -> None:
-    settings = (f"{name}={value}" for name, value in llama.ENVIRONMENT.items())
-    command = ["--", "env", *settings, *llama.command()]
+    command = ["--", *llama.ENV_COMMAND, *llama.command()]
     checked = [*_LAUNCHER, "clock", "run", "--check", "bounds", *command]
     # These fill the driver's shader cache.
     execute([*_UNTRACKED, *command], folder)

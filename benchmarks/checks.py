@@ -62,5 +62,4 @@ def checked_matmul(folder: Path) -> None:
 
 
 def checked_llama(folder: Path) -> None:
-    settings = [f"{name}={value}" for name, value in llama.ENVIRONMENT.items()]
-    _compare("llama.cpp", folder, ["env", *settings, *llama.command()], 1)
+    _compare("llama.cpp", folder, [*llama.ENV_COMMAND, *llama.command()], 1)

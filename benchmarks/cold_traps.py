@@ -75,11 +75,15 @@ def cold_placebo(folder: Path) -> None:
 
 
 def trapped_llama(folder: Path) -> None:
-    settings = ["env", *(f"{name}={value}" for name, value in llama.ENVIRONMENT.items())]
     compare = partial(_compare, folder=folder, command=llama.command())
-    compare("llama.cpp, cold, newer lavapipe", setting=[*COLD, *settings], most=3, rounds=1)
     compare(
-        "llama.cpp, cold, older lavapipe", setting=[*_OLDER, *COLD, *settings], most=3, rounds=1
+        "llama.cpp, cold, newer lavapipe", setting=[*COLD, *llama.ENV_COMMAND], most=3, rounds=1
+    )
+    compare(
+        "llama.cpp, cold, older lavapipe",
+        setting=[*_OLDER, *COLD, *llama.ENV_COMMAND],
+        most=3,
+        rounds=1,
     )
     # The median of three leaves out the run that fills the cache.
-    compare("llama.cpp, warm, newer lavapipe", setting=settings, most=2)
+    compare("llama.cpp, warm, newer lavapipe", setting=llama.ENV_COMMAND, most=2)

@@ -36,8 +36,7 @@ def _compare(name: str, folder: Path, command: Sequence[object], *most: float) -
 
 
 def ordered_llama(folder: Path) -> None:
-    settings = [f"{name}={value}" for name, value in llama.ENVIRONMENT.items()]
-    _compare("llama.cpp", folder, ["env", *settings, *llama.command()], 2, 3)
+    _compare("llama.cpp", folder, [*llama.ENV_COMMAND, *llama.command()], 2, 3)
 
 
 def ordered_kernels(folder: Path) -> None:

@@ -20,8 +20,7 @@ def _digested(folder: Path, trace: Path, command: Sequence[object], *setting: st
 
 
 def digested_llama(folder: Path) -> None:
-    settings = [f"{name}={value}" for name, value in llama.ENVIRONMENT.items()]
-    command = ["env", *settings, *llama.command()]
+    command = [*llama.ENV_COMMAND, *llama.command()]
     warm_trace, cold_trace = folder / "warm.trace", folder / "cold.trace"
     # The median leaves out the run that fills the cache.
     warm = medians(

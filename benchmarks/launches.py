@@ -18,8 +18,7 @@ _BUSY = "uint n = i; for (int step = 0; step < 2000; step++) n = n * n + i; data
 
 
 def timing_llama(folder: Path) -> None:
-    settings = (f"{name}={value}" for name, value in llama.ENVIRONMENT.items())
-    command = ["env", *settings, *llama.command()]
+    command = [*llama.ENV_COMMAND, *llama.command()]
     # It fills the driver's shader cache.
     text = execute(command, folder).stdout.read_text()
 
@@ -43,8 +42,7 @@ def timing_llama(folder: Path) -> None:
 
 
 def saving_modules(folder: Path) -> None:
-    settings = (f"{name}={value}" for name, value in llama.ENVIRONMENT.items())
-    command, trace = ["env", *settings, *llama.command()], folder / "modules.trace"
+    command, trace = [*llama.ENV_COMMAND, *llama.command()], folder / "modules.trace"
     # It fills the driver's shader cache.
     execute(command, folder)
 

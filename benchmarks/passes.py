@@ -91,7 +91,6 @@ def inspecting(folder: Path) -> None:
 
 def watched_llama(folder: Path) -> None:
     """One invocation of the kernel that takes most of its time."""
-    settings = ["env", *(f"{name}={value}" for name, value in llama.ENVIRONMENT.items())]
     watch = ["--watch", "mul_mat_vec_f16_f32_f32_subgroup_no_shmem", "--only", "0", "--"]
 
     def seconds(setting: list[str], before: list[object]) -> float:
@@ -100,7 +99,10 @@ def watched_llama(folder: Path) -> None:
         return outcome.seconds
 
     # The median of three leaves out the run that fills the cache.
-    for name, setting, rounds in (("cold", [*COLD, *settings], 1), ("warm", settings, 3)):
+    for name, setting, rounds in (
+        ("cold", [*COLD, *llama.ENV_COMMAND], 1),
+        ("warm", llama.ENV_COMMAND, 3),
+    ):
         alone, ours = (partial(seconds, setting, each) for each in ([], [*RUN, *watch]))
         times = medians(rounds, alone=alone, ours=ours)
         basis = f"{times['ours']:.2f} s against {times['alone']:.2f} s"

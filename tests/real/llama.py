@@ -15,6 +15,7 @@ PLANTED_TENSOR, PLANTED_PLACE = "blk.17.ffn_up.weight", (100, 7)
 SCALED_TENSOR, SCALE = "blk.17.attn_norm.weight", 1e5
 # Unless it is told to, llama.cpp uses no device that is a CPU, as lavapipe is.
 ENVIRONMENT = {"GGML_VK_VISIBLE_DEVICES": "0"}
+ENV_COMMAND = ["env", *(f"{name}={value}" for name, value in ENVIRONMENT.items())]
 
 
 def command(*, planted=None, overflows=False, quantised=False, prompt=PROMPT, tokens=8):

@@ -2,6 +2,7 @@
 
 #include "common/stack.h"
 #include "vulkan/core/chain.h"
+#include "vulkan/core/resource_facts.h"
 #include "vulkan/events/logged.h"
 #include "vulkan/ring/message_ring.h"
 
@@ -72,20 +73,8 @@ static void log_buffer(VkDevice handle, VkBuffer buffer, VkDeviceMemory memory,
 
 static void log_image(VkDevice handle, const VkBindImageMemoryInfo *bind) {
     ENTER(handle);
-    const VkBindImagePlaneMemoryInfo *plane =
-        chain_find(bind->pNext, VK_STRUCTURE_TYPE_BIND_IMAGE_PLANE_MEMORY_INFO);
-    VkMemoryRequirements2 needs = {.sType = VK_STRUCTURE_TYPE_MEMORY_REQUIREMENTS_2};
-    if (plane) {
-        VkImagePlaneMemoryRequirementsInfo part = {
-            VK_STRUCTURE_TYPE_IMAGE_PLANE_MEMORY_REQUIREMENTS_INFO, NULL, plane->planeAspect};
-        VkImageMemoryRequirementsInfo2 query = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_REQUIREMENTS_INFO_2,
-                                                &part, bind->image};
-        next->GetImageMemoryRequirements2(handle, &query, &needs);
-    } else {
-        next->GetImageMemoryRequirements(handle, bind->image, &needs.memoryRequirements);
-    }
     emit_bind_image(id, HANDLE(bind->image), HANDLE(bind->memory), bind->memoryOffset,
-                    needs.memoryRequirements.size, false);
+                    image_bind_size(next, handle, bind), false);
 }
 
 static VkResult bind_buffer(VkDevice handle, VkBuffer buffer, VkDeviceMemory memory,

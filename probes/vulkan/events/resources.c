@@ -1,5 +1,6 @@
 /* Reports the making and the end of buffers, images, acceleration structures and swapchains. */
 #include "vulkan/core/chain.h"
+#include "vulkan/core/resource_facts.h"
 #include "vulkan/events/logged.h"
 
 #define CREATE(name, command, Info, Handle, log)                                                   \
@@ -14,12 +15,6 @@
         }                                                                                          \
         return result;                                                                             \
     }
-
-static uint64_t buffer_usage(const VkBufferCreateInfo *info) {
-    const VkBufferUsageFlags2CreateInfo *wide =
-        chain_find(info->pNext, VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO);
-    return wide ? wide->usage : info->usage;
-}
 
 CREATE(create_buffer, CreateBuffer, VkBufferCreateInfo, VkBuffer,
        emit_buffer(id, HANDLE(*made), info->size, buffer_usage(info), stack.frames, stack.size))

@@ -1,5 +1,5 @@
 /* Decides, as a buffer or an image is bound, whether its range is to hold the pattern. */
-#include "vulkan/core/chain.h"
+#include "vulkan/core/resource_facts.h"
 #include "vulkan/fills/on_device.h"
 #include "vulkan/fills/on_host.h"
 
@@ -22,9 +22,7 @@ static VkResult create_buffer(VkDevice handle, const VkBufferCreateInfo *info,
     VkResult result = device->dispatch.below_fills.CreateBuffer(handle, info, allocator, made);
     if (result != VK_SUCCESS || !device->fills)
         return result;
-    const VkBufferUsageFlags2CreateInfo *wide =
-        chain_find(info->pNext, VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO);
-    Buffer buffer = {HANDLE(*made), info->size, .usage = wide ? wide->usage : info->usage};
+    Buffer buffer = {HANDLE(*made), info->size, .usage = buffer_usage(info)};
     if (!table_add_copy(&device->fills->buffers, &buffer, sizeof buffer))
         fills_report_missed(device, info->size);
     return result;
@@ -146,20 +144,8 @@ static void note_image(VkDevice handle, const VkBindImageMemoryInfo *bind) {
     const Device *device = device_of(handle);
     if (!device->fills || !bind->memory) /* a swapchain's image has none */
         return;
-    const VkBindImagePlaneMemoryInfo *plane =
-        chain_find(bind->pNext, VK_STRUCTURE_TYPE_BIND_IMAGE_PLANE_MEMORY_INFO);
-    VkMemoryRequirements2 needs = {.sType = VK_STRUCTURE_TYPE_MEMORY_REQUIREMENTS_2};
-    if (plane) {
-        VkImagePlaneMemoryRequirementsInfo part = {
-            VK_STRUCTURE_TYPE_IMAGE_PLANE_MEMORY_REQUIREMENTS_INFO, NULL, plane->planeAspect};
-        VkImageMemoryRequirementsInfo2 query = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_REQUIREMENTS_INFO_2,
-                                                &part, bind->image};
-        device->dispatch.driver.GetImageMemoryRequirements2(handle, &query, &needs);
-    } else {
-        device->dispatch.driver.GetImageMemoryRequirements(handle, bind->image,
-                                                           &needs.memoryRequirements);
-    }
-    Range range = {bind->memoryOffset, bind->memoryOffset + needs.memoryRequirements.size};
+    VkDeviceSize size = image_bind_size(&device->dispatch.driver, handle, bind);
+    Range range = {bind->memoryOffset, bind->memoryOffset + size};
     note_bind(device, NULL, bind->memory, range);
 }
 

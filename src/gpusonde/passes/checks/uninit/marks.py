@@ -24,7 +24,7 @@ from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.words import declared_length
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
-from gpusonde.spirv.ir.values import UInt, Value, Variable, Word
+from gpusonde.spirv.ir.values import Bool, UInt, Value, Variable, Word
 
 COMPONENT_BITS = 0xF
 UNSURE = 1 << 4
@@ -219,6 +219,11 @@ def as_word(mark: Value) -> UInt:
 
 def joined(words: Iterable[UInt]) -> UInt:
     return reduce(or_, words)
+
+
+def as_bits(conditions: Iterable[tuple[int, Bool]]) -> UInt:
+    """Takes each condition with the place of its bit."""
+    return joined(each.select(1 << at, 0) for at, each in conditions)
 
 
 def if_nonzero(word: UInt, value: Word) -> UInt:

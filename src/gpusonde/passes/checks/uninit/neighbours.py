@@ -8,7 +8,7 @@ which lie in the same page.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpusonde.passes.checks.uninit.marks import ALL_BITS, joined
+from gpusonde.passes.checks.uninit.marks import ALL_BITS, as_bits
 from gpusonde.passes.device.addresses import address_of, has_known_address
 from gpusonde.passes.device.buffer_lengths import BufferLengths, is_in_bound_buffer
 from gpusonde.passes.device.emitter import Emitter
@@ -64,7 +64,7 @@ class Neighbours:
         Word 0 is the one before the value, and word `count + 1` the one after it.
         """
         if path.storage == StorageClass.PhysicalStorageBuffer:
-            return _as_bits(wanted, self._at_address(place, count, wanted))
+            return as_bits(zip(wanted, self._at_address(place, count, wanted), strict=True))
         code, (buffer, block) = self._code, self._lengths.alias(path, WORD_BYTES)
         if derive_position(self._module, path.pointer).descriptor:
             buffer = self._chain(path, block, buffer, place.high)
@@ -78,7 +78,7 @@ class Neighbours:
             is_pattern = code.uint(Op.Load, pointer) == UNWRITTEN_WORD
             # A range of one word has to be judged by that alone.
             matches.append(is_pattern & (is_inside | (length == 1)))
-        return _as_bits(wanted, matches)
+        return as_bits(zip(wanted, matches, strict=True))
 
     def _chain(self, path: Path, pointee: int, base: int, *indexes: UInt) -> int:
         code = self._code
@@ -105,7 +105,3 @@ class Neighbours:
             loaded = code.uint(Op.Load, pointer, MemoryAccess.Aligned, WORD_BYTES)
             matches.append(is_inside & (loaded == UNWRITTEN_WORD))
         return matches
-
-
-def _as_bits(places: Sequence[int], conditions: Sequence[Bool]) -> UInt:
-    return joined(each.select(1 << at, 0) for at, each in zip(places, conditions, strict=True))

@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpusonde.passes.checks.uninit.buffer_reads import BufferReads
-from gpusonde.passes.checks.uninit.marks import joined
+from gpusonde.passes.checks.uninit.marks import as_bits, joined
 from gpusonde.passes.checks.uninit.neighbours import has_neighbours
 from gpusonde.passes.checks.uninit.pattern_tests import PatternTests, Verdict
 from gpusonde.passes.device.emitter import Emitter, Start
@@ -74,13 +74,13 @@ class Padding:
         seen = self._seen.get(read.instruction.result)
         if seen is None:
             return
-        components = _as_bits(each.is_unwritten | each.is_doubtful for each in verdicts)
+        components = as_bits(enumerate(each.is_unwritten | each.is_doubtful for each in verdicts))
         is_more = self._tests.quad_starts_unwritten(read, components != 0)
         seen.store(seen.load() | is_more.select(_NOT_PADDING, components))
 
     def note_store(self, marks: list[UInt]) -> None:
         """Call it before `is_in_place`, for a store that has reads by component."""
-        self._stored.store(_as_bits(each != 0 for each in marks))
+        self._stored.store(as_bits(enumerate(each != 0 for each in marks)))
 
     def is_in_place(self, reads: PaddedReads, origins: Collection[int]) -> Bool:
         """Whether these of the reads have met only padding, and it stays in its place."""
@@ -98,10 +98,6 @@ class Padding:
     def _forget(self, _: Start) -> None:
         for each in self._seen.values():
             each.store(0)
-
-
-def _as_bits(conditions: Iterable[Bool]) -> UInt:
-    return joined(each.select(1 << at, 0) for at, each in enumerate(conditions))
 
 
 def _components(module: Module, path: Path) -> int:

@@ -26,7 +26,6 @@ class MemoryChecks:
         self.windows = WindowFinder(resources, outlets)
         self.hazards = HazardCheck(resources, outlets) if HAZARDS in outlets.checks else None
         self._outlets = outlets
-        self._shaders = outlets.shaders if outlets.shaders is not None else {}
         self._shadows: defaultdict[int, Shadows] = defaultdict(partial(Shadows, outlets))
 
     def plan(self, batch: ResolvedBatch, request: TableRequest) -> MemoryPlan:
@@ -65,7 +64,7 @@ class MemoryChecks:
             if launch is None or launch.is_generated:
                 continue
             for key in dict.fromkeys(each.module_key for each in launch.uses.entries):
-                if not (memory := self._shaders.get(key)):
+                if not (memory := self._outlets.shaders.get(key)):
                     continue
                 if record := records.get(memory):
                     self._note_another_draw(record)

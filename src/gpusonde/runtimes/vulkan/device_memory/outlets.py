@@ -1,7 +1,7 @@
 """Where one process's checks of device memory get their facts, and send what they have to say."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpusonde.events.coverage import CoverageEntry, OutOfScope
 from gpusonde.events.hazards import CountedHazard
@@ -19,7 +19,7 @@ class Outlets:
     kernels: KernelBook
     notify: Callable[[Notice], None]
     checks: frozenset[SiteKind] = frozenset()  # all the traps that are on
-    shaders: Mapping[int, ShaderMemory] | None = None  # by their modules' keys
+    shaders: Mapping[int, ShaderMemory] = field(default_factory=dict)  # by their modules' keys
     launch_filter: LaunchFilter = LaunchFilter()  # noqa: RUF009
     cover: Callable[[CoverageEntry], None] = lambda _: None
     report: Callable[[list[CountedHazard]], None] = lambda _: None

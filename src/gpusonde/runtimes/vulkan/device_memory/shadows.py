@@ -1,7 +1,6 @@
 """Gives each launch stamps for what it may write, and for what it reads of that."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
 from math import gcd
 
 from gpusonde.events.memory_uses import WHOLE_VALUES, Medium
@@ -9,6 +8,7 @@ from gpusonde.events.site_kinds import RACES
 from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
 from gpusonde.runtimes.vulkan.device_memory.records import Grant, MemoryPlan, MemoryRecord
 from gpusonde.runtimes.vulkan.device_memory.windows import Window
+from gpusonde.runtimes.vulkan.hazards.runs import overlaps
 from gpusonde.runtimes.vulkan.table_gaps import SHARED_SHADER
 from gpusonde.spirv.analysis.accesses import Mode
 from gpusonde.text import readable_size
@@ -141,8 +141,7 @@ def _start(grant: Grant, first: int) -> int:
 
 
 def _overlap(one: Window, other: Window) -> bool:
-    pairs = product(one.reach, other.reach) if one.space == other.space else ()
-    return any(a < d and c < b for (a, b), (c, d) in pairs)
+    return one.space == other.space and bool(overlaps(one.reach, other.reach))
 
 
 def _is_bound(region: list[Grant]) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpusonde.runtimes.vulkan.bindings.image_shapes import Interval
 from gpusonde.runtimes.vulkan.hazards.accesses import Made, Way
 from gpusonde.runtimes.vulkan.hazards.order import Clock, RangedBarrier
-from gpusonde.runtimes.vulkan.hazards.runs import without
+from gpusonde.runtimes.vulkan.hazards.runs import overlaps, without
 from gpusonde.runtimes.vulkan.hazards.stages import READ_ROWS
 
 POSITION = attrgetter("position")
@@ -31,14 +31,14 @@ def after_barriers(
     made, uncovered, unfinished = rival.made, rival.uncovered, list(rival.unfinished)
     for place in range(bisect_right(barriers, rival.seen, key=POSITION), len(barriers)):
         ranged = barriers[place]
-        if not _overlap(ranged.barrier.reach, uncovered):
+        if not overlaps(ranged.barrier.reach, uncovered):
             continue
         is_available = made.column < len(ranged.clock) and ranged.clock[made.column] > made.position
         if ranged.queue == queue and _is_in_second_scope(ranged, way):
             reach = ranged.barrier.reach
             if not is_available:
                 chained = (each for each in unfinished if each.is_before(ranged.clock))
-                reach = tuple(e for each in chained for e in _overlap(each.barrier.reach, reach))
+                reach = tuple(e for each in chained for e in overlaps(each.barrier.reach, reach))
             uncovered = _without_all(uncovered, reach)
             if not uncovered:
                 break
@@ -47,7 +47,7 @@ def after_barriers(
     for ranged in unfinished:
         if uncovered and ranged.is_before(clock):
             uncovered = _without_all(uncovered, ranged.barrier.reach)
-    left = tuple(each for each in unfinished if _overlap(each.barrier.reach, uncovered))
+    left = tuple(each for each in unfinished if overlaps(each.barrier.reach, uncovered))
     return Rival(made, uncovered, barriers[-1].position if barriers else rival.seen, left)
 
 
@@ -56,10 +56,6 @@ def _is_in_second_scope(ranged: RangedBarrier, way: Way) -> bool:
     if kind := way.read_kind:
         return READ_ROWS[way.stage, kind] in dependency.visible
     return way.stage in dependency.second
-
-
-def _overlap(some: Sequence[Interval], others: Sequence[Interval]) -> list[Interval]:
-    return [(max(a, c), min(b, d)) for a, b in some for c, d in others if a < d and c < b]
 
 
 def _without_all(

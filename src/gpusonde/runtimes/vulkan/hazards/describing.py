@@ -51,26 +51,23 @@ def describe(
             NearestBarrier(command_name(passed.step.kind), tuple(faults)),
             passed.step.stack,
         )
-    parties = [
-        _party(made, site, kernels) for made, site in zip((earlier, later), sites, strict=True)
-    ]
+    first, second = map(_party, (earlier, later), sites)
     memory = _memory(later.access, common)
     if earlier.access.resource is not later.access.resource:
         memory = replace(memory, alias=_resource(earlier.access))
     masks = needed_masks(earlier.access.way, later.access.way)
-    hazard = Hazard(*parties, memory, barrier, masks)  # type: ignore[call-arg,arg-type]
+    hazard = Hazard(first, second, memory, barrier, masks)
     numbers = [kernels.declared(each.step.kernel) for each in (earlier, later)]
     return CountedHazard(hazard, sites, tuple(stacks), tuple(e.number if e else 0 for e in numbers))
 
 
-def _party(made: Made, site: Site | None, kernels: KernelBook) -> Party:
+def _party(made: Made, site: Site | None) -> Party:
+    """Its notice adds the name of its kernel, which may yet change, and its calls."""
     step, way = made.step, made.access.way
-    kernel = kernels.declared(step.kernel)
     return Party(
         writes=way.writes,
         action=site.format.replace("%%", "%") if site else "",
         command="" if step.launch else command_name(step.kind),
-        kernel=kernel.name if kernel else "",
         launch=step.launch or None,
         frame=step.frame,
         queue=step.queue,

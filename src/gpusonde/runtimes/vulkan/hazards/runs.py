@@ -71,6 +71,10 @@ def grid(start: int, length: int, *axes: tuple[int, int]) -> Runs:
     return Runs.joined(starts, starts + length) if length else NOTHING
 
 
+def overlaps(some: Sequence[Interval], others: Sequence[Interval]) -> list[Interval]:
+    return [(max(a, c), min(b, d)) for a, b in some for c, d in others if a < d and c < b]
+
+
 def without(intervals: Iterable[Interval], start: int, end: int) -> tuple[Interval, ...]:
     if start >= end:
         return tuple(intervals)
