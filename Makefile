@@ -7,7 +7,7 @@ TEST_PACKAGES := g++ spirv-tools spirv-cross vulkan-validationlayers vulkan-tool
 	lld-22 gcc-riscv64-unknown-elf qemu-system-misc chromium firefox-esr fonts-dejavu-core git procps
 C_FILES := $(wildcard firmware/*.[ch] tests/firmware/*.[ch] benchmarks/*.c bundle/*.c probes/*/*.[ch] probes/*/*/*.[ch] tests/programs/*.[ch] tests/programs/*.cpp examples/*/*.c)
 PROBE_INPUTS := $(wildcard probes/*.py probes/*/*.py probes/*/*.[ch] probes/*/*/*.[ch] \
-	src/gpusonde/wire/*.py src/gpusonde/client/*.py)
+	src/gpusonde/wire/*.py src/gpusonde/client/*.py src/gpusonde/cases/formats.py src/gpusonde/replay/*.py)
 LAYER := src/gpusonde/_probes/libgpusonde_vulkan.so
 
 CONDA_CREATE := micromamba create -y -q --override-channels -c conda-forge -p

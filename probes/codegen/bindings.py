@@ -10,9 +10,13 @@ from typing import Any
 
 from vulkan_object import get_vulkan_object
 
+from probes.codegen.client_tables import TABLES
+
 BINDINGS = "src/gpusonde/client/vk.py"
+_USERS = ("client", "cases", "replay")
 _HEADER = '''"""Generated from Vulkan's registry by probes/codegen/bindings.py. Do not edit."""
 import ctypes
+from typing import Any
 from gpusonde.client.ffi import Command, Struct'''
 _SCALARS = {
     **{name: f"c_{name}" for name in ("char", "float", "size_t")},
@@ -20,12 +24,14 @@ _SCALARS = {
     "VkBool32": "c_uint32",
     "VkSampleMask": "c_uint32",
     "VkDeviceSize": "c_uint64",
+    "VkDeviceAddress": "c_uint64",
 }
 
 
 def write_bindings(root: Path) -> None:
     target = root / BINDINGS
-    sources = [each.read_text("utf-8") for each in target.parent.glob("*.py")]
+    users = (each for name in _USERS for each in (target.parents[1] / name).glob("*.py"))
+    sources = [each.read_text("utf-8") for each in users]
     names = set(re.findall(r"\bvk\.([A-Z]\w+)", "".join(sources)))
     target.write_text(_Bindings(sorted(names)).source())
 
@@ -39,7 +45,9 @@ class _Bindings:
         # By name. Each comes after those that it uses.
         self._definitions: dict[str, str] = {}
         for name in names:
-            if command := registry.commands.get(f"vk{name}"):
+            if name in TABLES:
+                self._definitions[name] = f"{name}: Any = {TABLES[name]()}"
+            elif command := registry.commands.get(f"vk{name}"):
                 self._definitions[name] = f"{name} = {self._command(command)}"
             elif f"VK_{name}" in self._values:
                 self._definitions[name] = f"{name} = {self._values[f'VK_{name}']}"
@@ -51,7 +59,7 @@ class _Bindings:
         return "\n".join([_HEADER, f"_RESULTS = {results}", *self._definitions.values(), ""])
 
     def _command(self, command: Any) -> str:
-        results = {"VkResult": "_RESULTS", "void": "None"}[command.returnType]
+        results = "_RESULTS" if command.returnType == "VkResult" else "None"
         parameters = ", ".join(map(self._declared_type, command.params))
         return f"Command({command.name!r}, {results}, {parameters})"
 

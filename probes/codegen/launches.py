@@ -67,10 +67,10 @@ def launches_source() -> Iterator[str]:
         arguments = ", ".join(each.name for each in command.params)
         yield f"static void launch_{command.name}({parameters}) {{"
         yield f"    Launch launch = {{{', '.join(_members(number, command))}}};"
-        yield "    const Recording *timed ="
+        yield "    BegunLaunch begun ="
         yield "        launch_begin(commandBuffer, &launch, __builtin_return_address(0));"
         yield f"    dispatch_of(commandBuffer)->below_launches.{slot_name(command)}({arguments});"
-        yield "    launch_end(timed);\n}"
+        yield "    launch_end(begun);\n}"
     yield "const Hook launch_hooks[] = {"
     for command in launch_commands():
         yield f"HOOK({slot_name(command)}, launch_{command.name}, &settings.launches),"
@@ -89,5 +89,9 @@ def _members(number: int, command: Any) -> Iterator[str]:
         yield f".has_size = true, .x = {x}, .y = {y}, .z = {z}"
     if event in ("DISPATCH_INDIRECT", "DRAW_INDIRECT"):
         yield ".buffer = buffer"
+    if event == "DISPATCH_INDIRECT":
+        yield ".offset = offset"
+    if "baseGroupX" in parameters:
+        yield ".base = {baseGroupX, baseGroupY, baseGroupZ}"
     for parameter in parameters & {"drawCount", "maxDrawCount"}:
         yield f".count = {parameter}"

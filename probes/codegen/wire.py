@@ -14,6 +14,7 @@ from gpusonde.wire import (
     level_zero,
     openmp,
     ring,
+    snapshots,
     unwritten,
     vulkan_calls,
     workspace,
@@ -27,6 +28,9 @@ _PREFIXES = {
     control.RuntimeId: "RUNTIME",
     vulkan_calls.Point: "POINT",
     vulkan_calls.Recorded: "RECORDED",
+    snapshots.SnapshotStage: "SNAPSHOT",
+    snapshots.Drain: "DRAIN",
+    snapshots.Arming: "ARMING",
     openmp.Allocation: "ALLOCATION",
     level_zero.Obstacle: "OBSTACLE",
     level_zero.MemoryKind: "MEMORY",
@@ -43,7 +47,7 @@ def wire_header() -> Iterator[str]:
     for name in (*enums, "LOADER", "TRACING_LAYER", "TRACING_VARIABLE", "TEXEL_BITS"):
         yield from _declare(name, getattr(level_zero, name))
     of_checks = (workspace, digests, descriptor_tables, device_memory, unwritten)
-    for module in (control, ring, *of_checks, events, vulkan_calls):
+    for module in (control, ring, *of_checks, snapshots, events, vulkan_calls):
         for name, value in vars(module).items():
             if not name.startswith("_") and value is not control.COMPONENTS:
                 yield from _declare(name, value)

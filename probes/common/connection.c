@@ -119,9 +119,12 @@ void *connection_ask(Message kind, const void *head, size_t head_size, size_t *a
     Header header = {0};
     void *answer = NULL;
     int cancellation = start_talking();
-    /* A flush lasts as long as the reader of the output likes, and the user asked to be held. */
+    /* A flush lasts as long as the reader of the output likes, and the user asked to be held. A
+     * snapshot waits until earlier ones have been replayed. */
+    bool is_patient =
+        kind == MESSAGE_FLUSH || kind == MESSAGE_PLAN_SNAPSHOT || kind == MESSAGE_ARM_SNAPSHOTS;
     if (send_message(kind, head, head_size, NULL, 0, -1) &&
-        receive_all(&header, sizeof header, kind == MESSAGE_FLUSH) && header.size) {
+        receive_all(&header, sizeof header, is_patient) && header.size) {
         answer = malloc(header.size);
         if (!(answer ? receive_all(answer, header.size, false) : give_up())) {
             free(answer);

@@ -1,7 +1,9 @@
 #include "vulkan/commands/command_buffers.h"
 
+#include "vulkan/commands/launch_counts.h"
 #include "vulkan/commands/marks.h"
 #include "vulkan/commands/render_passes.h"
+#include "vulkan/commands/snapshots.h"
 #include "vulkan/commands/stopwatches.h"
 #include "vulkan/ring/message_ring.h"
 #include "vulkan/shaders/kernels.h"
@@ -19,6 +21,8 @@ static void clear(Recording *recording) {
     if (recording->now.serial)
         call_reset(&recording->device->calls, recording->handle);
     stopwatches_release(recording);
+    snapshots_release(recording);
+    launches_note_settled(recording);
     recording->passes.count = 0;
     recording->now = (Contents){0};
 }
@@ -110,6 +114,7 @@ static VkResult begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo *
     if (recording) {
         clear(recording);
         recording->now.serial = ++last_serial;
+        recording->now.usage = info->flags;
         recording->now.banks = 1u << device_bank_of(device, recording->family);
         recording->now.is_untimed = info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT &&
                                     (recording->is_secondary || device->queue_count > 1);
@@ -200,7 +205,7 @@ static void bind_shaders(VkCommandBuffer commands, uint32_t count,
     dispatch_of(commands)->below_launches.CmdBindShadersEXT(commands, count, stages, shaders);
 }
 
-static void absorb(Recording *outer, const Recording *inner) {
+static void absorb(Recording *outer, Recording *inner) {
     Contents *now = &outer->now;
     uint32_t offset = now->count;
     if (inner->now.count)
@@ -212,6 +217,8 @@ static void absorb(Recording *outer, const Recording *inner) {
             !LIST_ADD(outer->passes, (PassSpan){offset + span.first, offset + span.end});
     }
     stopwatches_absorb(outer, inner);
+    launches_note_settled(inner);
+    launches_note_recorded(outer, inner->now.count);
     now->count += inner->now.count;
     now->banks |= inner->now.banks;
     now->has_secondaries = true;
@@ -230,7 +237,7 @@ static void execute(VkCommandBuffer commands, uint32_t count, const VkCommandBuf
     Recording *outer = recording_of(commands);
     bool one_by_one = outer && settings.numbers && !outer->now.in_pass;
     for (uint32_t index = 0; outer && index < count; index++) {
-        const Recording *inner = recording_of(secondaries[index]);
+        Recording *inner = recording_of(secondaries[index]);
         bool is_marked = one_by_one && inner && inner->now.count && !inner->now.resumes;
         if (is_marked)
             mark_offset(outer, inner->now.banks, outer->now.count);

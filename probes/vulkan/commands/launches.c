@@ -1,7 +1,9 @@
 #include "vulkan/commands/launches.h"
 
 #include "common/stack.h"
+#include "vulkan/commands/launch_counts.h"
 #include "vulkan/commands/marks.h"
+#include "vulkan/commands/snapshot_copies.h"
 #include "vulkan/commands/stopwatches.h"
 
 uint64_t launch_total(uint32_t draws, const uint32_t *counts, uint32_t stride) {
@@ -49,10 +51,10 @@ static void report_new_objects(Recording *recording) {
     }
 }
 
-const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, const void *caller) {
+BegunLaunch launch_begin(VkCommandBuffer commands, const Launch *launch, const void *caller) {
     Recording *recording = recording_of(commands);
     if (!recording)
-        return NULL;
+        return (BegunLaunch){0};
     Contents *now = &recording->now;
     Bound bound = now->bound[launch->point];
     if (launch->point != POINT_COMPUTE && launch->point != POINT_RAYS)
@@ -77,14 +79,20 @@ const Recording *launch_begin(VkCommandBuffer commands, const Launch *launch, co
         call_command(&recording->device->calls, recording->handle, RECORDED_LAUNCH, stack.frames,
                      stack.size);
     }
+    launches_note_recorded(recording, 1);
+    const Snapshot *snapshot = settings.cuts ? snapshot_plan(recording, launch) : NULL;
+    if (snapshot)
+        snapshot_record(snapshot, recording, SNAPSHOT_HAS_INPUTS);
     now->banks |= 1u << bound.bank;
     mark_launch(recording, bound.bank, now->count);
     bool is_timed = stopwatch_start(recording);
     now->count++;
-    return is_timed ? recording : NULL;
+    return (BegunLaunch){recording, is_timed, snapshot};
 }
 
-void launch_end(const Recording *timed) {
-    if (timed)
-        stopwatch_stop(timed);
+void launch_end(BegunLaunch begun) {
+    if (begun.is_timed)
+        stopwatch_stop(begun.recording);
+    if (begun.snapshot)
+        snapshot_record(begun.snapshot, begun.recording, SNAPSHOT_HAS_OUTPUTS);
 }

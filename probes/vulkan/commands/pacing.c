@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "vulkan/commands/brackets.h"
+#include "vulkan/commands/snapshot_mirror.h"
 #include "vulkan/ring/message_ring.h"
 #include "vulkan/ring/mirror.h"
 
@@ -59,6 +60,7 @@ static VkResult after_wait(Device *device, VkResult result) {
     if (result == VK_TIMEOUT || result == VK_NOT_READY)
         return result;
     brackets_collect(device);
+    snapshot_mirror_update(device);
     for (MessageRing *ring = message_ring_of(device); ring; ring = ring->older) {
         catch_up(ring);
         if (settings.sync)
@@ -110,11 +112,11 @@ WAIT(poll_semaphore, GetSemaphoreCounterValue,
 const Hook pacing_hooks[] = {
     HOOK(QueueSubmit, submit, &settings.messages),
     HOOK(QueueSubmit2, submit2, &settings.messages),
-    HOOK(DeviceWaitIdle, wait_for_device, &settings.messages),
-    HOOK(QueueWaitIdle, wait_for_queue, &settings.messages),
-    HOOK(WaitForFences, wait_for_fences, &settings.messages),
-    HOOK(WaitSemaphores, wait_for_semaphores, &settings.messages),
-    HOOK(GetFenceStatus, poll_fence, &settings.messages),
-    HOOK(GetSemaphoreCounterValue, poll_semaphore, &settings.messages),
+    HOOK(DeviceWaitIdle, wait_for_device, &settings.shares_memory),
+    HOOK(QueueWaitIdle, wait_for_queue, &settings.shares_memory),
+    HOOK(WaitForFences, wait_for_fences, &settings.shares_memory),
+    HOOK(WaitSemaphores, wait_for_semaphores, &settings.shares_memory),
+    HOOK(GetFenceStatus, poll_fence, &settings.shares_memory),
+    HOOK(GetSemaphoreCounterValue, poll_semaphore, &settings.shares_memory),
     {0},
 };

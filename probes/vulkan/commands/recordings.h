@@ -37,7 +37,9 @@ typedef struct {
 
 typedef struct {
     uint64_t serial;
+    VkCommandBufferUsageFlags usage;
     uint32_t count;
+    uint32_t unsubmitted; /* see launch_counts.h */
     uint32_t banks; /* a bit for its family's own, and for each other that its launches read */
     Bound bound[POINT_NONE + 1];
     /* The graphics shader objects that are bound, and the stages that no draw has used since. */
@@ -56,6 +58,7 @@ typedef struct {
      * queues at once, where one could reset the queries that the other waits for. */
     bool is_untimed;
     bool has_secondaries;
+    bool is_conditional;
     bool binds_descriptor_memory; /* a descriptor buffer or a heap, itself or in a secondary */
     /* A debug label may end in a later command buffer of its queue. */
     uint32_t open_labels;
@@ -73,6 +76,7 @@ typedef struct Recording {
     LIST(PassSpan) passes;
     LIST(Stopwatch) stopwatches;
     struct QueryBlock *blocks;
+    struct Snapshot *snapshots;
 } Recording;
 
 /* NULL if memory ran out when the command buffer was allocated. */

@@ -6,7 +6,9 @@
 #include "vulkan/commands/brackets.h"
 #include "vulkan/commands/closings.h"
 #include "vulkan/commands/descriptor_table.h"
+#include "vulkan/commands/launch_counts.h"
 #include "vulkan/commands/order.h"
+#include "vulkan/commands/snapshots.h"
 #include "vulkan/commands/turns.h"
 #include "vulkan/core/chain.h"
 #include "vulkan/ring/message_ring.h"
@@ -17,11 +19,11 @@
      VK_PIPELINE_STAGE_2_COPY_BIT | VK_PIPELINE_STAGE_2_BLIT_BIT |                                 \
      VK_PIPELINE_STAGE_2_RESOLVE_BIT | VK_PIPELINE_STAGE_2_CLEAR_BIT)
 
-static _Atomic uint64_t launches, submits;
+static _Atomic uint64_t submits;
 static _Atomic uint32_t presents;
 
 static void start_again_in_child(void) {
-    launches = submits = presents = 0;
+    submits = presents = 0;
 }
 
 __attribute__((constructor)) static void watch_for_fork(void) {
@@ -99,6 +101,8 @@ static void forward_batch(const Submit *submit, Batch *batch, bool has_launches,
     calls_send(log);
     if (settings.has_tables)
         descriptor_table_ask(device, batch, submit->turn.is_blocked);
+    if (settings.cuts)
+        snapshots_arm(device, submit->queue, submit->number);
     calls_unlock(log);
 }
 
@@ -110,12 +114,14 @@ static VkCommandBuffer *number_batch(Submit *submit, uint32_t place, Recording *
     uint32_t banks = 0;
     for (uint32_t index = 0; index < count; index++) {
         banks |= banks_of(recordings[index]);
+        if (recordings[index])
+            launches_note_settled(recordings[index]);
         if (recordings[index] && recording_bears_on_launches(recordings[index])) {
             total += recordings[index]->now.count;
             emit_batch_runs(submit->id, HANDLE(submit->queue), recordings[index]->now.serial);
         }
     }
-    Batch batch = {recordings,   count,         (launches += total) - total + 1,
+    Batch batch = {recordings,   count,         launches_take_numbers(total),
                    presents + 1, submit->queue, .banks = banks};
     bool is_last = place + 1 == submit->batch_count;
     if ((total && settings.bindings) || settings.hazards)

@@ -75,6 +75,18 @@ typedef struct {
     struct Uploads *_Atomic uploads;
 } Checking;
 
+/* See commands/snapshots.h. */
+typedef struct {
+    _Atomic bool is_finished, has_mirror;
+    VkFence late_fence; /* of a queue that did not drain in time; guarded by the calls' lock */
+    /* Guards the rest. */
+    pthread_mutex_t lock;
+    struct Snapshot *snapshots;
+    struct HeldObject *held;
+    bool has_thread;
+    pthread_t thread;
+} Cutting;
+
 typedef struct {
     Dispatch dispatch;
     VkDevice handle;
@@ -100,6 +112,7 @@ typedef struct {
     Work work;
     Turns turns;
     Checking checking;
+    Cutting cutting;
     struct Fills *fills;
     CallLog calls;
 } Device;

@@ -8,6 +8,18 @@ VkBufferUsageFlags2 buffer_usage(const VkBufferCreateInfo *info) {
     return wide ? wide->usage : info->usage;
 }
 
+bool image_may_be_copied(const VkImageCreateInfo *info) {
+    if (!(info->usage & (VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT)))
+        return false;
+    /* Whoever shares an image must make it with the same usage. */
+    const VkExternalMemoryImageCreateInfo *external =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO);
+    bool is_shared = (external && external->handleTypes) ||
+                     info->tiling == VK_IMAGE_TILING_DRM_FORMAT_MODIFIER_EXT ||
+                     chain_find(info->pNext, VK_STRUCTURE_TYPE_IMAGE_SWAPCHAIN_CREATE_INFO_KHR);
+    return !is_shared || info->usage & VK_IMAGE_USAGE_TRANSFER_SRC_BIT;
+}
+
 VkDeviceSize image_bind_size(const Commands *next, VkDevice device,
                              const VkBindImageMemoryInfo *bind) {
     const VkBindImagePlaneMemoryInfo *plane =

@@ -5,6 +5,7 @@
 
 #include "vulkan/commands/brackets.h"
 #include "vulkan/commands/command_buffers.h"
+#include "vulkan/commands/snapshot_mirror.h"
 #include "vulkan/commands/stopwatches.h"
 #include "vulkan/commands/turns.h"
 #include "vulkan/core/loader.h"
@@ -98,7 +99,7 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
                                 device->get_proc = link->get_device_proc, enabled};
         device->printing.saves_pipelines =
             extensions_contain(enabled, VK_KHR_PIPELINE_BINARY_EXTENSION_NAME);
-        if (settings.replaces || settings.lists_buffers || settings.fills_memory)
+        if (settings.replaces || settings.lists_buffers || settings.fills_memory || settings.cuts)
             capabilities_report(device, &info);
         if (settings.messages) {
             capabilities_report_ballots(device);
@@ -137,8 +138,10 @@ static void announce(Device *device, const VkDeviceCreateInfo *info, uint64_t du
         driver->GetPhysicalDeviceProperties(device->physical, &query.properties);
     connection_send(MESSAGE_DEVICE, &(DeviceKey){id}, sizeof(DeviceKey), properties->deviceName,
                     strlen(properties->deviceName));
-    if (settings.messages)
+    if (settings.shares_memory)
         identity_report_device(device);
+    if (settings.cuts)
+        call_subgroup_size(&device->calls, capabilities_subgroup_size(device));
     emit_device(id, properties->apiVersion, sizes.maxMemoryAllocationSize, buffers.maxBufferSize,
                 properties->limits.maxMemoryAllocationCount, duration, properties->deviceName);
     for (uint32_t index = 0; index < info->enabledExtensionCount; index++)
@@ -160,13 +163,15 @@ static void init_tables_and_locks(Device *device) {
         table_init(tables[index]);
     calls_init(&device->calls, device->dispatch.device_id);
     printing->lock = work->lock = work->recipe_lock = work->twin_lock = device->turns.lock =
-        checking->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        checking->lock = device->cutting.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
 static void work_deinit(Device *device) {
     brackets_deinit(device);
     turns_deinit(device);
     command_buffers_deinit(device);
+    snapshot_mirror_stop(device);
+    device->dispatch.driver.DestroyFence(device->handle, device->cutting.late_fence, NULL);
     stopwatches_deinit(device);
     kernels_deinit(device);
     table_deinit(&device->work.multiviews, free);
@@ -195,7 +200,7 @@ VkResult device_create(VkPhysicalDevice physical, const VkDeviceCreateInfo *info
     device->physical = physical;
     device->process = getpid();
     init_tables_and_locks(device);
-    bool for_printing = connection_open(RUNTIME_VULKAN) && settings.messages;
+    bool for_printing = connection_open(RUNTIME_VULKAN) && settings.shares_memory;
     VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
     if (learn(device, info)) {
         result = create_below(device, info, for_printing, allocator, handle);

@@ -12,7 +12,7 @@ extern const Hook bindable_hooks[], layout_hooks[], write_hooks[], bind_hooks[],
     memory_bind_hooks[], descriptor_byte_hooks[], descriptor_read_hooks[], transfer_access_hooks[],
     indirect_hooks[], barrier_hooks[], host_order_hooks[];
 extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[],
-    turn_hooks[], bracket_hooks[];
+    turn_hooks[], bracket_hooks[], copy_source_hooks[], held_object_hooks[];
 extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
     pacing_hooks[], workspace_hooks[], attachment_hooks[];
 extern const Hook allocation_fill_hooks[], bind_fill_hooks[], device_fill_hooks[];
@@ -27,9 +27,9 @@ static const Hook *const state[] = {
     indirect_hooks,    barrier_hooks,         host_order_hooks,      NULL};
 static const Hook *const fills[] = {allocation_fill_hooks, bind_fill_hooks, device_fill_hooks,
                                     NULL};
-static const Hook *const launches[] = {
-    recording_hooks, render_pass_hooks, launch_hooks, submit_hooks,
-    turn_hooks,      bracket_hooks,     NULL};
+static const Hook *const launches[] = {recording_hooks,   render_pass_hooks, launch_hooks,
+                                       submit_hooks,      turn_hooks,        bracket_hooks,
+                                       copy_source_hooks, held_object_hooks, NULL};
 static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
                                        shader_object_hooks, pacing_hooks, workspace_hooks,
                                        attachment_hooks,    NULL};
@@ -43,9 +43,10 @@ static void add_tier(Commands *above, const Commands *below, const Hook *const *
 }
 
 static void forward_extensions(Device *device, Extensions enabled) {
+    /* A snapshot is planned before the submit, at which such descriptors are read. */
     device->dispatch.has_descriptor_memory =
-        extensions_contain(enabled, "VK_EXT_descriptor_buffer") ||
-        extensions_contain(enabled, "VK_EXT_descriptor_heap");
+        !settings.cuts && (extensions_contain(enabled, "VK_EXT_descriptor_buffer") ||
+                           extensions_contain(enabled, "VK_EXT_descriptor_heap"));
     if (device->dispatch.has_descriptor_memory)
         call_enable_descriptor_memory(&device->calls);
     /* A command buffer inherits the last one's sets, or each stage has its own bindings. */

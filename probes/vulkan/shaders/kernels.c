@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "vulkan/core/chain.h"
 #include "vulkan/shaders/recipes.h"
 
 static Table *table_of(Device *device, VkObjectType type) {
@@ -44,6 +45,23 @@ void kernel_add_stage(const Kernel *kernel, uint64_t shader, VkShaderStageFlagBi
                             &(KernelConstant){kernel->id, each->constantID}, sizeof(KernelConstant),
                             (const char *)constants->pData + each->offset, each->size);
     }
+}
+
+void kernel_add_compute_facts(const Kernel *kernel, VkPipelineShaderStageCreateFlags flags,
+                              const void *stage_chain, const void *pipeline_chain) {
+    if (!kernel || !settings.cuts)
+        return;
+    const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo *required = chain_find(
+        stage_chain, VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO);
+    VkStructureType type = VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO;
+    const VkPipelineRobustnessCreateInfo as_device = {0}, *robust = chain_find(stage_chain, type);
+    robust = robust ? robust : chain_find(pipeline_chain, type);
+    robust = robust ? robust : &as_device;
+    call_compute_facts(&kernel->device->calls, kernel->id,
+                       required ? required->requiredSubgroupSize : 0,
+                       !!(flags & VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT),
+                       !!(flags & VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT),
+                       robust->storageBuffers, robust->uniformBuffers, robust->images);
 }
 
 void kernel_add_library(Kernel *kernel, VkPipeline handle) {

@@ -27,6 +27,9 @@ typedef struct Kernel {
 Kernel *kernel_create(Device *device);
 void kernel_add_stage(const Kernel *kernel, uint64_t shader, VkShaderStageFlagBits stage,
                       const char *entry, const VkSpecializationInfo *constants);
+/* Tells what a case needs of a compute stage. The flags are those of a pipeline's stage. */
+void kernel_add_compute_facts(const Kernel *kernel, VkPipelineShaderStageCreateFlags flags,
+                              const void *stage_chain, const void *pipeline_chain);
 void kernel_add_library(Kernel *kernel, VkPipeline library);
 /* After its last part. Returns whether --kernel keeps it, by the names that it has so far. */
 bool kernel_declare(Kernel *kernel);

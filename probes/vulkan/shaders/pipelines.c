@@ -300,6 +300,8 @@ static Kernel *declare(Call *call, uint32_t place, const Parts *parts) {
     for (uint32_t index = 0; index < parts->stage_count; index++)
         kernel_add_stage(kernel, parts->shaders[index].key, parts->stages[index].stage,
                          parts->stages[index].pName, parts->stages[index].pSpecializationInfo);
+    if (call->point == VK_PIPELINE_BIND_POINT_COMPUTE && parts->stage_count)
+        kernel_add_compute_facts(kernel, parts->stages->flags, parts->stages->pNext, parts->chain);
     for (uint32_t index = 0; parts->libraries && index < parts->libraries->libraryCount; index++)
         kernel_add_library(kernel, parts->libraries->pLibraries[index]);
     return kernel_declare(kernel) ? NULL : kernel;

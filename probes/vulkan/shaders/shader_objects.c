@@ -33,6 +33,15 @@ static bool choose_shader(Device *device, Arena *arena, VkShaderCreateInfoEXT *i
     return true;
 }
 
+static VkPipelineShaderStageCreateFlags as_stage_flags(VkShaderCreateFlagsEXT flags) {
+    VkPipelineShaderStageCreateFlags own = 0;
+    if (flags & VK_SHADER_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT_EXT)
+        own |= VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT;
+    if (flags & VK_SHADER_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT)
+        own |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    return own;
+}
+
 /* Takes the shader over. */
 static bool swap_code(Device *device, Arena *arena, VkShaderCreateInfoEXT *info, Shader shader,
                       Kernel *kernel) {
@@ -41,6 +50,8 @@ static bool swap_code(Device *device, Arena *arena, VkShaderCreateInfoEXT *info,
         mappings_add_stage(kernel, info->pNext);
     kernel_add_stage(kernel, shader.key, info->stage, is_spirv ? info->pName : NULL,
                      info->pSpecializationInfo);
+    if (info->stage == VK_SHADER_STAGE_COMPUTE_BIT)
+        kernel_add_compute_facts(kernel, as_stage_flags(info->flags), info->pNext, NULL);
     /* It may get a fitting name later, when it could no longer be swapped. */
     bool is_wanted = kernel_declare(kernel) || device->instance->can_name_objects;
     if (is_wanted && !is_spirv && settings.messages)

@@ -1,6 +1,7 @@
 /* Forwards layouts, and the making and the end of descriptor sets. */
 #include "vulkan/core/chain.h"
 #include "vulkan/state/binding_offsets.h"
+#include "vulkan/state/case_facts.h"
 #include "vulkan/state/forwarded.h"
 
 static void forward_set_layout(CallLog *log, const VkDescriptorSetLayoutCreateInfo *info,
@@ -15,6 +16,7 @@ static void forward_set_layout(CallLog *log, const VkDescriptorSetLayoutCreateIn
                             each->pImmutableSamplers != NULL);
     }
     call_set_layout(log, HANDLE(layout), info->flags);
+    case_facts_of_set_layout(log, info, layout);
 }
 
 static void forward_pipeline_layout(CallLog *log, const VkPipelineLayoutCreateInfo *info,

@@ -1,17 +1,19 @@
 /* Forwards what descriptors can refer to. */
+#include "vulkan/state/case_facts.h"
 #include "vulkan/state/commands.h"
 
 static void forward_image(CallLog *log, const VkImageCreateInfo *info, VkImage image) {
     call_resource(log, VK_OBJECT_TYPE_IMAGE, HANDLE(image), 0);
-    if (settings.watches_memory)
+    if (settings.tells_shapes)
         call_image_shape(log, HANDLE(image), info->format, info->extent.width, info->extent.height,
                          info->extent.depth, info->mipLevels, info->arrayLayers);
+    case_facts_of_image(log, info, image);
 }
 
 static void forward_buffer_view(CallLog *log, const VkBufferViewCreateInfo *info,
                                 VkBufferView view) {
     call_buffer_view(log, HANDLE(view), HANDLE(info->buffer), info->offset, info->range);
-    if (settings.watches_memory)
+    if (settings.tells_shapes)
         call_view_format(log, HANDLE(view), info->format);
 }
 
@@ -20,8 +22,9 @@ static void forward_image_view(CallLog *log, const VkImageViewCreateInfo *info, 
     call_image_view(log, HANDLE(view), HANDLE(info->image), box.level, box.layer);
     if (info->viewType == VK_IMAGE_VIEW_TYPE_3D)
         box.layers = VK_REMAINING_ARRAY_LAYERS;
-    if (settings.watches_memory)
+    if (settings.tells_shapes)
         call_view_shape(log, HANDLE(view), &box, sizeof box);
+    case_facts_of_view(log, info, view);
 }
 
 CREATE(allocate, AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory,
@@ -43,7 +46,7 @@ CREATE(create_buffer_view, CreateBufferView, VkBufferViewCreateInfo, VkBufferVie
 CREATE(create_image_view, CreateImageView, VkImageViewCreateInfo, VkImageView,
        forward_image_view(log, info, *made))
 CREATE(create_sampler, CreateSampler, VkSamplerCreateInfo, VkSampler,
-       call_sampler(log, HANDLE(*made)))
+       (call_sampler(log, HANDLE(*made)), case_facts_of_sampler(log, info, *made)))
 
 DESTROY(free_memory, FreeMemory, VkDeviceMemory, VK_OBJECT_TYPE_DEVICE_MEMORY)
 DESTROY(destroy_buffer, DestroyBuffer, VkBuffer, VK_OBJECT_TYPE_BUFFER)

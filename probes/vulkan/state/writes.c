@@ -35,11 +35,12 @@ static void forward_descriptor(CallLog *log, uint32_t binding, uint32_t element,
     case VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE:
     case VK_DESCRIPTOR_TYPE_STORAGE_IMAGE:
     case VK_DESCRIPTOR_TYPE_INPUT_ATTACHMENT:
-        memcpy(&own.image, source, offsetof(VkDescriptorImageInfo, imageLayout));
+        memcpy(&own.image, source,
+               offsetof(VkDescriptorImageInfo, imageLayout) + sizeof(VkImageLayout));
         return call_write_image(
             log, binding, element, HANDLE(own.image.imageView),
-            type == VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER ? HANDLE(own.image.sampler) : 0,
-            type);
+            type == VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER ? HANDLE(own.image.sampler) : 0, type,
+            own.image.imageLayout);
     case VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER:
     case VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER:
         memcpy(&own.handle, source, sizeof own.handle);
@@ -55,8 +56,14 @@ static void forward_descriptor(CallLog *log, uint32_t binding, uint32_t element,
 static void forward_entry(CallLog *log, const VkDescriptorUpdateTemplateEntry *entry,
                           const void *data) {
     /* Such a block is there as soon as its set is, and its count is of bytes. */
-    if (entry->descriptorType == VK_DESCRIPTOR_TYPE_INLINE_UNIFORM_BLOCK)
+    if (entry->descriptorType == VK_DESCRIPTOR_TYPE_INLINE_UNIFORM_BLOCK) {
+        for (uint32_t done = 0; settings.cuts && done < entry->descriptorCount;
+             done += MOST_CALL_DATA)
+            call_write_inline(log, entry->dstBinding, entry->dstArrayElement + done,
+                              (const char *)data + entry->offset + done,
+                              entry->descriptorCount - done);
         return;
+    }
     for (uint32_t index = 0; index < entry->descriptorCount; index++)
         forward_descriptor(log, entry->dstBinding, entry->dstArrayElement + index,
                            entry->descriptorType,
@@ -68,6 +75,7 @@ static void forward_write(CallLog *log, const VkWriteDescriptorSet *write) {
                                              write->descriptorCount, write->descriptorType,
                                              .stride = sizeof(uint64_t)};
     const VkWriteDescriptorSetAccelerationStructureKHR *structures;
+    const VkWriteDescriptorSetInlineUniformBlock *block;
     switch (write->descriptorType) {
     case VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER:
     case VK_DESCRIPTOR_TYPE_STORAGE_BUFFER:
@@ -83,6 +91,12 @@ static void forward_write(CallLog *log, const VkWriteDescriptorSet *write) {
                                 VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET_ACCELERATION_STRUCTURE_KHR);
         if (structures)
             forward_entry(log, &entry, structures->pAccelerationStructures);
+        return;
+    case VK_DESCRIPTOR_TYPE_INLINE_UNIFORM_BLOCK:
+        block =
+            chain_find(write->pNext, VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET_INLINE_UNIFORM_BLOCK);
+        if (block)
+            forward_entry(log, &entry, block->pData);
         return;
     default:
         entry.stride = sizeof *write->pImageInfo;

@@ -5,44 +5,27 @@ from collections.abc import Collection
 from contextlib import ExitStack
 
 from gpusonde.client import vk
+from gpusonde.client.features import Offer
 from gpusonde.client.ffi import Command, Struct, VulkanError
-from gpusonde.client.instance import (
-    SMALL_TYPE_FEATURES,
-    SMALL_TYPES,
-    VULKAN_1_2,
-    DeviceFacts,
-    Instance,
-)
+from gpusonde.client.instance import Instance
 
 _NON_SEMANTIC = "VK_KHR_shader_non_semantic_info"
-_MAPPABLE = vk.MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.MEMORY_PROPERTY_HOST_COHERENT_BIT
-
-
-def _device_info(facts: DeviceFacts, features: set[str]) -> Struct:
-    extensions = [_NON_SEMANTIC] if _NON_SEMANTIC in facts.extensions else []
-    chain = None
-    if small_types := features & SMALL_TYPE_FEATURES:
-        chain = vk.PhysicalDeviceShaderFloat16Int8Features(**dict.fromkeys(small_types, True))
-        if facts.api < VULKAN_1_2:
-            extensions.append(SMALL_TYPES)
-    queue = vk.DeviceQueueCreateInfo(queueFamilyIndex=facts.compute_family, pQueuePriorities=[1])
-    return vk.DeviceCreateInfo(
-        pNext=chain,
-        pQueueCreateInfos=[queue],
-        ppEnabledExtensionNames=[name.encode() for name in extensions],
-        pEnabledFeatures=vk.PhysicalDeviceFeatures(**dict.fromkeys(features - small_types, True)),
-    )
+MAPPABLE = vk.MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.MEMORY_PROPERTY_HOST_COHERENT_BIT
 
 
 class Device:
     """Its `with` block ends by destroying all that was made on it."""
 
     def __init__(self, instance: Instance, index: int, features: Collection[str] = ()) -> None:
+        """`features` may name extensions too."""
+        self._instance = instance
         self.physical = instance.physical_devices[index]
         facts = instance.describe(self.physical)
         if facts.compute_family is None:
             raise VulkanError("it has no compute queue")
-        self.handle = vk.CreateDevice.get(self.physical, _device_info(facts, set(features)), None)
+        printing = [_NON_SEMANTIC] if _NON_SEMANTIC in facts.extensions else []
+        info = Offer(self.physical, facts).create_info([*features, *printing])
+        self.handle = vk.CreateDevice.get(self.physical, info, None)
         self._cleanup = ExitStack()
         self.queue = vk.GetDeviceQueue.get(self.handle, facts.compute_family, 0)
         pool = vk.CommandPoolCreateInfo(queueFamilyIndex=facts.compute_family)
@@ -63,9 +46,28 @@ class Device:
         self._cleanup.callback(destroy, self.handle, handle, None)
         return handle
 
-    def allocate(self, size: int, memory_type: int) -> int:
-        info = vk.MemoryAllocateInfo(allocationSize=size, memoryTypeIndex=memory_type)
+    def allocate(self, size: int, memory_type: int, chain: Struct | None = None) -> int:
+        info = vk.MemoryAllocateInfo(pNext=chain, allocationSize=size, memoryTypeIndex=memory_type)
         return self.create(vk.AllocateMemory, vk.FreeMemory, info)
+
+    def memory_type(self, needs: Struct, *choices: int) -> int:
+        """The first with room that has the flags of the first choice, or else of the next."""
+        memory = vk.GetPhysicalDeviceMemoryProperties.get(self.physical)
+        for flags in choices:
+            for index, each in enumerate(memory.memoryTypes[: memory.memoryTypeCount]):
+                is_allowed = needs.memoryTypeBits >> index & 1
+                has_room = needs.size <= memory.memoryHeaps[each.heapIndex].size
+                if is_allowed and has_room and each.propertyFlags & flags == flags:
+                    return index
+        raise VulkanError(f"it has no suitable memory for {needs.size:,} bytes")
+
+    def name(self, object_type: int, handle: int, name: str) -> None:
+        if name and self._instance.can_name_objects:
+            text = name.encode(errors="replace")
+            info = vk.DebugUtilsObjectNameInfoEXT(
+                objectType=object_type, objectHandle=handle, pObjectName=text
+            )
+            vk.SetDebugUtilsObjectNameEXT.of(self._instance.handle)(self.handle, info)
 
     def shader_module(self, code: bytes) -> int:
         words = ctypes.cast(ctypes.c_char_p(code), ctypes.POINTER(ctypes.c_uint32))
@@ -89,7 +91,7 @@ class Buffer:
         info = vk.BufferCreateInfo(size=self.size, usage=vk.BUFFER_USAGE_STORAGE_BUFFER_BIT)
         self.handle = device.create(vk.CreateBuffer, vk.DestroyBuffer, info)
         needs = vk.GetBufferMemoryRequirements.get(device.handle, self.handle)
-        memory = device.allocate(needs.size, _mappable_type(device, needs.memoryTypeBits))
+        memory = device.allocate(needs.size, device.memory_type(needs, MAPPABLE))
         vk.BindBufferMemory(device.handle, self.handle, memory, 0)
         self._address = vk.MapMemory.get(device.handle, memory, 0, needs.size, 0)
         ctypes.memmove(self._address, contents, len(contents))
@@ -97,11 +99,3 @@ class Buffer:
     def read(self) -> bytes:
         """Call it after `Device.wait`, and before the device is destroyed."""
         return ctypes.string_at(self._address, self.size)
-
-
-def _mappable_type(device: Device, allowed: int) -> int:
-    properties = vk.GetPhysicalDeviceMemoryProperties.get(device.physical)
-    for index, each in enumerate(properties.memoryTypes[: properties.memoryTypeCount]):
-        if allowed >> index & 1 and each.propertyFlags & _MAPPABLE == _MAPPABLE:
-            return index
-    raise VulkanError("it has no coherent memory for a storage buffer")

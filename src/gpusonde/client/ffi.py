@@ -54,17 +54,29 @@ class Command:
 
     def __init__(self, name: str, results: Mapping[int, str] | None, *parameters: Any) -> None:
         self.name = name
-        self._results = results  # their names; None if it returns nothing
+        self._results = results  # their names; None if it returns no VkResult
         self._parameters = parameters
+        self._address = 0
 
-    def __call__(self, *arguments: Any) -> None:
-        function = loader()[self.name]
-        function.argtypes = self._parameters
+    def of(self, instance: int) -> "Command":
+        """The same command of an extension, which the loader does not export."""
+        find = loader()["vkGetInstanceProcAddr"]
+        find.argtypes, find.restype = (ctypes.c_void_p, ctypes.c_char_p), ctypes.c_void_p
+        found = Command(self.name, self._results, *self._parameters)
+        found._address = find(instance, self.name.encode())
+        return found
+
+    def __call__(self, *arguments: Any) -> int:
+        """Returns what it returns, if that is an integer."""
+        returned = ctypes.c_int32 if self._results else ctypes.c_uint64
+        prototype = ctypes.CFUNCTYPE(returned, *self._parameters)
+        function = prototype(self._address) if self._address else prototype((self.name, loader()))
         pairs = zip(arguments, self._parameters, strict=True)
         result = function(*(_converted(value, wanted) for value, wanted in pairs))
         if self._results and result < 0:
             name = self._results.get(result, f"VkResult {result}")
             raise VulkanError(f"{self.name} returned {name}")
+        return int(result)
 
     def get(self, *arguments: Any) -> Any:
         """Supplies the last parameter, and returns what the command wrote there."""
@@ -76,6 +88,7 @@ class Command:
         """Supplies the last two parameters, a count and an array, and returns the elements."""
         count = ctypes.c_uint32()
         self(*arguments, count, None)
-        elements = (self._parameters[-1]._type_ * count.value)()
+        element = self._parameters[-1]._type_
+        elements = (element * count.value)(*(element() for _ in range(count.value)))
         self(*arguments, count, elements)
         return list(elements[: count.value])

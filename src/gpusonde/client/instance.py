@@ -7,7 +7,7 @@ from gpusonde.client.ffi import Struct, loader
 
 VULKAN_1_0, VULKAN_1_1, VULKAN_1_2, VULKAN_1_3 = (1 << 22 | minor << 12 for minor in range(4))
 SMALL_TYPES = "VK_KHR_shader_float16_int8"
-SMALL_TYPE_FEATURES = frozenset(["shaderFloat16", "shaderInt8"])
+_DEBUG_UTILS = b"VK_EXT_debug_utils"
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class DeviceFacts:
     device_uuid: str
     driver_uuid: str
     compiler_uuid: str  # that of the pipeline cache
-    features: list[str]  # of Vulkan 1.0's and `SMALL_TYPE_FEATURES`
+    features: list[str]  # of Vulkan 1.0's and those of `SMALL_TYPES`
     extensions: list[str]
     compute_family: int | None  # the first queue family that computes
     has_timestamps: bool  # in that family
@@ -33,20 +33,29 @@ class DeviceFacts:
 
 
 class Instance:
-    def __init__(self, application_name: str) -> None:
+    def __init__(self, application_name: str, names_objects: bool = False) -> None:
         self._loader_version = version = VULKAN_1_0
         if hasattr(loader(), vk.EnumerateInstanceVersion.name):
             self._loader_version, version = vk.EnumerateInstanceVersion.get(), VULKAN_1_3
         about = vk.ApplicationInfo(pApplicationName=application_name.encode(), apiVersion=version)
-        self._handle = vk.CreateInstance.get(vk.InstanceCreateInfo(pApplicationInfo=about), None)
-        self.physical_devices: list[int] = vk.EnumeratePhysicalDevices.enumerate(self._handle)
+        self.can_name_objects = names_objects and any(
+            each.extensionName == _DEBUG_UTILS
+            for each in vk.EnumerateInstanceExtensionProperties.enumerate(None)
+        )
+        extensions = [_DEBUG_UTILS] if self.can_name_objects else []
+        info = vk.InstanceCreateInfo(pApplicationInfo=about, ppEnabledExtensionNames=extensions)
+        self.handle = vk.CreateInstance.get(info, None)
+        self.physical_devices: list[int] = vk.EnumeratePhysicalDevices.enumerate(self.handle)
 
     def __enter__(self) -> "Instance":
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         if not failure:
-            vk.DestroyInstance(self._handle, None)
+            self.close()
+
+    def close(self) -> None:
+        vk.DestroyInstance(self.handle, None)
 
     def describe(self, physical: int) -> DeviceFacts:
         properties = vk.GetPhysicalDeviceProperties.get(physical)

@@ -31,6 +31,7 @@ from gpusonde.wire import control
 from gpusonde.wire.control import Message, Problem, RuntimeId
 
 if TYPE_CHECKING:
+    from gpusonde.collector.cutting.process_cutter import ProcessCutter
     from gpusonde.collector.rings.event_ring import EventRing
     from gpusonde.collector.rings.reader import RingReader
     from gpusonde.events.hazards import CountedHazard
@@ -50,6 +51,7 @@ class Session:
         self._creation_failure: Notice | None = None
         self._is_of_earlier_capture = False
         self._records: RecordDecoder | None = None
+        self._cutter: ProcessCutter | None = None
         self._device_names: dict[int, str] = {}
         self._link = ProcessLink(self.process, KernelBook(collector.context.kernels, self.process))
         self._shaders = ProcessShaders(
@@ -100,6 +102,8 @@ class Session:
                 self._collector.proofs.note_departure(self.process)
 
     def tick(self) -> None:
+        if self._cutter:
+            self._cutter.hand_over()
         # A short run has no need of its events, but a hang must be noticed.
         if time.monotonic() - self._started > _SHORT_RUN_SECONDS:
             self._open_events()
@@ -162,6 +166,8 @@ class Session:
         """Takes the last that its rings hold, and says so if the process was cut short."""
         collector = self._collector
         collector.rings.close_all_of(self)
+        if self._cutter:
+            self._cutter.end()
         if self._events:
             self._events.decoder.finish(collector.sink)
         if compiling := self._instrumented_kernels_in_compiler():
@@ -217,6 +223,16 @@ class Session:
         if self.runtime.runs_shaders and self._collector.options.records_bindings:
             self._track_bindings()
         self.connection.reply(bytes(self._collector.options.settings(self.runtime)))
+        if self.runtime.runs_shaders and self._collector.options.cutting:
+            self._cut_launches()
+
+    def _cut_launches(self) -> None:
+        # Slow to import.
+        from gpusonde.collector.cutting.process_cutter import ProcessCutter
+
+        kernels, enabled_on = self._link.kernels, self._shaders.enabled_on
+        self._cutter = ProcessCutter(self._collector, self.connection, kernels, enabled_on)
+        self._handlers |= self._cutter.handlers
 
     def _track_bindings(self) -> None:
         # Slow to import.

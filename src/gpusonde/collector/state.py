@@ -18,6 +18,7 @@ from gpusonde.events.notices import Missed, Notice
 from gpusonde.events.sink import Broadcast, Sink
 from gpusonde.request.options import Options
 from gpusonde.runtimes.context import RunContext
+from gpusonde.runtimes.vulkan.cutting.choosing import Chooser
 
 
 class _WithoutRepeats(Broadcast):
@@ -56,6 +57,7 @@ class CollectorState:
         self.outer_runs = OuterRuns(environment, os.environ)
         self.tally = Tally()
         self.context = RunContext(options.full_selection, options.launch_filter)
+        self.chooser = Chooser(options.cutting) if options.cutting else None
         self.rings = Rings(self.sink, self.tally)
         self.proofs = ProofBook(options.first_sharing)
         self.shaders = ShaderService(options, self.context.sites, self.sink, self.post, self.proofs)

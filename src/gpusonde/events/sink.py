@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from gpusonde.events.bindings import BindingRows
+    from gpusonde.events.cuts import CutLaunch, PassedOver
     from gpusonde.events.messages import Messages
     from gpusonde.events.sites import Site
     from gpusonde.printf.cells import Array
@@ -66,6 +67,11 @@ class Sink:
 
     def log(self, batch: pa.RecordBatch) -> None: ...
 
+    def cut(self, launch: CutLaunch) -> None:
+        """The program may have to wait until this returns."""
+
+    def passed_over(self, launches: PassedOver) -> None: ...
+
     def notice(self, notice: Notice) -> None: ...
 
     def progress(self, text: str) -> None:
@@ -113,6 +119,8 @@ class Broadcast(Sink):
     interleaved = _to_each_sink(Sink.interleaved)
     memory = _to_each_sink(Sink.memory)
     log = _to_each_sink(Sink.log)
+    cut = _to_each_sink(Sink.cut)
+    passed_over = _to_each_sink(Sink.passed_over)
     notice = _to_each_sink(Sink.notice)
     progress = _to_each_sink(Sink.progress)
     tick = _to_each_sink(Sink.tick)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from gpusonde.errors import Error
 from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
+from gpusonde.events.cuts import CutRequest
 from gpusonde.events.launch_filter import LaunchFilter, Span
 from gpusonde.events.site_kinds import BOUNDS, HAZARDS, LOOPS, RACES, UNINIT
 from gpusonde.passes.filters import ANY, Box, Filters
@@ -57,6 +58,7 @@ class Options:
     has_other_purpose: bool = False  # than messages: the log, or a check of memory
     first_sharing: Sharing = field(default_factory=_first_sharing)
     proves_drivers: bool = True  # only the run of a proof does not
+    cutting: CutRequest | None = None  # then nothing else is collected
 
     @property
     def needs_events(self) -> bool:
@@ -102,7 +104,7 @@ class Options:
         """Whether their names are worth a search."""
         is_listed = self.selection.launches or self.selection.log
         is_chosen = self.launch_filter or self.inspection.watches or self.replacements
-        return bool(is_listed or self.numbers_launches or is_chosen)
+        return bool(is_listed or self.numbers_launches or is_chosen or self.cutting)
 
     @property
     def full_selection(self) -> EventSelection:
@@ -155,9 +157,16 @@ class Options:
             options=tuple(word for option in options for word in option),
         )
 
+    @property
+    def _wanted_launches(self) -> Span | None:
+        if self.cutting:
+            return None if self.cutting.unforeseen else self.cutting.wanted.launches
+        return self.launch_filter.launches
+
     def settings(self, runtime: Runtime) -> Settings:
         wanted = runtime.wanted_events(self.full_selection)
-        first_launch, last_launch = _within_markers(self.launch_filter.launches)
+        first_launch, last_launch = _within_markers(self._wanted_launches)
+        cuts = self.cutting is not None and runtime.runs_shaders
         first_frame, last_frame = _within_markers(self.launch_filter.frames)
         is_detailed = self.selection.timing or self.numbers_launches
         names_resources = self.records_bindings and runtime.runs_shaders
@@ -169,11 +178,14 @@ class Options:
             first_sharing=self.first_sharing,
             connected=True,
             messages=self.messages,
+            shares_memory=self.messages or cuts,
+            cuts=cuts,
+            tells_shapes=bool({RACES, HAZARDS} & checks) or cuts,
             first_launch=first_launch,
             last_launch=last_launch,
             first_frame=first_frame,
             last_frame=last_frame,
-            launches="launch" in wanted,
+            launches="launch" in wanted or cuts,
             numbers=self.numbers_launches,
             selects_kernels=bool(self.launch_filter.kernels),
             launch_stacks=is_detailed and self.selection.memory_detail,
@@ -181,7 +193,7 @@ class Options:
             replaces=bool(self.replacements),
             fills_memory=UNINIT in self.inspection.traps,
             lists_buffers=BOUNDS in self.inspection.traps or self.inspection.digests,
-            bindings=self.records_bindings,
+            bindings=self.records_bindings or cuts,
             guards_descriptors=BOUNDS in self.inspection.traps and self.records_bindings,
             has_tables=bool({BOUNDS, RACES, HAZARDS} & checks),
             watches_memory=bool({RACES, HAZARDS} & checks),

@@ -5,7 +5,7 @@ The rules that join two options are here, so the command, the API and pytest ref
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.launch_filter import LaunchFilter
@@ -18,6 +18,9 @@ from gpusonde.request.options import Options
 from gpusonde.request.parsers import ALL_GROUPS
 from gpusonde.request.table import OPTIONS, Option, dump_without_launches
 from gpusonde.runtimes.context import EventSelection
+
+if TYPE_CHECKING:
+    from gpusonde.request.replacement import Replacement
 
 # By the name of every row of the table: what its parser returned, or else its default.
 Values = Mapping[str, Any]
@@ -69,6 +72,15 @@ def suppressions_in(files: Sequence[str | Path]) -> tuple[Suppression, ...]:
     return load_suppressions(files)
 
 
+def load_replacements(named: Sequence[tuple[str, str]]) -> tuple["Replacement", ...]:
+    if not named:
+        return ()
+    # Slow to import.
+    from gpusonde.request.replacement import load_replacement
+
+    return tuple(load_replacement(name, file) for name, file in named)
+
+
 def make_options(
     values: Values,
     spell: Callable[[str], str] = str,
@@ -113,12 +125,6 @@ def make_options(
     if dumps and not launch_filter:
         raise ValueError(dump_without_launches(spell))
 
-    if replacements := values["replace"]:
-        # Slow to import.
-        from gpusonde.request.replacement import load_replacement
-
-        replacements = tuple(load_replacement(name, file) for name, file in replacements)
-
     log, timing = values["log"], values["timing"]
     if log is None:
         log = SAVED_BY_DEFAULT if is_saved else LogFilter()
@@ -127,7 +133,7 @@ def make_options(
     return Options(
         messages=bool(needs_messages or needs_launches),
         inspection=inspection,
-        replacements=replacements,
+        replacements=load_replacements(values["replace"]),
         lists_shaders=is_saved,
         checks=checks,
         has_other_purpose=bool(values["log"]) or checks.need_memory,

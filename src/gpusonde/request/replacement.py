@@ -96,12 +96,12 @@ def _differences(
 def load_replacement(name: str, file: str) -> Replacement:
     """Raises Error if the file could replace no shader at all."""
     try:
-        return Replacement(name, file, _read(file))
+        return Replacement(name, file, read_shader_file(file))
     except Error as error:
         raise Error(f"--replace {name}={file}: {error}") from error
 
 
-def _read(file: str) -> bytes | GlslFile:
+def read_shader_file(file: str) -> bytes | GlslFile:
     try:
         # A shell leaves a ~ after an = as it is.
         path = Path(file).expanduser().absolute()

@@ -22,8 +22,7 @@ _CAPABILITIES = {value: name for name, value in vars(Capability).items() if name
 def differences(original: Interface, new: Interface) -> list[str]:
     """Each way in which `new` does not fit, as a phrase about "it"."""
     return [
-        *_of_descriptors(original, new),
-        *_of_push_constants(original.push_constants(), new.push_constants()),
+        *binding_differences(original, new),
         *_of_locations("input", StorageClass.Input, original, new),
         *_of_locations("output", StorageClass.Output, original, new),
         *_of_payloads(original, new),
@@ -32,6 +31,11 @@ def differences(original: Interface, new: Interface) -> list[str]:
         *_if_unequal("input primitive", original.input_primitive(), new.input_primitive()),
         *_of_tessellation(original.tessellation(), new.tessellation()),
     ]
+
+
+def binding_differences(original: Interface, new: Interface) -> list[str]:
+    pushed = _of_push_constants(original.push_constants(), new.push_constants())
+    return [*_of_descriptors(original, new), *pushed]
 
 
 def passed_limits(original: Demands, new: Demands, limits: Mapping[str, int]) -> Iterator[str]:

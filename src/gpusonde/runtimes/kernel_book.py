@@ -35,6 +35,7 @@ class ShaderNames:
     # Every name of the kernels that use it, so far.
     kernels: set[str] = field(default_factory=set)
     original: ShaderNames | None = None  # the shader that --replace put this one in place of
+    code: bytes = field(default=b"", repr=False)  # only where launches are cut
 
 
 class _Stage(NamedTuple):
@@ -53,6 +54,12 @@ class StageSpec(NamedTuple):
     shader: ShaderNames
     entry: str
     constants: Mapping[int, int]  # the bits of its specialisation constants, by their ids
+
+
+class ComputeStage(NamedTuple):
+    code: bytes
+    entry: str
+    constants: dict[int, bytes]
 
 
 def stage_names(shader: ShaderNames, entry: str) -> list[str]:
@@ -129,6 +136,13 @@ class KernelBook:
     def uses(self, kernel: int) -> list[Uses | None]:
         """Those of each of its stages, where they are known."""
         return [stage.uses for stage in self._stages.get(kernel, ())]
+
+    def compute_stage(self, kernel: int) -> ComputeStage | None:
+        """None if its code is not known."""
+        own = (each for each in self._stages.get(kernel, ()) if each.shader.code)
+        return next(
+            (ComputeStage(each.shader.code, each.entry, each.constants) for each in own), None
+        )
 
     def declared(self, kernel: int) -> Kernel | None:
         number = self._numbers.get(kernel)

@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 11
+PROTOCOL_VERSION = 12
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed. Where runs
 # are nested it names one for each, the innermost first, and a probe takes the first that answers.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
@@ -50,6 +50,10 @@ class Message(IntEnum):
     DESCRIPTOR_READS = 29  # ReadsRequest; answered by each MemoryRead
     ENVIRONMENT = 30  # InstanceKey, then each NAME=VALUE with a zero after it
     IDENTITY = 31  # DeviceIdentity, then the device's name, a zero and the driver's
+    PLAN_SNAPSHOT = 32  # PlanRequest; answered by a SnapshotPlan and its lists, or by nothing
+    SNAPSHOT = 33  # SnapshotKey, with the descriptor to map
+    SNAPSHOT_GONE = 34  # SnapshotKey
+    ARM_SNAPSHOTS = 35  # ArmRequest; answered by an Arming
     # These two come from the collector of an inner run, in place of HELLO.
     PROCESS_TAKEN = 40  # ProcessKey; answered by nothing
     ASK_OUTER_RUN = 41  # ProcessKey; answered by OuterRunState
@@ -141,6 +145,9 @@ class Settings(ctypes.Structure):
         ("selects_kernels", _U8),
         ("launch_stacks", _U8),
         ("messages", _U8),
+        ("shares_memory", _U8),
+        ("cuts", _U8),
+        ("tells_shapes", _U8),
         ("instrument_every_shader", _U8),
         ("replaces", _U8),
         ("lists_buffers", _U8),

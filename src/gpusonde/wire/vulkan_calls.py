@@ -131,7 +131,7 @@ CALLS = {
     "target_push": "commands point layout number",
     "write_buffer": "binding element buffer offset size type",
     "write_texel_buffer": "binding element view type",
-    "write_image": "binding element view sampler type",
+    "write_image": "binding element view sampler type layout",
     "write_sampler": "binding element sampler",
     "write_structure": "binding element structure",
     "write_other": "binding element",
@@ -181,10 +181,19 @@ CALLS = {
     "read_bytes": "queue data",
     "hold_back": "queue",  # the submit waits for a signal that only the host or later work gives
     "end_reads": "queue",  # once the submit has returned
-    # Only for the checks of device memory. Each follows the call that makes its object.
+    # Only for cases and the checks of device memory. Each follows the call that makes its object.
     "image_shape": "image format width height depth levels layers",
     "view_shape": "view data",  # an ImageBox
     "view_format": "view format",
+    # Only for cases.
+    "subgroup_size": "size",
+    "image_facts": "image type samples can_be_copied",
+    "view_facts": "view type format data",  # a VkComponentMapping
+    "sampler_facts": "sampler data",  # SamplerFacts
+    "immutable_sampler": "layout binding element sampler",
+    "write_inline": "binding offset data",
+    # The last three are those of a VkPipelineRobustnessCreateInfo.
+    "compute_facts": "kernel subgroup_size may_vary is_full storage uniform images",
     # Only for hazards. The data of a command is its call stack, and its parts come after it.
     "command": "commands kind data",
     "buffer_access": "commands writes buffer offset size",

@@ -7,10 +7,10 @@ import click
 from gpusonde.analysis.comparison.runs import compare
 from gpusonde.analysis.comparison.tolerance import Tolerance
 from gpusonde.cli import parameters
+from gpusonde.cli.comparing import STATUSES, tolerance_options
 from gpusonde.cli.destination import Destination, force_option
 from gpusonde.cli.pages import max_size_option, write_page
 from gpusonde.cli.repeating import compared_repeats
-from gpusonde.errors import OWN_FAILURE
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.report.comparison.next_commands import after_repeats, after_traces
 from gpusonde.report.comparison.records import comparison_records
@@ -21,21 +21,12 @@ from gpusonde.text import utf8
 from gpusonde.trace.inputs import protect_inputs
 from gpusonde.trace.reader import TraceReader
 
-_STATUSES = {"same": 0, "different": 1, "incomplete": OWN_FAILURE}
-
 
 @click.command()
 @click.argument(
     "arguments", nargs=-1, type=click.Path(), metavar="A B | --repeat N -- PROGRAM [ARGS]..."
 )
-@click.option(
-    "--rtol",
-    type=float,
-    default=0,
-    metavar="X",
-    help="Let floats differ by this share of their size, such as 1e-4.",
-)
-@click.option("--atol", type=float, default=0, metavar="X", help="Let floats differ by this much.")
+@tolerance_options
 @click.option(
     "--format",
     "format_name",
@@ -64,8 +55,8 @@ _STATUSES = {"same": 0, "different": 1, "incomplete": OWN_FAILURE}
 @parameters.launch_filter_options
 def diff(
     arguments: tuple[str, ...],
-    rtol: float,
-    atol: float,
+    rtol: float | None,
+    atol: float | None,
     format_name: str,
     output: Path | None,
     force: bool,
@@ -86,7 +77,7 @@ def diff(
       gpusonde diff --rtol 1e-4 this_gpu.trace that_gpu.trace
       gpusonde diff --repeat 5 -- ./app
     """
-    tolerance = Tolerance(rtol, atol)
+    tolerance = Tolerance(rtol or 0, atol or 0)
     dumping = [name for name, is_on in (("--dump", dump), ("--dump-loads", dump_loads)) if is_on]
     if repeat:
         if not arguments:
@@ -122,4 +113,4 @@ def diff(
         text = heading + comparison_text(result, commands)
     with Destination().open() as stream:
         stream.write(utf8(text))
-    return _STATUSES[result.state]
+    return STATUSES[result.state]

@@ -80,6 +80,9 @@ class ProcessShaders:
         if self._options.shows_kernels:
             self._files = self.framework.files = _program_files(self._connection.process)
 
+    def enabled_on(self, device: int) -> set[str]:
+        return self._enabled[device]
+
     @cached_property
     def _embedded(self) -> EmbeddedShaders:
         # Slow to import.
@@ -90,6 +93,8 @@ class ProcessShaders:
     def _shader(self, request: Request) -> None:
         key, code = request.read(control.ShaderKey)
         names = self._names[key.shader] = ShaderNames(shader_id(code))
+        if self._options.cutting:
+            names.code = code
         names.file = self._service.source_file(code)
         if self._files and not names.file:
             names.symbol = self._embedded.name_of(code)

@@ -52,7 +52,7 @@ class Demands(Interface):
             ExecutionModel.TaskEXT: self._of_task,
             ExecutionModel.MeshEXT: self._of_mesh,
         }
-        own = by_stage[self._entry.model]() if self._entry.model in by_stage else ()
+        own = by_stage[self.entry.model]() if self.entry.model in by_stage else ()
         return [*own, *self._of_distances(), *self._of_texel_offsets()]
 
     def _of_compute(self) -> Iterator[Demand]:

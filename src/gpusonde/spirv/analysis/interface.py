@@ -88,7 +88,7 @@ class Interface:
         """`constants` are the pipeline's specialisation constants, by their SpecId."""
         self._constants = Specialisation(module, constants or {})
         self.module = module
-        self._entry = entry
+        self.entry = entry
         self._decorations = Decorations.of(module)
         self._modes = modes_of(module, entry)
 
@@ -103,7 +103,7 @@ class Interface:
     def store_feature(self) -> str:
         """The feature that it needs because it may write to a descriptor. Empty if none."""
         may_write = any(map(self.is_writable, self.used_variables))
-        return _STORE_FEATURES.get(self._entry.model, "") if may_write else ""
+        return _STORE_FEATURES.get(self.entry.model, "") if may_write else ""
 
     def push_constants(self) -> range:
         """The bytes of the block, if it uses one."""
@@ -119,7 +119,7 @@ class Interface:
         found: dict[str, str] = {}
         for variable in self._variables(storage):
             own, kind = self._decorations.on(variable.result), self.type_in(variable)
-            is_per_vertex = self._entry.model in _PER_VERTEX[storage]
+            is_per_vertex = self.entry.model in _PER_VERTEX[storage]
             if is_per_vertex and kind.opcode in ARRAYS and Decoration.Patch not in own:
                 kind = self._inner(kind)
             found |= dict(self._located(kind, own, own.get(Decoration.Location)))
@@ -142,23 +142,23 @@ class Interface:
 
     def workgroup_size(self) -> list[Extent]:
         """Empty for a stage that has no workgroups."""
-        axes, are_ids = workgroup_size(self.module, self._entry)
+        axes, are_ids = workgroup_size(self.module, self.entry)
         return [self._extent(each) if are_ids else Extent(each, None) for each in axes]
 
     def input_primitive(self) -> str:
         """Empty but for a geometry shader."""
-        if self._entry.model != ExecutionModel.Geometry:
+        if self.entry.model != ExecutionModel.Geometry:
             return ""
         return "".join(_GEOMETRY_INPUTS.get(mode, "") for mode in self._modes)
 
     def tessellation(self) -> list[str]:
         """What it declares of the patches, on which the other tessellation stage may rely."""
         stages = (ExecutionModel.TessellationControl, ExecutionModel.TessellationEvaluation)
-        if self._entry.model not in stages:
+        if self.entry.model not in stages:
             return []
         modes = _DOMAINS
         # The evaluation stage is the last to read the rest, so it may change them.
-        if self._entry.model == ExecutionModel.TessellationControl:
+        if self.entry.model == ExecutionModel.TessellationControl:
             modes = _DOMAINS | _SUBDIVISIONS
         found = [text for mode, text in modes.items() if mode in self._modes]
         if vertices := self._mode_value(ExecutionMode.OutputVertices):
@@ -171,7 +171,7 @@ class Interface:
     @cached_property
     def code(self) -> list[Instruction]:
         """That of the entry point, and of all that it calls."""
-        return Calls.of(self.module).code_under(self._entry.function)
+        return Calls.of(self.module).code_under(self.entry.function)
 
     @cached_property
     def used_variables(self) -> list[Instruction]:
@@ -184,7 +184,7 @@ class Interface:
         return [each for each in variables if each.result not in unused]
 
     def _variables(self, storage: int) -> list[Instruction]:
-        listed = (self.module.values[each] for each in self._entry.interface)
+        listed = (self.module.values[each] for each in self.entry.interface)
         return [each for each in listed if each.storage_class == storage]
 
     def type_in(self, variable: Instruction) -> Instruction:
@@ -197,6 +197,9 @@ class Interface:
     def _extent(self, constant: int) -> Extent:
         size = self._constants.integer(constant)
         return Extent(size, self._decorations.on(constant).get(Decoration.SpecId))
+
+    def integer(self, constant: int) -> int:
+        return self._constants.integer(constant)
 
     def length(self, array: Instruction) -> int:
         return self._extent(array.length).size

@@ -25,6 +25,7 @@ class Descriptor:
     sampler: Object | None = None
     state: str = State.BOUND  # for as long as all its objects live
     type: int = UNKNOWN_TYPE  # with which it was written
+    layout: int = 0  # of an image
 
     def used_as(self, suitable: Types) -> "Descriptor":
         """A mutable descriptor may hold something that the shader cannot use."""

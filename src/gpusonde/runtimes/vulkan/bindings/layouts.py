@@ -12,7 +12,7 @@ from gpusonde.runtimes.vulkan.bindings.descriptor_types import (
     UNIFORM_BUFFER_DYNAMIC,
 )
 from gpusonde.runtimes.vulkan.bindings.handles import SharedHandles
-from gpusonde.runtimes.vulkan.bindings.resources import object_type
+from gpusonde.runtimes.vulkan.bindings.resources import Object, object_type
 
 _SET_LAYOUT, _PIPELINE_LAYOUT = map(object_type, ("DESCRIPTOR_SET_LAYOUT", "PIPELINE_LAYOUT"))
 _DYNAMIC_BUFFERS = (UNIFORM_BUFFER_DYNAMIC, STORAGE_BUFFER_DYNAMIC)
@@ -60,6 +60,8 @@ class SetLayout:
     dynamic_count: int = field(compare=False)
     # Of each binding in a descriptor buffer.
     offsets: dict[int, int] = field(default_factory=dict, compare=False)
+    # Only for cases: the immutable ones, by binding and element.
+    samplers: dict[tuple[int, int], Object] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,23 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpusonde.runtimes.vulkan.bindings.in_memory.mappings import HeapMappings, Heaps, MappedKernel
 from gpusonde.runtimes.vulkan.bindings.in_memory.places import Range
-from gpusonde.runtimes.vulkan.bindings.layouts import UNKNOWN_LAYOUT, Layouts, PipelineLayout
+from gpusonde.runtimes.vulkan.bindings.layouts import (
+    UNKNOWN_LAYOUT,
+    LayoutBinding,
+    Layouts,
+    PipelineLayout,
+)
 from gpusonde.runtimes.vulkan.bindings.resources import View
-from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSet, DescriptorSets, unknown_set
+from gpusonde.runtimes.vulkan.bindings.sets import (
+    DescriptorSet,
+    DescriptorSets,
+    unknown_set,
+    with_bytes_at,
+)
 from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
 from gpusonde.wire.vulkan_calls import Point
 
@@ -24,6 +34,12 @@ class BoundSet(NamedTuple):
     dynamic_offsets: Sequence[int] = ()
     is_pushed: bool = False
     address: int = 0  # of one in a descriptor buffer
+
+    def dynamic_offset(self, binding: LayoutBinding, element: int) -> int:
+        first = binding.first_dynamic
+        if first is None or first + element >= len(self.dynamic_offsets):
+            return 0
+        return self.dynamic_offsets[first + element]
 
 
 _DISTURBED = BoundSet(None, UNKNOWN_LAYOUT)
@@ -41,6 +57,10 @@ class RecordedLaunch(NamedTuple):
     has_buffers: bool  # its command buffer has bound descriptor buffers
     mapped: MappedKernel | None  # of a kernel with descriptor heaps
     heaps: Heaps
+    # Only for cases.
+    point: int = Point.NONE
+    ordinal: int = 0  # in the command buffer that recorded it
+    prepared: Any = None
 
     def view_at(self, number: int, binding: int, element: int) -> View | None:
         """None also for a descriptor that is in no set."""
@@ -194,11 +214,7 @@ class Recordings:
         for point in _BIND_POINTS:
             if points >> point & 1:
                 own = recording.points[point]
-                before, after = (
-                    own.push_constants[:offset],
-                    own.push_constants[offset + len(data) :],
-                )
-                own.push_constants = before.ljust(offset, b"\0") + data + after
+                own.push_constants = with_bytes_at(own.push_constants, offset, data)
 
     def launch(self, commands: int, point: int) -> None:
         recording, is_generated = self._recordings[commands], point == Point.LAST
@@ -214,6 +230,8 @@ class Recordings:
                 bool(recording.buffers),
                 own.mapped,
                 recording.heaps,
+                point,
+                len(recording.launches),
             )
         )
 

@@ -121,7 +121,7 @@ class Resolver:
         else:
             for element in range(count):
                 descriptor = owner.written.get(declared.start + element, descriptors.UNWRITTEN)
-                dynamic_offset = _dynamic(bound, declared.first_dynamic, element)
+                dynamic_offset = bound.dynamic_offset(declared, element)
                 contents = descriptor.used_as(suitable).contents(dynamic_offset)
                 rows.bindings.append(self._row(launch, use, (element, count, 0), contents))
         return True
@@ -162,9 +162,3 @@ def _state_without_descriptors(bound: BoundSet | None) -> str:
     if bound.set.is_freed:
         return State.DESTROYED
     return State.UNBOUND if bound.set.is_known else State.UNKNOWN
-
-
-def _dynamic(bound: BoundSet, first: int | None, element: int) -> int:
-    if first is None or first + element >= len(bound.dynamic_offsets):
-        return 0
-    return bound.dynamic_offsets[first + element]

@@ -35,6 +35,9 @@ class Object:
     name: str = ""
     is_destroyed: bool = False
     is_in_array: bool = False  # then its end changes a large array
+    # Only for cases.
+    handle: int = 0
+    facts: Any = None
 
 
 @dataclass(slots=True, eq=False)
@@ -43,7 +46,7 @@ class Resource(Object):
     block: Object | None = None
     block_offset: int = 0
     address: int = 0
-    # Only for the checks of device memory.
+    # Only for cases and the checks of device memory.
     shape: ImageShape | None = None
     is_written: bool = False  # a shader has had it bound for writing
 
@@ -62,7 +65,7 @@ class View(Object):
     range: int = 0
     level: int = 0
     layer: int = 0
-    # Only for the checks of device memory: an image view's part, and a buffer view's VkFormat.
+    # Likewise: an image view's part, and a buffer view's VkFormat.
     box: ImageBox | None = None
     format: int = 0
 
@@ -99,10 +102,10 @@ class Resources:
         }
 
     def memory(self, handle: int) -> None:
-        self.blocks[handle] = Object(self._take_number(MEMORY, handle))
+        self.blocks[handle] = Object(self._take_number(MEMORY, handle), handle=handle)
 
     def resource(self, kind: int, handle: int, size: int) -> None:
-        made = Resource(self._take_number(kind, handle), size=size)
+        made = Resource(self._take_number(kind, handle), handle=handle, size=size)
         self._resources[kind][handle] = self.by_number[made.number] = made
 
     def image_shape(self, handle: int, *shape: int) -> None:

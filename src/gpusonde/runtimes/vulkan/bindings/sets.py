@@ -31,6 +31,8 @@ class DescriptorSet:
     written: dict[int, Descriptor] = field(default_factory=dict)
     is_known: bool = True
     is_freed: bool = False
+    # Only for cases: the bytes of inline blocks, by their numbers in the layout.
+    inline: dict[int, bytes] | None = None
     # Once a launch has used a large array: those by binding and suitable types, and
     # what was written since.
     arrays: dict[tuple[int, Types], LargeArray] | None = None
@@ -39,6 +41,10 @@ class DescriptorSet:
     def count_of(self, binding: LayoutBinding) -> int:
         is_counted = binding.is_variable and not binding.inline_bytes
         return self.variable_count if is_counted else binding.descriptors
+
+
+def with_bytes_at(whole: bytes, offset: int, part: bytes) -> bytes:
+    return whole[:offset].ljust(offset, b"\0") + part + whole[offset + len(part) :]
 
 
 def unknown_set() -> DescriptorSet:
@@ -100,10 +106,16 @@ class DescriptorSets:
         self._put(binding, element, _of_view(view, kind) if view else _lacking(handle))
 
     def write_image(
-        self, binding: int, element: int, handle: int, sampler: int, kind: int = UNKNOWN_TYPE
+        self,
+        binding: int,
+        element: int,
+        handle: int,
+        sampler: int,
+        kind: int = UNKNOWN_TYPE,
+        layout: int = 0,
     ) -> None:
         view = self._resources.image_views.get(handle)
-        descriptor = _of_view(view, kind) if view else _lacking(handle)
+        descriptor = _of_view(view, kind, layout) if view else _lacking(handle)
         declared = _first_from(self.target.layout, binding)
         # Beside an immutable sampler, the one that is written may be anything.
         if view and sampler and declared and not declared.has_samplers:
@@ -121,6 +133,11 @@ class DescriptorSets:
         descriptor = Descriptor(own, 0, own.size, type=STRUCTURE) if own else _lacking(handle)
         self._put(binding, element, descriptor)
 
+    def write_inline(self, binding: int, offset: int, data: bytes) -> None:
+        if declared := _first_from(self.target.layout, binding):
+            blocks = self.target.inline = self.target.inline or {}
+            blocks[declared.start] = with_bytes_at(blocks.get(declared.start, b""), offset, data)
+
     def write_other(self, binding: int, element: int) -> None:
         self._put(binding, element, descriptors.OPAQUE)
 
@@ -132,7 +149,10 @@ class DescriptorSets:
         target = _first_from(self.target.layout, binding)
         if not (declared and target and source.is_known):
             self.lose_writes()
-        elif not declared.inline_bytes:
+        elif declared.inline_bytes:
+            if source.inline and declared.start in source.inline:
+                self.write_inline(binding, element, source.inline[declared.start][first:][:count])
+        else:
             absent = descriptors.OPAQUE if declared.is_immutable else descriptors.UNWRITTEN
             for index in range(count):
                 copied = source.written.get(declared.start + first + index, absent)
@@ -155,8 +175,8 @@ def _first_from(layout: SetLayout, binding: int) -> LayoutBinding | None:
     )
 
 
-def _of_view(view: View, kind: int) -> Descriptor:
-    return Descriptor(view.resource, view.offset, view.range, view, type=kind)
+def _of_view(view: View, kind: int, layout: int = 0) -> Descriptor:
+    return Descriptor(view.resource, view.offset, view.range, view, type=kind, layout=layout)
 
 
 def _lacking(handle: int) -> Descriptor:

@@ -18,6 +18,7 @@ from gpusonde.runtimes.vulkan import codes
 from gpusonde.runtimes.vulkan.binding_doubts import Doubt
 from gpusonde.runtimes.vulkan.bindings.arrays import LargeArrays
 from gpusonde.runtimes.vulkan.bindings.batch_tables import BatchTables
+from gpusonde.runtimes.vulkan.bindings.calls import CallReplayer, device_of
 from gpusonde.runtimes.vulkan.bindings.in_memory.mappings import HeapMappings
 from gpusonde.runtimes.vulkan.bindings.in_memory.memory import DescriptorMemory
 from gpusonde.runtimes.vulkan.bindings.layouts import Layouts
@@ -29,14 +30,11 @@ from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES, Uses, joined
 from gpusonde.runtimes.vulkan.device_memory.outlets import Outlets
 from gpusonde.wire.descriptor_tables import TableRequest
 from gpusonde.wire.device_memory import FootprintsHead
-from gpusonde.wire.events import BYTES_FIELD
-from gpusonde.wire.vulkan_calls import CALL_FIELDS, CALLS, CallsHead, ForwardedCall, ReadsRequest
+from gpusonde.wire.vulkan_calls import ReadsRequest
 
 if TYPE_CHECKING:
     from gpusonde.runtimes.vulkan.device_memory.checks import MemoryChecks
 
-_CALL = struct.Struct(f"=II{CALL_FIELDS}Q")
-_FIRST_FIELD = 2
 _SHARED_NUMBER = struct.Struct("=II")
 
 
@@ -61,11 +59,10 @@ class BindingTracker:
         self._changed = threading.Condition()
 
     def feed(self, message: bytes) -> None:
-        head, start = CallsHead.from_buffer_copy(message), ctypes.sizeof(CallsHead)
-        if head.device not in self._devices:
-            self._devices[head.device] = _DeviceState(self, head.device)
-        end = start + head.count * ctypes.sizeof(ForwardedCall)
-        self._devices[head.device].replay(message[start:end], message[end:])
+        device = device_of(message)
+        if device not in self._devices:
+            self._devices[device] = _DeviceState(self, device)
+        self._devices[device].calls.replay(message)
 
     def start_again(self) -> None:
         """Each capture has its own gaps."""
@@ -165,25 +162,7 @@ class _DeviceState:
             *self.in_memory.parts,
             *(self.hazards.parts if self.hazards else ()),
         )
-        # For each kind of call: its method, where its fields end, and whether it has data.
-        self._methods = [
-            (
-                next((getattr(part, name) for part in parts if hasattr(part, name)), _unwanted),
-                _FIRST_FIELD + len(fields.removesuffix(BYTES_FIELD).split()),
-                fields.endswith(BYTES_FIELD),
-            )
-            for name, fields in CALLS.items()
-        ]
-
-    def replay(self, calls: bytes, data: bytes) -> None:
-        methods, start = self._methods, 0
-        for call in _CALL.iter_unpack(calls):
-            method, end, has_data = methods[call[0]]
-            if has_data:
-                method(*call[_FIRST_FIELD:end], data[start : start + call[1]])
-                start += call[1]
-            else:
-                method(*call[_FIRST_FIELD:end])
+        self.calls = CallReplayer(parts, otherwise=_unwanted)
 
     def destroy(self, kind: int, handle: int) -> None:
         self.in_memory.forget(kind, handle)

@@ -1,0 +1,1 @@
+"""A case is one dispatch, with all that it needs and what it produced."""

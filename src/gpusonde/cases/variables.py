@@ -1,0 +1,125 @@
+"""A case's bytes as the shader's variables see them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpusonde.cases.addresses import ADDRESS_BYTES
+from gpusonde.cases.contents import Contents, Piece, Pieces, level_shape
+from gpusonde.cases.element_types import ElementTypes
+from gpusonde.cases.formats import FORMATS, Format
+from gpusonde.cases.manifest import Binding, Manifest, Range, View
+from gpusonde.spirv.ir.module import malformed_as_error
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One descriptor's range or level, or a buffer that the shader reaches by its address."""
+
+    name: str
+    place: str
+    piece: Piece
+    offset: int
+    type: np.dtype
+    shape: tuple[int, ...]
+    is_written: bool
+    format: Format | None = None  # if it has texels
+
+    @property
+    def span(self) -> slice:
+        return slice(self.offset, self.offset + self.type.itemsize * math.prod(self.shape))
+
+    def array_in(self, pieces: Pieces) -> np.ndarray:
+        return np.ndarray(self.shape, self.type, pieces[self.piece][self.span].data)
+
+
+def variables_of(contents: Contents) -> list[Variable]:
+    """No two have one name."""
+    manifest, types = contents.manifest, ElementTypes(contents.interface)
+    uses = Counter(each.name for each in manifest.bindings)
+    found: list[Variable] = []
+    with malformed_as_error():
+        for binding in manifest.bindings:
+            name = (
+                binding.name if binding.name and uses[binding.name] == 1 else _plain_name(binding)
+            )
+            found += _of_binding(manifest, binding, name, types)
+        found += _by_address(manifest, types)
+    seen: Counter[str] = Counter()
+    for at, each in enumerate(found):
+        seen[each.name] += 1
+        if seen[each.name] > 1:
+            found[at] = replace(each, name=f"{each.name}~{seen[each.name]}")
+    return found
+
+
+def _plain_name(binding: Binding) -> str:
+    own = f"binding_{binding.binding}"
+    return f"set_{binding.set}_{own}" if binding.set else own
+
+
+def _of_binding(
+    manifest: Manifest, binding: Binding, name: str, types: ElementTypes
+) -> Iterator[Variable]:
+    for each in binding.descriptors:
+        own = f"{name}[{each.element}]" if binding.count > 1 else name
+        if each.range:
+            yield _of_range(binding, own, each.range, types)
+        if each.view:
+            yield from _of_view(manifest, binding, own, each.view)
+
+
+def _of_range(binding: Binding, name: str, own: Range, types: ElementTypes) -> Variable:
+    texels = FORMATS.get(own.format)
+    if texels:
+        element, components = texels.texel()
+        shape: tuple[int, ...] = own.size // texels.block_bytes, components
+    else:
+        element = types.of_binding((binding.set, binding.binding), own.size)
+        shape = (own.size // element.itemsize,)
+    piece = Piece(False, own.buffer)
+    return Variable(name, str(binding), piece, own.offset, element, shape, binding.writes, texels)
+
+
+def _of_view(manifest: Manifest, binding: Binding, name: str, view: View) -> Iterator[Variable]:
+    image, texels = manifest.images[view.image], FORMATS[view.format]
+    element, components = texels.texel(image.aspect)
+    for step in range(view.levels):
+        _, (slices, height, width, _) = level_shape(image, view.level + step)
+        shape: tuple[int, ...] = height, width, components
+        offset = view.layer * math.prod(shape) * element.itemsize
+        if view.type not in ("1d", "2d"):
+            shape = (slices if view.type == "3d" else view.layers, *shape)
+        yield Variable(
+            f"{name}.level_{step}" if step else name,
+            str(binding),
+            Piece(True, view.image, view.level + step),
+            offset,
+            element,
+            shape,
+            binding.writes and not step,
+            texels,
+        )
+
+
+def _by_address(manifest: Manifest, types: ElementTypes) -> Iterator[Variable]:
+    """One for each pushed address, from there on, and one for each buffer that none begins."""
+    pushed = bytes.fromhex(manifest.push_constants)
+    for number, buffer in enumerate(manifest.buffers):
+        if not buffer.address:
+            continue
+        starts = {}
+        for each in manifest.pushed_addresses:
+            address = int.from_bytes(pushed[each.offset : each.offset + ADDRESS_BYTES], "little")
+            if 0 <= address - buffer.address < buffer.size:
+                starts[each.name or f"address_{each.offset}"] = address - buffer.address
+        if 0 not in starts.values():
+            starts[buffer.name or f"buffer_{number}"] = 0
+        for name, start in sorted(starts.items(), key=lambda each: -each[1]):
+            element = types.through_addresses(buffer.size - start)
+            shape = ((buffer.size - start) // element.itemsize,)
+            piece = Piece(False, number)
+            yield Variable(name, "by its address", piece, start, element, shape, buffer.is_written)

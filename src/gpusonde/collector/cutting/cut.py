@@ -1,0 +1,69 @@
+"""Runs a program, and saves one of its dispatches as a case."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpusonde.cases.folder import require_usable
+from gpusonde.collector.cutting.runs import Ended, Job, run_job
+from gpusonde.collector.run import Wish
+from gpusonde.errors import Error
+from gpusonde.events.cuts import CutLaunch, CutRequest, Picking
+from gpusonde.events.sink import Broadcast, Sink
+
+
+@dataclass(frozen=True)
+class Saved:
+    launch: str  # its number and its kernel
+    folder: Path
+    size: int  # of its data
+    has_outputs: bool
+    is_running: bool
+    lacks_source: str  # why
+
+
+@dataclass(frozen=True)
+class CutOutcome:
+    ended: Ended
+    saved: Saved | None
+    failure: str  # if nothing was saved
+
+
+class _Saver(Sink):
+    def __init__(self, folder: Path, on_saved: Callable[[Saved], None]) -> None:
+        self.saved: Saved | None = None
+        self.failure = ""
+        self._folder = folder
+        self._on_saved = on_saved
+
+    def cut(self, launch: CutLaunch) -> None:
+        # Slow to import.
+        from gpusonde.cases.writing import write_case
+
+        contents = launch.contents
+        if contents is None:
+            self.failure = f"cannot cut {launch}: {launch.obstacle}"
+            return
+        has_outputs = contents.manifest.has_outputs
+        try:
+            obstacle = write_case(contents, self._folder)
+        except Error as error:
+            self.saved, self.failure = None, str(error)
+            return
+        self.saved = Saved(
+            str(launch), self._folder, contents.size, has_outputs, launch.is_running, obstacle
+        )
+        self._on_saved(self.saved)
+
+
+def cut(
+    job: Job, wish: Callable[[], Wish], views: Sink, on_saved: Callable[[Saved], None]
+) -> CutOutcome:
+    """`on_saved` is called at once, since a game or a server may never end."""
+    assert job.folder
+    require_usable(job.folder, job.force)
+    saver = _Saver(job.folder, on_saved)
+    ended = run_job(job, CutRequest(Picking.FIRST, job.wanted), wish, Broadcast(views, saver))
+    return CutOutcome(
+        ended, saver.saved, "" if saver.saved else saver.failure or ended.why_none(job)
+    )

@@ -1,0 +1,1 @@
+"""Plans the snapshots of wire/snapshots.py, and makes cases of them."""
