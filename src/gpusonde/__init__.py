@@ -3,36 +3,48 @@
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Case",
     "Comparison",
     "Decoded",
     "Error",
     "Finding",
+    "Replay",
     "Trace",
     "Verdict",
+    "Verification",
     "capture",
+    "cut",
     "decode",
     "diff",
     "instrument",
     "load_iree",
     "open",
+    "open_case",
     "run",
+    "verify",
 ]
 
 if TYPE_CHECKING:
     from gpusonde.api import (
+        Case,
         Comparison,
         Decoded,
         Error,
         Finding,
+        Replay,
         Trace,
         Verdict,
+        Verification,
         capture,
+        cut,
         decode,
         diff,
         instrument,
         load_iree,
         open,
+        open_case,
         run,
+        verify,
     )
 else:
 

@@ -9,12 +9,13 @@ import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from typing_extensions import Unpack
 
 from gpusonde.api.traces import PathName, Trace
 from gpusonde.collector.observing import TraceRequest
-from gpusonde.collector.remote.client import Claim, RemoteCollector, RunJob
+from gpusonde.collector.remote.client import Claim, RemoteCollector, RunJob, run_remotely
 from gpusonde.errors import Error
 from gpusonde.events.codes import STARTED_BEFORE_CAPTURE
 from gpusonde.events.notices import Code
@@ -60,6 +61,26 @@ def _load(trace: Trace, failure: str, stacklevel: int, unwarned: Collection[Code
     trace._load(stacklevel + 1, unwarned)
 
 
+class Invocation(NamedTuple):
+    command: list[str]
+    environment: dict[str, str]
+    cwd: Path
+
+
+def invocation(
+    command: Sequence[PathName], env: Mapping[str, str] | None, cwd: PathName | None
+) -> Invocation:
+    require_probes()
+    if isinstance(command, str | os.PathLike) or not command:
+        raise Error('give the command as a list, such as ["./app", "--fast"]')
+    if cwd is not None and not Path(cwd).is_dir():
+        raise Error(f"cwd {os.fspath(cwd)!r} is not a folder")
+    arguments = [os.fsdecode(each) for each in command]
+    return Invocation(
+        arguments, dict(os.environ if env is None else env), Path(cwd or ".").absolute()
+    )
+
+
 def run(
     command: Sequence[PathName],
     path: PathName | None = None,
@@ -73,19 +94,12 @@ def run(
 
     Without `path`, the trace is temporary, and lasts as long as the `Trace` does.
     """
-    require_probes()
-    if isinstance(command, str | os.PathLike) or not command:
-        raise Error('give the command as a list, such as ["./app", "--fast"]')
-    arguments = [os.fsdecode(each) for each in command]
-    environment = dict(os.environ if env is None else env)
-    if cwd is not None and not Path(cwd).is_dir():
-        raise Error(f"cwd {os.fspath(cwd)!r} is not a folder")
+    arguments, environment, folder = invocation(command, env, cwd)
     options, trace = _options(keywords), _new_trace(path)
     inputs = [Path(cwd or ".", each) for each in arguments]
     protect_inputs(trace.path, [*inputs, *(each.file for each in options.replacements)])
     request = TraceRequest(trace.path, arguments, force, not keywords.get("no_shaders"))
-    job = RunJob(request, options, environment, Path(cwd or ".").absolute())
-    _load(trace, job.run_remotely(), stacklevel=2)
+    _load(trace, run_remotely(RunJob(request, options, environment, folder)), stacklevel=2)
     return trace
 
 

@@ -16,7 +16,7 @@ from gpusonde.shell import command_line
 from gpusonde.text import counted, one_line
 
 if TYPE_CHECKING:
-    from gpusonde.collector.cutting.verify import Launches, Verified
+    from gpusonde.collector.cutting.verify import Verified
 
 _MOST_VARIABLES = 8
 _MOST_KERNELS = 20
@@ -98,17 +98,17 @@ def _verify_lines(verified: Verified, on: str | None) -> Iterator[str]:
         line for pair in verified.devices for line in _subgroup_lines(*pair, "on the reference")
     )
     yield from dict.fromkeys(sizes)
-    different = sorted(verified.different.values(), key=lambda each: each.first)
+    different = verified.different_in_order
     for each in different[:_MOST_KERNELS]:
-        yield f"{_which(each)}:"
+        yield f"{each}:"
         yield from _difference_lines(each.differences, "  ")
     if rest := different[_MOST_KERNELS:]:
         yield f"these differ too: {', '.join(each.kernel for each in rest)}"
-    for each in sorted(verified.gaps.values(), key=lambda each: each.first):
-        yield f"gap: {_which(each)}: {each.reason}"
-    yield from (f"gap: {each}" for each in verified.other_gaps)
+    yield from (f"gap: {each}" for each in verified.gap_texts)
     if verified.ended.passed.others and (verified.kernels or verified.gaps):
         yield f"not looked at: {_launches(verified.ended.passed.others)} that draw or trace rays"
+    if verified.ended.status:
+        yield f"the program exited with {verified.ended.status}"
     if verified.folder:
         folder = str(verified.folder)
         yield f"{folder} has the case of launch {different[0].first}, with the program's data:"
@@ -120,11 +120,6 @@ def _verify_lines(verified: Verified, on: str | None) -> Iterator[str]:
 def _reference_name(verified: Verified) -> str:
     _, reference = next(iter(verified.devices))
     return reference.driver or reference.name
-
-
-def _which(launches: Launches) -> str:
-    others = f" and {launches.count - 1:,} more" if launches.count > 1 else ""
-    return f"{launches.kernel or 'a kernel'}, launch {launches.first}{others}"
 
 
 def _verdict(verified: Verified) -> str:

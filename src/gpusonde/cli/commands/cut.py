@@ -49,7 +49,7 @@ def cut(command: tuple[str, ...], output: Path, force: bool, **choices: Any) -> 
     from gpusonde.collector.cutting import cut as cutting
     from gpusonde.collector.run import Wish
 
-    outcome = cutting.cut(job, lambda: Wish.GO_ON, NoticePrinter(quiet=True), _tell)
+    outcome = cutting.cut(job, NoticePrinter(quiet=True), lambda: Wish.GO_ON, _tell)
     if outcome.failure:
         begin_line()
     finish_run(job, outcome.ended)

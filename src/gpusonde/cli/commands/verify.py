@@ -1,3 +1,5 @@
+import os
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -57,11 +59,17 @@ def verify(
     from gpusonde.replay.reference import Question
     from gpusonde.report.cases import verify_text
 
-    verified = verifying.verify(
-        job, Question.of(on, rtol, atol), lambda: Wish.GO_ON, NoticePrinter(quiet=True)
-    )
+    question, views = Question.of(on, rtol, atol), NoticePrinter(quiet=True)
+    verified = verifying.verify(question, job, views, lambda: Wish.GO_ON)
     begin_line()
     finish_run(job, verified.ended)
+    if verified.case:
+        verified.keep_case(output or _new_folder(f"case-{verified.case.manifest.launch}"))
     with Destination().open() as stream:
         stream.write(utf8(verify_text(verified, on)))
     return STATUSES[verified.state]
+
+
+def _new_folder(name: str) -> Path:
+    names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+    return Path(next(each for each in names if not os.path.lexists(each)))

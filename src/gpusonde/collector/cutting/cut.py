@@ -57,7 +57,10 @@ class _Saver(Sink):
 
 
 def cut(
-    job: Job, wish: Callable[[], Wish], views: Sink, on_saved: Callable[[Saved], None]
+    job: Job,
+    views: Sink,
+    wish: Callable[[], Wish],
+    on_saved: Callable[[Saved], None] = lambda _: None,
 ) -> CutOutcome:
     """`on_saved` is called at once, since a game or a server may never end."""
     assert job.folder

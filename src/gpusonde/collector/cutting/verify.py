@@ -4,7 +4,6 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -35,6 +34,10 @@ class Launches:
     differences: list[Difference] = field(default_factory=list)  # of the first
     reason: str = ""  # why they were not judged
 
+    def __str__(self) -> str:
+        others = f" and {self.count - 1:,} more" if self.count > 1 else ""
+        return f"{self.kernel or 'a kernel'}, launch {self.first}{others}"
+
 
 @dataclass
 class Verified:
@@ -48,7 +51,8 @@ class Verified:
     devices: dict[tuple[Device, Device], None] = field(
         default_factory=dict
     )  # each with its reference
-    folder: Path | None = None  # of the case of the first launch that differs
+    case: Contents | None = None  # of the first launch that differs
+    folder: Path | None = None  # where that has been kept
     case_failure: str = ""
 
     @property
@@ -57,13 +61,33 @@ class Verified:
             return "different"
         return "incomplete" if self.gaps or self.other_gaps else "same"
 
+    @property
+    def judged(self) -> int:
+        return self.identical + self.near + sum(each.count for each in self.different.values())
+
+    @property
+    def different_in_order(self) -> list[Launches]:
+        return sorted(self.different.values(), key=lambda each: each.first)
+
+    @property
+    def gap_texts(self) -> list[str]:
+        own = sorted(self.gaps.values(), key=lambda each: each.first)
+        return [*(f"{each}: {each.reason}" for each in own), *self.other_gaps]
+
+    def keep_case(self, folder: Path) -> None:
+        try:
+            if self.case:
+                write_case(self.case, folder)
+                self.folder = folder
+        except Error as error:
+            self.case_failure = str(error)
+
 
 class _Verifier(Sink):
     """A thread of its own waits for the reference, so that the program runs on meanwhile."""
 
     def __init__(self, reference: ReferenceProcess) -> None:
         self.verified = Verified()
-        self.first_different: Contents | None = None
         self._reference = reference
         self._waiting: deque[CutLaunch] = deque()
         self._may_keep_process = True
@@ -135,11 +159,11 @@ class _Verifier(Sink):
                 earlier if earlier and earlier.first < own.first else own
             )
             first.count = earlier.count + 1 if earlier else 1
-            if not self.first_different or launch.launch < self.first_different.manifest.launch:
-                self.first_different = contents
+            if not verified.case or launch.launch < verified.case.manifest.launch:
+                verified.case = contents
 
 
-def verify(job: Job, question: Question, wish: Callable[[], Wish], views: Sink) -> Verified:
+def verify(question: Question, job: Job, views: Sink, wish: Callable[[], Wish]) -> Verified:
     if job.folder:
         require_usable(job.folder, job.force)
     reference = ReferenceProcess(question)
@@ -159,17 +183,4 @@ def verify(job: Job, question: Question, wish: Callable[[], Wish], views: Sink) 
     )
     if not (verified.kernels or verified.gaps):
         verified.other_gaps.append(f"nothing was replayed: {ended.why_none(job)}")
-    if verifier.first_different and not ended.second_try(job):
-        _keep(verifier.first_different, job.folder, verified)
     return verified
-
-
-def _keep(contents: Contents, given: Path | None, verified: Verified) -> None:
-    name = f"case-{contents.manifest.launch}"
-    names = (Path(f"{name}-{number}" if number > 1 else name) for number in count(1))
-    folder = given or next(each for each in names if not each.exists())
-    try:
-        write_case(contents, folder)
-        verified.folder = folder
-    except Error as error:
-        verified.case_failure = str(error)

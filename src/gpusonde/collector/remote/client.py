@@ -38,7 +38,7 @@ class Claim(Enum):
 
 
 class _Worker:
-    def __init__(self, job: RunJob | Options, **process_options: Any) -> None:
+    def __init__(self, job: RunJob | CallJob | Options, **process_options: Any) -> None:
         self._connection, other_end = Pipe()
         with other_end:
             self._process = subprocess.Popen(
@@ -73,21 +73,31 @@ class RunJob:
     environment: dict[str, str]
     cwd: Path
 
-    def run_remotely(self) -> str:
-        """Returns why the trace lacks something, or nothing if it was all written."""
-        # It shares our streams and our process group, so the program does too.
-        worker = _Worker(self)
-        try:
-            answer: str | Error = worker.receive()
-        except BaseException:
-            # Whatever else it is sent tells it to kill the program.
-            worker.send(None)
-            raise
-        finally:
-            worker.close()
-        if isinstance(answer, Error):
-            raise answer
-        return answer
+
+@dataclass(frozen=True)
+class CallJob:
+    """Any other work that runs a program. It is given what tells its caller's wish."""
+
+    work: Callable[..., object]
+    environment: dict[str, str]
+    cwd: Path
+
+
+def run_remotely(job: RunJob | CallJob) -> Any:
+    """For a `RunJob`, returns why the trace lacks something, or nothing if it was all written."""
+    # It shares our streams and our process group, so the program does too.
+    worker = _Worker(job)
+    try:
+        answer = worker.receive()
+    except BaseException:
+        # Whatever else it is sent tells it to kill the program.
+        worker.send(None)
+        raise
+    finally:
+        worker.close()
+    if isinstance(answer, Error):
+        raise answer
+    return answer
 
 
 class RemoteCollector:

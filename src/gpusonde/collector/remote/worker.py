@@ -1,6 +1,6 @@
 """The process that collects for the Python API. Its one argument is its socket's descriptor.
 
-The first thing that it receives is its job: a `RunJob`, or `Options` for a resident collector.
+The first thing that it receives is a job, or `Options` for a resident collector.
 """
 
 import os
@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 
 from gpusonde.collector.observing import observe
 from gpusonde.collector.program import hold_signals
-from gpusonde.collector.remote.client import RunJob
+from gpusonde.collector.remote.client import CallJob, RunJob
 from gpusonde.collector.run import Wish, run_program
 from gpusonde.descriptors import prepare_descriptors
 from gpusonde.errors import Error
@@ -32,7 +32,7 @@ def _answer(client: Connection, work: Callable[[], object]) -> None:
         client.send(result)
 
 
-def _run(client: Connection, job: RunJob) -> str:
+def _run(client: Connection, job: RunJob | CallJob) -> object:
     wishes = [Wish.GO_ON]
 
     def listen() -> None:
@@ -50,6 +50,8 @@ def _run(client: Connection, job: RunJob) -> str:
         raise Error(f"cannot run in {job.cwd}: {error.strerror}") from error
     # As `subprocess` does, look for the program on the PATH that it is given.
     os.environ["PATH"] = os.pathsep.join(os.get_exec_path(job.environment))
+    if isinstance(job, CallJob):
+        return job.work(lambda: wishes[-1])
     source = partial(
         run_program, job.trace.command, job.environment, job.options, lambda: wishes[-1]
     )
@@ -84,7 +86,7 @@ def main() -> None:
     os.set_inheritable(descriptor, False)
     client = Connection(descriptor)
     job = client.recv()
-    if isinstance(job, RunJob):
+    if isinstance(job, RunJob | CallJob):
         _answer(client, partial(_run, client, job))
     else:
         _reside(client, job)
