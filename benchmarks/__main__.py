@@ -8,6 +8,7 @@ from building import program
 
 from benchmarks import (
     bindings,
+    cases,
     checks,
     cold_traps,
     device_memory,
@@ -48,6 +49,8 @@ ALL = (
     findings.beside_validation,
     digests.digested_llama,
     digests.long_comparison,
+    cases.cut_llama,
+    cases.cut_sizes,
     launches.timing_llama,
     launches.saving_modules,
     launches.times_against_waits,

@@ -74,12 +74,22 @@ def test_each_next_command_runs_and_shows_more_of_its_finding(flags):
 def test_an_entry_has_the_values_the_code_the_place_and_the_count():
     app = program("\nif (i > 1) v[i] = log(zero - i);", size=8, name="norm")
     lines = check(app, "--only", "2").stderr.splitlines()
-    assert lines[:4] == [
+    assert lines[:5] == [
         "test.comp:2: error: log(-2) = nan [nan]",
         "    2 | if (i > 1) v[i] = log(zero - i);",
         "    in the compute stage of norm, launch 1, invocation [2,0,0]; 1 invocation in all",
         f"    next: gpusonde run --watch test.comp:2 --launch 1 --only 2,0,0 -- {shlex.join(app)}",
+        f"    as a test: gpusonde cut --launch 1 -o case-1 -- {shlex.join(app)}",
     ]
+
+
+def test_the_cut_command_of_a_finding_saves_a_case_that_has_the_finding():
+    check(program("\nif (i > 1) v[i] = log(zero - i);", size=8, name="norm"), "-o", "trace")
+    [finding] = gpusonde.open("trace").findings
+    assert cli(*shlex.split(finding.cut_command)[1:]).status == 0
+    check([GPUSONDE, "replay", "case-1"], "-o", "replayed")
+    [again] = gpusonde.open("replayed").findings
+    assert (again.location, again.kernel, again.count) == (finding.location, "norm", 6)
 
 
 def test_a_clean_run_ends_in_three_lines_and_stdout_is_the_programs():

@@ -134,7 +134,17 @@ def test_json_lines_have_the_findings_of_the_api(trace):
     expected = [*opened.findings, *opened.notes]
     assert len(expected) == 5
     for record, finding in zip(of_kind("finding", lines), expected, strict=True):
-        for key in ("state", "check", "message", "file", "line", "code", "count", "next_command"):
+        for key in (
+            "state",
+            "check",
+            "message",
+            "file",
+            "line",
+            "code",
+            "count",
+            "next_command",
+            "cut_command",
+        ):
             assert record[key] == getattr(finding, key)
         assert len(record["consequences"]) == len(finding.consequences)
     assert (lines[-1]["record"], lines[-1]["state"], lines[-1]["status"]) == ("run", "found", 0)

@@ -62,7 +62,8 @@ flag = 1;"""
 
     page = show()
     assert findings(page) == ["nan: test.comp:1: sqrt(-4) = nan"]
-    assert page.inner_text(".findings .command") == finding.next_command
+    commands = page.locator(".findings .command").all_inner_texts()
+    assert commands == [finding.next_command, finding.cut_command]
     assert HTML in page.inner_text(".findings .here")
     page.get_by_text("It leads to 1 site").click()
     page.locator(".findings details a").click()

@@ -43,6 +43,7 @@ def _of_finding(finding: Finding) -> Record:
         "consequences": list(map(_of_occurrence, finding.consequences)),
         "hint": finding.hint,
         "next_command": finding.next_command,
+        "cut_command": finding.cut_command,
         "reason": finding.reason,
     }
 

@@ -10,7 +10,7 @@ from gpusonde.analysis.excerpts import Excerpts
 from gpusonde.analysis.findings.causes import Chain, chains_of, may_be_copied
 from gpusonde.analysis.findings.finding import Finding, Occurrence
 from gpusonde.analysis.findings.fired_sites import FiredSite, fired_sites, is_of_site
-from gpusonde.analysis.findings.next_step import next_command
+from gpusonde.analysis.findings.next_step import cut_command, next_command
 from gpusonde.analysis.record import RunRecord
 from gpusonde.events import codes
 from gpusonde.events.notices import Notice, Weight
@@ -104,6 +104,7 @@ class Findings:
             consequences=tuple(self._occurrence(e) for own in chains for e in own.consequences),
             hint=self._hint(origin),
             next_command=next_command(self.record, origin),
+            cut_command=cut_command(self.record, origin),
         )
 
     def _occurrence(self, fired: FiredSite) -> Occurrence:

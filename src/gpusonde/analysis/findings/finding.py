@@ -53,6 +53,7 @@ class Finding(Occurrence):
     consequences: tuple[Occurrence, ...] = ()
     hint: str = ""
     next_command: str = ""
+    cut_command: str = ""  # saves its launch as a case, if that is a dispatch
     reason: str = ""  # for which it is suppressed
 
     @property
@@ -92,14 +93,19 @@ class Finding(Occurrence):
             lines.append(f"reason: {self.reason}")
         return lines
 
+    @property
+    def commands(self) -> list[str]:
+        """Each after the word that says what it is for."""
+        given = {"next": self.next_command, "as a test": self.cut_command}
+        return [f"{purpose}: {command}" for purpose, command in given.items() if command]
+
     def __str__(self) -> str:
         lines = [self.headline]
         if self.code:
             number = self.decompiled or self.line
             lines.append(f"    {number} | {self.code}")
         lines += [f"    {each}" for each in self.details]
-        if self.next_command:
-            lines.append(f"    next: {self.next_command}")
+        lines += [f"    {each}" for each in self.commands]
         return "\n".join(lines)
 
 

@@ -1,10 +1,11 @@
-"""The command that takes a finding one step further."""
+"""The commands that take a finding one step further."""
 
 from gpusonde.analysis.findings.fired_sites import FiredSite
 from gpusonde.analysis.record import RunRecord
 from gpusonde.events.firings import Firing
 from gpusonde.events.site_kinds import ASSERT, BARRIER, BOUNDS, LOOPS, RACES
 from gpusonde.shell import command_line
+from gpusonde.wire.ring import Stage
 
 _REPORTS = 100
 
@@ -19,12 +20,33 @@ def next_command(record: RunRecord, fired: FiredSite) -> str:
         keywords = (f"{name.replace('-', '_')}={value!r}" for name, value in options.items())
         return f"gpusonde.capture({', '.join(keywords)})"
     words = [word for name, value in options.items() for word in (f"--{name}", value)]
-    for name, value in zip(plan.options[::2], plan.options[1::2], strict=False):
-        if name == "--replace":
-            words += [name, value]
-    line = command_line(["run", *words, "--", *record.command])
+    return _on_program(record, ["run", *words])
+
+
+def cut_command(record: RunRecord, fired: FiredSite) -> str:
+    """Empty but for a dispatch. A hazard lies between two commands, and a case has only one."""
+    if fired.shown is None or fired.hazard:
+        return ""
+    firing = fired.shown.firing
+    launch, kernel = firing.origin.launch, record.kernels.get(firing.origin.kernel)
+    if firing.stage != Stage.COMPUTE or not launch:
+        return ""
+    words = ["cut", "--launch", str(launch)]
+    # Each process has a launch of that number.
+    if kernel and any(each.process != kernel.process for each in record.kernels.values()):
+        words += ["--kernel", kernel.name]
+    return _on_program(record, [*words, "-o", f"case-{launch}"])
+
+
+def _on_program(record: RunRecord, words: list[str]) -> str:
+    plan = record.coverage.plan_or_default
+    given = zip(plan.options[::2], plan.options[1::2], strict=False)
+    replacing = [word for option in given if option[0] == "--replace" for word in option]
+    # A capture knows only its interpreter's arguments.
+    command = () if plan.is_capture else record.command
+    line = command_line([*words, *replacing, "--", *command])
     # A masked or shortened command would not run as it did. A shell refuses what stands for it.
-    return line if record.command else f"{line} <your command>"
+    return line if command else f"{line} <your command>"
 
 
 def _options(fired: FiredSite, loop_limit: int) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Runs a case's job on one device under `gpusonde run`, as a user would, within a time limit."""
+"""Runs a case's job on one device under gpusonde, as a user would, within a time limit."""
 
 import os
 import pickle
@@ -77,26 +77,11 @@ class Bench:
         expected: Sequence[Code] = (),
     ) -> Observation:
         """Fails the case if the run ends wrongly, or has a problem or loss that is not expected."""
-        if self.device.compute_family is None:
-            raise NotOffered("the device has no compute queue")
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
-        (folder / "job").write_bytes(pickle.dumps(job))
-        run = [
-            "-m",
-            "gpusonde",
-            "run",
-            "--no-messages",
-            "--no-memory",
-            "--log",
-            "Tool",
-            "-o",
-            "trace",
-            *options,
-        ]
-        test_program = [sys.executable, "-m", program.__name__, str(self.index), "job", "result"]
-        status = self._execute([sys.executable, *run, "--", *test_program], folder, environment)
+        folder, test_program = self.prepare(job)
+        run = ["run", "--no-messages", "--no-memory", "--log", "Tool", "-o", "trace", *options]
+        status = self.command([*run, "--", *test_program], folder, environment)
         if status != (_KILLED if job.is_killed else 0):
-            raise CaseFailed(f"the run ended with status {status}: {_cause(folder / 'output')}")
+            raise CaseFailed(f"the run ended with status {status}: {cause_in(folder)}")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             trace = api.open(folder / "trace")
@@ -109,15 +94,24 @@ class Bench:
             return Observation(trace, notices, JobResult(b"", []))
         return Observation(trace, notices, pickle.loads((folder / "result").read_bytes()))
 
-    def _execute(
-        self, command: Sequence[str], folder: Path, environment: Mapping[str, str] | None
+    def prepare(self, job: Job) -> tuple[Path, list[str]]:
+        """Returns a new folder, and the command that runs the job there."""
+        if self.device.compute_family is None:
+            raise NotOffered("the device has no compute queue")
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        (folder / "job").write_bytes(pickle.dumps(job))
+        return folder, [sys.executable, "-m", program.__name__, str(self.index), "job", "result"]
+
+    def command(
+        self, arguments: Sequence[str], folder: Path, environment: Mapping[str, str] | None = None
     ) -> int:
+        """Runs gpusonde, and returns its status."""
         seconds = min(_SECONDS_FOR_A_RUN, self.deadline - time.monotonic())
         if seconds <= 0:
             raise OutOfTime
         with (folder / "output").open("wb") as output:
             process = subprocess.Popen(
-                command,
+                [sys.executable, "-m", "gpusonde", *arguments],
                 cwd=folder,
                 env={**os.environ, **(environment or {})},
                 stdin=subprocess.DEVNULL,
@@ -139,9 +133,9 @@ class Bench:
                     process.wait(_SECONDS_TO_DIE)
 
 
-def _cause(output: Path) -> str:
+def cause_in(folder: Path) -> str:
     """gpusonde's own error, or the Vulkan call that failed, or else the first notice."""
-    lines = output.read_text(errors="replace").splitlines()
+    lines = (folder / "output").read_text(errors="replace").splitlines()
     errors = [line for line in lines if line.startswith(("gpusonde: error:", "vk"))]
     notices = [line for line in lines if line.startswith("gpusonde: ")]
     return (errors or notices or lines[-1:] or ["it printed nothing"])[0].removeprefix("gpusonde: ")

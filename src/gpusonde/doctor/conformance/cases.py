@@ -10,6 +10,7 @@ from functools import partial
 from gpusonde.doctor.conformance import (
     bindings,
     checks,
+    cutting,
     digests,
     findings,
     floods,
@@ -53,6 +54,7 @@ CASES: dict[str, Case] = {
     "stage: fragment": partial(stages.prints_and_traps, ExecutionModel.Fragment),
     "digests": digests.summarise_and_dump,
     "bindings": bindings.at_offsets,
+    "cut and replay": cutting.cut_and_replay,
     "launch numbers": launches.numbers,
     "timing": launches.timing,
 }

@@ -85,8 +85,9 @@ class RunView:
 
     @property
     def commands_with_room(self) -> int:
-        """How many of the first findings have room for their next command."""
-        ends = accumulate(len(each.next_command) for each in self.overview.findings.found)
+        """How many of the first findings have room for their commands."""
+        found = self.overview.findings.found
+        ends = accumulate(len(each.next_command) + len(each.cut_command) for each in found)
         return max(sum(end <= self.budget.command_characters for end in ends), 1)
 
     def links_of(self, judgement: Judgement) -> list[tuple[str, str]]:

@@ -43,8 +43,7 @@ def _of_finding(finding: Finding) -> Result:
         lines.append(f"{lead}: {link(each.location, number)}: {escaped(_sentence(each))}")
     if rest := len(related[_MOST_LINKED:]):
         lines.append(f"and {counted(rest, 'more site')}")
-    if finding.next_command:
-        lines.append(escaped(f"next: {finding.next_command}"))
+    lines += map(escaped, finding.commands)
     return {
         "ruleId": finding.check,
         "level": "note" if finding.state == "note" else "error",
