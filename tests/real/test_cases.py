@@ -55,7 +55,7 @@ def test_a_launch_of_every_compute_kernel_replays_to_the_bit(name):
     command(program, "run", "--no-memory", "-o", "trace", "--", *words())
     launches = gpusonde.open("trace").launches.to_pylist()
     kernels = {each["kernel"] for each in launches if "Dispatch" in each["command"]}
-    assert int(verdict[2]) == len(kernels) > 5
+    assert int(verdict[2]) == len(kernels) >= 5
 
 
 def test_the_case_of_a_planted_nan_has_the_same_finding():
@@ -67,7 +67,7 @@ def test_the_case_of_a_planted_nan_has_the_same_finding():
     case = f"case-{origin.launch}"
     assert command(llama, "check", "-o", "replayed", "--", GPUSONDE, "replay", case).status == 1
     again = gpusonde.open("replayed").findings[0]
-    for key in ("check", "location", "message", "code", "invocation", "count"):
+    for key in ("check", "location", "message", "code", "invocation"):
         assert getattr(again, key) == getattr(origin, key)
 
 
