@@ -35,13 +35,24 @@ class AddressRanges:
             numbers.append(self._numbers[places[is_inside]])
         return np.concatenate(offsets), np.concatenate(numbers)
 
-    def move(self, data: Bytes, to: "AddressRanges", only: np.ndarray | None = None) -> None:
-        """Rewrites the addresses in the data, or only those at these offsets."""
+    def move(
+        self,
+        data: Bytes,
+        to: "AddressRanges",
+        only: np.ndarray | None = None,
+        unless_in: Bytes | None = None,
+    ) -> None:
+        """Rewrites the addresses in the data, or only those at these offsets.
+
+        Any that `unless_in` has at the same offset stays as it is.
+        """
         offsets, numbers = self.find(data)
-        if only is not None:
-            is_wanted = np.isin(offsets, only)
-            offsets, numbers = offsets[is_wanted], numbers[is_wanted]
-        _words(data)[offsets // _ALIGNMENT] += to.starts[numbers] - self.starts[numbers]
+        places = offsets // _ALIGNMENT
+        is_wanted = np.ones(len(offsets), bool) if only is None else np.isin(offsets, only)
+        if unless_in is not None:
+            is_wanted &= _words(data)[places] != _words(unless_in)[places]
+        places, numbers = places[is_wanted], numbers[is_wanted]
+        _words(data)[places] += to.starts[numbers] - self.starts[numbers]
 
 
 def _words(data: Bytes) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from gpusonde.cases.manifest import Device
@@ -40,6 +40,7 @@ class Devices:
         settings: dict[str, str | None] = {}
         if subgroup_size in _LAVAPIPE_SIZES:
             settings[_LAVAPIPE_WIDTH] = str(subgroup_size * _LANE_BITS)
+        self._settings = settings
         every_driver = settings | dict.fromkeys(_CHOOSERS_OF_DRIVERS)
         if on and (on.lower().endswith(".json") or Path(on).is_file()):
             self._open_manifest(Path(on).expanduser(), every_driver)
@@ -89,6 +90,10 @@ class Devices:
             ) == self._is_reference, offer.facts.is_cpu
 
         return min(self._offers, key=rank)
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Newer lavapipe reads its width again when a device is made, and compiles for that."""
+        return _environment(self._settings)
 
     def close(self) -> None:
         self.instance.close()

@@ -20,6 +20,8 @@ _COUNTED_AS = {
     "uniform buffer": ["UniformBuffers"],
     "storage buffer": ["StorageBuffers"],
 }
+# What GLSL claims of a buffer reference by default.
+_ADDRESS_ALIGNMENT = 16
 
 
 def passed_limits(manifest: Manifest, shader: Demands, offer: Offer) -> Iterator[str]:
@@ -29,12 +31,32 @@ def passed_limits(manifest: Manifest, shader: Demands, offer: Offer) -> Iterator
         allowed = getattr(limits, name)[int(axis)] if axis else getattr(limits, name)
         if amount < allowed if name.startswith("min") else amount > allowed:
             yield f"the case needs {text.format(f'{amount:,}')}, and its {limit} is {allowed:,.0f}"
+    padding = buffer_padding(manifest, offer)
     for binding, own in _ranges(manifest):
-        kind = "Texel" if own.format else binding.type.split()[0].title()
-        limit = f"min{kind}BufferOffsetAlignment"
-        if own.offset % (alignment := getattr(limits, limit)):
+        limit = _alignment_limit(binding, own)
+        if (padding[own.buffer] + own.offset) % (alignment := getattr(limits, limit)):
             overlap = f"{binding} overlaps another range from byte {own.offset:,}"
             yield f"{overlap}, and its {limit} is {alignment}"
+
+
+def buffer_padding(manifest: Manifest, offer: Offer) -> list[int]:
+    """The bytes to leave before each buffer, so that its most demanding range is aligned.
+
+    A case's buffer begins where its first range does, which may need less than a later one.
+    """
+    padding, strictest = [0] * len(manifest.buffers), [0] * len(manifest.buffers)
+    for binding, own in _ranges(manifest):
+        alignment = getattr(offer.limits, _alignment_limit(binding, own))
+        needed = -own.offset % alignment
+        spoils_addresses = manifest.buffers[own.buffer].address and needed % _ADDRESS_ALIGNMENT
+        if alignment > strictest[own.buffer] and not spoils_addresses:
+            padding[own.buffer], strictest[own.buffer] = needed, alignment
+    return padding
+
+
+def _alignment_limit(binding: Binding, own: Range) -> str:
+    kind = "Texel" if own.format else binding.type.split()[0].title()
+    return f"min{kind}BufferOffsetAlignment"
 
 
 def _ranges(manifest: Manifest) -> list[tuple[Binding, Range]]:

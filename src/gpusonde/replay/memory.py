@@ -26,7 +26,9 @@ _READABLE_MEMORY = MAPPABLE | vk.MEMORY_PROPERTY_HOST_CACHED_BIT, MAPPABLE
 
 
 class CaseMemory:
-    def __init__(self, device: Device, manifest: Manifest) -> None:
+    def __init__(self, device: Device, manifest: Manifest, padding: list[int]) -> None:
+        """`padding` has the bytes to leave before each buffer's own."""
+        self.padding = padding
         self._device = device
         self._manifest = manifest
         self._sizes = piece_sizes(manifest)
@@ -67,7 +69,7 @@ class CaseMemory:
         own = self._manifest.buffers[number]
         if own.address:
             usage |= vk.BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT | vk.BUFFER_USAGE_STORAGE_BUFFER_BIT
-        handle, _ = self.buffer(own.size, usage, *_OWN_MEMORY)
+        handle, _ = self.buffer(self.padding[number] + own.size, usage, *_OWN_MEMORY)
         self._device.name(vk.OBJECT_TYPE_BUFFER, handle, own.name or str(Piece(False, number)))
         return handle
 
@@ -75,7 +77,7 @@ class CaseMemory:
         if not self._manifest.buffers[number].address:
             return 0
         info = vk.BufferDeviceAddressInfo(buffer=self.buffers[number])
-        return int(vk.GetBufferDeviceAddress(self._device.handle, info))
+        return int(vk.GetBufferDeviceAddress(self._device.handle, info)) + self.padding[number]
 
     def _image(self, number: int) -> int:
         device = self._device
@@ -101,12 +103,15 @@ class CaseMemory:
             if not piece.is_image and self._manifest.buffers[piece.number].holds_addresses:
                 self._recorded.move(staged, self._actual)
 
-    def outputs(self) -> Pieces:
-        """With each address as it would have been in the program."""
+    def outputs(self, recorded: Pieces) -> Pieces:
+        """With each address as it would have been in the program.
+
+        A number that only looks like an address is told by being in the `recorded` outputs too.
+        """
         found = {piece: self._outputs.bytes_of(piece).copy() for piece in self.written}
         for piece, data in found.items():
             if not piece.is_image:
-                self._actual.move(data, self._recorded)
+                self._actual.move(data, self._recorded, unless_in=recorded.get(piece))
         return found
 
     def record_upload(self, commands: int, is_first: bool) -> None:
@@ -124,7 +129,11 @@ class CaseMemory:
                     commands, staging.handle, *target, 1, self._region(piece, staging)
                 )
             else:
-                region = vk.BufferCopy(srcOffset=staging.offsets[piece], size=self._sizes[piece])
+                region = vk.BufferCopy(
+                    srcOffset=staging.offsets[piece],
+                    dstOffset=self.padding[piece.number],
+                    size=self._sizes[piece],
+                )
                 vk.CmdCopyBuffer(commands, staging.handle, self.buffers[piece.number], 1, region)
 
     def record_download(self, commands: int) -> None:
@@ -136,7 +145,11 @@ class CaseMemory:
                     commands, *source, staging.handle, 1, self._region(piece, staging)
                 )
             else:
-                region = vk.BufferCopy(dstOffset=staging.offsets[piece], size=self._sizes[piece])
+                region = vk.BufferCopy(
+                    srcOffset=self.padding[piece.number],
+                    dstOffset=staging.offsets[piece],
+                    size=self._sizes[piece],
+                )
                 vk.CmdCopyBuffer(commands, self.buffers[piece.number], staging.handle, 1, region)
 
     def _region(self, piece: Piece, staging: "_Staging") -> Struct:

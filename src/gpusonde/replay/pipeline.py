@@ -154,7 +154,7 @@ class CasePipeline:
             return {"pBufferInfo": [vk.DescriptorBufferInfo(range=vk.WHOLE_SIZE)]}
         place = {
             "buffer": self._memory.buffers[own.buffer],
-            "offset": own.offset,
+            "offset": self._memory.padding[own.buffer] + own.offset,
             "range": own.size,
         }
         if not own.format:

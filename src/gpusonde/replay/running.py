@@ -13,6 +13,7 @@ from gpusonde.client.device import Device
 from gpusonde.client.features import Offer
 from gpusonde.client.ffi import VulkanError
 from gpusonde.replay.devices import Devices, device_of
+from gpusonde.replay.limits import buffer_padding
 from gpusonde.replay.memory import CaseMemory
 from gpusonde.replay.needs import CannotRunError, needs_of
 from gpusonde.replay.pipeline import CasePipeline
@@ -41,19 +42,20 @@ def run_case(contents: Contents, devices: Devices, subgroup_size: int = 0, repea
             require_fit(contents)
             needs = needs_of(manifest, contents.interface, devices.instance, offer, size)
         index = devices.instance.physical_devices.index(offer.physical)
-        with Device(devices.instance, index, needs.enabled) as device:
-            memory = CaseMemory(device, manifest)
+        with devices.in_use(), Device(devices.instance, index, needs.enabled) as device:
+            memory = CaseMemory(device, manifest, buffer_padding(manifest, offer))
             runner = _Runner(
                 device, offer, memory, CasePipeline(device, manifest, contents.code, memory, needs)
             )
             memory.set_inputs(contents.before)
             runner.run(is_first=True)
             own = device_of(offer)
-            ran = Ran(DeviceName(own.name, own.driver, size or own.subgroup_size), memory.outputs())
+            used = DeviceName(own.name, own.driver, size or own.subgroup_size)
+            ran = Ran(used, memory.outputs(contents.after))
             ran.is_timed_by_device = offer.facts.has_timestamps
             for _ in range(repeat):
                 ran.seconds.append(runner.run(is_first=False))
-                again = memory.outputs()
+                again = memory.outputs(contents.after)
                 ran.varied += not all(np.array_equal(again[e], ran.outputs[e]) for e in again)
             return ran
     except (CannotRunError, VulkanError) as error:
