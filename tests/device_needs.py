@@ -64,3 +64,8 @@ def packs_a_large_half_as_infinity():
 
 def has_long_atomics():
     return bool(re.search(r"shaderBufferInt64Atomics += true", _description()))
+
+
+def lets_a_pipeline_choose_its_subgroup_size():
+    stages = re.search(r"requiredSubgroupSizeStages.*\n((?:\s+SHADER_STAGE\w+\n)*)", _description())
+    return bool(stages and re.search("COMPUTE|STAGE_ALL$", stages[1], re.MULTILINE))

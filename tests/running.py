@@ -22,9 +22,10 @@ _SYNCHRONIZATION_VALIDATION = {
     # Later ones would warn of that name on the program's stdout.
     "VK_LAYER_MESSAGE_ID_FILTER": "VALIDATION-SETTINGS",
 }
+VALIDATING = {"VK_INSTANCE_LAYERS": VALIDATION, **_SYNCHRONIZATION_VALIDATION}
 TIMEOUT_SECONDS = 180
-_LACKS_FEATURE = 77
-_LACKED = re.compile(r"VK_[A-Z]+_[a-z0-9_]+|the feature \w+")
+LACKS_FEATURE = 77
+LACKED = re.compile(r"VK_[A-Z]+_[a-z0-9_]+|the feature \w+")
 _ROW = re.compile(
     r"^ *(\w+_LOCAL): +(\d+)B peak / +(\d+)B allocated / +(\d+)B freed / +(\d+)B live$",
     re.MULTILINE,
@@ -123,8 +124,8 @@ def observe(program_command, *options, env=None, status=0, validate=True):
         **(env or {}),
     }
     result = cli("run", *options, "--", *program_command, env=env)
-    if result.status == _LACKS_FEATURE:
-        pytest.skip(f"the driver lacks {_LACKED.search(result.stderr)[0]}")
+    if result.status == LACKS_FEATURE:
+        pytest.skip(f"the driver lacks {LACKED.search(result.stderr)[0]}")
     assert result.status == status, result.stderr
     if result.validation_errors:
         alone = execute(*program_command, env=env)

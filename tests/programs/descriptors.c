@@ -2,14 +2,15 @@
  * words, and then its options. What a line makes has the NAME as its debug name too.
  *
  *   block NAME SIZE [import=1]            buffer NAME SIZE [in=BLOCK at=OFFSET] [fill=WORD|index]
- *   image NAME [width= height= fill=WORD format=r32ui|rgba8]      sampler NAME
+ *       [usage=MASK]  [local=1] is in the device's own memory, which is neither mapped nor filled
+ *   image NAME [width= height= fill=WORD format=r32ui|rgba8]      sampler NAME [linear=1 mode=N]
  *   view NAME IMAGE                       view NAME BUFFER [offset= range=]     of r32ui texels
  *   fill BUFFER WORD... [at=BYTE]         print BUFFER [COUNT] [at=BYTE]        destroy NAME...
  *
  *   setlayout NAME BINDING:TYPE[:COUNT[:FLAGS]]... [push=1] [sampler=IMMUTABLE]
  *       TYPE is in `types` below. FLAGS: u update after bind, p partially bound, v variable count
  *   layout NAME SETLAYOUT... [constants=BYTES] [independent=1]    the default is 128 bytes
- *   pipeline NAME LAYOUT COMPUTE.spv [supply=object]
+ *   pipeline NAME LAYOUT COMPUTE.spv [supply=object] [subgroup=SIZE] [constant=WORD]   of id 0
  *   pipeline NAME LAYOUT VERTEX.spv FRAGMENT.spv [supply=library] [target=1]
  *   set NAME SETLAYOUT [count=VARIABLE]   each has a pool of its own          reset SET   its pool
  *   write SET BINDING[:ELEMENT] DESCRIPTOR... [times=COPIES] [template=1] [type=OF_A_MUTABLE]
@@ -25,15 +26,15 @@
  *       A WORD is a number, 1.5, i (the turn of the loop), or &BUFFER[+OFFSET], which is two words
  *   dispatch [X [Y [Z]]]                  a barrier follows, unless barrier=0
  *   pass [VIEW] [secondary=1]   draw [VERTICES]   endpass         4x4; VIEW is an rgba8 target
- *   begin NAME [secondary=1 [pass=1]]   end   execute NAME...     these may nest
+ *   begin NAME [secondary=1 [pass=1]] [flags=USAGE]   end   execute NAME...     these may nest
  *   submit [NAME...]                      the open command buffer by default; then it waits
  *   submit ... hold=1   release           submits behind a timeline semaphore; signals it and waits
  *
  *   repeat N ... done     thread ... done     join     fork ... done     device   goes on with
  * another clock LABEL           prints the seconds since the last such line
  *
- * ordering_verbs.h has more. A library of it has `run_script`, which keeps its objects from one
- * call to the next. */
+ * ordering_verbs.h and texture_verbs.h have more. A library of it has `run_script`, which keeps its
+ * objects from one call to the next. */
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -64,6 +65,9 @@ typedef struct Object {
     VkDeviceSize size;
     VkDeviceAddress address;
     VkFormat format;
+    /* Of a texture. Other images have the general layout. */
+    VkImageAspectFlags aspect;
+    VkImageLayout layout;
     VkPipelineBindPoint point;
     VkPipeline libraries[4];
     VkDescriptorPool descriptor_pool;
@@ -224,8 +228,8 @@ static VkCommandBuffer open_buffer(Object *buffer, bool is_secondary, bool is_in
                                                 .pNext = is_in_pass ? &pass : NULL};
     VkCommandBufferBeginInfo begin = {TYPE(COMMAND_BUFFER_BEGIN_INFO),
                                       .pInheritanceInfo = &inherited};
-    if (is_secondary)
-        begin.flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT;
+    begin.flags =
+        value_of("flags", is_secondary ? VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT : 0);
     if (is_in_pass)
         begin.flags |= VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT;
     CHECK(vkBeginCommandBuffer(buffer->handle, &begin));
@@ -314,6 +318,17 @@ static VkDeviceMemory allocate_mapped(Object *owner, VkMemoryRequirements needs)
     return memory;
 }
 
+static VkDeviceMemory allocate_local(VkMemoryRequirements needs) {
+    VkPhysicalDeviceMemoryProperties memory;
+    vkGetPhysicalDeviceMemoryProperties(gpu->physical, &memory);
+    uint32_t type = 0;
+    while (!(needs.memoryTypeBits >> type & 1 &&
+             memory.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT))
+        type++;
+    needs.memoryTypeBits = 1u << type;
+    return allocate(gpu, needs, number("address", 0));
+}
+
 static VkBuffer create_buffer(VkDeviceSize size, VkMemoryRequirements *needs) {
     VkBufferCreateInfo info = {
         TYPE(BUFFER_CREATE_INFO), .size = size,
@@ -321,6 +336,7 @@ static VkBuffer create_buffer(VkDeviceSize size, VkMemoryRequirements *needs) {
                  VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
                  VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                  VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT};
+    info.usage = value_of("usage", info.usage);
     if (number("address", 0))
         info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     VkBuffer made;
@@ -361,6 +377,8 @@ static void do_buffer(void) {
     const Object *block = text_of("in", NULL) ? find(text_of("in", NULL)) : NULL;
     if (block)
         made->data = block->data + value_of("at", 0);
+    else if (value_of("local", 0))
+        made->own_memory = allocate_local(needs);
     else
         made->own_memory = allocate_mapped(made, needs);
     CHECK(vkBindBufferMemory(gpu->device, made->handle, block ? block->handle : made->own_memory,
@@ -370,7 +388,7 @@ static void do_buffer(void) {
         made->address = vkGetBufferDeviceAddress(gpu->device, &query);
     bool counts = !strcmp(text_of("fill", ""), "index");
     uint32_t word = value_of("fill", 0);
-    for (uint32_t index = 0; index < made->size / 4; index++)
+    for (uint32_t index = 0; made->data && index < made->size / 4; index++)
         ((uint32_t *)made->data)[index] = counts ? index : word;
 }
 
@@ -431,7 +449,9 @@ static void do_view(void) {
 
 static void do_sampler(void) {
     Object *made = declare(line->words[1], KIND(SAMPLER));
-    VkSamplerCreateInfo info = {.sType = TYPE(SAMPLER_CREATE_INFO)};
+    VkSamplerCreateInfo info = {TYPE(SAMPLER_CREATE_INFO), .magFilter = value_of("linear", 0),
+                                .minFilter = value_of("linear", 0),
+                                .addressModeU = value_of("mode", 0), .maxLod = VK_LOD_CLAMP_NONE};
     CHECK(vkCreateSampler(gpu->device, &info, NULL, (VkSampler *)&made->handle));
 }
 
@@ -669,6 +689,23 @@ static void create_shader_object(Object *made, const Object *layout, Bytes code)
     CHECK(VK(CreateShadersEXT)(gpu->device, 1, &info, NULL, (VkShaderEXT *)&made->handle));
 }
 
+static VkPipeline create_compute(VkPipelineLayout layout, VkPipelineShaderStageCreateInfo stage) {
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup = {
+        TYPE(PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO), NULL,
+        value_of("subgroup", 0)};
+    uint32_t word = value_of("constant", 0);
+    VkSpecializationInfo constants = {1, &(VkSpecializationMapEntry){0, 0, sizeof word},
+                                      sizeof word, &word};
+    stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
+    stage.pNext = subgroup.requiredSubgroupSize ? &subgroup : NULL;
+    stage.pSpecializationInfo = text_of("constant", NULL) ? &constants : NULL;
+    VkComputePipelineCreateInfo info = {TYPE(COMPUTE_PIPELINE_CREATE_INFO), .stage = stage,
+                                        .layout = layout};
+    VkPipeline made;
+    CHECK(vkCreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, &made));
+    return made;
+}
+
 static void do_pipeline(void) {
     Object *made = declare(line->words[1], KIND(PIPELINE));
     const Object *layout = argument(2);
@@ -689,7 +726,7 @@ static void do_pipeline(void) {
     else if (!strcmp(supply, "library"))
         link_libraries(made, layout->handle, stages);
     else if (count == 1)
-        made->handle = compute_pipeline_create(gpu, stages[0].module, layout->handle);
+        made->handle = create_compute(layout->handle, stages[0]);
     else
         made->handle = create_graphics(layout->handle, 0, count, stages);
     set_name(gpu, made->kind, made->handle, made->name);
@@ -757,8 +794,8 @@ static Descriptor read_descriptor(const char *word, VkDescriptorType type) {
     if (type == DESCRIPTOR(SAMPLER))
         return (Descriptor){.image = {.sampler = handle}};
     if (type <= DESCRIPTOR(STORAGE_IMAGE))
-        return (Descriptor){
-            .image = {slash ? find(slash + 1)->handle : NULL, handle, VK_IMAGE_LAYOUT_GENERAL}};
+        return (Descriptor){.image = {slash ? find(slash + 1)->handle : NULL, handle,
+                                      find(word)->layout ?: VK_IMAGE_LAYOUT_GENERAL}};
     return (Descriptor){.buffer = {handle, after(word, '+', 0), after(word, ':', VK_WHOLE_SIZE)}};
 }
 
@@ -959,6 +996,7 @@ static void do_endpass(void) {
 }
 
 #include "ordering_verbs.h"
+#include "texture_verbs.h"
 
 /* Running the script. */
 
@@ -984,13 +1022,13 @@ static void do_clock(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} verbs[] = {VERB(write),     VERB(bind),    VERB(constants), VERB(dispatch), VERB(use),
-             VERB(submit),    VERB(push),    VERB(copy),      VERB(block),    VERB(buffer),
-             VERB(image),     VERB(view),    VERB(sampler),   VERB(fill),     VERB(print),
-             VERB(destroy),   VERB(layout),  VERB(pipeline),  VERB(set),      VERB(reset),
-             VERB(setlayout), VERB(pass),    VERB(draw),      VERB(endpass),  VERB(begin),
-             VERB(execute),   VERB(end),     VERB(device),    VERB(join),     VERB(clock),
-             VERB(release),   ORDERING_VERBS};
+} verbs[] = {VERB(write),     VERB(bind),     VERB(constants), VERB(dispatch), VERB(use),
+             VERB(submit),    VERB(push),     VERB(copy),      VERB(block),    VERB(buffer),
+             VERB(image),     VERB(view),     VERB(sampler),   VERB(fill),     VERB(print),
+             VERB(destroy),   VERB(layout),   VERB(pipeline),  VERB(set),      VERB(reset),
+             VERB(setlayout), VERB(pass),     VERB(draw),      VERB(endpass),  VERB(begin),
+             VERB(execute),   VERB(end),      VERB(device),    VERB(join),     VERB(clock),
+             VERB(release),   ORDERING_VERBS, TEXTURE_VERBS};
 
 static bool says(const Line *at, const char *verb) {
     return !strcmp(at->words[0], verb);
