@@ -69,3 +69,11 @@ def has_long_atomics():
 def lets_a_pipeline_choose_its_subgroup_size():
     stages = re.search(r"requiredSubgroupSizeStages.*\n((?:\s+SHADER_STAGE\w+\n)*)", _description())
     return bool(stages and re.search("COMPUTE|STAGE_ALL$", stages[1], re.MULTILINE))
+
+
+def usual_subgroup_size():
+    return int(re.search(r"\bsubgroupSize += (\d+)", _description())[1])
+
+
+def is_lavapipe():
+    return "DRIVER_ID_MESA_LLVMPIPE" in _description()

@@ -7,6 +7,7 @@ import pytest
 from building import compile_source, compute
 from cutting import BIND, COUNT, PAIR, cut, kernel, pair_script, refusal, replay, words
 from descriptor_scripts import printed, scripted
+from device_needs import usual_subgroup_size
 from running import command, faults
 
 STORAGE, TRANSFER_DST = 0x20, 0x2
@@ -168,7 +169,7 @@ def test_a_required_subgroup_size_is_kept():
     {PAIR} layout(local_size_x = 64) in;
     void main() {{ if (gl_LocalInvocationIndex == 0) target[0] = gl_SubgroupSize; }}"""
     code, run = compile_source("test.comp", source), f"{BIND}; dispatch; submit"
-    size = int(cut(scripted(pair_script(code) + run))[0].outputs["target"][0])
+    size = usual_subgroup_size()
     case, _ = cut(scripted(pair_script(code, f"subgroup={size}") + run))
     assert f'"required_subgroup_size": {size}' in (case.path / "case.json").read_text()
     assert replay(case).outputs["target"][0] == size
@@ -197,7 +198,7 @@ def test_addresses_in_buffers_are_followed_and_those_that_the_shader_writes_are_
     body = """Node last = first.next.next;
     last.sum = first.value + first.next.value + last.value; last.next = first.next;"""
     lines = """fill a &b+16 1; fill b &c 20 at=16; fill c 0 0 300; buffer passing 64
-    use add; constants p &a; dispatch; destroy passing; submit; print c"""
+    use add; constants p &a; dispatch; destroy passing; buffer newer 64; submit; print c"""
     case, result = cut(addressing(body, lines))
     assert stored_bytes(case) == 64 + 32 + 16
     [last] = printed(result, "c")
@@ -216,6 +217,13 @@ def test_an_address_in_a_bound_buffer_is_followed():
     assert stored_bytes(case) == 24
     assert struct.unpack("4I", case.outputs["a"].tobytes()) == (0, 0, 4, 5)
     replay(case)
+
+
+def test_an_address_of_a_buffer_that_is_newer_than_the_recording_is_refused():
+    lines = """block heap 4096; buffer early 256 in=heap; use add; constants p &early; dispatch
+    buffer late 256 in=heap at=256; fill early &late; submit"""
+    line = refusal(addressing("first.next.sum = 1;", lines))
+    assert "it reaches the buffer late, which had no address when the dispatch was recorded" in line
 
 
 def test_a_dangling_address_is_refused():

@@ -144,6 +144,14 @@ def test_the_subgroup_size_is_chosen_or_said_to_be_lacking(case, size):
         assert "Validation" not in result.stdout + result.stderr
 
 
+@pytest.mark.needs("is_lavapipe")
+def test_a_replay_has_the_subgroup_size_that_the_program_had():
+    code = compile_source("test.comp", source("target[i] = gl_SubgroupSize;"))
+    own, _ = cut(scripted(pair_script(code) + RUN), env={"LP_NATIVE_VECTOR_WIDTH": "128"})
+    assert words(own.outputs["target"]) == [4] * 16
+    assert cli("replay", "case").status == 0
+
+
 @independent
 def test_a_check_of_the_replay_finds_what_one_of_the_program_does():
     program = command("compute", shader=compute("data[i + 2] = 1;", size=4), bytes=20, robust=1)

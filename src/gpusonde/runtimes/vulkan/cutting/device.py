@@ -18,7 +18,7 @@ from gpusonde.runtimes.vulkan.bindings.calls import CallReplayer
 from gpusonde.runtimes.vulkan.bindings.in_memory.mappings import HeapMappings
 from gpusonde.runtimes.vulkan.bindings.layouts import Layouts
 from gpusonde.runtimes.vulkan.bindings.recordings import RecordedLaunch, Recordings
-from gpusonde.runtimes.vulkan.bindings.resources import Resources
+from gpusonde.runtimes.vulkan.bindings.resources import Resource, Resources
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSets
 from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES
 from gpusonde.runtimes.vulkan.cutting.choosing import Chooser, Prospect, size_of
@@ -190,10 +190,17 @@ class CuttingDevice:
             and (not snapshot.is_simultaneous or (is_drained and last.queue == now.queue))
         )
         if is_over:
-            snapshots.arm(snapshot, submitted.launch, submitted.kernel)
+            snapshots.arm(
+                snapshot, submitted.launch, submitted.kernel, self._unplanned(snapshot.plan)
+            )
         else:
             obstacle = "its command buffer runs more than once at a time"
             self._shared.refuse(CutLaunch(submitted.launch, submitted.kernel, obstacle=obstacle))
+
+    def _unplanned(self, made: Plan) -> list[Resource]:
+        """The buffers that have got an address since, if its shader could find one of those."""
+        every = self._resources.by_address if made.loads_addresses else []
+        return [each for each in every if each not in made.addressed]
 
 
 def _late_write(made: Plan) -> str:

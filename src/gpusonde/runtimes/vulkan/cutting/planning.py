@@ -9,7 +9,7 @@ from gpusonde.cases.addresses import ADDRESS_BYTES
 from gpusonde.cases.consistency import faults
 from gpusonde.runtimes.kernel_book import ComputeStage
 from gpusonde.runtimes.vulkan.bindings.recordings import RecordedLaunch
-from gpusonde.runtimes.vulkan.bindings.resources import Resources
+from gpusonde.runtimes.vulkan.bindings.resources import Resource, Resources
 from gpusonde.runtimes.vulkan.cutting.buffer_plan import BufferPlan, Reach
 from gpusonde.runtimes.vulkan.cutting.facts import ComputeFacts
 from gpusonde.runtimes.vulkan.cutting.gathering import Element, Gathered, gather
@@ -57,6 +57,7 @@ class Plan:
     inline: list[bytes]  # the contents of the first buffers, which are in no memory
     sure_buffers: int  # the later ones count only if an address leads to them
     loads_addresses: bool
+    addressed: Set[Resource]  # the buffers that had an address by then, if it loads any
     groups_at: int  # in the snapshot, for an indirect dispatch
 
 
@@ -121,7 +122,8 @@ class _Planner:
         )
         sure = len(self._inline) + self._buffers.sure_count
         own = self._room, self._gathered, self._inline, sure, shader.loads_addresses
-        return Plan(draft, stage.code, *own, self._place_groups())
+        addressed = frozenset(self._resources.by_address if shader.loads_addresses else ())
+        return Plan(draft, stage.code, *own, addressed, self._place_groups())
 
     def _seen_by(self, own: Gathered, element: Element) -> Reach | Sight | None:
         descriptor, resource = element.descriptor, element.descriptor.resource

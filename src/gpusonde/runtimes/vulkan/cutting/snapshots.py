@@ -11,9 +11,10 @@ from itertools import count
 from typing import NamedTuple
 
 from gpusonde.events.cuts import CutLaunch
+from gpusonde.runtimes.vulkan.bindings.resources import Resource
 from gpusonde.runtimes.vulkan.cutting.planning import Plan
 from gpusonde.runtimes.vulkan.cutting.refusal import RefusalError
-from gpusonde.runtimes.vulkan.cutting.taking import take
+from gpusonde.runtimes.vulkan.cutting.taking import first_missed, take
 from gpusonde.runtimes.vulkan.names import result_name
 from gpusonde.text import readable_size
 from gpusonde.wire.control import Problem
@@ -50,6 +51,7 @@ class Snapshot:
 class _Awaited:
     launch: int
     kernel: str
+    unplanned: list[Resource]
     began: float | None = None
     has_told_of_inputs: bool = False
 
@@ -116,11 +118,12 @@ class Snapshots:
             self._hand_over_now()
         return snapshot in self._awaited
 
-    def arm(self, snapshot: Snapshot, launch: int, kernel: str) -> None:
+    def arm(self, snapshot: Snapshot, launch: int, kernel: str, unplanned: list[Resource]) -> None:
+        """`unplanned` has the buffers that the launch might reach, and that are not copied."""
         assert snapshot.memory
         with self._lock:
             snapshot.memory[: len(bytes(SnapshotWords()))] = bytes(SnapshotWords())
-            self._awaited[snapshot] = _Awaited(launch, kernel)
+            self._awaited[snapshot] = _Awaited(launch, kernel, unplanned)
 
     def disarm(self, snapshot: Snapshot) -> tuple[int, str] | None:
         """Returns the launch and the kernel that it was awaited for."""
@@ -148,6 +151,11 @@ class Snapshots:
             obstacle = "it never began, since the program or its device ended first"
             return CutLaunch(awaited.launch, awaited.kernel, obstacle=obstacle)
         contents = take(snapshot.plan, snapshot.memory, awaited.launch, awaited.kernel, has_outputs)
+        if missed := first_missed(contents, awaited.unplanned):
+            self._awaited.pop(snapshot, None)
+            buffer = f"the buffer {missed.name}" if missed.name else "a buffer"
+            obstacle = f"it reaches {buffer}, which had no address when the dispatch was recorded"
+            return CutLaunch(awaited.launch, awaited.kernel, obstacle=obstacle)
         return CutLaunch(
             awaited.launch, awaited.kernel, contents, is_running=snapshot in self._awaited
         )

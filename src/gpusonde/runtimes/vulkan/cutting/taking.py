@@ -2,12 +2,14 @@
 
 import mmap
 import struct
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from gpusonde.cases.addresses import AddressRanges
 from gpusonde.cases.contents import Contents, Piece, Pieces
+from gpusonde.runtimes.vulkan.bindings.resources import Resource
 from gpusonde.runtimes.vulkan.cutting.planning import Plan
 
 
@@ -31,6 +33,23 @@ def take(plan: Plan, memory: mmap.mmap, launch: int, kernel: str, has_outputs: b
         manifest = replace(manifest, groups=struct.unpack_from("=3I", memory, plan.groups_at))
     contents = Contents(manifest, plan.code, before, after)
     return _without_unreached(contents, plan.sure_buffers) if plan.loads_addresses else contents
+
+
+def first_missed(contents: Contents, unplanned: Sequence[Resource]) -> Resource | None:
+    """One of these buffers that an address in the case leads to, and that the case lacks."""
+    if not unplanned:
+        return None
+    buffers = contents.manifest.buffers
+    # An address at the end of a buffer may be the start of one that was placed behind it.
+    held = AddressRanges([each.address for each in buffers], [each.size - 1 for each in buffers])
+    others = AddressRanges([e.address for e in unplanned], [e.size - 1 for e in unplanned])
+    for number in range(len(buffers)):
+        data = contents.before[Piece(False, number)]
+        offsets, targets = others.find(data)
+        missed = targets[~np.isin(offsets, held.find(data)[0])]
+        if len(missed):
+            return unplanned[int(missed[0])]
+    return None
 
 
 def _without_unreached(contents: Contents, sure_count: int) -> Contents:
