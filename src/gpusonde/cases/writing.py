@@ -1,8 +1,9 @@
 """Writes a case to a folder."""
 
+import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -30,22 +31,35 @@ def write_case(contents: Contents, folder: Path) -> str:
             source = _source(contents.interface.module)
     except Error as error:
         obstacle = str(error)
-    is_new = not folder.exists()
+    is_new = not os.path.lexists(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as name:
-            draft = Path(name)
-            _write_files(contents, source, draft)
-            for each in files.own_files(folder):
-                each.unlink()
-            for each in sorted(draft.iterdir(), key=lambda own: own.name == files.MANIFEST):
-                each.rename(folder / each.name)
+        # The program may have put files there since the run began.
+        files.require_replaceable(folder)
+        with tempfile.TemporaryDirectory(prefix=files.DRAFT_PREFIX, dir=folder) as name:
+            _write_files(contents, source, Path(name))
+            _swap(Path(name), folder)
     except OSError as error:
+        raise Error(f"cannot write the case to {folder}: {error.strerror or error}") from error
+    finally:
         if is_new:
+            # This fails if the case is in it.
             with suppress(OSError):
                 folder.rmdir()
-        raise Error(f"cannot write the case to {folder}: {error.strerror or error}") from error
     return obstacle
+
+
+def _swap(draft: Path, folder: Path) -> None:
+    """The manifest leaves first and comes last, so that none describes another case's files."""
+    new = sorted(draft.iterdir(), key=lambda each: each.name == files.MANIFEST)
+    old = sorted(files.own_files(folder), key=lambda each: each.name != files.MANIFEST)
+    moves = [(each, draft / f"old-{each.name}") for each in old]
+    moves += [(each, folder / each.name) for each in new]
+    with ExitStack() as undoing:
+        for source, target in moves:
+            source.rename(target)
+            undoing.callback(target.rename, source)
+        undoing.pop_all()
 
 
 def _write_files(contents: Contents, source: str, folder: Path) -> None:
@@ -54,12 +68,21 @@ def _write_files(contents: Contents, source: str, folder: Path) -> None:
         (folder / files.SOURCE).write_text(source, "utf-8")
     checksums = {files.MODULE: crc32(contents.code)}
     for name, array in _arrays(contents):
-        np.save(folder / name, array)
+        _save(array, folder / name)
         checksums[name] = crc32(array.data)
     manifest = msgspec.structs.replace(contents.manifest, checksums=checksums)
     (folder / files.MANIFEST).write_bytes(
         msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     )
+
+
+def _save(array: np.ndarray, path: Path) -> None:
+    # np.save does not notice when its last write fails, as on a full disk.
+    with path.open("wb") as stream:
+        np.lib.format.write_array_header_1_0(
+            stream, np.lib.format.header_data_from_array_1_0(array)
+        )
+        stream.write(array.data)
 
 
 def _arrays(contents: Contents) -> Iterator[tuple[str, np.ndarray]]:
