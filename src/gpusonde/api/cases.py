@@ -21,12 +21,16 @@ from gpusonde.replay.comparing import Difference
 from gpusonde.replay.replaying import compared, run_on
 from gpusonde.replay.shaders import with_shader
 from gpusonde.report.cases import replay_text
-from gpusonde.text import some_of
+from gpusonde.text import one_line, some_of
+
+
+def _names(named: Mapping[str, object]) -> str:
+    return one_line(some_of(list(named))) or "none"
 
 
 class _Arrays(dict[str, np.ndarray]):
     def __missing__(self, name: str) -> NoReturn:
-        raise KeyError(f"there is no {name!r}; the names are: {some_of(list(self)) or 'none'}")
+        raise KeyError(f"there is no {name!r}; the names are: {_names(self)}")
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Case:
         self._contents = contents
 
     def __repr__(self) -> str:
-        return f"<Case of launch {self.launch} ({self.kernel})>"
+        return f"<Case of launch {self.launch} ({one_line(self.kernel)})>"
 
     @cached_property
     def _variables(self) -> dict[str, Variable]:
@@ -134,11 +138,9 @@ class Case:
         pieces = dict(self._contents.before)
         for name, given in inputs.items():
             if (variable := self._variables.get(name)) is None:
-                raise Error(
-                    f"there is no input {name!r}; the names are: {some_of([*self._variables])}"
-                )
+                raise Error(f"there is no input {name!r}; the names are: {_names(self._variables)}")
             pieces[variable.piece] = pieces[variable.piece].copy()
-            _assign(variable.array_in(pieces), np.asarray(given), name)
+            _assign(variable.array_in(pieces), np.asarray(given), one_line(name))
         return pieces
 
 
@@ -157,7 +159,8 @@ def _assign(target: np.ndarray, given: np.ndarray, name: str) -> None:
 
 
 def _three(groups: Sequence[int]) -> tuple[int, int, int]:
-    if not 1 <= len(groups) <= 3 or min(groups) < 0:
+    counts = np.asarray(groups)
+    if counts.shape not in ((1,), (2,), (3,)) or counts.dtype.kind not in "iu" or counts.min() < 0:
         raise Error(f"groups is {groups!r}; give one to three counts, such as (4, 1, 1)")
     x, y, z = (*map(int, groups), 1, 1)[:3]
     return x, y, z

@@ -1,6 +1,9 @@
 """The NumPy types of what a shader keeps in its buffers."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +20,20 @@ from gpusonde.spirv.source.names import Names
 _BYTE, _WORD, _ADDRESS = np.dtype(np.uint8), np.dtype(np.uint32), np.dtype(np.uint64)
 # NumPy's limit for one element.
 _MOST_ITEM_BYTES = (1 << 31) - 1
+# Nested structs multiply their fields, and NumPy limits an array's dimensions.
+_MOST_FIELDS, _MOST_DEPTH = 4096, 16
+
+
+class ElementType(NamedTuple):
+    type: np.dtype
+    length: int
+    mixed: frozenset[np.dtype] = frozenset()  # what its words or bytes stand in for
+
+
+class _Summary(NamedTuple):
+    scalars: frozenset[np.dtype]
+    fields: int
+    depth: int
 
 
 class ElementTypes:
@@ -26,26 +43,39 @@ class ElementTypes:
         self._interface = interface
         self._module = interface.module
         self._layouts = Layouts.of(self._module)
+        self._summaries: dict[int, _Summary] = {}
+        self._known: dict[tuple[tuple[int, int], int], ElementType] = {}
 
-    def of_binding(self, place: tuple[int, int], size: int) -> np.dtype:
+    def of_binding(self, place: tuple[int, int], size: int) -> ElementType:
         """Several variables may share a binding. Those that are written decide, if any is."""
-        module, access = self._module, DescriptorAccess(self._interface)
-        binding = Decorations.of(module).binding
+        if (place, size) not in self._known:
+            self._known[place, size] = self._of_binding(place, size)
+        return self._known[place, size]
+
+    def _of_binding(self, place: tuple[int, int], size: int) -> ElementType:
+        access, binding = DescriptorAccess(self._interface), Decorations.of(self._module).binding
         variables = [e for e in self._interface.used_variables if binding(e.result) == place]
         variables = [each for each in variables if access.of(each)[1]] or variables
-        blocks = [self._block_of(each) for each in variables]
-        scalars = {scalar for block in blocks for scalar in self._scalars(block.result)}
+        blocks = {self._block_of(each) for each in variables}
+        scalars = frozenset(e for block in blocks for e in self._summary(block.result).scalars)
         if len(scalars) > 1 and len(blocks) == 1 and size <= _MOST_ITEM_BYTES:
-            record = self._record(blocks[0], size)
-            if 0 < record.itemsize <= size:
-                return record
+            [block] = blocks
+            summary = self._summary(block.result)
+            if summary.fields <= _MOST_FIELDS and summary.depth <= _MOST_DEPTH:
+                record = self._record(block, size)
+                if record.length and 0 < record.type.itemsize <= size:
+                    return record
         return _only(scalars, size)
 
-    def through_addresses(self, size: int) -> np.dtype:
+    def through_addresses(self, size: int) -> ElementType:
+        return _only(self._addressed_scalars, size)
+
+    @cached_property
+    def _addressed_scalars(self) -> frozenset[np.dtype]:
         accesses = Accesses.of(self._module).all
         own = [e for e in accesses if e.path.storage == StorageClass.PhysicalStorageBuffer]
         types = (each.path.pointee for each in [e for e in own if e.mode.writes] or own)
-        return _only({scalar for each in types if each for scalar in self._scalars(each)}, size)
+        return frozenset(e for each in types if each for e in self._summary(each).scalars)
 
     def _block_of(self, variable: Instruction) -> Instruction:
         block = self._interface.type_in(variable)
@@ -53,32 +83,49 @@ class ElementTypes:
             block = self._module.types[block.part_type]
         return block
 
-    def _scalars(self, type_id: int) -> Iterator[np.dtype]:
-        declared = self._module.types[type_id]
-        if declared.opcode == Op.TypeStruct:
-            for member in declared.member_types:
-                yield from self._scalars(member)
-        elif declared.opcode in INDEXED_TYPES:
-            yield from self._scalars(declared.part_type)
-        else:
-            yield _scalar(declared)
+    def _summary(self, type_id: int) -> _Summary:
+        if type_id not in self._summaries:
+            self._summaries[type_id] = self._summarise(self._module.types[type_id])
+        return self._summaries[type_id]
 
-    def _record(self, block: Instruction, size: int) -> np.dtype:
-        """A block that is only an array of structs has the type of one of those."""
+    def _summarise(self, declared: Instruction) -> _Summary:
+        if declared.opcode == Op.TypeStruct:
+            parts = [self._summary(each) for each in declared.member_types]
+        elif declared.opcode in INDEXED_TYPES:
+            parts = [self._summary(declared.part_type)]
+        else:
+            return _Summary(frozenset([_scalar(declared)]), 1, 0)
+        return _Summary(
+            frozenset(scalar for each in parts for scalar in each.scalars),
+            max(sum(each.fields for each in parts), 1),
+            max((each.depth for each in parts), default=0) + 1,
+        )
+
+    def _record(self, block: Instruction, size: int) -> ElementType:
+        """A block that is only an array of structs is that array. Any other is one element."""
         offset, layout = self._layouts.member(block.result, 0)
-        is_list = self._module.types[layout.type_id].opcode == Op.TypeRuntimeArray and not offset
+        is_list = self._module.types[layout.type_id].opcode in ARRAYS and not offset
+        is_list = is_list and len(block.member_types) == 1
         whole = self._type_of(Layout(block.result), size)
-        return whole[0].base if is_list else whole
+        if is_list:
+            return ElementType(whole[0].base, math.prod(whole[0].shape))
+        return ElementType(whole, 1)
 
     def _type_of(self, layout: Layout, room: int) -> np.dtype:
-        """An array has as many of its elements as fit into `room` bytes."""
+        """An array has as many elements as fit into `room` bytes. A matrix lies as in memory."""
         declared = self._module.types[layout.type_id]
         if declared.opcode == Op.TypeStruct:
             return self._struct(declared, room)
         if declared.opcode not in INDEXED_TYPES:
             return _scalar(declared)
+        if declared.opcode == Op.TypeMatrix and layout.is_row_major:
+            column = self._module.types[declared.part_type]
+            row = np.dtype((_scalar(self._module.types[column.part_type]), (declared.part_count,)))
+            return np.dtype((_padded(row, layout.matrix_stride), (column.part_count,)))
         stride, part = self._layouts.element(layout)
         element = _padded(self._type_of(part, stride), stride)
+        if not element.itemsize:
+            return element
         count = max(room, 0) // element.itemsize
         if declared.opcode == Op.TypeArray:
             count = min(self._interface.length(declared), -(-max(room, 0) // element.itemsize))
@@ -105,12 +152,13 @@ def _scalar(declared: Instruction) -> np.dtype:
     return _ADDRESS
 
 
-def _only(scalars: Iterable[np.dtype], size: int) -> np.dtype:
+def _only(scalars: frozenset[np.dtype], size: int) -> ElementType:
     """The one type, or else words, or else bytes."""
     own = list(scalars)
     if len(own) == 1 and own[0].itemsize <= size:
-        return own[0]
-    return _BYTE if size % _WORD.itemsize else _WORD
+        return ElementType(own[0], size // own[0].itemsize)
+    plain = _BYTE if size % _WORD.itemsize else _WORD
+    return ElementType(plain, size // plain.itemsize, scalars)
 
 
 def _with_fields(fields: dict[str, tuple[np.dtype, int]], least_size: int) -> np.dtype:

@@ -27,7 +27,17 @@ class Format(NamedTuple):
     @property
     def is_normalised(self) -> bool:
         """Whether a shader's floats are rounded to its integers."""
-        return self.numeric in ("UNORM", "SNORM", "SRGB", "UFLOAT")
+        return self.numeric in ("UNORM", "SNORM", "SRGB")
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether its integers are."""
+        return _KINDS.get(self.numeric) == "i"
+
+    @property
+    def has_small_floats(self) -> bool:
+        """Whether it packs unsigned floats of 10 and 11 bits."""
+        return self.numeric == "UFLOAT" and {bits for _, bits in self.components} == {10, 11}
 
     def texel(self, aspect: str = COLOR) -> tuple[np.dtype, int]:
         """The type of a component and their number, as a transfer lays out one texel or block."""
@@ -39,7 +49,7 @@ class Format(NamedTuple):
         if self.is_packed and self.block_bytes in (1, 2, 4):
             return np.dtype(f"u{self.block_bytes}"), 1
         if self.block != (1, 1, 1) or bits not in (16, 32, 64):
-            is_signed = bits == 8 and _KINDS.get(self.numeric) == "i"
+            is_signed = bits == 8 and self.is_signed
             return np.dtype(np.int8 if is_signed else np.uint8), self.block_bytes
         return np.dtype(f"{_KINDS.get(self.numeric, 'u')}{bits // 8}"), self.block_bytes * 8 // bits
 

@@ -153,9 +153,9 @@ class PushedAddress(_Part, frozen=True):
 
 class Manifest(_Part, frozen=True):
     format: str
-    version: int
+    version: Annotated[int, Meta(ge=1)]
     kernel: Name
-    launch: int
+    launch: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
     device: Device
     entry: Name
     groups: tuple[Word, Word, Word]

@@ -1,5 +1,6 @@
 """Opens a case. It may come from a stranger, so nothing in it is trusted."""
 
+import json
 import math
 import os
 import stat
@@ -14,20 +15,22 @@ from zlib_ng.zlib_ng import crc32
 from gpusonde.cases import folder as files
 from gpusonde.cases.consistency import faults
 from gpusonde.cases.contents import Bytes, Contents, piece_sizes, written_pieces
-from gpusonde.cases.manifest import FORMAT, VERSION, Manifest
+from gpusonde.cases.manifest import FORMAT, MOST_BYTES, VERSION, Manifest
 from gpusonde.errors import Error
 from gpusonde.spirv.ir.module import MAX_MODULE_BYTES, malformed_as_error
 from gpusonde.text import shortened
 
 _MOST_MANIFEST_BYTES = 16 << 20
 _CHUNK = 1 << 22
+# A mapping keeps a file descriptor, and a case may have thousands of small arrays.
+_LEAST_MAPPED_BYTES = 1 << 20
 
 
 class _Head(msgspec.Struct):
     """What every version begins with."""
 
-    format: str
-    version: int
+    format: str = ""
+    version: int = 0
 
 
 class _DamageError(Error):
@@ -35,19 +38,29 @@ class _DamageError(Error):
 
 
 def read_case(folder: Path) -> Contents:
-    """Its arrays are mapped, and read-only."""
-    if folder.name == files.MANIFEST and folder.is_file():
-        folder = folder.parent
-    if not os.path.lexists(folder / files.MANIFEST):
-        reason = f"it has no {files.MANIFEST}" if folder.is_dir() else "there is no such folder"
-        raise Error(f"{folder} is not a case: {reason}")
+    """Its arrays are read-only, and the large ones are mapped."""
     try:
+        if folder.name == files.MANIFEST and folder.is_file():
+            folder = folder.parent
+        _require_manifest(folder)
         return _read(folder)
+    except MemoryError as error:
+        raise Error(f"there is not enough memory to open the case {folder}") from error
     except _DamageError as error:
         raise Error(f"the case {folder} is damaged: {shortened(str(error), 300)}") from error
     except OSError as error:
-        name = Path(error.filename or "a file").name
+        name = Path(error.filename).name if error.filename else "the data"
         raise Error(f"cannot read {name} of the case {folder}: {error.strerror}") from error
+
+
+def _require_manifest(folder: Path) -> None:
+    try:
+        (folder / files.MANIFEST).lstat()
+    except FileNotFoundError:
+        reason = f"it has no {files.MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise Error(f"{folder} is not a case: {reason}") from None
+    except NotADirectoryError:
+        raise Error(f"{folder} is not a case: it is not a folder") from None
 
 
 def _read(folder: Path) -> Contents:
@@ -85,12 +98,15 @@ def _whole(path: Path, most: int) -> bytes:
 
 def _manifest(folder: Path) -> Manifest:
     try:
-        text = _whole(folder / files.MANIFEST, _MOST_MANIFEST_BYTES).decode("utf-8-sig")
+        data = _whole(folder / files.MANIFEST, _MOST_MANIFEST_BYTES)
+        text = data.decode(json.detect_encoding(data))
         head = msgspec.json.decode(text, type=_Head)
         if head.format != FORMAT:
             raise Error(f"{folder} is not a case: its {files.MANIFEST} is another program's")
         if head.version > VERSION:
-            newer = f"the case {folder} has version {head.version} of the format"
+            newer = (
+                f"the case {folder} has version {shortened(str(head.version), 20)} of the format"
+            )
             raise Error(f"{newer}, and this gpusonde reads up to {VERSION}; upgrade gpusonde")
         manifest = msgspec.json.decode(text, type=Manifest)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -113,12 +129,22 @@ def _array(path: Path, size: int, manifest: Manifest) -> Bytes:
         if declared != size or present != size:
             own = present if declared == size else declared
             raise _DamageError(f"{path.name} has {own:,} bytes of data, and should have {size:,}")
+        if size < _LEAST_MAPPED_BYTES:
+            data = np.frombuffer(stream.read(size), np.uint8)
+        else:
+            data = np.asarray(np.memmap(stream, np.uint8, "r", start, (size,)))
         if path.name in manifest.checksums:
-            checksum = 0
-            while chunk := stream.read(_CHUNK):
-                checksum = crc32(chunk, checksum)
-            _require_checksum(manifest, path.name, checksum)
-        return np.asarray(np.memmap(stream, np.uint8, "r", start, (size,)))
+            _require_checksum(manifest, path.name, _checksum(stream, start))
+        return data
+
+
+def _checksum(stream: BinaryIO, start: int) -> int:
+    """It reads the file, since pages that are touched through a mapping stay in memory."""
+    stream.seek(start)
+    checksum = 0
+    while chunk := stream.read(_CHUNK):
+        checksum = crc32(chunk, checksum)
+    return checksum
 
 
 def _declared_bytes(stream: BinaryIO, name: str) -> int:
@@ -134,4 +160,7 @@ def _declared_bytes(stream: BinaryIO, name: str) -> int:
         raise _DamageError(f"{name} is not a NumPy array") from error
     if is_by_columns or element.hasobject or not element.isnative:
         raise _DamageError(f"{name} is not an array of plain numbers in the order of C")
-    return int(element.itemsize * math.prod(shape))
+    size = int(element.itemsize * math.prod(shape))
+    if not 0 <= size <= MOST_BYTES:
+        raise _DamageError(f"{name} has an impossible shape")
+    return size

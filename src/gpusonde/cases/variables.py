@@ -27,6 +27,7 @@ class Variable:
     shape: tuple[int, ...]
     is_written: bool
     format: Format | None = None  # if it has texels
+    mixed: frozenset[np.dtype] = frozenset()  # the types that its words stand in for
 
     @property
     def span(self) -> slice:
@@ -48,10 +49,12 @@ def variables_of(contents: Contents) -> list[Variable]:
             )
             found += _of_binding(manifest, binding, name, types)
         found += _by_address(manifest, types)
-    seen: Counter[str] = Counter()
+    taken, seen = {each.name for each in found}, Counter[str]()
     for at, each in enumerate(found):
         seen[each.name] += 1
         if seen[each.name] > 1:
+            while f"{each.name}~{seen[each.name]}" in taken:
+                seen[each.name] += 1
             found[at] = replace(each, name=f"{each.name}~{seen[each.name]}")
     return found
 
@@ -73,15 +76,13 @@ def _of_binding(
 
 
 def _of_range(binding: Binding, name: str, own: Range, types: ElementTypes) -> Variable:
-    texels = FORMATS.get(own.format)
-    if texels:
+    start = name, str(binding), Piece(False, own.buffer), own.offset
+    if texels := FORMATS.get(own.format):
         element, components = texels.texel()
-        shape: tuple[int, ...] = own.size // texels.block_bytes, components
-    else:
-        element = types.of_binding((binding.set, binding.binding), own.size)
-        shape = (own.size // element.itemsize,)
-    piece = Piece(False, own.buffer)
-    return Variable(name, str(binding), piece, own.offset, element, shape, binding.writes, texels)
+        shape = own.size // texels.block_bytes, components
+        return Variable(*start, element, shape, binding.writes, texels)
+    element, length, mixed = types.of_binding((binding.set, binding.binding), own.size)
+    return Variable(*start, element, (length,), binding.writes, mixed=mixed)
 
 
 def _of_view(manifest: Manifest, binding: Binding, name: str, view: View) -> Iterator[Variable]:
@@ -119,7 +120,9 @@ def _by_address(manifest: Manifest, types: ElementTypes) -> Iterator[Variable]:
         if 0 not in starts.values():
             starts[buffer.name or f"buffer_{number}"] = 0
         for name, start in sorted(starts.items(), key=lambda each: -each[1]):
-            element = types.through_addresses(buffer.size - start)
-            shape = ((buffer.size - start) // element.itemsize,)
+            element, length, mixed = types.through_addresses(buffer.size - start)
+            shape = (length,)
             piece = Piece(False, number)
-            yield Variable(name, "by its address", piece, start, element, shape, buffer.is_written)
+            yield Variable(
+                name, "by its address", piece, start, element, shape, buffer.is_written, mixed=mixed
+            )

@@ -12,6 +12,7 @@ from gpusonde.cases.formats import Format
 from gpusonde.cases.variables import Variable, variables_of
 
 _MOST_SHOWN = 5
+_UNSIGNED_HALF_BITS = 15
 
 
 class Values(NamedTuple):
@@ -21,6 +22,7 @@ class Values(NamedTuple):
     recorded: np.ndarray
     replayed: np.ndarray
     format: Format | None = None
+    mixed: frozenset[np.dtype] = frozenset()  # the types that its words stand in for
 
 
 # Marks the elements that are near enough.
@@ -67,7 +69,7 @@ def _of_variable(
     sides = (leaves(variable.array_in(each)) for each in (contents.before, contents.after, rest))
     for (path, before), (_, recorded), (_, replayed) in zip(*sides, strict=True):
         own = (_unpacked(each, variable.format) for each in (before, recorded, replayed))
-        values = Values(next(own), next(own), next(own), variable.format)
+        values = Values(next(own), next(own), next(own), variable.format, variable.mixed)
         is_different = ~_are_equal(values.recorded, values.replayed)
         if admits and is_different.any():
             is_different &= ~admits(values)
@@ -91,11 +93,24 @@ def _unpacked(texels: np.ndarray, own: Format | None) -> np.ndarray:
     """A format names its components from the highest bits down."""
     if own is None or not own.is_packed or len(own.components) == 1 or texels.shape[-1] > 1:
         return texels
-    parts, shift = [], 8 * own.block_bytes
-    for _, bits in own.components:
+    widths, shift = [bits for _, bits in own.components], 8 * texels.itemsize
+    if sum(widths) != shift:
+        return texels
+    parts = []
+    for bits in widths:
         shift -= bits
-        parts.append(texels >> shift & (1 << bits) - 1)
+        parts.append(_component(texels >> shift & (1 << bits) - 1, bits, own))
     return np.concatenate(parts, axis=-1)
+
+
+def _component(field: np.ndarray, bits: int, own: Format) -> np.ndarray:
+    if own.has_small_floats:
+        # These are halves with no sign and a shorter mantissa.
+        return (field.astype(np.uint16) << _UNSIGNED_HALF_BITS - bits).view(np.float16)
+    if own.is_signed:
+        sign = 1 << bits - 1
+        return (field.astype(np.int32) ^ sign) - sign
+    return field
 
 
 def _are_equal(one: np.ndarray, other: np.ndarray) -> np.ndarray:

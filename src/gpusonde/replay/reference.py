@@ -61,9 +61,8 @@ class Reference:
         if is_identical(contents, ran.outputs):
             return Judgement(ran.device, is_identical=True)
         fitting, tolerance = FittingTolerance(contents), self._question.tolerance
-        found = differences(
-            contents, ran.outputs, fitting if tolerance is None else given(tolerance)
-        )
+        admits = fitting if tolerance is None else given(tolerance)
+        found = differences(contents, ran.outputs, admits)
         if not found:
             return Judgement(ran.device)
         if fitting.depends_on_order:
@@ -71,7 +70,7 @@ class Reference:
                 ran.device, gap="its results differ, but may depend on the order of its atomics"
             )
         again = Contents(contents.manifest, contents.code, contents.before, ran.outputs)
-        if differences(again, run_case(contents, self._devices).outputs, fitting):
+        if differences(again, run_case(contents, self._devices).outputs, admits):
             return Judgement(
                 ran.device,
                 gap="its results vary on the reference too; try gpusonde check for a race",

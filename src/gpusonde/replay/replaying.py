@@ -1,5 +1,6 @@
 """One replay, as the command and the API make it."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,9 +39,8 @@ def run_on(contents: Contents, on: str | None, subgroup_size: int | None, repeat
     devices = Devices(
         on, size or manifest.required_subgroup_size or as_recorded, is_reference=False
     )
-    ran = run_case(contents, devices, size, repeat)
-    devices.close()
-    return ran
+    with closing(devices):
+        return run_case(contents, devices, size, repeat)
 
 
 def compared(contents: Contents, ran: Ran, tolerance: Tolerance) -> Replayed:

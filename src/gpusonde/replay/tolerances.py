@@ -19,7 +19,10 @@ from gpusonde.spirv.ir.spec import Decoration, Glsl, Op, OpClass
 _SHARES = {16: 2e-2, 32: 1e-3, 64: 1e-9}
 # Devices weigh texels with 8 bits or fewer.
 _FILTERED_SHARE = 1e-2
-_TYPICAL_PERCENTILE = 90
+# Two steps of a float of 10 bits.
+_SMALL_FLOAT_SHARE = 2**-4
+_TYPICAL_PERCENTILE, _TYPICAL_SAMPLES = 90, 1 << 16
+_ORDERED_ATOMICS = (Op.AtomicStore, Op.AtomicExchange, Op.AtomicCompareExchange)
 _PACKED_INTEGERS: dict[int, type[np.generic]] = {
     Glsl.PackUnorm4x8: np.uint8,
     Glsl.PackSnorm4x8: np.int8,
@@ -32,8 +35,9 @@ def given(tolerance: Tolerance) -> Admits | None:
     """Normalised texels count as the floats that they stand for. Other integers must be equal."""
 
     def admits(values: Values) -> np.ndarray:
-        scale = 1 if values.recorded.dtype.kind == "f" else _steps(values)
-        if scale is None:
+        if values.recorded.dtype.kind == "f":
+            return tolerance.admits_values(values.recorded, values.replayed)
+        if (scale := _steps(values)) is None:
             return np.zeros(values.recorded.shape, bool)
         return tolerance.admits_values(values.recorded / scale, values.replayed / scale)
 
@@ -44,6 +48,8 @@ def _steps(values: Values) -> np.ndarray | None:
     """For each component of a normalised format, the integer that stands for 1."""
     own = values.format
     if own is None or not own.is_normalised:
+        return None
+    if own.block != (1, 1, 1) or len(own.components) != values.recorded.shape[-1]:
         return None
     return np.array([(1 << bits - (own.numeric == "SNORM")) - 1 for _, bits in own.components])
 
@@ -61,7 +67,12 @@ class FittingTolerance:
             return self._admits_floats(values, flushes=True)
         if (steps := _steps(values)) is not None:
             return _are_within(values, np.maximum(1, np.ceil(steps * self._share)))
-        admitted = _are_within(values, 1 if self._stores(Op.ConvertFToS, Op.ConvertFToU) else 0)
+        # A bfloat16 is the top of a float, which may have been rounded the other way.
+        is_bfloat = values.recorded.itemsize == 2 and (
+            self._stores_casts or self._stores(Op.FConvert)
+        )
+        is_rounded = is_bfloat or self._stores(Op.ConvertFToS, Op.ConvertFToU)
+        admitted = _are_within(values, int(is_rounded))
         if values.recorded.itemsize == 4:
             admitted |= self._admits_words(values)
         return admitted
@@ -69,11 +80,12 @@ class FittingTolerance:
     @cached_property
     def depends_on_order(self) -> bool:
         """Whether its results may depend on which invocation reaches an atomic first."""
-        atomics = [
-            e for e in self._code if e.opcode in OpClass.Atomic and self._module.has_result(e)
-        ]
         users = Uses.of(self._module).users
-        return any(e.opcode == Op.AtomicExchange or users(e.result) for e in atomics)
+        return any(
+            e.opcode in _ORDERED_ATOMICS or (self._module.has_result(e) and users(e.result))
+            for e in self._code
+            if e.opcode in OpClass.Atomic
+        )
 
     @cached_property
     def _share(self) -> float:
@@ -105,11 +117,9 @@ class FittingTolerance:
         """A sum that cancels is off by a share of its terms, for which typical results stand in."""
         kind = values.recorded.dtype
         share = max(self._share, _SHARES[8 * kind.itemsize])
-        is_stored = (values.recorded != values.before) | (values.replayed != values.before)
-        sizes = np.abs(values.recorded[is_stored & np.isfinite(values.recorded)]).astype(np.float64)
-        # A mask, such as -1e30, says nothing of how large the other values are.
-        sizes = sizes[sizes < np.finfo(kind).max ** 0.75]
-        typical = float(np.percentile(sizes, _TYPICAL_PERCENTILE)) if len(sizes) else 0
+        if values.format and values.format.has_small_floats:
+            share = _SMALL_FLOAT_SHARE
+        typical = _typical_size(values)
         least = float(np.finfo(kind).smallest_normal) if flushes else 0
         return Tolerance(share, max(share * typical, least)).admits_values(
             values.recorded, values.replayed
@@ -118,9 +128,9 @@ class FittingTolerance:
     def _admits_words(self, values: Values) -> np.ndarray:
         """A shader may keep floats in a buffer of integers."""
         admitted = np.zeros(values.recorded.shape, bool)
-        if Glsl.PackHalf2x16 in self._stored_functions:
+        if Glsl.PackHalf2x16 in self._stored_functions or np.dtype(np.float16) in values.mixed:
             admitted |= _in_parts(values, np.float16, lambda own: self._admits_floats(own, False))
-        if any(self._is_cast_of_floats(each) for each in self._stored):
+        if self._stores_casts or np.dtype(np.float32) in values.mixed:
             # Small integers are subnormal as floats.
             is_normal = (
                 np.abs(values.recorded.view(np.float32)) >= np.finfo(np.float32).smallest_normal
@@ -133,6 +143,10 @@ class FittingTolerance:
                 values, _PACKED_INTEGERS[function], lambda own: _are_within(own, 1)
             )
         return admitted
+
+    @cached_property
+    def _stores_casts(self) -> bool:
+        return any(self._is_cast_of_floats(each) for each in self._stored)
 
     def _is_cast_of_floats(self, instruction: Instruction) -> bool:
         is_cast = instruction.opcode == Op.Bitcast
@@ -159,6 +173,17 @@ class FittingTolerance:
     def _stored_functions(self) -> set[int]:
         extended = (each for each in self._stored if each.opcode == Op.ExtInst)
         return {each.extended_opcode for each in extended if self._module.is_glsl(each)}
+
+
+def _typical_size(values: Values) -> float:
+    """A mask, such as -1e9, says nothing of how large the other values are, so it counts once."""
+    is_stored = (values.recorded != values.before) | (values.replayed != values.before)
+    stored = values.recorded[is_stored & np.isfinite(values.recorded)]
+    if len(stored) > _TYPICAL_SAMPLES:
+        stored = np.random.default_rng(0).choice(stored, _TYPICAL_SAMPLES)
+    sizes = np.unique(np.abs(stored)).astype(np.float64)
+    sizes = sizes[sizes < float(np.finfo(stored.dtype).max) ** 0.75]
+    return float(np.percentile(sizes, _TYPICAL_PERCENTILE, method="lower")) if len(sizes) else 0
 
 
 def _are_within(values: Values, steps: int | np.ndarray) -> np.ndarray:

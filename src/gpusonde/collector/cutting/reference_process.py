@@ -56,6 +56,8 @@ class ReferenceProcess:
             gap = f"the reference took over {_MOST_SECONDS} s"
         except (EOFError, OSError):
             gap = "the reference's driver crashed"
+        except MemoryError:
+            gap = "there is not enough memory to hand it to the reference"
         except Error as error:
             gap = str(error)
         self.stop()

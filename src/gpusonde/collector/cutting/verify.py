@@ -90,6 +90,7 @@ class _Verifier(Sink):
         self.verified = Verified()
         self._reference = reference
         self._waiting: deque[CutLaunch] = deque()
+        self._waiting_bytes = 0
         self._may_keep_process = True
         self._changed = threading.Condition()
 
@@ -100,14 +101,10 @@ class _Verifier(Sink):
         if launch.is_running:
             return
         with self._changed:
-            self._changed.wait_for(self._has_room)
+            self._changed.wait_for(lambda: self._waiting_bytes < _MOST_WAITING_BYTES)
             self._waiting.append(launch)
+            self._waiting_bytes += _size_of(launch)
             self._changed.notify_all()
-
-    def _has_room(self) -> bool:
-        return (
-            sum(each.contents.size for each in self._waiting if each.contents) < _MOST_WAITING_BYTES
-        )
 
     def allow_helpers(self, is_allowed: bool) -> None:
         if not is_allowed:
@@ -126,6 +123,7 @@ class _Verifier(Sink):
                 launch = self._waiting[0]
             judgement = self._judge(launch)
             with self._changed:
+                self._waiting_bytes -= _size_of(launch)
                 self._note(self._waiting.popleft(), judgement)
                 if not (self._waiting or self._may_keep_process):
                     self._reference.stop()
@@ -161,6 +159,10 @@ class _Verifier(Sink):
             first.count = earlier.count + 1 if earlier else 1
             if not verified.case or launch.launch < verified.case.manifest.launch:
                 verified.case = contents
+
+
+def _size_of(launch: CutLaunch) -> int:
+    return launch.contents.size if launch.contents else 0
 
 
 def verify(question: Question, job: Job, views: Sink, wish: Callable[[], Wish]) -> Verified:
