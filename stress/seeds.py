@@ -10,7 +10,14 @@ from running import run_compute
 
 import gpusonde
 from gpusonde.wire import ring
-from stress.targets import FIRMWARE, FULL_TRACE, SUPPRESSIONS, printing_shader, varied_shader
+from stress.targets import (
+    FIRMWARE,
+    FULL_TRACE,
+    SUPPRESSIONS,
+    case_seeds,
+    printing_shader,
+    varied_shader,
+)
 
 _SHADER = """float x = sqrt(float(data[i])) / i;
 P p = P(vec3(x), mat2(x)); for (int n = 0; n < 2; n++) if (x > n) p.v[n] += twice(x);
@@ -89,5 +96,7 @@ def seeds(target: str) -> list[bytes]:
             SUPPRESSIONS.read_bytes(),
             b'suppress = [{check = "nan", line = 0x10, reason = "a"}, {chek = 1}]',
         ],
+        "cases": case_seeds,
+        "manifests": lambda: [b"", struct.pack("<BHBH", 7, 1, 20, 64)],
         "buffers": lambda: [_dumped_buffer()],
     }[target]()

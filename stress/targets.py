@@ -1,5 +1,6 @@
 """Each parser as a function of bytes. It may refuse them; any other exception is a bug."""
 
+import json
 import os
 import struct
 import tempfile
@@ -7,10 +8,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
+import msgspec
 import numpy as np
 
+from gpusonde.analysis.comparison.tolerance import Tolerance
 from gpusonde.analysis.excerpts import Excerpts
+from gpusonde.api.cases import Case
+from gpusonde.cases import folder as case_files
+from gpusonde.cases import manifest as case_manifest
+from gpusonde.cases.consistency import faults
+from gpusonde.cases.contents import Contents, piece_sizes, written_pieces
+from gpusonde.cases.formats import FORMATS
+from gpusonde.cases.reading import read_case
+from gpusonde.cases.variables import variables_of
 from gpusonde.collector.rings.attribution import Attribution
 from gpusonde.collector.rings.message_ring import MessageRing
 from gpusonde.collector.rings.reader import tags
@@ -33,6 +45,9 @@ from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.shader import Shader
 from gpusonde.passes.watches.condition import parse_condition
 from gpusonde.printf.types import Scalar, ValueType
+from gpusonde.replay.comparing import differences
+from gpusonde.replay.shaders import require_fit
+from gpusonde.replay.tolerances import FittingTolerance, given
 from gpusonde.report.html.budget import DEFAULT_SIZE, parse_page_size
 from gpusonde.report.html.page import page
 from gpusonde.report.suppression_file import with_entries
@@ -72,6 +87,9 @@ FIRMWARE = Path(__file__).parents[1] / "tests" / "traces" / "firmware-1"
 TRACE = FIRMWARE.parent / "version-1" / "trace"
 FULL_TRACE = FIRMWARE.parent / "version-1-all-tables" / "trace"
 SUPPRESSIONS = FIRMWARE.parent / "suppressions-1" / "known.toml"
+CASE = FIRMWARE.parent / "case-version-1"
+CASE_FILES = (case_files.MANIFEST, case_files.MODULE, "buffer-1.before.npy")
+_MOST_CASE_BYTES = 1 << 20
 _SCALARS = [each for each in Scalar if each is not Scalar.STRING]
 _RING_SLOTS = 32
 
@@ -303,10 +321,85 @@ def journals(data: bytes) -> None:
         page([TraceReader(folder)], DEFAULT_SIZE)
 
 
+def _use_case(contents: Contents) -> None:
+    """Does all that `open_case` and `replay` do with a case, but for running it."""
+    case = Case(contents, None)
+    assert len(case.inputs) == len(variables_of(contents))
+    with suppress(Error):
+        assert case.outputs.keys() <= case.inputs.keys()
+    with suppress(Error), malformed_as_error():
+        require_fit(contents)
+    spoilt = {piece: ~data for piece, data in contents.after.items()}
+    for admits in (None, given(Tolerance(1e-3))):
+        differences(contents, spoilt, admits)
+    with malformed_as_error():
+        differences(contents, spoilt, FittingTolerance(contents))
+
+
+@cache
+def _case_files() -> dict[str, bytes]:
+    """With no checksums, which no fuzzer would get past."""
+    files = {each.name: each.read_bytes() for each in CASE.iterdir()}
+    manifest = msgspec.structs.replace(read_case(CASE).manifest, checksums={})
+    return files | {case_files.MANIFEST: msgspec.json.encode(manifest)}
+
+
+def case_seeds() -> list[bytes]:
+    return [bytes([at]) + _case_files()[name] for at, name in enumerate(CASE_FILES)]
+
+
+def cases(data: bytes) -> None:
+    """The first byte chooses the file of a sound case that the rest replaces."""
+    replaced = CASE_FILES[sum(data[:1]) % len(CASE_FILES)]
+    with tempfile.TemporaryDirectory() as name, suppress(Error):
+        for file, contents in (_case_files() | {replaced: data[1:]}).items():
+            Path(name, file).write_bytes(contents)
+        _use_case(read_case(Path(name)))
+
+
+def _places_in(tree: dict | list) -> list[tuple[dict | list, str | int]]:
+    found = []
+    for key in tree if isinstance(tree, dict) else range(len(tree)):
+        found += _places_in(tree[key]) if isinstance(tree[key], dict | list) else [(tree, key)]
+    return found
+
+
+@cache
+def _manifest_words() -> list[str]:
+    kinds = case_manifest.DescriptorType, case_manifest.ViewType
+    return ["", "depth", "stencil", *(e for kind in kinds for e in get_args(kind)), *FORMATS]
+
+
+def manifests(data: bytes) -> None:
+    """Changes to a sound manifest's values. Its arrays are made to fit, which no fuzzer would."""
+    whole = json.loads(_case_files()[case_files.MANIFEST])
+    for image in whole["images"]:
+        image["aspect"] = "color"
+    places = _places_in(whole)
+    for place, value in struct.iter_unpack("<BH", data[: len(data) // 3 * 3]):
+        owner, key = places[place % len(places)]
+        old = owner[key]
+        new = _manifest_words()[value % len(_manifest_words())] if isinstance(old, str) else value
+        # A format changes in an image and its views at once.
+        for other, other_key in places if key == "format" else [(owner, key)]:
+            if (other_key, other[other_key]) == (key, old):
+                other[other_key] = bool(value % 2) if isinstance(old, bool) else new
+    try:
+        manifest = msgspec.json.decode(json.dumps(whole), type=case_manifest.Manifest)
+    except msgspec.ValidationError:
+        return
+    if next(faults(manifest), "") or sum(piece_sizes(manifest).values()) > _MOST_CASE_BYTES:
+        return
+    before = {piece: np.arange(n).astype(np.uint8) for piece, n in piece_sizes(manifest).items()}
+    after = {piece: before[piece] for piece in written_pieces(manifest) if manifest.has_outputs}
+    with suppress(Error):
+        _use_case(Contents(manifest, _case_files()[case_files.MODULE], before, after))
+
+
 ALL = {
     each.__name__: each
     for each in (
         *(spirv, formats, rings, filters, conditions, replacements, modules),
-        *(frames, elf, logs, buffers, journals, suppressions),
+        *(frames, elf, logs, buffers, journals, suppressions, cases, manifests),
     )
 }
