@@ -109,6 +109,7 @@ def test_a_newer_version_asks_for_an_upgrade():
         ("file", "../secret", "unknown field `file`"),
         ("push_constants", "00", "not whole words"),
         ("pushed_addresses/0/offset", 8, "outside the push constants"),
+        ("pushed_addresses/0/offset", 2, "does not begin at a word"),
         ("pushed_addresses", [{"offset": 0}] * 2, "a pushed address twice"),
         ("required_subgroup_size", 3, "no power of two"),
         ("bindings/0/count", 1 << 40, "$.bindings[0].count"),

@@ -36,6 +36,8 @@ def faults(manifest: Manifest) -> Iterator[str]:
         yield "its push constants are not whole words"
     if any(each.offset + _ADDRESS_BYTES > pushed for each in manifest.pushed_addresses):
         yield "a pushed address lies outside the push constants"
+    if any(each.offset % 4 for each in manifest.pushed_addresses):
+        yield "a pushed address does not begin at a word"
     if len({each.offset for each in manifest.pushed_addresses}) < len(manifest.pushed_addresses):
         yield "it has a pushed address twice"
     if manifest.required_subgroup_size.bit_count() > 1:
