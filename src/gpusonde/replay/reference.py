@@ -8,20 +8,24 @@ import os
 import queue
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
 from gpusonde.analysis.comparison.tolerance import Tolerance
-from gpusonde.cases.contents import Contents
+from gpusonde.cases.contents import Contents, Pieces
 from gpusonde.cases.manifest import Device
 from gpusonde.errors import Error
-from gpusonde.replay.comparing import Difference, differences, is_identical
+from gpusonde.replay.comparing import Admits, Difference, differences, is_identical
 from gpusonde.replay.devices import Devices, device_of
 from gpusonde.replay.running import run_case
 from gpusonde.replay.tolerances import FittingTolerance, given
 from gpusonde.spirv.ir.module import malformed_as_error
 from gpusonde.tuning import tune
+
+# Two runs of a race often agree by chance. A slow launch gets fewer, but at least one.
+_MOST_REPEATS, _REPEATING_SECONDS = 5, 5
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,22 @@ class Reference:
             return Judgement(
                 ran.device, gap="its results differ, but may depend on the order of its atomics"
             )
-        again = Contents(contents.manifest, contents.code, contents.before, ran.outputs)
-        if differences(again, run_case(contents, self._devices).outputs, admits):
+        if self._varies(contents, ran.outputs, admits):
             return Judgement(
                 ran.device,
                 gap="its results vary on the reference too; try gpusonde check for a race",
             )
         return Judgement(ran.device, differences=found)
+
+    def _varies(self, contents: Contents, outputs: Pieces, admits: Admits | None) -> bool:
+        first = Contents(contents.manifest, contents.code, contents.before, outputs)
+        deadline = time.monotonic() + _REPEATING_SECONDS
+        for _ in range(_MOST_REPEATS):
+            if differences(first, run_case(contents, self._devices).outputs, admits):
+                return True
+            if time.monotonic() > deadline:
+                break
+        return False
 
 
 def main() -> None:
