@@ -8,6 +8,7 @@
  *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers  loose-bindings
  *   With discrete: any-type  large-bar  no-bar  full-card  tight-card.  With two-families:
  * own-queues, and both-draw, without which the second has compute alone.
+ *   wrong-products=BYTES   a module of that size adds floats where it should multiply them
  *
  * It always offers the extensions in `added`. Every module has the identifier 1, which stands for
  * the last one that the program made, as if the driver had it in a cache. */
@@ -31,6 +32,9 @@
 #define DEVICE_LOCAL VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 #define DEVICE_COHERENT VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD
 #define ADDRESSING_CAPABILITY 5347
+#define SPIRV_HEADER_WORDS 5
+#define OP_F_ADD 129
+#define OP_F_MUL 133
 
 static const char *const added[] = {
     "VK_EXT_shader_module_identifier", "VK_KHR_pipeline_binary",
@@ -309,9 +313,27 @@ static VkResult get_descriptor(VkDevice device, const VkMemoryGetFdInfoKHR *info
     return VK_SUCCESS;
 }
 
+static long number_of(const char *fault) {
+    return has(fault) ? atol(strstr(getenv("FAULTS"), fault) + strlen(fault)) : 0;
+}
+
+/* As a driver's compiler with a bug would. The caller frees the copy. */
+static uint32_t *with_wrong_products(const uint32_t *code, size_t size) {
+    uint32_t *words = memcpy(malloc(size), code, size);
+    for (size_t at = SPIRV_HEADER_WORDS; at < size / sizeof *words; at += words[at] >> 16)
+        if ((words[at] & 0xffff) == OP_F_MUL)
+            words[at] += OP_F_ADD - OP_F_MUL;
+    return words;
+}
+
 static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkShaderModule *made) {
-    VkResult result = DEVICE(CreateShaderModule)(device, info, allocator, made);
+    VkShaderModuleCreateInfo own = *info;
+    uint32_t *wrong = NULL;
+    if ((long)info->codeSize == number_of("wrong-products="))
+        own.pCode = wrong = with_wrong_products(info->pCode, info->codeSize);
+    VkResult result = DEVICE(CreateShaderModule)(device, &own, allocator, made);
+    free(wrong);
     const uint32_t capability[] = {2 << 16 | 17, ADDRESSING_CAPABILITY};
     if (memmem(info->pCode, info->codeSize, capability, sizeof capability))
         instrumented_module = *made;
