@@ -54,7 +54,7 @@ def cut_llama(folder: Path) -> None:
         ),
         verify=lambda: _verify(folder, command),
     )
-    _report_ratios("llama.cpp", times, cut=1.3, replay=1 / 3, verify=5)
+    _report_ratios("llama.cpp", times, cut=1.3, replay=0.33, verify=5)
     bindings = json.loads((case / "case.json").read_text())["bindings"]
     bound = sum(each["range"]["size"] for own in bindings for each in own["descriptors"])
     for name, pattern in (("inputs", "*.before.npy"), ("whole folder", "*")):

@@ -27,9 +27,7 @@ def test_the_stored_case_replays_to_the_bit():
 
 @independent
 def test_other_inputs_give_other_outputs_and_leave_the_case_as_it_is(case):
-    settings = case.inputs["settings"].copy()
-    settings["step"] = 5
-    given = {"source": np.full((8, 9), 2), "table": 0, "totals": [1] * 8, "settings": settings}
+    given = {"source": np.full((8, 9), 2), "table": 0, "totals": [1] * 8, "settings.step": 5}
     outputs = case.run(given)
     # The end of the source is the start of the target, and the shader writes over it.
     assert outputs["target"].tolist() == [1014] * 8 + list(range(72, 80))

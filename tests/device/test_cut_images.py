@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cutting import cut, kernel, replay, words
+from cutting import cut, kernel, refusal, replay, words
 from descriptor_scripts import printed, scripted
 
 # Vulkan's enumerants, as programs/texture_verbs.h takes them.
@@ -155,3 +155,15 @@ def test_views_of_one_image_may_differ_in_format_and_leave_gaps():
     )
     assert words(case.inputs["bytes"][..., 0]) == [248, 249, 250, 251]
     assert words(case.outputs["target"][:3]) == [1, 249, 2]
+
+
+@pytest.mark.driver_independent
+@pytest.mark.newer_vulkan
+def test_a_partially_bound_array_of_images_in_unknown_layouts_is_refused():
+    declarations = TARGET + "layout(binding = 1) uniform utexture2D all_[2];"
+    code = kernel("target[0] = texelFetch(all_[0], ivec2(0), 0).x;", declarations, size=1)
+    script = f"""buffer counted 4096 fill=index; buffer b 32
+    texture t counted format={R32UI}; subview own t
+    setlayout l 0:storage 1:sampled:2:p; layout p l; set s l; write s 0 b; write s 1 own
+    pipeline add p {code}; use add; bind p 0 s; dispatch; submit"""
+    assert "binding 1 is partially bound, so the layouts" in refusal(scripted(script))

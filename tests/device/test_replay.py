@@ -7,6 +7,7 @@ import pytest
 from building import compile_source, compute
 from cutting import BIND, COUNT, PAIR, cut, kernel, pair_script, replay, words
 from descriptor_scripts import scripted
+from pytest_runs import run_pytest
 from running import GPUSONDE, VALIDATING, cli, command, device_name
 
 import gpusonde
@@ -161,3 +162,26 @@ def test_a_check_of_the_replay_finds_what_one_of_the_program_does():
     findings = [re.findall(r"^test\.comp:1: error: .*", e.stderr, re.M) for e in (alone, replayed)]
     assert findings[0] == findings[1] != [], replayed.stderr
     assert replayed.status == alone.status == 1
+
+
+@independent
+def test_a_source_with_line_directives_of_its_own_stays_whole():
+    own, _ = cut(command("compute", shader=compute("data[i] = i + 7;", size=4)))
+    assert "#line 1" in (own.path / "shader.comp").read_text()
+    replay(own, shader=own.path / "shader.comp")
+
+
+@independent
+def test_the_plugin_checks_a_case_that_a_test_runs():
+    cut(command("compute", shader=compute("data[1] = 7u / data[0];")))
+    suite = """
+    import gpusonde as api
+
+    @pytest.mark.gpusonde(fail_on="arithmetic")
+    @pytest.mark.parametrize("divisor", [0, 7])
+    def test_it(divisor):
+        api.open_case("case").run({"data": divisor})
+    """
+    result = run_pytest(suite)
+    assert "1 failed, 1 passed" in result.stdout
+    assert "7 / 0" in result.stdout

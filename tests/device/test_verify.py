@@ -95,8 +95,8 @@ def test_a_wrong_result_is_named_and_its_case_replays_as_different():
         "  data (set 0, binding 0): 3 of 256 float32 differ, by at most 9",
         "    [1]  recorded 6.0, replayed 9.0",
     ]
-    assert lines[-2] == "case-2-2 has the case of launch 2, with the program's data:"
-    replayed = cli(*shlex.split(lines[-1])[1:])
+    assert lines[-3] == "case-2-2 has the case of launch 2, with the program's data:"
+    replayed = cli(*shlex.split(lines[-2])[1:])
     assert (replayed.status, replayed.lines[0].split(":")[0]) == (1, "different")
     assert Path("case-2").read_text() == "mine"
 
@@ -164,7 +164,10 @@ def test_a_shader_that_assumes_a_subgroup_size_differs(on_lavapipe):
     assert lines[0] == "different: 1 of 2 kernels, in 1 of 2 launches"
     assert "  subgroup sizes differ: 4 in the program, and 8 on the reference" in lines
     assert "mean, launch 1:" in lines
-    assert lines[-1] == "  gpusonde replay kept --on lavapipe"
+    assert lines[-2:] == [
+        "  gpusonde replay kept --on lavapipe",
+        "  gpusonde check -- gpusonde replay kept",
+    ]
     assert cli("replay", "kept", "--on", "lavapipe", env=SUBGROUPS_OF_8).status == 1
 
 

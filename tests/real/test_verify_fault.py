@@ -29,4 +29,4 @@ def test_verify_names_the_kernel_with_wrong_products():
     assert lines[0].startswith("different: 1 of "), result.stdout
     [named] = [line for line in lines if ", launch " in line]
     assert named.startswith(f"{case.kernel}, launch {case.launch}")
-    assert run_limited(GPUSONDE, *shlex.split(lines[-1])[1:]).status == 1
+    assert run_limited(GPUSONDE, *shlex.split(lines[-2])[1:]).status == 1

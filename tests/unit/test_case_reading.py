@@ -50,14 +50,15 @@ def test_the_stored_case_opens_whole():
     assert case.device.startswith("llvmpipe (LLVM 15.0.6")
     assert case.push_constants[8:] == (1000).to_bytes(4, "little")
     assert list(inputs) == [
-        *("particles", "source", "target", "settings", "table", "paint", "canvas", "totals")
+        *("particles", "source", "target", "settings.shift", "settings.step"),
+        *("table", "paint", "canvas", "totals"),
     ]
     assert list(outputs) == ["particles", "target", "canvas", "totals"]
     assert inputs["particles"]["position"][0].tolist() == [1, 2, 3]
     assert inputs["source"].tolist() == list(range(72))
     # It overlaps the end of the source.
     assert inputs["target"].tolist() == list(range(64, 80))
-    assert inputs["settings"].tolist() == [(0.5, 3)]
+    assert (inputs["settings.shift"].tolist(), inputs["settings.step"].tolist()) == ([0.5], [3])
     assert inputs["table"].tolist() == each[:, None].tolist()
     assert inputs["paint"].tolist() == np.full((2, 2, 4), 51).tolist()
     assert (outputs["particles"]["position"] == inputs["particles"]["position"] + 0.5).all()

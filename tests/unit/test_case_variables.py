@@ -41,19 +41,34 @@ def test_an_array_of_structs_has_fields_and_keeps_its_padding(length, count):
     assert array["speed"][2].tolist() == [20, 21]
 
 
-def test_a_header_and_a_runtime_array_are_one_element():
-    [block] = output("uint count; vec3 points[];", "points[count].x = 1;")
-    assert block["points"]["value"].shape == (15, 3)
-    assert block["points"]["value"][1].tolist() == [8, 9, 10]
+def members(declared, body, *flags, layout="std430", name=""):
+    declarations = f"layout(binding = 0, {layout}) buffer B {{ {declared} }} {name};"
+    return outputs_of(code_of(declarations, body, *flags))
 
 
-def test_a_block_in_a_larger_range_is_one_element():
-    assert output("uint count; float sum;", "sum = count;").tolist() == [(0, 1.0)]
+def test_each_member_of_a_block_is_a_variable():
+    own = members("uint count; vec3 points[];", "points[count].x = 1;")
+    assert (own["count"].tolist(), own["points"].shape) == ([0], (60,))
+    assert own["points"][4:7].tolist() == [8, 9, 10]
+
+
+def test_the_members_of_a_named_block_have_its_name_and_end_where_they_do():
+    own = members("uint count; float sum;", "data.sum = data.count;", name="data")
+    assert {name: each.tolist() for name, each in own.items()} == {
+        "data.count": [0],
+        "data.sum": [1],
+    }
+
+
+def test_a_block_with_no_names_is_one_element():
+    [block] = members("uint count; vec3 points[];", "points[count].x = 1;", "-g0")["data"]
+    assert block["member_1"]["value"].shape == (15, 3)
+    assert block["member_1"]["value"][1].tolist() == [8, 9, 10]
 
 
 def test_a_scalar_layout_has_no_padding():
-    [block] = output("uint count; vec3 points[];", "points[count].x = 1;", layout="scalar")
-    assert block["points"][:2].tolist() == [[1, 2, 3], [4, 5, 6]]
+    own = members("uint count; vec3 points[];", "points[count].x = 1;", layout="scalar")
+    assert own["points"][:6].tolist() == [1, 2, 3, 4, 5, 6]
 
 
 @pytest.mark.parametrize(
@@ -64,8 +79,9 @@ def test_a_scalar_layout_has_no_padding():
     ],
 )
 def test_a_matrix_lies_as_in_memory(order, expected):
-    [block] = output(f"uint count; layout({order}) mat2x4 turn;", "turn[0][0] = count;")
-    assert block["turn"].tolist() == expected
+    declared = f"uint count; layout({order}) mat2x4 turn;"
+    [block] = members(declared, "turn[0][0] = count;", "-g0")["data"]
+    assert block["member_1"].tolist() == expected
 
 
 def test_the_fields_of_a_stripped_shader_are_numbered():

@@ -30,6 +30,12 @@ class ElementType(NamedTuple):
     mixed: frozenset[np.dtype] = frozenset()  # what its words or bytes stand in for
 
 
+class Member(NamedTuple):
+    name: str
+    offset: int
+    elements: ElementType
+
+
 class _Summary(NamedTuple):
     scalars: frozenset[np.dtype]
     fields: int
@@ -52,9 +58,39 @@ class ElementTypes:
             self._known[place, size] = self._of_binding(place, size)
         return self._known[place, size]
 
+    def members(self, place: tuple[int, int], size: int) -> tuple[bool, list[Member]]:
+        """Whether the block has a name, and its members, if it has several with names."""
+        names, variables = Names.of(self._module), self._variables_at(place)
+        block = self._block_of(variables[0]) if len(variables) == 1 else None
+        count = len(block.member_types) if block and block.opcode == Op.TypeStruct else 0
+        if (
+            block is None
+            or count < 2
+            or not all(names.member(block.result, e) for e in range(count))
+        ):
+            return False, []
+        found = []
+        for index in range(count):
+            offset, layout = self._layouts.member(block.result, index)
+            if offset < size and (own := self._of_member(layout, size - offset)).length:
+                found.append(Member(names.member(block.result, index), offset, own))
+        return bool(names.name(variables[0].result)), found
+
+    def _of_member(self, layout: Layout, room: int) -> ElementType:
+        summary = self._summary(layout.type_id)
+        if room > _MOST_ITEM_BYTES or summary.fields > _MOST_FIELDS or summary.depth > _MOST_DEPTH:
+            return _only(summary.scalars, room)
+        whole = self._type_of(layout, room)
+        if len(summary.scalars) == 1 or not 0 < whole.itemsize <= room:
+            return _only(summary.scalars, min(whole.itemsize, room))
+        return ElementType(whole.base, math.prod(whole.shape))
+
+    def _variables_at(self, place: tuple[int, int]) -> list[Instruction]:
+        binding = Decorations.of(self._module).binding
+        return [each for each in self._interface.used_variables if binding(each.result) == place]
+
     def _of_binding(self, place: tuple[int, int], size: int) -> ElementType:
-        access, binding = DescriptorAccess(self._interface), Decorations.of(self._module).binding
-        variables = [e for e in self._interface.used_variables if binding(e.result) == place]
+        access, variables = DescriptorAccess(self._interface), self._variables_at(place)
         variables = [each for each in variables if access.of(each)[1]] or variables
         blocks = {self._block_of(each) for each in variables}
         scalars = frozenset(e for block in blocks for e in self._summary(block.result).scalars)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpusonde.cases.addresses import ADDRESS_BYTES
 from gpusonde.cases.contents import Contents, Piece, Pieces, level_shape
-from gpusonde.cases.element_types import ElementTypes
+from gpusonde.cases.element_types import ElementTypes, Member
 from gpusonde.cases.formats import FORMATS, Format
 from gpusonde.cases.manifest import Binding, Manifest, Range, View
 from gpusonde.spirv.ir.module import malformed_as_error
@@ -70,19 +70,26 @@ def _of_binding(
     for each in binding.descriptors:
         own = f"{name}[{each.element}]" if binding.count > 1 else name
         if each.range:
-            yield _of_range(binding, own, each.range, types)
+            yield from _of_range(binding, own, each.range, types)
         if each.view:
             yield from _of_view(manifest, binding, own, each.view)
 
 
-def _of_range(binding: Binding, name: str, own: Range, types: ElementTypes) -> Variable:
-    start = name, str(binding), Piece(False, own.buffer), own.offset
+def _of_range(binding: Binding, name: str, own: Range, types: ElementTypes) -> Iterator[Variable]:
+    where, place = (str(binding), Piece(False, own.buffer)), (binding.set, binding.binding)
     if texels := FORMATS.get(own.format):
         element, components = texels.texel()
         shape = own.size // texels.block_bytes, components
-        return Variable(*start, element, shape, binding.writes, texels)
-    element, length, mixed = types.of_binding((binding.set, binding.binding), own.size)
-    return Variable(*start, element, (length,), binding.writes, mixed=mixed)
+        yield Variable(name, *where, own.offset, element, shape, binding.writes, texels)
+        return
+    is_named, members = types.members(place, own.size)
+    parts = [e._replace(name=f"{name}.{e.name}") if is_named else e for e in members]
+    for part, offset, (element, length, mixed) in parts or [
+        Member(name, 0, types.of_binding(place, own.size))
+    ]:
+        yield Variable(
+            part, *where, own.offset + offset, element, (length,), binding.writes, mixed=mixed
+        )
 
 
 def _of_view(manifest: Manifest, binding: Binding, name: str, view: View) -> Iterator[Variable]:

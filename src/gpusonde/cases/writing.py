@@ -1,6 +1,7 @@
 """Writes a case to a folder."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -17,7 +18,10 @@ from gpusonde.errors import Error
 from gpusonde.spirv.ir.module import Module, malformed_as_error
 from gpusonde.spirv.ir.spec import Op, SourceLanguage
 from gpusonde.spirv.source.decompiling import decompile
-from gpusonde.spirv.source.sources import embedded_sources, is_written_in, numbered_lines
+from gpusonde.spirv.source.sources import embedded_sources, is_written_in
+
+# What glslang puts before the text of a file.
+_PREAMBLE = re.compile(r"\A(// OpModuleProcessed .*\n)+#line 1\n")
 
 
 def write_case(contents: Contents, folder: Path) -> str:
@@ -114,7 +118,5 @@ def _source(module: Module) -> str:
         e.string(0).startswith("define-macro") for e in module.all(Op.ModuleProcessed)
     )
     if is_glsl and len(texts) == 1 and "#version" in texts[0] and not defines:
-        lines = numbered_lines(texts[0])
-    else:
-        lines = decompile(module).lines
-    return "".join(f"{line}\n" for line in lines.values())
+        return _PREAMBLE.sub("", texts[0])
+    return "".join(f"{line}\n" for line in decompile(module).lines.values())

@@ -1,6 +1,7 @@
 """Finds the device to replay on."""
 
 import os
+import platform
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ _CHOOSERS_OF_DRIVERS = (
 )
 # lavapipe has one size of subgroup, which follows from this number of bits.
 _LAVAPIPE_WIDTH, _LAVAPIPE_SIZES, _LANE_BITS = "LP_NATIVE_VECTOR_WIDTH", (4, 8, 16), 32
+_USUAL_LAVAPIPE_SIZE = 8 if platform.machine() == "x86_64" else 4
 # What users call a driver, and what it calls itself.
 _NICKNAMES = {"lavapipe": "llvmpipe", "lvp": "llvmpipe", "anv": "intel open-source"}
 
@@ -40,6 +42,9 @@ class Devices:
         settings: dict[str, str | None] = {}
         if subgroup_size in _LAVAPIPE_SIZES:
             settings[_LAVAPIPE_WIDTH] = str(subgroup_size * _LANE_BITS)
+            if subgroup_size != _USUAL_LAVAPIPE_SIZE or _LAVAPIPE_WIDTH in os.environ:
+                # lavapipe 22.3 would take the code of one width from its cache for another.
+                settings["MESA_SHADER_CACHE_DISABLE"] = "true"
         self._settings = settings
         every_driver = settings | dict.fromkeys(_CHOOSERS_OF_DRIVERS)
         if on and (on.lower().endswith(".json") or Path(on).is_file()):
@@ -85,9 +90,8 @@ class Devices:
         """A replay prefers the device that made the case, and a reference prefers another."""
 
         def rank(offer: Offer) -> tuple[bool, bool]:
-            return is_same_driver(
-                device_of(offer), recorded
-            ) == self._is_reference, offer.facts.is_cpu
+            is_same = is_same_driver(device_of(offer), recorded)
+            return is_same == self._is_reference, offer.facts.is_cpu
 
         return min(self._offers, key=rank)
 

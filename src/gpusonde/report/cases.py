@@ -113,6 +113,7 @@ def _verify_lines(verified: Verified, on: str | None) -> Iterator[str]:
         folder = str(verified.folder)
         yield f"{folder} has the case of launch {different[0].first}, with the program's data:"
         yield f"  {command_line(['replay', folder, '--on', on or _reference_name(verified)])}"
+        yield f"  gpusonde check -- {command_line(['replay', folder])}"
     if verified.case_failure:
         yield verified.case_failure
 

@@ -17,7 +17,7 @@ from gpusonde.runtimes.vulkan.bindings.resources import Object, object_type
 _SET_LAYOUT, _PIPELINE_LAYOUT = map(object_type, ("DESCRIPTOR_SET_LAYOUT", "PIPELINE_LAYOUT"))
 _DYNAMIC_BUFFERS = (UNIFORM_BUFFER_DYNAMIC, STORAGE_BUFFER_DYNAMIC)
 # VkDescriptorBindingFlagBits
-_AFTER_BIND_BIT, _WHILE_PENDING_BIT, _VARIABLE_COUNT_BIT = 0x1, 0x2, 0x8
+_AFTER_BIND_BIT, _WHILE_PENDING_BIT, _PARTIAL_BIT, _VARIABLE_COUNT_BIT = 0x1, 0x2, 0x4, 0x8
 _INDEPENDENT_SETS_BIT = 0x2  # of VkPipelineLayoutCreateFlagBits
 
 
@@ -44,6 +44,10 @@ class LayoutBinding:
     stages: int
     type: int
     flags: int
+
+    @property
+    def is_partially_bound(self) -> bool:
+        return bool(self.flags & _PARTIAL_BIT)
 
     @property
     def allows_late_writes(self) -> bool:

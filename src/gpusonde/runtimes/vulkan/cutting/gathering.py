@@ -47,6 +47,10 @@ class Gathered:
         return bool(self._declared.flags)
 
     @property
+    def is_partially_bound(self) -> bool:
+        return self._declared.is_partially_bound
+
+    @property
     def has_changed(self) -> bool:
         if self.inline:
             return self.inline != _inline_bytes(self._owner, self._declared)

@@ -21,7 +21,7 @@ from gpusonde.wire.snapshots import SnapshotCopy, SnapshotTransition
 _DEPTH, _STENCIL = 0x2, 0x4
 _ASPECT_NAMES: dict[int, Any] = {_DEPTH: formats.DEPTH, _STENCIL: formats.STENCIL}
 _VOLUME = 2  # as a VkImageType and as a VkImageViewType
-_GENERAL = 1  # VkImageLayout
+GENERAL_LAYOUT = 1
 
 
 class Sight(NamedTuple):
@@ -139,7 +139,7 @@ class ImagePlan:
                 level=level.number,
                 layer=run.start,
                 layers=len(run),
-                is_general=layout == _GENERAL,
+                is_general=layout == GENERAL_LAYOUT,
                 width=width,
                 height=height,
                 depth=depth,
@@ -167,7 +167,7 @@ class ImagePlan:
         every = range(resource.shape.levels[0].slices)
         layers = {each for each in every if (resource, level, each) in self._layouts}
         for layout, run in self._runs(resource, level, layers):
-            if layout != _GENERAL:
+            if layout != GENERAL_LAYOUT:
                 yield SnapshotTransition(
                     resource.handle, aspects, level, run.start, len(run), layout
                 )

@@ -13,7 +13,7 @@ from gpusonde.runtimes.vulkan.bindings.resources import Resource, Resources
 from gpusonde.runtimes.vulkan.cutting.buffer_plan import BufferPlan, Reach
 from gpusonde.runtimes.vulkan.cutting.facts import ComputeFacts
 from gpusonde.runtimes.vulkan.cutting.gathering import Element, Gathered, gather
-from gpusonde.runtimes.vulkan.cutting.image_plan import ImagePlan, Sight, sight_of
+from gpusonde.runtimes.vulkan.cutting.image_plan import GENERAL_LAYOUT, ImagePlan, Sight, sight_of
 from gpusonde.runtimes.vulkan.cutting.refusal import RefusalError
 from gpusonde.runtimes.vulkan.cutting.room import Room
 from gpusonde.runtimes.vulkan.cutting.samplers import ANY_SAMPLER, case_sampler
@@ -132,6 +132,10 @@ class _Planner:
         if own.is_loose:
             self._room.hold(resource)
         if "image" in get_args(manifest.DescriptorType)[own.type]:
+            if own.is_partially_bound and descriptor.layout != GENERAL_LAYOUT:
+                # An unused image may be in any layout, and a change from a wrong one spoils it.
+                reason = "is partially bound, so the layouts of its images are not known"
+                raise RefusalError(f"its {_place(own)} {reason}")
             return sight_of(
                 descriptor, own.use.writes, self._dispatch.request.can_draw, _place(own)
             )
