@@ -8,7 +8,7 @@ import pytest
 from building import compute
 from running import execute, run_compute
 
-CHECKS = ["bounds", "races", "uninit", "barrier", "arithmetic", "loops", "hazards"]
+CHECKS = ["bounds", "races", "uninit", "barrier", "arithmetic", "loops", "hazards", "precision"]
 MATRICES = {"with": "matrix", "memory_model": 1}
 _MATRIX_PRELUDE = """#pragma use_vulkan_memory_model
 #extension GL_KHR_cooperative_matrix : require

@@ -75,6 +75,14 @@ def share(part: int, whole: int) -> str:
     return f"{percent:.0f}%"
 
 
+def percentage(ratio: float) -> str:
+    """Two digits, as in `0.031%` or `67%`, or all that come before the point."""
+    percent = 100 * ratio
+    if percent >= 99.5:
+        return f"{percent:,.0f}%"
+    return f"{percent:.2g}%" if percent >= 0.0001 or not percent else "under 0.0001%"
+
+
 def place_text(function: str, file: str, line: int) -> str:
     """`main (app.c:7)`, or as much of that as is known."""
     if file:

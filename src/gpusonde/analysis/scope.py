@@ -10,6 +10,7 @@ from gpusonde.events.site_kinds import (
     FINDING_KINDS,
     HAZARDS,
     LOOPS,
+    PRECISION,
     RACES,
     SAMPLE,
     TRAP_KINDS,
@@ -94,9 +95,12 @@ def _within(coverage: Coverage, check: str) -> str:
         options.append("--trap-outputs")
     if check == LOOPS.name and plan.loop_limit:
         options.append(f"--loop-limit {plan.loop_limit}")
+    if check == PRECISION.name and plan.precision_limit:
+        options.append(f"--precision-limit {100 * plan.precision_limit:g}%")
     memory = _MEMORY if plan.counts_workgroups else _EARLIER_MEMORY
     own = [memory[check]] if check in memory else []
     if followed := followed_text(coverage, check):
+        own += ["shaders that round into shared memory"] if check == PRECISION.name else []
         own.append(followed)
     return ", ".join(filter(None, (" ".join(options), " in ".join(own))))
 

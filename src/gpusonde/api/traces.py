@@ -25,6 +25,7 @@ from gpusonde.analysis.memory.blocks import BLOCK_SCHEMA, all_blocks
 from gpusonde.analysis.memory.resources import RESOURCE_SCHEMA, all_resources
 from gpusonde.analysis.memory.survey import Survey
 from gpusonde.analysis.message_table import DispatchLabels
+from gpusonde.analysis.precision_table import PRECISION_SCHEMA, precision_batches
 from gpusonde.analysis.queries import dispatch_labels
 from gpusonde.analysis.saved_run import SavedRun
 from gpusonde.analysis.shaders import SavedShader, named_shaders, only_shader, saved_shaders
@@ -236,6 +237,15 @@ class Trace(MessageSet):
     def digests(self) -> pa.Table:
         """A row for each launch and each target that it wrote, after a run with `digest`."""
         return pa.Table.from_batches(digest_batches(self._reader, LaunchFilter()), DIGEST_SCHEMA)
+
+    @cached_property
+    def precision(self) -> pa.Table:
+        """A row for each launch and each target that it stored rounded floats in, the worst first.
+
+        The run needs the check `precision`.
+        """
+        batches = precision_batches(self._reader, LaunchFilter())
+        return pa.Table.from_batches(batches, PRECISION_SCHEMA)
 
     def stores(
         self, launch: int, binding: Binding, *, type: str | None = None, process: int | None = None

@@ -11,6 +11,7 @@ from gpusonde.collector.state import CollectorState
 from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
 from gpusonde.events.notices import Notice
+from gpusonde.events.origins import origin_text
 from gpusonde.events.sightings import Sighting
 from gpusonde.events.site_kinds import (
     BEGUN,
@@ -21,7 +22,9 @@ from gpusonde.events.site_kinds import (
     ENDED,
     FINDING_KINDS,
     NEVER_ROBUST,
+    PRECISION,
     RACES,
+    ROUNDED,
     SAME_WRITES,
     UNDECIDED,
     UNFOLLOWED,
@@ -58,7 +61,9 @@ def closing_notices(collector: CollectorState) -> Iterator[Notice]:
     )
     if not keeps_nothing and not tally.damaged:
         yield from _absences(tally, sites, options)
-    if findings := [*_findings(tally, sites, _sightings(collector)), *_hazards(collector)]:
+    findings = [*_findings(tally, sites, _sightings(collector)), *_hazards(collector)]
+    findings += _precision_findings(collector)
+    if findings:
         # A site may have been counted and have had no record.
         collector.sink.sites(sites)
     yield from findings
@@ -119,6 +124,8 @@ def _losses(tally: Tally, sites: Sequence[Site]) -> Iterator[Notice]:
             )
         elif site.kind == DIGEST:
             yield codes.DIGESTS_LOST(checks=[DIGEST.name], shader=site.shader, count=count)
+        elif site.kind == ROUNDED:
+            yield codes.ERRORS_LOST(checks=[PRECISION.name], shader=site.shader, count=count)
         elif not (site.kind.finding or site.kind.is_trap):
             yield codes.PAST_LIMIT(site=number, location=site.location, count=count)
 
@@ -166,6 +173,26 @@ def _hazards(collector: CollectorState) -> list[Notice]:
     from gpusonde.collector.hazard_notices import hazard_notices
 
     return hazard_notices(collector.tally.hazards.values(), collector.context)
+
+
+def _precision_findings(collector: CollectorState) -> Iterator[Notice]:
+    context = collector.context
+    for number, losses in sorted(collector.tally.losses.by_site.items()):
+        site, firing = context.sites.sites[number], losses.first.firing
+        yield codes.SITE_FINDINGS(
+            checks=[PRECISION.name],
+            site=number,
+            shader=site.shader,
+            instruction=site.instruction,
+            location=site.location,
+            count=losses.launches,
+            shown=0,
+            source=site.source,
+            first=origin_text(firing.origin, context.kernels.by_number),
+            is_load=False,
+            firing=asdict(firing),
+            text=f"{site.format}: {losses}",
+        )
 
 
 def _findings(

@@ -56,7 +56,7 @@ class CollectorState:
         self.program = 0
         self.outer_runs = OuterRuns(environment, os.environ)
         self.tally = Tally()
-        self.context = RunContext(options.full_selection, options.launch_filter)
+        self.context = RunContext(options.full_selection, options.launch_filter, self.tally.losses)
         self.chooser = Chooser(options.cutting) if options.cutting else None
         self.rings = Rings(self.sink, self.tally)
         self.proofs = ProofBook(options.first_sharing)

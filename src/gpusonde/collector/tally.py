@@ -8,6 +8,7 @@ from gpusonde.events.firings import Firing
 from gpusonde.events.hazards import CountedHazard
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Kernel
+from gpusonde.events.precision_losses import Losses
 from gpusonde.events.sightings import Sighting
 from gpusonde.runtimes.runtime import Runtime
 from gpusonde.wire.ring import KEPT_PER_TRAP
@@ -42,6 +43,7 @@ class Tally:
     first_unshown: dict[int, FirstFinding] = field(default_factory=dict)
     sightings: dict[int, list[Sighting]] = field(default_factory=dict)  # the earliest few
     hazards: dict[object, CountedHazard] = field(default_factory=dict)  # by their keys
+    losses: Losses = field(default_factory=Losses)  # of precision
     has_wanted_launch: bool = False
     launched_kernels: set[int] = field(default_factory=set)  # in earlier captures too
     naming_advice: Notice | None = None
@@ -87,6 +89,7 @@ class Tally:
         self.first_unshown.clear()
         self.sightings.clear()
         self.hazards.clear()
+        self.losses.by_site.clear()
         self.delivered.clear()
         self.dropped.clear()
         self.over_limit.clear()

@@ -8,10 +8,12 @@ from functools import partial
 
 from gpusonde.doctor.conformance.job import GROUP_SIZE
 from gpusonde.doctor.shader_builder import ShaderBuilder
-from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope, StorageClass
+from gpusonde.spirv.ir.spec import Decoration, MemorySemantics, Op, Scope, StorageClass
 from gpusonde.spirv.ir.values import UInt
 
 LAST = GROUP_SIZE - 1
+# Halves as large as this are 32 apart.
+ABSORBER = 32768
 
 # Takes the shader and the invocation's place in its workgroup, and returns a word to store.
 Work = Callable[[ShaderBuilder, UInt], UInt]
@@ -33,6 +35,21 @@ def zero_by_zero(shader: ShaderBuilder) -> None:
     value = element.load()
     bits = shader.uint(Op.Bitcast, value) & 0x7FFFFFFF
     element.store(shader.op(Op.FDiv, value.type, value, shader.op(Op.Bitcast, value.type, bits)))
+
+
+def absorbing(shader: ShaderBuilder) -> None:
+    """Adds a large number to each float and takes it away again, in relaxed floats.
+
+    Every device has those, and the check gives them 16 bits on any.
+    """
+    element = shader.element(shader.argument() + shader.invocation())
+    value = element.load()
+    large = shader.value(shader.editor.f32(ABSORBER), value.type)
+    total = shader.op(Op.FAdd, value.type, value, large)
+    result = shader.op(Op.FSub, value.type, total, large)
+    for each in (total, result):
+        shader.editor.decorate(each.id, Decoration.RelaxedPrecision)
+    element.store(result)
 
 
 def branching(shader: ShaderBuilder) -> None:

@@ -46,7 +46,9 @@ def _findings(
     if kind.counts == "invocation":
         how = "loaded by" if more["is_load"] else "in"
         text = f"{location}: {kind.noun} {how} {counted(count, 'invocation')}"
-    if shown < count and "hazard" not in more:
+    if kind.judges_launches:
+        text = f"{location}: {kind.noun} in {counted(count, 'launch')}"
+    elif shown < count and "hazard" not in more:
         text += f" ({shown:,} shown)"
     if source:
         text += f": {source}"
@@ -269,6 +271,10 @@ DIGESTS_LOST = Code("digests_lost", _LOSS,
     "shader-{shader}: what {count:count invocation} stored is in no digest: the launch had no "
     "number, as in a render pass that spans command buffers; or its command buffer had too many "
     "digests, and --kernel or --launch keeps fewer", _SHADER_WORK)
+ERRORS_LOST = Code("errors_lost", _LOSS,
+    "shader-{shader}: the rounding errors of {count:count invocation} were not summed: the launch "
+    "had no number, as in a render pass that spans command buffers; or its command buffer had too "
+    "many launches, and --kernel or --launch keeps fewer", _SHADER_WORK)
 SAME_WRITES = Code("same_writes", _ADVICE,
     "{location}: note: several invocations write the same value to one place, with no barrier "
     "between; Vulkan calls that a race too, but no order changes the result, so it is not counted")

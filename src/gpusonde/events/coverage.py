@@ -27,6 +27,7 @@ class Plan:
     numbers_launches: bool = False
     shows_launches: bool = False  # at the end of each print's line
     loop_limit: int = 0
+    precision_limit: float = 0
     digests: bool = False
     bindings: bool = False
     dumps: bool = False

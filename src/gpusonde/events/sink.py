@@ -53,6 +53,8 @@ class Sink:
 
     def digests(self, rows: Array, sites: Sequence[Site]) -> None: ...
 
+    def precision(self, rows: Array, sites: Sequence[Site]) -> None: ...
+
     def dump(self, batch: Messages) -> None:
         """The records of --dump, which no view shows as messages."""
 
@@ -114,6 +116,7 @@ class Broadcast(Sink):
     launches = _to_each_sink(Sink.launches)
     bindings = _to_each_sink(Sink.bindings)
     digests = _to_each_sink(Sink.digests)
+    precision = _to_each_sink(Sink.precision)
     dump = _to_each_sink(Sink.dump)
     messages = _to_each_sink(Sink.messages)
     interleaved = _to_each_sink(Sink.interleaved)

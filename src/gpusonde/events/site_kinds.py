@@ -30,10 +30,13 @@ class SiteKind:
     # For a note, which is only counted, its check. A note's format is a sentence with no values.
     note_of: str = ""
     is_between_commands: bool = False  # so no invocation is to blame
+    judges_launches: bool = False  # as wholes, so again none is
 
     @property
     def counts(self) -> str:
         """An assertion counts each failure, and a trap each invocation once."""
+        if self.judges_launches:
+            return "launch"
         return "invocation" if self.is_trap and not self.is_between_commands else "time"
 
     def __eq__(self, other: object) -> bool:
@@ -120,6 +123,12 @@ HAZARDS = CHECK_KINDS["hazards"] = replace(
     plural="hazards",
     is_between_commands=True,
 )
+PRECISION = CHECK_KINDS["precision"] = replace(
+    _check("precision", "loss of precision", "16-bit arithmetic lost a shader's result"),
+    plural="losses of precision",
+    follows_workgroups=True,
+    judges_launches=True,
+)
 
 # These are only ever counted. Invocations wrote one value to one place, which does no harm:
 SAME_WRITES = SiteKind("same_writes", is_trap=True)
@@ -143,12 +152,14 @@ FOLLOWED, PASSED_OVER = (SiteKind(name, is_trap=True) for name in ("followed", "
 DIGEST = SiteKind("digest")
 DUMP = SiteKind("dump", noun="dumped value", plural="dumped values")
 
+# A target of stores whose rounding errors are summed. It has a table of its own too.
+ROUNDED = SiteKind("rounded", is_trap=True)
 SITE_KINDS = {
     kind.name: kind
     for kind in (
         *(PRINTF, WATCH, TENSOR, FIRMWARE, ASSERT, NAN, INF),
         *(*CHECK_KINDS.values(), SAME_WRITES, UNFOLLOWED, UNDECIDED, DIGEST, DUMP),
-        *(UNUSED_NAN, HARMLESS_INF, UNUSED_READ),
+        *(UNUSED_NAN, HARMLESS_INF, UNUSED_READ, ROUNDED),
     )
 }
 FINDING_KINDS = {name: kind for name, kind in SITE_KINDS.items() if kind.finding}

@@ -40,7 +40,7 @@ class Site:
     is_relayed: bool = False  # a store whose NaN may be one that another invocation has reported
     is_texel: bool = False  # it reads or writes an image
     missed_check: str = ""  # for a site that counts a gap
-    target: Target | None = None  # for a digest or a dump
+    target: Target | None = None  # for a digest, a dump or a sum of rounding errors
     # Where a trap's value came from: buffer, uniform, image, input, payload or shared.
     memory: str = ""
     locator: Locator | None = None  # for a trap that accesses a buffer or an image

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
+from gpusonde.events.precision_losses import DEFAULT_PRECISION_LIMIT
 from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.suppressions import Suppression
 from gpusonde.passes.watches.condition import Condition
@@ -81,6 +82,7 @@ class Inspection:
     outputs_only: bool = False
     when: Condition | None = None  # for every watch
     loop_limit: int = DEFAULT_LOOP_LIMIT
+    precision_limit: float = DEFAULT_PRECISION_LIMIT
     suppressions: tuple[Suppression, ...] = ()
     # Each of these needs the one before.
     digests: bool = False

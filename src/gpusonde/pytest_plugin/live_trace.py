@@ -25,6 +25,7 @@ class LiveTrace(Trace):
     allocations = _afresh("allocations")
     resources = _afresh("resources")
     digests = _afresh("digests")
+    precision = _afresh("precision")
     launches = _afresh("launches")
     bindings = _afresh("bindings")
     push_constants = _afresh("push_constants")

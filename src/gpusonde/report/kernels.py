@@ -11,7 +11,7 @@ from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.origins import Kernel
 from gpusonde.events.sink import Sink
 from gpusonde.report.text_table import text_table
-from gpusonde.text import counted
+from gpusonde.text import counted, percentage
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -49,6 +49,8 @@ def row_cells(by: str, rows: list[dict[str, Any]]) -> SumCells:
     numeric = ["count"]
     if any(row["timed"] for row in rows):
         numeric += [*_TIMES, "share"]
+    if any(row.get("error") is not None for row in rows):
+        numeric.append("error")
     # A name can be of any length, so it comes last.
     names = [*numeric, by]
     if by == "frame":
@@ -61,6 +63,8 @@ def _cell(row: dict[str, Any], name: str) -> str:
         return str(row[name] or _NAMELESS[name])
     if name == "count":
         return f"{row[name]:,}"
+    if name == "error":
+        return "-" if row[name] is None else percentage(row[name])
     if not row["timed"]:
         return "-"
     if name == "share":

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gpusonde.analysis.digest_table import digest_batches
 from gpusonde.analysis.excerpts import Excerpts
-from gpusonde.analysis.launches.saved import sum_launches
+from gpusonde.analysis.launches.saved import measures_errors, sum_launches
 from gpusonde.analysis.memory.census import Census, MemoryFilter
 from gpusonde.analysis.memory.device import DeviceMemory, take_census
 from gpusonde.analysis.replacements import replaced
@@ -109,7 +109,8 @@ class Overview(SavedRun):
 
     @cached_property
     def kernel_sums(self) -> pa.RecordBatch:
-        return sum_launches(self.reader, LaunchFilter())
+        has_errors = measures_errors([self.reader])
+        return sum_launches(self.reader, LaunchFilter(), has_errors=has_errors)
 
     @property
     def kernel_cells(self) -> SumCells:

@@ -13,7 +13,7 @@ from gpusonde.events.checks import Checks
 from gpusonde.events.coverage import Plan
 from gpusonde.events.cuts import CutRequest
 from gpusonde.events.launch_filter import LaunchFilter, Span
-from gpusonde.events.site_kinds import BOUNDS, HAZARDS, LOOPS, RACES, UNINIT
+from gpusonde.events.site_kinds import BOUNDS, HAZARDS, LOOPS, PRECISION, RACES, UNINIT
 from gpusonde.passes.filters import ANY, Box, Filters
 from gpusonde.passes.inspection import Inspection
 from gpusonde.runtimes.context import EventSelection
@@ -107,6 +107,10 @@ class Options:
         return bool(is_listed or self.numbers_launches or is_chosen or self.cutting)
 
     @property
+    def _precision_limit(self) -> float:
+        return self.inspection.precision_limit if PRECISION in self.inspection.traps else 0
+
+    @property
     def full_selection(self) -> EventSelection:
         work = self.messages or bool(self.replacements)
         return replace(
@@ -114,6 +118,7 @@ class Options:
             work=work,
             numbers=self.numbers_launches,
             digests=self.inspection.digests,
+            precision_limit=self._precision_limit,
             bindings=self.records_bindings,
         )
 
@@ -148,6 +153,7 @@ class Options:
             numbers_launches=self.numbers_launches,
             shows_launches=self.shows_launches,
             loop_limit=self.inspection.loop_limit if LOOPS in self.inspection.traps else 0,
+            precision_limit=self._precision_limit,
             digests=digests,
             bindings=self.records_bindings,
             dumps=self.inspection.dumps,
@@ -199,7 +205,7 @@ class Options:
             watches_memory=bool({RACES, HAZARDS} & checks),
             hazards=HAZARDS in checks,
             stamps=RACES in checks,
-            digests=self.inspection.digests,
+            digests=self.inspection.digests or PRECISION in checks,
             follows_workgroups=any(kind.follows_workgroups for kind in self.inspection.traps),
             sync=self.sync and self.messages,
             timing=self.selection.timing,

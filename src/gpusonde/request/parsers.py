@@ -1,5 +1,6 @@
 """Reads the text of each option. A parser's ValueError says what to write instead."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -36,6 +37,20 @@ def count_from(lowest: int) -> Callable[[str], int]:
         return count
 
     return parse
+
+
+def parse_share(text: str) -> float:
+    """Reads `5%` or `0.05`."""
+    number = text.strip().removesuffix("%")
+    try:
+        share = float(number) / (1 if number == text.strip() else 100)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a share; write it like 5% or 0.05") from None
+    if not 0 < share < math.inf:
+        raise ValueError(f"{text!r} is not a share above zero")
+    if share > 1 and number == text.strip():
+        raise ValueError(f"{text!r} is over 100%; if you mean {number}%, add the sign")
+    return share
 
 
 def parse_box(text: str) -> Box:

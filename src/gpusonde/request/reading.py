@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from gpusonde.events.checks import LEAK, Checks
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log_filter import SAVED_BY_DEFAULT, LogFilter
-from gpusonde.events.site_kinds import INF, LOOPS, NAN, TRAP_KINDS, SiteKind
+from gpusonde.events.precision_losses import DEFAULT_PRECISION_LIMIT
+from gpusonde.events.site_kinds import INF, LOOPS, NAN, PRECISION, TRAP_KINDS, SiteKind
 from gpusonde.events.suppressions import Suppression
 from gpusonde.passes.filters import Filters
 from gpusonde.passes.inspection import DEFAULT_LOOP_LIMIT, Inspection
@@ -56,6 +57,8 @@ def chosen_traps(values: Values, others: Iterable[SiteKind] = ()) -> tuple[SiteK
     chosen = {*values["check"], *others}
     if values["loop_limit"]:
         chosen.add(LOOPS)
+    if values["precision_limit"]:
+        chosen.add(PRECISION)
     if values["trap_inf"]:
         chosen.add(INF)
     if values["trap_nan"] or (values["trap_outputs"] and INF not in chosen):
@@ -105,6 +108,7 @@ def make_options(
         outputs_only=values["trap_outputs"],
         when=values["when"],
         loop_limit=values["loop_limit"] or DEFAULT_LOOP_LIMIT,
+        precision_limit=values["precision_limit"] or DEFAULT_PRECISION_LIMIT,
         suppressions=suppressions_in(values["suppress"]),
         digests=values["digest"] or dumps,
         dumps=dumps,

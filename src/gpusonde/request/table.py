@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Annotated, Any, TypedDict, get_args
 
 from gpusonde.events.log_filter import FILTER_VARIABLE, LLVM_FILTER_VARIABLE
+from gpusonde.events.precision_losses import DEFAULT_PRECISION_LIMIT
 from gpusonde.events.site_kinds import TRAP_KINDS
 from gpusonde.passes.inspection import DEFAULT_LOOP_LIMIT
 from gpusonde.passes.watches.condition import parse_condition
@@ -69,6 +70,12 @@ class Keywords(TypedDict, total=False):
         "N", parsers.count_from(1),
     )]
 
+    precision_limit: Annotated[str | float, Option(
+        Group.FIND,
+        "Report a launch whose 16-bit rounding error is over this share of its values, such as 1% "
+        f"or 0.01. It turns --check precision on. [default: {DEFAULT_PRECISION_LIMIT:.0%}]",
+        "SHARE", parsers.parse_share,
+    )]
     watch: Annotated[str | Sequence[str], Option(
         Group.LOOK,
         "Print the values at this place, or the variables named. It is FILE:LINE, "

@@ -9,6 +9,7 @@ from itertools import count
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.log_filter import LogFilter
 from gpusonde.events.origins import Address, Place, Shape
+from gpusonde.events.precision_losses import Losses
 from gpusonde.events.sites import SiteTable
 from gpusonde.runtimes.kernel_names import KernelNames
 
@@ -25,6 +26,7 @@ class EventSelection:
     launches: bool = False  # the table of them, and its kernels
     timing: bool = False  # each launch's time on the device
     digests: bool = False
+    precision_limit: float = 0  # 0 if rounding errors are not measured
     bindings: bool = False
 
 
@@ -32,6 +34,7 @@ class EventSelection:
 class RunContext:
     selection: EventSelection
     launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
+    losses: Losses = field(default_factory=Losses)
     sites: SiteTable = field(default_factory=SiteTable)
     kernels: KernelNames = field(default_factory=KernelNames)
     device_numbers: Iterator[int] = field(default_factory=count)

@@ -20,7 +20,9 @@ MANIFEST_DRAFT = f"{MANIFEST}.new"
 JOURNAL = "journal.jsonl"
 MODULES = "shaders"
 # The first release had none of these.
-LATER_TABLES = ("launches", "digests", "dump", "bindings", "array_elements", "push_constants")
+LATER_TABLES = (
+    *("launches", "digests", "dump", "bindings", "array_elements", "push_constants", "precision"),
+)
 TABLE_FILES = {name: f"{name}.arrows" for name in ("messages", "memory", "log", *LATER_TABLES)}
 _MAX_MANIFEST_BYTES = 8 << 20
 

@@ -18,6 +18,7 @@ from gpusonde.events.bindings import ArrayElement, Binding, PushConstants
 from gpusonde.events.digests import DIGEST_ROW
 from gpusonde.events.messages import Messages
 from gpusonde.events.notices import Notice
+from gpusonde.events.precision import PRECISION_ROW
 from gpusonde.printf.cells import Array
 from gpusonde.trace.binding_tables import tuples_of
 from gpusonde.trace.folder import JOURNAL, TABLE_FILES, damaged, open_part, read_manifest
@@ -30,6 +31,7 @@ from gpusonde.trace.tables import (
     load_launches,
     load_memory,
     load_messages,
+    load_precision,
     with_printable_text,
 )
 
@@ -178,6 +180,13 @@ class TraceReader:
             parts = [load_digests(each, self.journal.sites) for each in self.batches("digests")]
         rows = np.concatenate([np.zeros(0, DIGEST_ROW), *parts])
         del parts
+        return rows[np.lexsort((rows["site"], rows["launch"], rows["process"]))]
+
+    def precision(self) -> Array:
+        """Rows of PRECISION_ROW, by process and then by launch."""
+        with self._malformed_as_error(TABLE_FILES["precision"]):
+            parts = [load_precision(each, self.journal.sites) for each in self.batches("precision")]
+        rows = np.concatenate([np.zeros(0, PRECISION_ROW), *parts])
         return rows[np.lexsort((rows["site"], rows["launch"], rows["process"]))]
 
     def memory(self) -> Iterator[Array]:

@@ -1,4 +1,4 @@
-"""The stored form of messages, memory events, launches and digests."""
+"""The stored form of messages, memory events, launches, digests and rounding errors."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,6 +13,7 @@ from gpusonde.events.memory import MEMORY_ROW, MemoryEvent
 from gpusonde.events.message_origins import ORIGIN_ROW, Origins, run_starts
 from gpusonde.events.messages import ROW_COLUMNS, Messages
 from gpusonde.events.origins import LOCALITIES, Kernel, Locality, Origin
+from gpusonde.events.precision import NO_SITE, PRECISION_ROW
 from gpusonde.events.sites import Site
 from gpusonde.printf.cells import Array
 from gpusonde.text import one_line
@@ -61,6 +62,7 @@ SCHEMAS = {
     "log": LOG_SCHEMA,
     "launches": pa.schema(_fields(LAUNCH_ROW)),
     "digests": pa.schema(_fields(DIGEST_ROW)),
+    "precision": pa.schema(_fields(PRECISION_ROW)),
     "dump": MESSAGES_SCHEMA,
     **BINDING_SCHEMAS,
 }
@@ -162,7 +164,7 @@ def _has_controls(texts: pa.StringArray) -> bool:
 
 
 def store_rows(rows: Array, table: str) -> pa.RecordBatch:
-    """For launches and digests, whose rows have the columns of their tables."""
+    """For launches, digests and rounding errors, whose rows have the columns of their tables."""
     columns = [np.ascontiguousarray(rows[name]) for name in SCHEMAS[table].names]
     return pa.record_batch(columns, SCHEMAS[table])
 
@@ -184,6 +186,18 @@ def load_digests(stored: pa.RecordBatch, sites: Sequence[Site]) -> Array:
         raise ValueError("a digest has an impossible count")
     if not all(sites[number].target for number in np.unique(rows["site"]).tolist()):
         raise ValueError("a digest's site has no target")
+    return rows
+
+
+def load_precision(stored: pa.RecordBatch, sites: Sequence[Site]) -> Array:
+    """Raises ValueError or IndexError if a value is missing, or a row names no site."""
+    rows = _load_rows(stored.columns, PRECISION_ROW, "a row")
+    if not all(sites[number].target for number in np.unique(rows["site"]).tolist()):
+        raise ValueError("a rounding error's site has no target")
+    if ((rows["blamed"] < NO_SITE) | (rows["blamed"] >= len(sites))).any():
+        raise ValueError("a rounding error is blamed on no site")
+    if ((rows["error"] < 0) | np.isinf(rows["error"])).any():
+        raise ValueError("a rounding error is impossible")
     return rows
 
 

@@ -124,6 +124,10 @@ class TraceWriter(Sink):
         self.sites(sites)
         self._write_rows("digests", rows)
 
+    def precision(self, rows: Array, sites: Sequence[Site]) -> None:
+        self.sites(sites)
+        self._write_rows("precision", rows)
+
     def _write_rows(self, table: str, rows: Array) -> None:
         from gpusonde.trace.tables import store_rows
 

@@ -129,7 +129,7 @@ class Findings:
         places = [f"the {stage} stage"]
         if text := origin_text(origin, kernels):
             places[0] += f" of {text}"
-        invocation = None if fired.hazard else firing.invocation
+        invocation = None if fired.hazard or site.kind.judges_launches else firing.invocation
         if invocation:
             places.append("invocation [{},{},{}]".format(*invocation))
         if fired.first and fired.first.is_before(firing):

@@ -32,7 +32,8 @@ class FiredSite:
         self.count: int = notice.fields.get("count") or len(self.samples)
         if firing := notice.fields.get("firing"):
             with suppress(msgspec.ValidationError):
-                self.samples.append(Sample(msgspec.convert(firing, Firing)))
+                text = msgspec.convert(notice.fields.get("text", ""), str)
+                self.samples.append(Sample(msgspec.convert(firing, Firing), text))
         self.sightings: list[Sighting] = []
         with suppress(msgspec.ValidationError):
             self.sightings = msgspec.convert(notice.fields.get("sightings", []), list[Sighting])

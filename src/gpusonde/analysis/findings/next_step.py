@@ -60,6 +60,8 @@ def _options(fired: FiredSite, loop_limit: int) -> dict[str, str]:
     elif site.kind == ASSERT:
         # That shows the invocation's other prints.
         options["only"] = _invocation(firing)
+    elif site.kind.judges_launches:
+        options |= {"watch": site.watch_name, "limit": str(_REPORTS)}
     elif site.kind == LOOPS:
         # A loop's own instruction has no value to watch, but its line has.
         own = {"watch": site.watch_name} if site.line else {"loop-limit": str(loop_limit)}
@@ -74,7 +76,7 @@ def _options(fired: FiredSite, loop_limit: int) -> dict[str, str]:
         options["launch"] = str(firing.origin.launch)
     elif firing.origin.frame:
         options["frame"] = str(firing.origin.frame)
-    if "watch" in options:
+    if "watch" in options and not site.kind.judges_launches:
         options["only"] = _invocation(firing)
     return options
 

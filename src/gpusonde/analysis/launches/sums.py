@@ -18,12 +18,15 @@ class Sum:
     timed: int = 0
     total: int = 0
     longest: int = 0
+    error: float | None = None  # the largest of any launch's rounding errors
 
     def add(self, other: "Sum") -> None:
         self.count += other.count
         self.timed += other.timed
         self.total += other.total
         self.longest = max(self.longest, other.longest)
+        if other.error is not None:
+            self.error = max(self.error or 0, other.error)
 
 
 class LaunchSums:
@@ -46,6 +49,15 @@ class LaunchSums:
         for key, *figures in zip(*columns, strict=True):
             self._sums.setdefault(key, Sum()).add(Sum(*figures))
 
+    def add_errors(self, launches: Array, errors: Array) -> None:
+        """Takes the launch of each rounding error. One that is NaN is left out."""
+        keys, group = np.unique(launches[self._by], return_inverse=True)
+        worst = np.full(len(keys), np.nan)
+        np.fmax.at(worst, group, errors)
+        for key, error in zip(keys.tolist(), worst.tolist(), strict=True):
+            if key in self._sums and not np.isnan(error):
+                self._sums[key].add(Sum(error=error))
+
     def keep_only(self, keys: Iterable[Any]) -> None:
         self._sums = {key: self._sums[key] for key in keys if key in self._sums}
 
@@ -63,20 +75,26 @@ class LaunchSums:
 
 
 def sum_rows(by: str, sums: Iterable[tuple[Any, Sum]]) -> list[dict[str, Any]]:
-    """Frames are in their order. Otherwise the costliest comes first, and then the commonest."""
+    """Frames are in their order. Others go by time, then by rounding error, then by count."""
     merged: dict[Any, Sum] = {}
     for name, each in sums:
         merged.setdefault(name, Sum()).add(each)
     if by == "frame":
         names = sorted(merged, key=lambda frame: frame or 0)
     else:
-        names = sorted(merged, key=lambda e: (-merged[e].total, -merged[e].count, e or ""))
+        names = sorted(merged, key=lambda name: (*_rank(merged[name]), name or ""))
     whole = sum(each.total for each in merged.values())
     return [{by: name} | _figures(merged[name], whole) for name in names]
 
 
+def _rank(summed: Sum) -> tuple[float, ...]:
+    return -summed.total, summed.error is None, -(summed.error or 0), -summed.count
+
+
 def _figures(summed: Sum, whole: int) -> dict[str, float]:
     figures: dict[str, float] = {"count": summed.count, "timed": summed.timed}
+    if summed.error is not None:
+        figures["error"] = summed.error
     if summed.timed:
         figures["total_ns"] = summed.total
         figures["mean_ns"] = summed.total // summed.timed

@@ -30,7 +30,7 @@ from gpusonde.request.table import Group, flag
 from gpusonde.text import counted
 
 _TABLE_OPTIONS = (
-    *("loop_limit", "replace", "kernel", "launch", "frame", "only", "group"),
+    *("loop_limit", "precision_limit", "replace", "kernel", "launch", "frame", "only", "group"),
     *("suppress", "no_shaders", "ring_size"),
 )
 _GROUPS = {

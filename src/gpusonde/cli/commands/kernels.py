@@ -11,6 +11,7 @@ from gpusonde.analysis.digest_table import DigestJoin
 from gpusonde.analysis.launches.saved import (
     GROUPINGS,
     kept_launches,
+    measures_errors,
     sum_launches,
     sums_schema,
     total_sums,
@@ -20,7 +21,7 @@ from gpusonde.cli.bound import require_bindings, write_bound
 from gpusonde.cli.destination import Destination, output_options
 from gpusonde.cli.parameters import launch_filter_options
 from gpusonde.cli.reading import open_traces, progress_bar, say_unmatched_globs, traces_argument
-from gpusonde.cli.stored import write_stored
+from gpusonde.cli.stored import write_precision, write_stored
 from gpusonde.cli.sums import write_sums
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.report.console import say
@@ -54,6 +55,11 @@ from gpusonde.trace.reader import TraceReader
 @click.option("--digests", is_flag=True, help="List the digests of run --digest.")
 @click.option("--dump", is_flag=True, help="List each value that run --dump has saved.")
 @click.option(
+    "--precision",
+    is_flag=True,
+    help="List each launch's rounding error from the precision check, the largest first.",
+)
+@click.option(
     "--by",
     type=click.Choice(list(GROUPINGS), case_sensitive=False),
     help="What to sum the launches by. [default: kernel]",
@@ -68,6 +74,7 @@ def kernels(
     push_constants: bool,
     digests: bool,
     dump: bool,
+    precision: bool,
     by: str | None,
     wanted: LaunchFilter,
     destination: Destination,
@@ -75,7 +82,8 @@ def kernels(
     """Show or export how often each kernel ran, and for how long.
 
     A launch is one dispatch, draw, ray trace or offloaded kernel as it ran. Its time on the
-    device is known if the trace is of run --timing.
+    device is known if the trace is of run --timing. After the precision check, each kernel has its
+    largest rounding error, and is ranked by that unless it has a time.
 
     \b
     Examples:
@@ -89,9 +97,11 @@ def kernels(
     bindings = bindings or elements
     is_bound = bindings or push_constants
     # Bindings are listed by launch, so --each may come with them.
-    if sum((each and not is_bound, bool(by), bindings, push_constants, digests, dump)) > 1:
+    views = (each and not is_bound, bool(by), bindings, push_constants, precision, digests, dump)
+    if sum(views) > 1:
         raise click.UsageError(
-            "choose one of --each, --by, --bindings, --push-constants, --digests and --dump"
+            "choose one of --each, --by, --bindings, --push-constants, --precision, --digests "
+            "and --dump"
         )
     readers = open_traces(traces)
     if is_bound:
@@ -100,6 +110,9 @@ def kernels(
         write_bound(saved, destination, only_pushed=push_constants)
         for own in saved:
             _say_missing(own.reader, wanted, _why_nothing_is_bound(own, wanted))
+        return
+    if precision:
+        write_precision(readers, wanted, destination)
         return
     if digests or dump:
         write_stored(readers, wanted, destination, is_dump=dump)
@@ -148,11 +161,14 @@ class _LaunchView:
         return map(join, self._batches(reader))
 
     def write_sums(self, by: str, format_name: str, stream: BinaryIO) -> None:
+        has_errors = measures_errors(self._readers)
         with progress_bar(self._readers, "launches", hidden=False):
-            tables = {each: sum_launches(each, self._wanted, by) for each in self._readers}
+            tables = {
+                each: sum_launches(each, self._wanted, by, has_errors) for each in self._readers
+            }
         self._counts = {reader: counts_of(table) for reader, table in tables.items()}
-        add_up = partial(total_sums, by=by)
-        write_sums(format_name, sums_schema(by), tables, stream, add_up, sums_text)
+        add_up = partial(total_sums, by=by, has_errors=has_errors)
+        write_sums(format_name, sums_schema(by, has_errors), tables, stream, add_up, sums_text)
 
     def say_what_is_missing(self) -> None:
         for reader, (count, timed) in self._counts.items():

@@ -49,6 +49,7 @@ CASES: dict[str, Case] = {
     "check: clean": checks.calls_clean,
     "check: buffer races": checks.finds_buffer_races,
     "check: hazards": checks.finds_hazards,
+    "check: precision": checks.measures_precision,
     "check: findings": findings.origin_and_suppression,
     "stage: vertex": partial(stages.prints_and_traps, ExecutionModel.Vertex),
     "stage: fragment": partial(stages.prints_and_traps, ExecutionModel.Fragment),

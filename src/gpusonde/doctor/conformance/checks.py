@@ -97,3 +97,18 @@ def finds_hazards(bench: Bench) -> str:
     start, end = hazards[0].memory.start, hazards[0].memory.end
     require((start, end) == (4 * bugs.LAST, 4 * GROUP_SIZE), f"it names bytes {start} to {end}")
     return "launches that share one element are found, and neighbours are clean"
+
+
+def measures_precision(bench: Bench) -> str:
+    """Halves keep multiples of 32 beside the large number, and lose all that is below 16."""
+    kept = array("f", (32 * (1 + at % 8) for at in range(GROUP_SIZE)))
+    lost = array("f", (1 + at % 8 for at in range(GROUP_SIZE)))
+    shader = build_shader("absorb", bugs.absorbing)
+    launches = [Launch(shader), Launch(shader, argument=GROUP_SIZE)]
+    trace = bench.observe(Job([launches], (kept + lost).tobytes()), "--check=precision").trace
+    rows = trace.precision.select(["launch", "error", "flushed"]).to_pylist()
+    measured = [tuple(row.values()) for row in rows]
+    expected = [(2, 1.0, GROUP_SIZE), (1, 0.0, 0)]
+    require(measured == expected, f"the launches, errors and zeros are {measured}, not {expected}")
+    require(trace.findings, "precision found nothing, though a bug was planted")
+    return "a sum that loses its addends is found, and one that keeps them has no error"

@@ -77,6 +77,7 @@ _PLANTS = (
     Plant("unwritten", "uninit", bugs.branching, _UNWRITTEN, culprits=2, planted_words=2),
     Plant("arithmetic", "arithmetic", _DIVIDING),
     Plant("loops", "loops", partial(bugs.storing, work=bugs.count)),
+    Plant("precision", "precision", bugs.absorbing),
     Plant("digest", DIGEST.name, bugs.doubling, _CULPRIT + 1),
     # It reads past the end of its stretch, so it comes last.
     Plant("bounds", "bounds", _reading_next),

@@ -117,18 +117,18 @@ class Cells:
             total = self._sizes.sum(total, self._count(each, splits_vectors))
         return total
 
-    def _splits_vectors(self, access: Access) -> bool:
+    def splits_vectors(self, access: Access) -> bool:
         return self._spans[access.path.variable].splits_vectors
 
     def type_of_one(self, access: Access) -> int:
         """Returns the type of the cells that a cooperative matrix's access reaches."""
         kind = self._module.types[access.path.pointee]
-        is_split = kind.opcode == Op.TypeVector and self._splits_vectors(access)
+        is_split = kind.opcode == Op.TypeVector and self.splits_vectors(access)
         return kind.part_type if is_split else access.path.pointee
 
     def locate(self, access: Access) -> list[UInt]:
         """Returns the words that `each` needs. Its code goes just before the access."""
-        code, splits = self._code, self._splits_vectors(access)
+        code, splits = self._code, self.splits_vectors(access)
         first = code.word(0)
         for container, index in access.path.steps:
             if container.opcode == Op.TypeStruct:
@@ -148,13 +148,13 @@ class Cells:
             with self.each_of_matrix(access, located, is_shared_out=True) as (cell, _, _):
                 yield cell
             return
-        count = self._count(access.path.pointee, self._splits_vectors(access))
+        count = self._count(access.path.pointee, self.splits_vectors(access))
         with ExitStack() as blocks:
             (place,) = located
             if self._sizes.known(count) != 1:
                 self._counters[0].store(0)
                 place += blocks.enter_context(self._code.count_up(self._counters[0], count))
-            yield blocks.enter_context(self._if_inside(access, place))
+            yield blocks.enter_context(self.if_inside(access, place))
 
     @contextmanager
     def each_of_matrix(
@@ -165,7 +165,7 @@ class Cells:
         The lanes may share out the cells, which says nothing of who really accesses each.
         """
         first, lines = located[0], Lines(*located[1:])
-        count = self._count(access.path.pointee, self._splits_vectors(access))
+        count = self._count(access.path.pointee, self.splits_vectors(access))
         if is_shared_out:
             lane, lanes = self._load_lane(self.scope_of(access))
         else:
@@ -174,7 +174,7 @@ class Cells:
         self._counters[0].store(lane)
         with self._code.count_up(self._counters[0], lines.count * length, step=lanes) as number:
             line, along = number // length, number % length
-            with self._if_inside(access, first + line * stride + along) as cell:
+            with self.if_inside(access, first + line * stride + along) as cell:
                 yield cell, line, along
 
     def parts(self, access: Access, first: UInt) -> Iterator[Part]:
@@ -185,7 +185,7 @@ class Cells:
         code, kind, splits = (
             self._code,
             self._module.types[whole.type_id],
-            self._splits_vectors(access),
+            self.splits_vectors(access),
         )
 
         def within(offset: UInt, index: UInt, type_id: int) -> Iterator[Part]:
@@ -207,11 +207,11 @@ class Cells:
             with code.count_up(counter, declared_length(code, kind)) as index:
                 yield from within(index * stride, index, kind.part_type)
         else:
-            with self._if_inside(access, whole.cell) as cell:
+            with self.if_inside(access, whole.cell) as cell:
                 yield whole._replace(cell=cell)
 
     @contextmanager
-    def _if_inside(self, access: Access, place: UInt) -> Iterator[UInt]:
+    def if_inside(self, access: Access, place: UInt) -> Iterator[UInt]:
         """Gives the cell at a place in the access's variable."""
         span = self._spans[access.path.variable]
         with self._code.when(place < span.count):

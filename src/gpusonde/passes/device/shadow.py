@@ -121,7 +121,7 @@ class Shadow:
     def in_row(self, row: Word, index: UInt) -> SharedWord:
         return self._word(index - self.row_length() * (row + 1))
 
-    def in_plane(self, plane: int, cell: UInt) -> SharedWord:
+    def in_plane(self, plane: Word, cell: UInt) -> SharedWord:
         return self._word(self._cells.total * plane + 1 + cell)
 
     def clear(self, planes: range) -> None:

@@ -7,49 +7,24 @@ Each stored element adds a term to each sum, so the order of the stores does not
     projection  += value * weight(mix(place))    moves a little if the values move a little
 """
 
-from typing import NamedTuple
-
 from gpusonde.events.site_kinds import NAN
 from gpusonde.events.targets import Element
 from gpusonde.passes.device import float_bits
 from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.device.float_bits import SIGN
+from gpusonde.passes.device.sheet import Sums, mixed
 from gpusonde.passes.digest.elements import Bits
 from gpusonde.spirv.analysis.modes import modes_of
 from gpusonde.spirv.ir.spec import Decoration, ExecutionMode, Glsl, Op
 from gpusonde.spirv.ir.values import UInt, Value
 
-# Traces hold hashes that were made with these, so they must never change.
-_MIX_FACTORS = (0x7FEB352D, 0x846CA68B)
-_MIX_SHIFTS = (16, 15, 16)
+# Traces hold hashes that were made with this, so it must never change.
 _PLACE_SEED = 0x9E3779B9
 # The bits of 2^60. A value as large is a mask or a sentinel, and would drown a sum.
 _HUGE = (127 + 60) << 23
 # The factors of a place's hash, by what is stored there.
 _OF_PLAIN, _OF_HUGE, _OF_HUGE_NEGATIVE, _OF_NAN = 1, 3, 5, 7
 _FAST_MATH_NONE = 0
-
-
-class Sums(NamedTuple):
-    """The last three are the bits of floats."""
-
-    hash: UInt
-    places: UInt
-    greatest: UInt
-    not_least: UInt
-    count: UInt  # type: ignore[assignment]
-    nans: UInt
-    infinities: UInt
-    squares: UInt
-    total: UInt
-    projection: UInt
-
-
-def mixed(word: UInt) -> UInt:
-    """Spreads each bit over the word. No two words give the same result."""
-    for shift, factor in zip(_MIX_SHIFTS, _MIX_FACTORS, strict=False):
-        word = (word ^ (word >> shift)) * factor
-    return word ^ (word >> _MIX_SHIFTS[-1])
 
 
 class Accumulator:

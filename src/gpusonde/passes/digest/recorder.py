@@ -10,9 +10,9 @@ from gpusonde.events.site_kinds import DIGEST, DUMP
 from gpusonde.events.sites import Site
 from gpusonde.events.targets import Target
 from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.sheet import Sheet
 from gpusonde.passes.digest.accumulator import Accumulator
 from gpusonde.passes.digest.elements import Run
-from gpusonde.passes.digest.sheet import Sheet
 from gpusonde.passes.shader import Shader
 from gpusonde.printf.types import Scalar, ValueType
 from gpusonde.spirv.ir.module import Instruction
@@ -90,7 +90,9 @@ class Recorder:
     def _digest(self, site: Site, indexes: list[UInt], run: Run) -> None:
         assert site.target
         if site.target.key not in self._accumulators:
-            self._accumulators[site.target.key] = self._emitter.helper(Sheet).new_accumulator(site)
+            sheet = self._emitter.helper(Sheet)
+            self._accumulators[site.target.key] = Accumulator(self._emitter, site.target.element)
+            sheet.add_target(site, self._accumulators[site.target.key])
         first = indexes[0]
         for index, factor in zip(indexes[1:], _INDEX_FACTORS[1:], strict=False):
             first += index * factor

@@ -336,6 +336,26 @@ DIGESTS_DAMAGED = Code(
     "something wrote over the digests of process {process}, such as a shader with a bad address",
     _SHADER_WORK,
 )
+ERRORS_UNREAD = Code(
+    "errors_unread",
+    Weight.LOSS,
+    "the rounding errors of {count:count batch} did not arrive from process {process}; let it wait "
+    "for a fence or destroy its device before it ends",
+    _SHADER_WORK,
+)
+ERRORS_DAMAGED = Code(
+    "errors_damaged",
+    Weight.LOSS,
+    "something wrote over the sums of rounding errors of process {process}, such as a shader with "
+    "a bad address",
+    _SHADER_WORK,
+)
+ERRORS_IN_DOUBT = Code(
+    "errors_in_doubt",
+    Weight.PROBLEM,
+    _OVERLAP + "so their rounding errors may be mixed up or missing; submit the signal first",
+    _SHADER_WORK,
+)
 KERNELS_NAMELESS = Code(
     "kernels_nameless", Weight.ADVICE, "some kernels are known only by a hash; {way}"
 )

@@ -6,7 +6,7 @@ from gpusonde.events.hazards import CountedHazard
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import Limit
 from gpusonde.events.sink import Sink
-from gpusonde.events.site_kinds import DIGEST, HAZARDS
+from gpusonde.events.site_kinds import HAZARDS
 from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.event_decoder import EventDecoder
 from gpusonde.runtimes.memory_rows import send_memory
@@ -98,9 +98,7 @@ class VulkanDecoder(EventDecoder):
             yield codes.WORK_UNFINISHED(count=count, **self._culprits.describe(batches))
         elif self._link.bindings and self._link.bindings.has_unjudged_hazards:
             yield codes.HAZARDS_UNJUDGED(checks=[HAZARDS.name], process=self._link.process)
-        yield from self._digests.gaps()
-        if self._has_overlap and self._context.selection.digests:
-            yield codes.DIGESTS_IN_DOUBT(checks=[DIGEST.name], process=self._link.process)
+        yield from self._digests.gaps(self._has_overlap)
         if self._has_overlap and self._context.launch_filter.needs_numbers:
             yield codes.FILTER_IN_DOUBT(process=self._link.process)
         elif self._has_overlap:

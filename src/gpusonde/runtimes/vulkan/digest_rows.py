@@ -1,4 +1,4 @@
-"""Turns the slots that the layer sends into rows of the digests table."""
+"""Turns the slots that the layer sends into rows of the digests and precision tables."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,29 +8,19 @@ from gpusonde.events.digests import COUNTS, DIGEST_ROW, STATISTICS
 from gpusonde.events.messages import rows_by_value
 from gpusonde.events.notices import Notice
 from gpusonde.events.sink import Sink
-from gpusonde.events.site_kinds import DIGEST
+from gpusonde.events.site_kinds import DIGEST, PRECISION, ROUNDED
 from gpusonde.events.targets import Element
 from gpusonde.printf.cells import Array
 from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.launches.history import LaunchHistory
 from gpusonde.runtimes.records import Group
 from gpusonde.runtimes.vulkan import codes
-from gpusonde.wire.digests import SLOT_SIZE, SUM_WORDS, DigestSlot
-from gpusonde.wire.ring import IN_RENDER_PASS
+from gpusonde.runtimes.vulkan.precision_rows import PrecisionRows
+from gpusonde.runtimes.vulkan.slot_fields import count_of, launches_of, sum_of
+from gpusonde.wire.digests import SLOT_SIZE, DigestSlot
 
 _SIGN = np.uint32(1 << 31)
-_WORD_VALUES = np.exp2(32.0 * np.arange(SUM_WORDS) - 150)
-# An invocation's own sum that overflowed arrives as this much.
-_OVERFLOW = 2.0**128
 _SQUARE_UNDERFLOWS = 2.0**-55
-
-
-def _sum(words: Array) -> Array:
-    total = np.zeros(words.shape[:-1])
-    # Word by word, since the order of a matrix product's additions may vary.
-    for place, value in enumerate(_WORD_VALUES):
-        total += words[..., place] * value
-    return np.where(total < _OVERFLOW, total, np.nan)
 
 
 def _value_of_key(keys: Array, element: Element) -> Array:
@@ -40,11 +30,17 @@ def _value_of_key(keys: Array, element: Element) -> Array:
     return (keys ^ _SIGN).view(np.int32) if element.is_signed_integer else keys
 
 
+def _in_order(rows: Array) -> Array:
+    ordered: Array = rows[np.lexsort((rows["site"], rows["launch"]))]
+    return ordered
+
+
 class DigestRows:
     def __init__(self, context: RunContext, process: int, history: LaunchHistory) -> None:
         self._context = context
         self._process = process
         self._history = history
+        self._precision = PrecisionRows(context, process, history)
         # The first launch of each batch whose slots have yet to come.
         self.awaited: set[int] = set()
         self._is_damaged = False
@@ -54,20 +50,43 @@ class DigestRows:
             self.awaited.update(group["first"].tolist())
         if group := groups.get("digest"):
             slots = group.fixed_trailing(SLOT_SIZE).view(np.dtype(DigestSlot))[:, 0]
-            rows = self._wanted(self._rows(self._sound(slots)))
-            if len(rows):
-                sink.digests(
-                    rows[np.lexsort((rows["site"], rows["launch"]))], self._context.sites.sites
-                )
+            self._send(self._sound(slots), sink)
         if group := groups.get("digests_sent"):
             self.awaited.difference_update(group["first"].tolist())
 
-    def gaps(self) -> Iterator[Notice]:
-        if self._is_damaged:
-            yield codes.DIGESTS_DAMAGED(checks=[DIGEST.name], process=self._process)
-        if self.awaited:
-            count = len(self.awaited)
-            yield codes.DIGESTS_UNREAD(checks=[DIGEST.name], process=self._process, count=count)
+    def gaps(self, has_overlap: bool) -> Iterator[Notice]:
+        """`has_overlap` is whether batches that share a sheet may have run at the same time."""
+        selection, process, count = self._context.selection, self._process, len(self.awaited)
+        if selection.digests:
+            if self._is_damaged:
+                yield codes.DIGESTS_DAMAGED(checks=[DIGEST.name], process=process)
+            if count:
+                yield codes.DIGESTS_UNREAD(checks=[DIGEST.name], process=process, count=count)
+            if has_overlap:
+                yield codes.DIGESTS_IN_DOUBT(checks=[DIGEST.name], process=process)
+        if selection.precision_limit and self._has_rounded_target():
+            if self._is_damaged:
+                yield codes.ERRORS_DAMAGED(checks=[PRECISION.name], process=process)
+            if count:
+                yield codes.ERRORS_UNREAD(checks=[PRECISION.name], process=process, count=count)
+            if has_overlap:
+                yield codes.ERRORS_IN_DOUBT(checks=[PRECISION.name], process=process)
+
+    def _has_rounded_target(self) -> bool:
+        return any(each.kind == ROUNDED for each in self._context.sites.sites)
+
+    def _send(self, slots: Array, sink: Sink) -> None:
+        sites, numbers = self._context.sites.sites, slots["site_plus_one"] - 1
+        rounded = [n for n in np.unique(numbers).tolist() if sites[n].kind == ROUNDED]
+        is_rounded = np.isin(numbers, rounded)
+        digests = self._rows(slots[~is_rounded])
+        if len(digests := digests[self._is_wanted(digests)]):
+            sink.digests(_in_order(digests), sites)
+        slots = slots[is_rounded]
+        errors = self._precision.rows(slots)
+        if (is_wanted := self._is_wanted(errors)).any():
+            sink.precision(_in_order(errors[is_wanted]), sites)
+            self._precision.judge(errors[is_wanted], slots[is_wanted])
 
     def start_again(self) -> None:
         self._is_damaged = False
@@ -85,15 +104,11 @@ class DigestRows:
     def _rows(self, slots: Array) -> Array:
         rows = np.zeros(len(slots), DIGEST_ROW)
         rows["process"], rows["site"] = self._process, slots["site_plus_one"] - 1
-        rows["launch"], rows["hash"] = slots["marker"], slots["hash"]
-        rows["places"] = slots["places"]
         sites = self._context.sites.sites
-        for row in np.flatnonzero(slots["marker"] & IN_RENDER_PASS).tolist():
-            marker, shader = int(slots["marker"][row]), sites[rows["site"][row]].shader
-            rows["launch"][row] = self._history.first_with(marker, shader)
+        rows["launch"] = launches_of(slots, sites, self._history)
+        rows["hash"], rows["places"] = slots["hash"], slots["places"]
         for name in COUNTS:
-            low, high = slots[name].astype(np.uint64).T
-            rows[name] = low | high << np.uint64(32)
+            rows[name] = count_of(slots[name])
         for number, own in rows_by_value(rows["site"]):
             target = sites[number].target
             assert target
@@ -102,23 +117,22 @@ class DigestRows:
                 rows["greatest"][own] = _value_of_key(slots["greatest"][own], target.element)
         finite = rows["count"] - rows["nans"] - rows["infinities"]
         divisor = np.maximum(finite, 1)
-        rows["mean"] = np.subtract(*_sum(slots["total"]).T) / divisor
-        rows["rms"] = np.sqrt(_sum(slots["squares"]) / divisor)
-        rows["projection"] = np.subtract(*_sum(slots["projection"]).T) / np.sqrt(divisor)
+        rows["mean"] = np.subtract(*sum_of(slots["total"]).T) / divisor
+        rows["rms"] = np.sqrt(sum_of(slots["squares"]) / divisor)
+        rows["projection"] = np.subtract(*sum_of(slots["projection"]).T) / np.sqrt(divisor)
         extreme = np.maximum(-rows["least"], rows["greatest"])
         rows["rms"][(extreme > 0) & (extreme < _SQUARE_UNDERFLOWS)] = np.nan
         for name in STATISTICS:
             rows[name][finite == 0] = np.nan
         return rows
 
-    def _wanted(self, rows: Array) -> Array:
+    def _is_wanted(self, rows: Array) -> Array:
         """A pipeline that might still have been given a wanted name was instrumented too."""
         wanted, kernels = self._context.launch_filter, self._context.kernels.by_number
         if not wanted.kernels or not len(rows):
-            return rows
+            return np.ones(len(rows), bool)
         of_launches = self._history.kernels_of(rows["launch"])
         numbers = [
             n for n in np.unique(of_launches).tolist() if n and not wanted.keeps_kernel(kernels[n])
         ]
-        kept: Array = rows[~np.isin(of_launches, numbers)]
-        return kept
+        return ~np.isin(of_launches, numbers)

@@ -55,7 +55,7 @@ def wanted_events(selection: EventSelection) -> set[str]:
         wanted.update(_WORK)
     if selection.timing:
         wanted.update(_TIMES)
-    if selection.digests:
+    if selection.digests or selection.precision_limit:
         wanted.update(_DIGESTS)
     if selection.memory_detail:
         wanted.update(_DETAIL)

@@ -13,19 +13,51 @@ Every loop here has a bound of its own, since a helper invocation's atomics retu
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from gpusonde.events.sites import Site
 from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.device.memory import Fields, SharedWord
 from gpusonde.passes.device.workspace import WorkspaceMemory
-from gpusonde.passes.digest.accumulator import Accumulator, Sums, mixed
 from gpusonde.spirv.ir.values import Bool, UInt, Variable, Word
 from gpusonde.wire.digests import MOST_PROBES, SLOT_SIZE, SUM_WORDS, DigestSlot
 from gpusonde.wire.ring import WORD_BYTES
 
 _FRACTION_BITS = 23
 _EXPONENT_MASK = 0xFF
+# Traces hold hashes that were made with these, so they must never change.
+_MIX_FACTORS = (0x7FEB352D, 0x846CA68B)
+_MIX_SHIFTS = (16, 15, 16)
+
+
+class Sums(NamedTuple):
+    """The last three are the bits of floats."""
+
+    hash: UInt
+    places: UInt
+    greatest: UInt
+    not_least: UInt
+    count: UInt  # type: ignore[assignment]
+    nans: UInt
+    infinities: UInt
+    squares: UInt
+    total: UInt
+    projection: UInt
+
+
+def mixed(word: UInt) -> UInt:
+    """Spreads each bit over the word. No two words give the same result."""
+    for shift, factor in zip(_MIX_SHIFTS, _MIX_FACTORS, strict=False):
+        word = (word ^ (word >> shift)) * factor
+    return word ^ (word >> _MIX_SHIFTS[-1])
+
+
+class Accumulator(Protocol):
+    """What one invocation has stored in one target so far."""
+
+    def load(self) -> Sums: ...
+
+    def clear(self) -> None: ...
 
 
 class _Addend(NamedTuple):
@@ -49,11 +81,8 @@ class Sheet:
         emitter.at_start.append(self._start)
         emitter.at_end.append(self._flush)
 
-    def new_accumulator(self, site: Site) -> Accumulator:
-        assert site.target
-        accumulator = Accumulator(self._emitter, site.target.element)
+    def add_target(self, site: Site, accumulator: Accumulator) -> None:
         self._accumulators[self._emitter.number(site)] = accumulator
-        return accumulator
 
     def _start(self, start: Start) -> None:
         self._is_kept.store(start.keeps_traps.load())

@@ -1,0 +1,142 @@
+"""--check precision: the error of 16-bit arithmetic, from one run and with no reference."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from building import compute
+from checking import MATRICES, matrix_prelude, optimised
+from rounding import HALVES, PATHS, RELAXED, TILE_PATHS, along, losing, with_tiles
+from running import cli, command, execute, run_compute
+
+import gpusonde
+
+FLOATS = "layout(binding = 0) buffer Results { float results[]; };"
+
+
+def measured(shader, *options, status=1, **settings):
+    """The trace of two dispatches."""
+    settings = {"dispatches": 2, "bytes": 256, "out": "out"} | settings
+    run_compute(shader, "--fail-on=precision", "-o", "trace", *options, status=status, **settings)
+    return gpusonde.open("trace")
+
+
+def errors(trace):
+    """By launch."""
+    return {row["launch"]: row["error"] for row in trace.precision.to_pylist()}
+
+
+def assert_only_the_second_loses(trace, line=2):
+    (finding,) = trace.findings
+    assert (finding.check, finding.line, finding.launch, finding.count) == ("precision", line, 2, 1)
+    assert errors(trace) == {1: pytest.approx(0, abs=2e-3), 2: pytest.approx(1, abs=2e-3)}
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_an_error_is_followed_to_its_store(path):
+    assert_only_the_second_loses(measured(along(path)))
+
+
+@pytest.mark.parametrize("path", ["choices", "matrices", "shared vectors"])
+def test_a_relaxed_float_is_given_16_bits_and_the_result_stays(path):
+    shader = optimised(along(path, RELAXED))
+    assert_only_the_second_loses(measured(shader))
+    assert (
+        execute(*command("compute", shader=shader, dispatches=2, bytes=256, out="own")).status == 0
+    )
+    assert Path("out").read_bytes() == Path("own").read_bytes() != bytes(256)
+
+
+@pytest.mark.newer_vulkan
+@pytest.mark.parametrize("path", TILE_PATHS)
+def test_an_accumulator_of_a_cooperative_matrix_is_followed(path):
+    assert_only_the_second_loses(measured(with_tiles(path, matrix_prelude()), **MATRICES))
+
+
+def test_the_error_of_a_long_sum_is_that_which_numpy_gives():
+    values = np.random.default_rng(1).random(8192, np.float32)
+    values.tofile("in")
+    body = """float16_t sum = float16_t(0); float wide = 0; uint count = 8192 + submit;
+        for (uint n = 0; n < count; n++) {
+            float16_t value = float16_t(results[n]);
+            sum += value; wide += float(value); }
+        results[dispatch * 8191] = (dispatch == 0 ? wide : float(sum)) / float(count);"""
+    trace = measured(compute(body, declarations=FLOATS), bytes=values.nbytes, **{"in": "in"})
+    mean, lost = np.fromfile("out", np.float32)[[0, -1]]
+    values[0] = mean
+    assert lost == 2048 / 8192
+    assert errors(trace)[1] < 1e-4
+    assert errors(trace)[2] == pytest.approx(1 - lost / values.mean(), rel=1e-3)
+    (finding,) = trace.findings
+    assert (finding.line, finding.invocation) == (4, None)
+    assert finding.message.startswith("16-bit rounding loses the result: the error is 50% of")
+    assert "--only" not in finding.next_command
+
+
+def test_values_that_a_half_cannot_hold_are_counted():
+    body = """mediump float kept = (i < 3 ? 1e-9 : i < 5 ? 1e6 : i < 6 ? -1e9 : 1) + float(submit);
+        results[i] = kept;"""
+    trace = measured(compute(body, size=8, declarations=FLOATS), dispatches=1)
+    (row,) = trace.precision.to_pylist()
+    # A large negative number that becomes an infinity is a mask.
+    assert (row["count"], row["flushed"], row["overflowed"]) == (7, 3, 2)
+    assert trace.findings[0].message.count("; 3 flushed to zero; 2 overflowed") == 1
+
+
+HARMLESS = {
+    "overwritten": "float r = lost; results[8 + i] = 1 + r / 1024; r = x;",
+    "one small element": "float r = i == 0 ? float(lost) : 100;",
+    "a residue": "float third = x / 7, r = third - float(float16_t(third));",
+    "a whole number": "float r = floor(float(float16_t(x + 0.2499))) + float(float16_t(x) / 64.hf);",
+    "a compensated sum": """float16_t sum = float16_t(0); precise float16_t c = sum, t, y;
+        for (uint n = 0; n < 4000 + submit; n++) {
+            y = float16_t(x) - c; t = sum + y; c = (t - sum) - y; sum = t; }
+        float r = sum;""",
+}
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+def test_what_loses_no_result_is_clean(case):
+    trace = measured(losing(HARMLESS[case]), status=0)
+    assert trace.precision.num_rows == 2
+
+
+def test_shared_memory_is_measured_only_in_the_workgroups_that_are_followed():
+    rest = "cells[i % 8] = lost; barrier(); float r = cells[7 - i % 8];"
+    shader = losing(rest, RELAXED, "shared float cells[8];")
+    trace = measured(shader, "--check=all", x=600, bytes=600 * 32)
+    first, second = sorted(trace.precision.to_pylist(), key=lambda row: row["launch"])
+    assert first["count"] == 600 * 8 > second["count"] > 0
+    assert second["error"] == 1
+    assert (
+        "shaders that round into shared memory in"
+        in trace.verdicts(["precision"])["precision"].scope
+    )
+
+
+@pytest.mark.driver_independent
+def test_the_limit_moves_and_kernels_are_ranked():
+    shader = losing("float r = lost + 24.25;", HALVES)
+    trace = measured(shader, "--digest", status=0)
+    assert errors(trace)[2] == pytest.approx(0.03)
+    assert trace.digests.num_rows == 2
+    assert cli("kernels", "trace").stdout.split()[:5] == ["count", "error", "kernel", "2", "3%"]
+    worst = cli("kernels", "trace", "--precision").stdout.splitlines()[1].split()
+    assert worst[:6] == ["3%", "2", "8", "0", "0", "test.comp:2"]
+    program = command("compute", shader=shader, dispatches=2, bytes=256)
+    result = cli("check", "--precision-limit=2%", "-o", "strict", "--", *program)
+    assert result.status == 1
+    assert "the error is 3% of the 8 values stored in" in result.stdout + result.stderr
+    assert cli("report", "strict", "-o", "page.html").status == 0
+    page = Path("page.html").read_text()
+    assert "16-bit rounding loses the result" in page
+    assert ">3%<" in page
+
+
+@pytest.mark.driver_independent
+def test_a_capture_starts_afresh_and_errors_that_never_arrive_are_a_gap():
+    program = command("compute", shader=along("arithmetic"), bytes=256, ending="unwaited")
+    trace = gpusonde.run(program, precision_limit=0.5)
+    verdict = trace.verdicts(["precision"])["precision"]
+    assert verdict.state == "incomplete"
+    assert any("the rounding errors of 1 batch did not arrive" in each for each in verdict.gaps)
