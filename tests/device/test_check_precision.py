@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from building import compute
+from building import compile_source, compute
 from checking import MATRICES, matrix_prelude, optimised
 from rounding import HALVES, PATHS, RELAXED, TILE_PATHS, along, losing, with_tiles
 from running import cli, command, execute, run_compute
@@ -83,6 +83,20 @@ def test_values_that_a_half_cannot_hold_are_counted():
     assert trace.findings[0].message.count("; 3 flushed to zero; 2 overflowed") == 1
 
 
+@pytest.mark.parametrize("extension", ["explicit_arithmetic_types", "16bit_storage"])
+def test_a_store_of_halves_is_measured_whether_or_not_the_shader_computes_with_them(extension):
+    negated = "-" if extension == "explicit_arithmetic_types" else ""
+    source = f"""#version 460
+    #extension GL_EXT_shader_{extension} : require
+    layout(binding = 0) buffer Halves {{ f16vec4 halves[]; }};
+    layout(push_constant) uniform Constants {{ uint dispatch; }};
+    void main() {{ halves[0] = {negated}f16vec4(vec4(dispatch == 0 ? 0.1 : 1e-9)); }}"""
+    trace = measured(compile_source("test.comp", source))
+    assert_only_the_second_loses(trace, line=5)
+    assert errors(trace)[1] == pytest.approx(1 - float(np.float16(0.1)) / 0.1, rel=0.01)
+    assert trace.precision["flushed"].to_pylist() == [4, 0]
+
+
 HARMLESS = {
     "overwritten": "float r = lost; results[8 + i] = 1 + r / 1024; r = x;",
     "one small element": "float r = i == 0 ? float(lost) : 100;",
@@ -134,7 +148,7 @@ def test_the_limit_moves_and_kernels_are_ranked():
 
 
 @pytest.mark.driver_independent
-def test_a_capture_starts_afresh_and_errors_that_never_arrive_are_a_gap():
+def test_errors_that_never_arrive_are_a_gap():
     program = command("compute", shader=along("arithmetic"), bytes=256, ending="unwaited")
     trace = gpusonde.run(program, precision_limit=0.5)
     verdict = trace.verdicts(["precision"])["precision"]

@@ -29,15 +29,18 @@ from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op
 
 DECISIONS = "branches, whole numbers and coordinates that rounded floats decide"
-EXTENSIONS = "vendors' operations on cooperative matrices and vectors"
+EXTENSIONS = "cooperative matrices and vectors of other types, and vendors' operations on them"
 _OF_HALVES = "16-bit rounding loses the result"
 _OF_RELAXED = "where RelaxedPrecision means 16 bits, rounding loses the result"
 
 
 def _has_extensions(shader: Shader) -> bool:
     module = shader.module
+    types = FloatTypes.of(module)
     found = module.all(Op.TypeCooperativeMatrixNV, Op.TypeVectorIdEXT, *CALLING_BACK)
-    return bool(found) and FloatTypes.of(module).has_any_narrow()
+    tiles = (e for e in module.all(Op.TypeCooperativeMatrixKHR) if not types.is_tile(e.result))
+    has_other_tiles = any(types.is_narrow(each.part_type) for each in tiles)
+    return has_other_tiles or (bool(found) and types.has_any_narrow())
 
 
 _BLIND_SPOTS = {EXTENSIONS: _has_extensions}
@@ -57,7 +60,7 @@ class PrecisionPass(CheckPass):
         if not reach.exits:
             return 0
         roundings = [each for result, each in reach.roundings.items() if result in reach.marked]
-        self._marks = Marks(self.code, any(map(self._types.is_relaxed, roundings)))
+        self._marks = Marks(self.emitter, any(map(self._types.is_relaxed, roundings)))
         self._tiles = Tiles(self.emitter, self._marks)
         self._moves = Moves(self.code, self._marks, self._tiles)
         self._variables = Variables(self.emitter, self._marks)

@@ -1,5 +1,6 @@
 """Which types hold floats that the check follows: those of 16 and of 32 bits."""
 
+from gpusonde.passes.device.small_types import is_only_stored
 from gpusonde.passes.device.words import is_ieee
 from gpusonde.spirv.analysis.base import Analysis
 from gpusonde.spirv.analysis.decorations import Decorations
@@ -27,13 +28,17 @@ class FloatTypes(Analysis):
             return kind.width if kind.width in (NARROW_BITS, WIDE_BITS) else 0
         if kind.opcode == Op.TypeStruct:
             return min(filter(None, map(self.bits.get, kind.member_types)), default=0)
-        # A tile of bfloat16 has no arithmetic, with which its error could be computed.
-        is_tile = kind.opcode == Op.TypeCooperativeMatrixKHR
-        if kind.opcode in _OF_ONE_PART_TYPE or (
-            is_tile and is_ieee(self.module.types[kind.part_type])
-        ):
+        if kind.opcode in _OF_ONE_PART_TYPE or self._is_tile_with_arithmetic(kind):
             return self.bits.get(kind.part_type, 0)
         return 0
+
+    def _is_tile_with_arithmetic(self, kind: Instruction) -> bool:
+        """A tile's error is computed in its own type."""
+        if kind.opcode != Op.TypeCooperativeMatrixKHR:
+            return False
+        return is_ieee(self.module.types[kind.part_type]) and not is_only_stored(
+            self.module, kind.result
+        )
 
     def has_any_narrow(self) -> bool:
         return bool(self._relaxed) or NARROW_BITS in self.bits.values()

@@ -16,7 +16,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from gpusonde.passes.checks.precision.float_types import FloatTypes
-from gpusonde.spirv.ir.builder import Builder
+from gpusonde.passes.checks.precision.widening import Widening
+from gpusonde.passes.device.emitter import Emitter
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import Value
 
@@ -41,10 +42,11 @@ class Reading(NamedTuple):
 class Marks:
     """Its methods take the types of the shader's values, and not those of their marks."""
 
-    def __init__(self, code: Builder, has_relaxed: bool) -> None:
+    def __init__(self, emitter: Emitter, has_relaxed: bool) -> None:
         self.lanes = [each for each in Lane if has_relaxed or each is not Lane.NARROW]
         self.known: dict[int, Mark] = {}  # by the id of each value that has one so far
-        self._code = code
+        self.widening = Widening(emitter)
+        self._code = code = emitter.code
         self._module = code.module
         self._types = FloatTypes.of(code.module)
 
@@ -86,13 +88,8 @@ class Marks:
             for lane in self.lanes
         )
 
-    def widened(self, leaf: Value) -> Value:
-        """Returns a scalar or a vector of floats of any width as 32-bit floats."""
-        wide = self._code.editor.vector(self._code.editor.float32(), self._types.size(leaf.type))
-        return leaf if leaf.type == wide else self._code.op(Op.FConvert, wide, leaf)
-
     def read(self, leaf: Value, mark: Mark | None) -> Reading:
-        code, actual = self._code, self.widened(leaf)
+        code, actual = self._code, self.widening.widened(leaf)
         words = self.type(leaf.type, Lane.BLAME)
         if mark is None:
             return Reading(actual, actual, actual, code.null(words))

@@ -65,7 +65,7 @@ class Tiles:
     def mark_of_element(self, value: Value, error: Value, blame: Value) -> Mark:
         """Returns the mark of a scalar that is taken out of a tile."""
         plain = self._marks.read(value, None)
-        exact = self._exactly(Op.FAdd, plain.actual, self._marks.widened(error))
+        exact = self._exactly(Op.FAdd, plain.actual, self._marks.widening.widened(error))
         return self._marks.mark_of(plain._replace(exact=exact, blame=blame))
 
     def error_of(self, scalar: Value, mark: Mark | None) -> Value:
@@ -117,7 +117,9 @@ class Tiles:
             return do(opcode, left_error)
         if opcode == Op.FConvert:
             if rounds:
-                dropped = do(Op.FSub, left, code.op(Op.FConvert, left.type, result))
+                one = self._marks.widening.one(self._module.types[result.type].part_type)
+                kept = code.op(Op.FConvert, left.type, do(Op.MatrixTimesScalar, result, one))
+                dropped = do(Op.FSub, left, kept)
                 left_error = do(Op.FAdd, left_error, dropped)
             return code.op(Op.FConvert, result.type, left_error)
         right = code.value(instruction.inputs[1])
