@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gpusonde.analysis.comparison.tolerance import Tolerance
-from gpusonde.api.traces import PathName
+from gpusonde.api.paths import PathName
 from gpusonde.cases.contents import Contents, Pieces
 from gpusonde.cases.reading import read_case
 from gpusonde.cases.variables import Variable, variables_of

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from gpusonde.api.cases import Case, open_case
 from gpusonde.api.observing import Invocation, invocation
-from gpusonde.api.traces import PathName
+from gpusonde.api.paths import PathName
 from gpusonde.collector.remote.client import CallJob, run_remotely
 from gpusonde.errors import Error
 from gpusonde.events.launch_filter import LaunchFilter

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from typing_extensions import Unpack
 
-from gpusonde.api.traces import PathName, Trace
+from gpusonde.api.paths import PathName
+from gpusonde.api.traces import Trace
 from gpusonde.collector.observing import TraceRequest
 from gpusonde.collector.remote.client import Claim, RemoteCollector, RunJob, run_remotely
 from gpusonde.errors import Error

@@ -31,6 +31,7 @@ from gpusonde.analysis.shaders import SavedShader, named_shaders, only_shader, s
 from gpusonde.analysis.unshown import unshown_messages
 from gpusonde.analysis.verdicts import possible_checks, verdicts
 from gpusonde.api.message_set import MessageSet
+from gpusonde.api.paths import PathName
 from gpusonde.errors import Error
 from gpusonde.events.checks import parse_checks
 from gpusonde.events.launch_filter import LaunchFilter
@@ -48,7 +49,6 @@ from gpusonde.report.verdicts import distinct_texts
 from gpusonde.request.reading import suppressions_in
 from gpusonde.trace.reader import TraceReader
 
-PathName = str | os.PathLike[str]
 _SHOWN_ROWS = 60
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -66,6 +66,12 @@ def compute_interface(module: Module, entry: str, constants: dict[int, bytes]) -
     raise Error(f"the shader has no compute entry point called {entry!r}")
 
 
+# `verify` gets a few kernels again and again, and a module keeps its analyses.
+@lru_cache(maxsize=32)
+def _parsed(code: bytes) -> Module:
+    return Module(code)
+
+
 @dataclass
 class Contents:
     manifest: Manifest
@@ -79,7 +85,7 @@ class Contents:
 
     @cached_property
     def interface(self) -> Demands:
-        return compute_interface(Module(self.code), self.manifest.entry, self.constants)
+        return compute_interface(_parsed(self.code), self.manifest.entry, self.constants)
 
     @property
     def size(self) -> int:

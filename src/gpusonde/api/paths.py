@@ -1,0 +1,3 @@
+import os
+
+PathName = str | os.PathLike[str]
