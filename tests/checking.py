@@ -8,7 +8,7 @@ import pytest
 from building import compute
 from running import execute, run_compute
 
-CHECKS = ["bounds", "races", "uninit", "barrier", "arithmetic", "loops", "hazards"]
+CHECKS = ["bounds", "races", "uninit", "barrier", "arithmetic", "subgroups", "loops", "hazards"]
 MATRICES = {"with": "matrix", "memory_model": 1}
 _MATRIX_PRELUDE = """#pragma use_vulkan_memory_model
 #extension GL_KHR_cooperative_matrix : require
@@ -16,6 +16,7 @@ _MATRIX_PRELUDE = """#pragma use_vulkan_memory_model
 #define TILE coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>
 #define ROWS gl_CooperativeMatrixLayoutRowMajor
 """
+BALLOTS = "#extension GL_KHR_shader_subgroup_ballot : require\n"
 SUBGROUPS = "#extension GL_KHR_shader_subgroup_basic : require\n"
 
 

@@ -17,6 +17,7 @@ _CHAINED_FEATURES = (
     "robustBufferAccess2",
     "robustImageAccess",
     "robustImageAccess2",
+    "separateDepthStencilLayouts",
     "pipelineRobustness",
     "nullDescriptor",
 )

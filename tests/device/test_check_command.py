@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 from building import compute
-from checking import CHECKS
+from checking import BALLOTS, CHECKS
 from finding import check, headlines, program
 from running import GPUSONDE, cli, command, execute, started
 
@@ -29,14 +29,20 @@ if (dispatch == 4) { cell = i; barrier(); data[8 + i] = cell; }
 if (dispatch == 5 && i == 1) data[4] = unset + i;
 if (dispatch == 6 && i < 2) barrier();
 if (dispatch == 7 && i == 2) data[5] = 7 / none;
-if (dispatch == 8 && i == 3) for (uint n = none; n < 300; n++) data[6] += n;
-if (dispatch == 9 && i == 0) data[7] = 1;"""
+if (dispatch == 8 && i == 1) data[12] = subgroupBroadcast(i, 0);
+if (dispatch == 9 && i == 3) for (uint n = none; n < 300; n++) data[6] += n;
+if (dispatch == 10 && i == 0) data[7] = 1;"""
 ALL = ["assert", "nan", "inf", *CHECKS]
 
 
 def with_every_bug(*flags):
     return program(
-        EVERY_BUG, *flags, size=4, declarations="shared uint cell;", dispatches=10, twice=1
+        EVERY_BUG,
+        *flags,
+        size=4,
+        declarations=BALLOTS + "shared uint cell;",
+        dispatches=11,
+        twice=1,
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from building import PROGRAMS, compute, shader
-from checking import CHECKS, optimised, written
+from checking import BALLOTS, CHECKS, optimised, written
 from running import cli, command, execute, faults, observe
 from textbook import KERNELS
 
@@ -20,12 +20,21 @@ s[0] = i;
 uint unset; data[i] = unset;
 data[i] = 7 / i;
 for (uint n = 0; n < 20 + i; n++) atomicAdd(data[9], 1);
-if (i == 0) barrier();"""
-LINES = {"bounds": 1, "races": 2, "uninit": 3, "arithmetic": 4, "loops": 5, "barrier": 6}
+if (i == 0) barrier();
+if (i == 1) data[10] = subgroupBroadcast(i, 0);"""
+LINES = {
+    "bounds": 1,
+    "races": 2,
+    "uninit": 3,
+    "arithmetic": 4,
+    "loops": 5,
+    "barrier": 6,
+    "subgroups": 7,
+}
 
 
 def with_every_bug(**settings):
-    code = compute(EVERY_BUG, size=2, declarations="shared uint s[1];")
+    code = compute(EVERY_BUG, size=2, declarations=BALLOTS + "shared uint s[1];")
     return command("compute", shader=code, bytes=64, name="faulty", **settings)
 
 

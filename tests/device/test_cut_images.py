@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+from building import compile_source
 from cutting import cut, kernel, refusal, replay, words
 from descriptor_scripts import printed, scripted
 
 # Vulkan's enumerants, as programs/texture_verbs.h takes them.
 R32UI, RGBA8UI, RGBA8, D32, D16, D32_S8 = 98, 41, 37, 126, 124, 130
 LINE, VOLUME, CUBE, ARRAY = 0, 2, 3, 5
-GENERAL, DEPTH_READ_ONLY = 1, 4
+GENERAL, DEPTH_READ_ONLY, DEPTH_ALONE = 1, 4, 1000241001
 SAMPLED_AND_STORAGE = 0xC
 MUTABLE_FORMAT, CUBE_COMPATIBLE = 0x8, 0x10
 TARGET = "layout(binding = 0) buffer Target { uint target[]; };"
@@ -81,6 +82,20 @@ def test_samplers_keep_their_filters_and_modes(is_immutable):
     assert words(case.outputs["target"][:2]) == [150, 200]
 
 
+@pytest.mark.driver_independent
+def test_a_texture_and_its_own_sampler_are_decompiled_to_glsl_that_compiles():
+    source = f"""#version 460
+    {TARGET} layout(binding = 1) uniform utexture2D picture;
+    layout(binding = 2) uniform sampler own;
+    void main() {{ target[0] = textureLod(usampler2D(picture, own), vec2(0.3), 0).x; }}"""
+    script = f"""buffer counted 4096 fill=index; buffer b 32; sampler n
+    texture t counted format={R32UI}; subview v t; setlayout l 0:storage 1:sampled 2:sampler
+    layout p l; set s l; write s 0 b; write s 1 v; write s 2 n
+    pipeline k p {compile_source("test.comp", source, "-g0")}
+    use k; bind p 0 s; dispatch; submit"""
+    replay(cut(scripted(script))[0], shader="case/shader.comp")
+
+
 def test_depth_images_are_held():
     case = run_twice(
         """target[0] = uint(texelFetch(wide, ivec2(1, 0), 0).r * 100);
@@ -139,6 +154,20 @@ def test_one_aspect_of_a_depth_and_stencil_image_is_held():
     assert words(case.outputs["target"][:2]) == [75, 2]
 
 
+@pytest.mark.newer_vulkan
+def test_a_depth_with_a_layout_of_its_own_leaves_the_stencil_alone():
+    case = run_twice(
+        "target[0] = uint(texelFetch(depth, ivec2(1, 0), 0).r * 100);",
+        "layout(binding = 1) uniform texture2D depth;",
+        f"""buffer depths 8; fill depths 0.25 0.75
+        texture t depths format={D32_S8} aspect=2 width=2 height=1 usage=0x24 layout={DEPTH_ALONE}
+        subview depth t""",
+        ["sampled"],
+        ["depth"],
+    )
+    assert words(case.inputs["depth"]) == [0.25, 0.75]
+
+
 def test_views_of_one_image_may_differ_in_format_and_leave_gaps():
     mutable = f"format={R32UI} flags={MUTABLE_FORMAT}"
     case = run_twice(
@@ -159,11 +188,12 @@ def test_views_of_one_image_may_differ_in_format_and_leave_gaps():
 
 @pytest.mark.driver_independent
 @pytest.mark.newer_vulkan
-def test_a_partially_bound_array_of_images_in_unknown_layouts_is_refused():
+@pytest.mark.parametrize(("flag", "why"), [("p", "partially bound"), ("u", "after it is bound")])
+def test_an_array_of_images_in_unknown_layouts_is_refused(flag, why):
     declarations = TARGET + "layout(binding = 1) uniform utexture2D all_[2];"
     code = kernel("target[0] = texelFetch(all_[0], ivec2(0), 0).x;", declarations, size=1)
     script = f"""buffer counted 4096 fill=index; buffer b 32
     texture t counted format={R32UI}; subview own t
-    setlayout l 0:storage 1:sampled:2:p; layout p l; set s l; write s 0 b; write s 1 own
+    setlayout l 0:storage 1:sampled:2:{flag}; layout p l; set s l; write s 0 b; write s 1 own own
     pipeline add p {code}; use add; bind p 0 s; dispatch; submit"""
-    assert "binding 1 is partially bound, so the layouts" in refusal(scripted(script))
+    assert f"{why}, so the layouts" in refusal(scripted(script))

@@ -76,6 +76,20 @@ def test_a_launch_whose_number_was_not_foreseen_takes_a_second_run():
     assert printed(result, "b") == [words(COUNT * 2 + 210)] * 2
 
 
+def lingering(program):
+    """It runs on until it is stopped, and then exits with 0."""
+    return ["sh", "-c", 'trap "exit 0" TERM; "$@"; while :; do sleep 0.1; done', "-", *program]
+
+
+@pytest.mark.driver_independent
+def test_a_miss_is_told_while_the_program_runs_and_a_stop_is_final():
+    with started("cut", "--launch", 2, "--", *lingering(reordered())) as process:
+        assert any("if the program ends by itself" in each for each in process.stderr)
+        process.terminate()
+        assert AGAIN not in process.communicate()[1]
+    assert process.returncode == 125
+
+
 @pytest.mark.driver_independent
 def test_the_api_makes_the_second_run_too():
     assert_adds(gpusonde.cut(reordered(), "case", launch=2), 1, 200, 10)

@@ -59,6 +59,12 @@ def test_an_edited_shader_differs_in_its_elements(case):
     ]
 
 
+def test_a_replay_that_compares_nothing_ends_well_with_other_outputs(case):
+    other = written(source("target[i] = 77;"))
+    result = cli("replay", case.path, "--shader", other, "--no-compare")
+    assert (result.status, result.stdout[:12]) == (0, "ran launch 2")
+
+
 def test_the_source_of_a_case_replays_as_its_shader_does(case):
     assert ADDS in (case.path / "shader.comp").read_text()
     replay(case, shader=case.path / "shader.comp")

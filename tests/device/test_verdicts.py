@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from building import TESTS, compute, shader
+from checking import BALLOTS
 from checking import CHECKS as SANITIZER_CHECKS
 from running import GPUSONDE, cli, command, execute, faults, run_compute, started, wait_for
 
@@ -31,12 +32,13 @@ if (submit == 1) {
     for (uint n = 0; n < 5000; n++) debugPrintfEXT("%u", n);
     uint unset; s = i; data[4] = unset; data[5] = data[data.length()] / data[1];
     if (i == 0) barrier();
+    if (i == 1) data[6] = subgroupBroadcast(i, 0);
 }"""
 SOUND = 'data[2] = floatBitsToUint(sqrt(float(data[1]))); if (submit == 9) debugPrintfEXT("x");'
 
 
 def buggy_shader():
-    return compute(BUGS, size=2, declarations="shared uint s;")
+    return compute(BUGS, size=2, declarations=BALLOTS + "shared uint s;")
 
 
 def buggy(**settings):

@@ -232,3 +232,15 @@ def test_no_process_is_left_behind(ending):
         run.communicate("\n")
         assert run.returncode == {None: 0, signal.SIGINT: 125, signal.SIGKILL: -9}[ending]
         wait_for(lambda: not processes_with(mark))
+
+
+@independent
+@pytest.mark.parametrize(("empty", "status"), [(1, 0), (8, 125)])
+def test_empty_indirect_launches_do_not_stand_for_the_later_ones(empty, status):
+    launches = "indirect sizes;" * empty + "indirect sizes+16"
+    program = scripted(
+        f"""{SET_UP}; buffer sizes 32; fill sizes 0 1 1 0 1 1 1 0
+        pipeline scale l {scale()}; use scale; bind l 0 one; {launches}; submit"""
+    )
+    text = verify(program, status=status).stdout
+    assert ("that were taken are empty" if status else "2 launches of 1 kernel agree") in text

@@ -6,6 +6,7 @@ all passes, so only one case of immediate records and one of deferred reports ha
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from gpusonde.passes.watches.condition import parse_condition
 
 INPUTS = Path(__file__).with_name("inputs")
 SNAPSHOTS = Path(__file__).with_name("snapshots")
+BALLOTS = frozenset(["ballots in compute"])
 SQRT_ORDINAL = 39  # in buffer.spvasm
 
 
@@ -48,6 +50,7 @@ CASES = {
     "loops": Case("workgroup", check("loops")),
     "races": Case("workgroup", check("races")),
     "races_on_buffers": Case("buffer", check("races")),
+    "subgroups": Case("shuffle", replace(check("subgroups"), features=BALLOTS)),
     "uninit": Case("workgroup", check("uninit")),
     "uninit_buffer": Case("buffer", check("uninit")),
 }

@@ -16,6 +16,7 @@ static void upload_texture(const Object *made, const VkImageCreateInfo *info, Vk
     VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     bool has_both =
         made->format >= VK_FORMAT_D16_UNORM_S8_UINT && made->format <= VK_FORMAT_D32_SFLOAT_S8_UINT;
+    has_both &= made->layout != VK_IMAGE_LAYOUT_DEPTH_READ_ONLY_OPTIMAL;
     VkImageAspectFlags aspects =
         has_both ? VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT : made->aspect;
     VkImageMemoryBarrier change = {

@@ -185,3 +185,19 @@ def test_a_difference_has_its_field_its_counts_and_its_first_elements():
 def test_which_atomics_make_results_depend_on_order(body, expected, flag):
     code = code_of("layout(binding = 0) buffer B { uint data[]; };", body, flag)
     assert FittingTolerance(case_of(code, NUMBERS)).depends_on_order == expected
+
+
+def test_a_few_large_values_do_not_excuse_the_rest():
+    recorded = changed(np.full(256, 1e-3, "f4"), slice(0, 8), np.arange(1, 9) * 1e3)
+    assert places(shader("float"), recorded, changed(recorded, 100, 0.5)) == [100]
+
+
+def test_flags_that_all_flip_are_no_rounding():
+    recorded = np.arange(4, dtype="i4") % 2
+    assert places(shader("int", "int(sin(i) + 1)"), recorded, 1 - recorded) == [0, 1, 2, 3]
+
+
+def test_a_nan_is_shown_ahead_of_small_differences():
+    replayed = changed(NUMBERS + 1, 200, np.nan)
+    [own] = found(shader("float"), NUMBERS, replayed, Tolerance())
+    assert (own.non_finite, own.elements[0].place, own.elements[1].place) == (1, (200,), (0,))

@@ -104,6 +104,7 @@ typedef struct {
     uint32_t family_count, queue_count;
     /* Whether its queue families with compute alone have launch words of their own. */
     bool has_second_bank;
+    bool changes_subgroup_size;
     uint32_t shared_banks; /* a bit for each that several queues may use */
     /* Of all the families that the device has, where `families` are those in use. */
     VkQueueFamilyProperties *family_properties;

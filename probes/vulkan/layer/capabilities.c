@@ -14,10 +14,6 @@ static VkPhysicalDeviceSubgroupProperties subgroup_properties(const Device *devi
     return subgroups;
 }
 
-uint32_t capabilities_subgroup_size(const Device *device) {
-    return subgroup_properties(device).subgroupSize;
-}
-
 static void send_capability(const Device *device, const char *name) {
     connection_send(MESSAGE_CAPABILITY, &(DeviceKey){device->dispatch.device_id}, sizeof(DeviceKey),
                     name, strlen(name));

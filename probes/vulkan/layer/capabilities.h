@@ -27,5 +27,3 @@ void capabilities_report(const Device *device, const VkDeviceCreateInfo *info);
 /* Names the stages in which the ring's writer may use subgroup ballots. Vulkan 1.0 has none. */
 void capabilities_report_ballots(const Device *device);
 void capabilities_report_atomics(const Device *device);
-/* 0 in Vulkan 1.0. */
-uint32_t capabilities_subgroup_size(const Device *device);

@@ -20,6 +20,7 @@
 #include "vulkan/ring/workspace.h"
 #include "vulkan/shaders/kernels.h"
 #include "vulkan/shaders/modules.h"
+#include "vulkan/shaders/subgroup_sizes.h"
 
 /* Such commands name a pipeline by the program's own handle, so no twin may be bound for it. */
 static bool generates_commands(const VkDeviceCreateInfo *info) {
@@ -83,11 +84,13 @@ static VkResult create_below(Device *device, const VkDeviceCreateInfo *asked, bo
     links->link = link->next;
     Arena arena = {0};
     VkDeviceCreateInfo info = *asked;
+    device->changes_subgroup_size = false;
     if (for_printing)
         features_enable(device, &arena, &info);
     if (device->printing.obstacle.problem) {
         info = *asked;
-        device->work.can_calibrate = device->printing.has_long_atomics = false;
+        device->work.can_calibrate = device->printing.has_long_atomics =
+            device->changes_subgroup_size = false;
     }
     PFN_vkCreateDevice create =
         (PFN_vkCreateDevice)link->get_instance_proc(instance, "vkCreateDevice");
@@ -140,10 +143,16 @@ static void announce(Device *device, const VkDeviceCreateInfo *info, uint64_t du
                     strlen(properties->deviceName));
     if (settings.shares_memory)
         identity_report_device(device);
+    uint32_t subgroup_size = device->changes_subgroup_size
+                                 ? settings.subgroup_size
+                                 : subgroup_size_usual(device->instance, device->physical);
+    if (settings.subgroup_size && settings.subgroup_size != subgroup_size)
+        connection_report(PROBLEM_NO_SUBGROUP_SIZE, id, settings.subgroup_size);
     if (settings.cuts)
-        call_subgroup_size(&device->calls, capabilities_subgroup_size(device));
+        call_subgroup_size(&device->calls, subgroup_size);
     emit_device(id, properties->apiVersion, sizes.maxMemoryAllocationSize, buffers.maxBufferSize,
-                properties->limits.maxMemoryAllocationCount, duration, properties->deviceName);
+                properties->limits.maxMemoryAllocationCount, subgroup_size, duration,
+                properties->deviceName);
     for (uint32_t index = 0; index < info->enabledExtensionCount; index++)
         emit_device_extension(id, info->ppEnabledExtensionNames[index]);
     memory_report_heaps(device, settings.budgets);

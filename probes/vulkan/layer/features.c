@@ -2,6 +2,7 @@
 
 #include "vulkan/core/chain.h"
 #include "vulkan/layer/known_drivers.h"
+#include "vulkan/shaders/subgroup_sizes.h"
 
 #define VERTEX_PIPELINE_STAGES                                                                     \
     (VK_SHADER_STAGE_VERTEX_BIT | VK_SHADER_STAGE_TESSELLATION_CONTROL_BIT |                       \
@@ -224,6 +225,26 @@ static bool enable_long_atomics(Request *request) {
     return (request->info->pNext = copy(request, &added, sizeof added));
 }
 
+static bool enable_subgroup_sizes(Request *request) {
+    VkStructureType core = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES;
+    VkStructureType own = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES;
+    const Device *device = request->device;
+    /* Both that version and that extension promise the feature. */
+    if (!subgroup_size_can_change(device->instance, device->physical) ||
+        !use_extension(request, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3))
+        return false;
+    if (find(request, core))
+        return switch_on(request, core,
+                         offsetof(VkPhysicalDeviceVulkan13Features, subgroupSizeControl));
+    if (find(request, own))
+        return switch_on(
+            request, own,
+            offsetof(VkPhysicalDeviceSubgroupSizeControlFeatures, subgroupSizeControl));
+    VkPhysicalDeviceSubgroupSizeControlFeatures added = {own, (void *)request->info->pNext,
+                                                         .subgroupSizeControl = VK_TRUE};
+    return (request->info->pNext = copy(request, &added, sizeof added));
+}
+
 /* Protected work may not write to the ring, and the host could not read a protected one. */
 static bool has_protected_queue(const VkDeviceCreateInfo *info) {
     for (uint32_t index = 0; index < info->queueCreateInfoCount; index++)
@@ -277,6 +298,7 @@ void features_enable(Device *device, Arena *arena, VkDeviceCreateInfo *info) {
         if (settings.lists_buffers)
             enable_non_uniform(&request);
         device->printing.has_long_atomics = settings.stamps && enable_long_atomics(&request);
+        device->changes_subgroup_size = enable_subgroup_sizes(&request);
         device->printing.has_coherent_memory = enable_coherent_memory(&request);
         device->work.can_calibrate = settings.timing && enable_calibration(&request);
         info->ppEnabledExtensionNames = request.extensions.names;

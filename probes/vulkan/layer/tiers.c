@@ -12,7 +12,7 @@ extern const Hook bindable_hooks[], layout_hooks[], write_hooks[], bind_hooks[],
     memory_bind_hooks[], descriptor_byte_hooks[], descriptor_read_hooks[], transfer_access_hooks[],
     indirect_hooks[], barrier_hooks[], host_order_hooks[];
 extern const Hook recording_hooks[], render_pass_hooks[], launch_hooks[], submit_hooks[],
-    turn_hooks[], bracket_hooks[], copy_source_hooks[], held_object_hooks[];
+    turn_hooks[], bracket_hooks[], copy_source_hooks[], held_object_hooks[], subgroup_size_hooks[];
 extern const Hook module_hooks[], recipe_hooks[], pipeline_hooks[], shader_object_hooks[],
     pacing_hooks[], workspace_hooks[], attachment_hooks[];
 extern const Hook allocation_fill_hooks[], bind_fill_hooks[], device_fill_hooks[];
@@ -27,9 +27,9 @@ static const Hook *const state[] = {
     indirect_hooks,    barrier_hooks,         host_order_hooks,      NULL};
 static const Hook *const fills[] = {allocation_fill_hooks, bind_fill_hooks, device_fill_hooks,
                                     NULL};
-static const Hook *const launches[] = {recording_hooks,   render_pass_hooks, launch_hooks,
-                                       submit_hooks,      turn_hooks,        bracket_hooks,
-                                       copy_source_hooks, held_object_hooks, NULL};
+static const Hook *const launches[] = {
+    recording_hooks, render_pass_hooks, launch_hooks,      submit_hooks,        turn_hooks,
+    bracket_hooks,   copy_source_hooks, held_object_hooks, subgroup_size_hooks, NULL};
 static const Hook *const printing[] = {module_hooks,        recipe_hooks, pipeline_hooks,
                                        shader_object_hooks, pacing_hooks, workspace_hooks,
                                        attachment_hooks,    NULL};

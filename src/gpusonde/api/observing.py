@@ -15,6 +15,7 @@ from typing_extensions import Unpack
 
 from gpusonde.api.paths import PathName
 from gpusonde.api.traces import Trace
+from gpusonde.client import lavapipe
 from gpusonde.collector.observing import TraceRequest
 from gpusonde.collector.remote.client import Claim, RemoteCollector, RunJob, run_remotely
 from gpusonde.errors import Error
@@ -131,6 +132,7 @@ def capture_without_warning_of(
         collector, trace = _own_collector(_options(keywords)), _new_trace(path)
         trace._suppressions = suppressions
         protect_inputs(trace.path, [each.file for each in collector.options.replacements])
+        os.environ.update(lavapipe.settings_for(collector.options.subgroup_size, os.environ))
         late_starts = observe_this_process(collector.socket_name)
         for reason in late_starts:
             warnings.warn(f"gpusonde: {reason}", RuntimeWarning, stacklevel=3)

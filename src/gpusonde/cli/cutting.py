@@ -39,6 +39,7 @@ def choosing_options(launch_help: str, kernel_help: str) -> Decorator:
         own("launch", launch_help),
         own("kernel", kernel_help),
         parameters.table_option("replace"),
+        parameters.table_option("subgroup_size"),
         click.option(_UNFORESEEN, hidden=True, default="[]"),
     )
 
@@ -50,6 +51,7 @@ def make_job(
     launch: Span | None,
     kernel: tuple[str, ...],
     replace: Sequence[tuple[str, str]],
+    subgroup_size: int | None,
     unforeseen: str,
 ) -> Job:
     require_probes()
@@ -59,7 +61,16 @@ def make_job(
 
     places = frozenset(RecordedAt(*each) for each in json.loads(unforeseen))
     wanted, replacements = LaunchFilter(kernel, launch), load_replacements(replace)
-    return Job(command, starting_environment(), wanted, folder, force, replacements, places)
+    return Job(
+        command,
+        starting_environment(),
+        wanted,
+        folder,
+        force,
+        replacements,
+        subgroup_size or 0,
+        places,
+    )
 
 
 def finish_run(job: Job, ended: Ended) -> None:

@@ -57,6 +57,7 @@ class Program:
         self.has_descendants = True
         # Set when the user asks for an end and the program is no longer there to be asked.
         self.interrupted = False
+        self.was_asked_to_stop = False
         if not command[0]:
             raise LaunchError(
                 "the program's name is empty; check the variable it came from", NOT_FOUND
@@ -115,6 +116,7 @@ class Program:
     def _forward_signals(self, on_change: Callable[[], None]) -> None:
         while True:
             info = signal.sigwaitinfo(FORWARDED)
+            self.was_asked_to_stop |= info.si_signo in STOPPING
             if self.status is None:
                 has_it = shares_our_group(self.process) and self._witness.saw(info.si_signo)
                 if not has_it and info.si_pid != self.process:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from gpusonde.client import lavapipe
 from gpusonde.collector.control import Server
 from gpusonde.collector.program import Program
 from gpusonde.events import codes
@@ -47,6 +48,7 @@ def run_program(
 ) -> int | None:
     """Returns the program's status, or None if it was left running."""
     server, with_probes = Server(), dict(environment)
+    with_probes |= lavapipe.settings_for(options.subgroup_size, environment)
     enable_probes(with_probes, server.name)
     program = Program(command, with_probes)
     # Only now, so that the program loads its libraries meanwhile.
@@ -72,6 +74,8 @@ def run_program(
         collector.sink.allow_helpers(False)
         _wait_for_children(collector, program, wish)
     collector.finish()
+    if program.was_asked_to_stop:
+        collector.sink.stopped_by_user()
     if program.killed_by:
         collector.sink.notice(codes.PROGRAM_KILLED(number=program.killed_by))
     code = -program.killed_by if program.killed_by else program.status or 0

@@ -8,7 +8,7 @@ from functools import partial
 
 from gpusonde.doctor.conformance.job import GROUP_SIZE
 from gpusonde.doctor.shader_builder import ShaderBuilder
-from gpusonde.spirv.ir.spec import MemorySemantics, Op, Scope, StorageClass
+from gpusonde.spirv.ir.spec import Capability, MemorySemantics, Op, Scope, StorageClass
 from gpusonde.spirv.ir.values import UInt
 
 LAST = GROUP_SIZE - 1
@@ -92,3 +92,14 @@ def count(shader: ShaderBuilder, own: UInt) -> UInt:
     with shader.count_up(counter, own):
         pass
     return counter.load()
+
+
+def read_inactive_lane(shader: ShaderBuilder, own: UInt) -> UInt:
+    """Invocation 5 alone reads lane 2, which is not its own in a subgroup of any size."""
+    shader.editor.require_version(1, 3)
+    shader.editor.require_capability(Capability.GroupNonUniform)
+    shader.editor.require_capability(Capability.GroupNonUniformBallot)
+    result, scope = shader.local(0), shader.word(Scope.Subgroup)
+    with shader.when(own == 5):
+        result.store(shader.uint(Op.GroupNonUniformBroadcast, scope, own, shader.word(2)))
+    return result.load()

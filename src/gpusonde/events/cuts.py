@@ -52,10 +52,11 @@ class CutLaunch:
 
 @dataclass
 class PassedOver:
-    """Of one process, when it ends."""
+    """Of one process, when it ends or has nothing more to give."""
 
     launches: int = 0  # all that it submitted
     kernels: set[str] = field(default_factory=set)  # of its dispatches
+    indirect_kernels: set[str] = field(default_factory=set)  # with such a dispatch left out
     # The launches that passed the filter and are no dispatches: how many, and the first.
     others: int = 0
     first_other: str = ""

@@ -60,6 +60,7 @@ class Device:
     largest_buffer: Limit = Limit("", 0)  # noqa: RUF009
     # Whether the making and the end of its buffers and images were followed.
     has_resources: bool = False
+    subgroup_size: int = 0  # of its compute shaders, unless a pipeline requires another
 
     @property
     def lacks_resources(self) -> bool:

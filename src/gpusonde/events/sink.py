@@ -72,6 +72,9 @@ class Sink:
 
     def passed_over(self, launches: PassedOver) -> None: ...
 
+    def stopped_by_user(self) -> None:
+        """After the program's end, if a signal had asked for it."""
+
     def notice(self, notice: Notice) -> None: ...
 
     def progress(self, text: str) -> None:
@@ -121,6 +124,7 @@ class Broadcast(Sink):
     log = _to_each_sink(Sink.log)
     cut = _to_each_sink(Sink.cut)
     passed_over = _to_each_sink(Sink.passed_over)
+    stopped_by_user = _to_each_sink(Sink.stopped_by_user)
     notice = _to_each_sink(Sink.notice)
     progress = _to_each_sink(Sink.progress)
     tick = _to_each_sink(Sink.tick)

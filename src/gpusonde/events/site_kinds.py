@@ -114,6 +114,11 @@ BARRIER = _check(
 ARITHMETIC = _check(
     "arithmetic", "undefined arithmetic", "a shader's arithmetic had no defined result"
 )
+SUBGROUPS = _check(
+    "subgroups",
+    "misuse of a subgroup",
+    "a shader relied on invocations that were absent, or that held something else",
+)
 LOOPS = _check("loops", "runaway loop", "a shader's loop passed the limit of turns")
 HAZARDS = CHECK_KINDS["hazards"] = replace(
     _check("hazards", "hazard", "nothing ordered two commands that share memory"),

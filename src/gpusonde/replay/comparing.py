@@ -43,7 +43,8 @@ class Difference:
     count: int  # of the elements that differ
     total: int
     largest: float  # among those that are finite on both sides, or NaN
-    elements: tuple[Element, ...]  # the first few
+    non_finite: int  # how many are not
+    elements: tuple[Element, ...]  # the first few, of which those that are not finite lead
 
 
 def is_identical(contents: Contents, outputs: Pieces) -> bool:
@@ -124,7 +125,9 @@ def _difference(name: str, binding: str, values: Values, is_different: np.ndarra
     with np.errstate(invalid="ignore", over="ignore"):
         errors = np.abs(recorded.astype(np.float64) - replayed.astype(np.float64))
     errors = errors[np.isfinite(errors)]
-    firsts = np.flatnonzero(is_different)[:_MOST_SHOWN]
+    is_finite = np.isfinite(recorded) & np.isfinite(replayed)
+    shown = np.argsort(is_finite, kind="stable")[:_MOST_SHOWN]
+    firsts = np.flatnonzero(is_different)[shown]
     places = (tuple(map(int, np.unravel_index(each, is_different.shape))) for each in firsts)
     return Difference(
         variable=name,
@@ -133,5 +136,6 @@ def _difference(name: str, binding: str, values: Values, is_different: np.ndarra
         count=len(recorded),
         total=is_different.size,
         largest=float(errors.max()) if len(errors) else np.nan,
-        elements=tuple(map(Element, places, recorded, replayed)),
+        non_finite=int(np.count_nonzero(~is_finite)),
+        elements=tuple(map(Element, places, recorded[shown], replayed[shown])),
     )

@@ -1,12 +1,12 @@
 """Finds the device to replay on."""
 
 import os
-import platform
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from gpusonde.cases.manifest import Device
+from gpusonde.client import lavapipe
 from gpusonde.client.features import Offer
 from gpusonde.client.ffi import VulkanError
 from gpusonde.client.instance import DeviceFacts, Instance
@@ -16,9 +16,6 @@ _CHOOSERS_OF_DRIVERS = (
     *("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES"),
     *("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"),
 )
-# lavapipe has one size of subgroup, which follows from this number of bits.
-_LAVAPIPE_WIDTH, _LAVAPIPE_SIZES, _LANE_BITS = "LP_NATIVE_VECTOR_WIDTH", (4, 8, 16), 32
-_USUAL_LAVAPIPE_SIZE = 8 if platform.machine() == "x86_64" else 4
 # What users call a driver, and what it calls itself.
 _NICKNAMES = {"lavapipe": "llvmpipe", "lvp": "llvmpipe", "anv": "intel open-source"}
 
@@ -39,12 +36,7 @@ class Devices:
     def __init__(self, on: str | None, subgroup_size: int, is_reference: bool) -> None:
         """`on` is part of a name, or a manifest. A reference is a CPU driver by default."""
         self._is_reference = is_reference
-        settings: dict[str, str | None] = {}
-        if subgroup_size in _LAVAPIPE_SIZES:
-            settings[_LAVAPIPE_WIDTH] = str(subgroup_size * _LANE_BITS)
-            if subgroup_size != _USUAL_LAVAPIPE_SIZE or _LAVAPIPE_WIDTH in os.environ:
-                # lavapipe 22.3 would take the code of one width from its cache for another.
-                settings["MESA_SHADER_CACHE_DISABLE"] = "true"
+        settings: dict[str, str | None] = {**lavapipe.settings_for(subgroup_size, os.environ)}
         self._settings = settings
         every_driver = settings | dict.fromkeys(_CHOOSERS_OF_DRIVERS)
         if on and (on.lower().endswith(".json") or Path(on).is_file()):
@@ -114,8 +106,8 @@ def _absence(on: str | None, is_reference: bool, seen: list[str]) -> str:
     if on and seen:
         return f"no device is called {on!r}; give a driver's manifest, or a part of one of: {known}"
     if is_reference and not on:
-        lavapipe = "lavapipe (on Debian, apt install mesa-vulkan-drivers)"
-        return f"there is no CPU driver to compare with; install {lavapipe}, or give --on"
+        driver = "lavapipe (on Debian, apt install mesa-vulkan-drivers)"
+        return f"there is no CPU driver to compare with; install {driver}, or give --on"
     return "Vulkan has no device that computes; check the driver with gpusonde doctor"
 
 

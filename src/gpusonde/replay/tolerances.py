@@ -22,6 +22,7 @@ _FILTERED_SHARE = 1e-2
 # Two steps of a float of 10 bits.
 _SMALL_FLOAT_SHARE = 2**-4
 _TYPICAL_PERCENTILE, _TYPICAL_SAMPLES = 90, 1 << 16
+_MOST_ROUNDED_SHARE = 0.25
 _ORDERED_ATOMICS = (Op.AtomicStore, Op.AtomicExchange, Op.AtomicCompareExchange)
 _PACKED_INTEGERS: dict[int, type[np.generic]] = {
     Glsl.PackUnorm4x8: np.uint8,
@@ -71,7 +72,9 @@ class FittingTolerance:
         is_bfloat = values.recorded.itemsize == 2 and (
             self._stores_casts or self._stores(Op.FConvert)
         )
-        is_rounded = is_bfloat or self._stores(Op.ConvertFToS, Op.ConvertFToU)
+        is_rounded = is_bfloat or (
+            self._stores(Op.ConvertFToS, Op.ConvertFToU) and _are_few_off_by_one(values)
+        )
         admitted = _are_within(values, int(is_rounded))
         if values.recorded.itemsize == 4:
             admitted |= self._admits_words(values)
@@ -176,14 +179,30 @@ class FittingTolerance:
 
 
 def _typical_size(values: Values) -> float:
-    """A mask, such as -1e9, says nothing of how large the other values are, so it counts once."""
-    is_stored = (values.recorded != values.before) | (values.replayed != values.before)
-    stored = values.recorded[is_stored & np.isfinite(values.recorded)]
+    """Neither one large value in many places, as a mask's -1e9, nor a few large ones may set it."""
+    stored = values.recorded[_are_stored(values) & np.isfinite(values.recorded)]
+    stored = stored[stored != 0]
     if len(stored) > _TYPICAL_SAMPLES:
         stored = np.random.default_rng(0).choice(stored, _TYPICAL_SAMPLES)
-    sizes = np.unique(np.abs(stored)).astype(np.float64)
+    sizes = np.abs(stored).astype(np.float64)
     sizes = sizes[sizes < float(np.finfo(stored.dtype).max) ** 0.75]
-    return float(np.percentile(sizes, _TYPICAL_PERCENTILE, method="lower")) if len(sizes) else 0
+    if not len(sizes):
+        return 0
+    return min(
+        float(np.percentile(each, _TYPICAL_PERCENTILE, method="lower"))
+        for each in (sizes, np.unique(sizes))
+    )
+
+
+def _are_stored(values: Values) -> np.ndarray:
+    is_stored: np.ndarray = (values.recorded != values.before) | (values.replayed != values.before)
+    return is_stored
+
+
+def _are_few_off_by_one(values: Values) -> bool:
+    """Only a float at an integer's edge converts another way. A flag that flips is no rounding."""
+    count = np.count_nonzero(_are_within(values, 1) & (values.recorded != values.replayed))
+    return bool(count <= max(1, _MOST_ROUNDED_SHARE * np.count_nonzero(_are_stored(values))))
 
 
 def _are_within(values: Values, steps: int | np.ndarray) -> np.ndarray:

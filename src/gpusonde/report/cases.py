@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from gpusonde.cases.manifest import Device
+from gpusonde.cases.manifest import Device, Manifest
 from gpusonde.replay.comparing import Difference
 from gpusonde.replay.devices import is_same_driver
 from gpusonde.replay.replaying import Replayed
@@ -33,6 +33,7 @@ def _launches(count: int) -> str:
 def _difference_lines(found: Sequence[Difference], indent: str) -> Iterator[str]:
     for each in found[:_MOST_VARIABLES]:
         size = "" if math.isnan(each.largest) else f", by at most {each.largest:.3g}"
+        size += f", and {each.non_finite:,} by a NaN or an infinity" if each.non_finite else ""
         counts = f"{each.count:,} of {each.total:,} {each.type} differ{'s' * (each.count == 1)}"
         yield f"{indent}{each.variable} ({each.binding}): {counts}{size}"
         for place, recorded, replayed in each.elements:
@@ -46,6 +47,11 @@ def _subgroup_lines(recorded: Device, own: Device, where: str) -> Iterator[str]:
     sizes = recorded.subgroup_size, own.subgroup_size
     if all(sizes) and sizes[0] != sizes[1]:
         yield f"  subgroup sizes differ: {sizes[0]} in the program, and {sizes[1]} {where}"
+
+
+def run_text(manifest: Manifest, ran: Ran) -> str:
+    first = f"ran launch {manifest.launch} ({manifest.kernel}) on {ran.device}"
+    return _text([first, *(_time_lines(ran) if ran.seconds else ())])
 
 
 def replay_text(replayed: Replayed) -> str:

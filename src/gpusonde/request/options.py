@@ -50,6 +50,7 @@ class Options:
     launch_filter: LaunchFilter = field(default_factory=LaunchFilter)
     sync: bool = False
     dispatch_ids: bool = False
+    subgroup_size: int = 0  # or else the usual one
     selection: EventSelection = field(default_factory=EventSelection)
     inspection: Inspection = field(default_factory=Inspection)
     replacements: tuple[Replacement, ...] = ()
@@ -71,7 +72,8 @@ class Options:
     @property
     def expects_prints(self) -> bool:
         """Whether a run in which no shader has a printf is likely to be a disappointment."""
-        return not (self.replacements or self.selection.timing or self.has_other_purpose)
+        is_changed = self.replacements or self.subgroup_size
+        return not (is_changed or self.selection.timing or self.has_other_purpose)
 
     @property
     def shows_launches(self) -> bool:
@@ -135,6 +137,7 @@ class Options:
         """`environment` is the program's."""
         chooses_driver = (name for name in _DRIVER_VARIABLES if name in environment)
         options = [("--replace", f"{each.name}={each.file}") for each in self.replacements]
+        options += [("--subgroup-size", str(self.subgroup_size))] if self.subgroup_size else []
         options += self._invocation_options()
         digests = self.inspection.digests
         return Plan(
@@ -180,6 +183,7 @@ class Options:
             messages=self.messages,
             shares_memory=self.messages or cuts,
             cuts=cuts,
+            subgroup_size=self.subgroup_size,
             tells_shapes=bool({RACES, HAZARDS} & checks) or cuts,
             first_launch=first_launch,
             last_launch=last_launch,

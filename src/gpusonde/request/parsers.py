@@ -23,6 +23,7 @@ _WATCH = re.compile(r"(.+?)([:#])([0-9]{1,9})(?::(.*))?", re.DOTALL)
 # A kernel may be called module:entry, so only these are taken for a place that was mistyped.
 _MISTYPED = re.compile(r"^$|^[:#]|[:#]$|[:#][-0-9]")
 _VARIABLE = re.compile(r"[^\W\d]\w*(\.\w+|\[[0-9]{1,9}\])*")
+_SUBGROUP_SIZES = [str(1 << bits) for bits in range(8)]
 
 
 def count_from(lowest: int) -> Callable[[str], int]:
@@ -146,3 +147,11 @@ def parse_replacement(text: str, folder: Path = Path()) -> tuple[str, str]:
     if not splits:
         raise ValueError(f"{text!r} is not NAME=FILE, such as d0fba8ed=blur.comp")
     return next((each for each in splits if os.path.lexists(folder / each[1])), splits[0])
+
+
+def parse_subgroup_size(text: str) -> int:
+    if text.strip() not in _SUBGROUP_SIZES:
+        raise ValueError(
+            f"{text!r} is no size of a subgroup; give one of {', '.join(_SUBGROUP_SIZES)}"
+        )
+    return int(text)

@@ -131,7 +131,8 @@ def make_options(
     needs_launches = timing or launch_filter or values["dispatch_ids"]
     needs_messages = shows_messages or is_saved or inspection or checks.fail_on - {LEAK}
     return Options(
-        messages=bool(needs_messages or needs_launches),
+        messages=bool(needs_messages or needs_launches or values["subgroup_size"]),
+        subgroup_size=values["subgroup_size"] or 0,
         inspection=inspection,
         replacements=load_replacements(values["replace"]),
         lists_shaders=is_saved,

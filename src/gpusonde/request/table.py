@@ -101,6 +101,12 @@ class Keywords(TypedDict, total=False):
         Group.COMPARE,
         "Measure each launch on the device, and end with a table of the time by kernel.",
     )]
+    subgroup_size: Annotated[int, Option(
+        Group.COMPARE,
+        "Run compute shaders with subgroups of this size, if the device allows it. "
+        "lavapipe has 4, 8 and 16.",
+        "N", parsers.parse_subgroup_size,
+    )]
 
     kernel: Annotated[str | Sequence[str], Option(
         Group.NARROW,

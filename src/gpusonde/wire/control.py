@@ -117,6 +117,7 @@ class Problem(IntEnum):
     NOT_FILLED = 36
     NO_FOOTPRINTS = 40
     NO_STAMPS = 41
+    NO_SUBGROUP_SIZE = 48
 
 
 class Header(ctypes.Structure):
@@ -147,6 +148,7 @@ class Settings(ctypes.Structure):
         ("messages", _U8),
         ("shares_memory", _U8),
         ("cuts", _U8),
+        ("subgroup_size", _U8),  # or 0 for the usual one
         ("tells_shapes", _U8),
         ("instrument_every_shader", _U8),
         ("replaces", _U8),

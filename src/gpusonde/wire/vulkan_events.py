@@ -19,7 +19,8 @@ EVENTS = (
     Event("instance_extension", _INIT, 2, "text", "instance extension {text}"),
     Event("instance_destroyed", _DEINIT, 1, "", "instance destroyed"),
     Event("device", _DEVICE, 1,
-          "api:version largest_allocation largest_buffer most_allocations duration text",
+          "api:version largest_allocation largest_buffer most_allocations subgroup_size duration "
+          "text",
           "device {device} created in {duration}: {text}, Vulkan {api}"),
     Event("device_extension", _DEVICE, 2, "text", "device {device} extension {text}"),
     Event("heap", _DEVICE, 2, "heap size local:locality budget",

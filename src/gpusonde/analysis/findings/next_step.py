@@ -8,6 +8,8 @@ from gpusonde.shell import command_line
 from gpusonde.wire.ring import Stage
 
 _REPORTS = 100
+# These options change what the program computes.
+_CHANGING = ("--replace", "--subgroup-size")
 
 
 def next_command(record: RunRecord, fired: FiredSite) -> str:
@@ -41,10 +43,10 @@ def cut_command(record: RunRecord, fired: FiredSite) -> str:
 def _on_program(record: RunRecord, words: list[str]) -> str:
     plan = record.coverage.plan_or_default
     given = zip(plan.options[::2], plan.options[1::2], strict=False)
-    replacing = [word for option in given if option[0] == "--replace" for word in option]
+    changes = [word for option in given if option[0] in _CHANGING for word in option]
     # A capture knows only its interpreter's arguments.
     command = () if plan.is_capture else record.command
-    line = command_line([*words, *replacing, "--", *command])
+    line = command_line([*words, *changes, "--", *command])
     # A masked or shortened command would not run as it did. A shell refuses what stands for it.
     return line if command else f"{line} <your command>"
 

@@ -31,7 +31,7 @@ from gpusonde.text import counted
 
 _TABLE_OPTIONS = (
     *("loop_limit", "replace", "kernel", "launch", "frame", "only", "group"),
-    *("suppress", "no_shaders", "ring_size"),
+    *("suppress", "subgroup_size", "no_shaders", "ring_size"),
 )
 _GROUPS = {
     "chosen": Group.FIND,

@@ -49,7 +49,7 @@ def cut(command: tuple[str, ...], output: Path, force: bool, **choices: Any) -> 
     from gpusonde.collector.cutting import cut as cutting
     from gpusonde.collector.run import Wish
 
-    outcome = cutting.cut(job, NoticePrinter(quiet=True), lambda: Wish.GO_ON, _tell)
+    outcome = cutting.cut(job, NoticePrinter(quiet=True), lambda: Wish.GO_ON, _tell, _tell_of_miss)
     if outcome.failure:
         begin_line()
     finish_run(job, outcome.ended)
@@ -57,6 +57,11 @@ def cut(command: tuple[str, ...], output: Path, force: bool, **choices: Any) -> 
     if outcome.failure:
         raise Error(outcome.failure + (f" (it exited with {status})" if status else ""))
     return 0
+
+
+def _tell_of_miss(text: str) -> None:
+    begin_line()
+    say(text)
 
 
 def _tell(saved: Saved) -> None:

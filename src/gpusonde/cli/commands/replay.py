@@ -8,7 +8,7 @@ from gpusonde.cli.comparing import STATUSES, on_option, tolerance_options
 from gpusonde.cli.destination import Destination
 from gpusonde.replay.replaying import compared, run_on
 from gpusonde.replay.shaders import with_shader
-from gpusonde.report.cases import replay_text
+from gpusonde.report.cases import replay_text, run_text
 from gpusonde.text import utf8
 
 
@@ -29,6 +29,9 @@ from gpusonde.text import utf8
     metavar="N",
     help="Then run it N more times, from the same inputs, and give the device's time.",
 )
+@click.option(
+    "--no-compare", is_flag=True, help="Only run it, as for checking a shader that was fixed."
+)
 def replay(
     case: Path,
     rtol: float | None,
@@ -37,6 +40,7 @@ def replay(
     shader: str | None,
     subgroup_size: int | None,
     repeat: int | None,
+    no_compare: bool,
 ) -> int:
     """Run a case without its program, and compare the outputs with those recorded.
 
@@ -48,11 +52,13 @@ def replay(
       gpusonde replay case --shader case/shader.comp --repeat 20
       gpusonde replay case --on lavapipe --rtol 1e-4
       gpusonde check -- gpusonde replay case
+      gpusonde check -- gpusonde replay case --shader fixed.comp --no-compare
     """
     tolerance, contents = Tolerance(rtol or 0, atol or 0), read_case(case)
     if shader is not None:
         contents = with_shader(contents, shader)
-    replayed = compared(contents, run_on(contents, on, subgroup_size, repeat or 0), tolerance)
+    ran = run_on(contents, on, subgroup_size, repeat or 0)
+    replayed = None if no_compare else compared(contents, ran, tolerance)
     with Destination().open() as stream:
-        stream.write(utf8(replay_text(replayed)))
-    return STATUSES[replayed.state]
+        stream.write(utf8(replay_text(replayed) if replayed else run_text(contents.manifest, ran)))
+    return STATUSES[replayed.state] if replayed else 0

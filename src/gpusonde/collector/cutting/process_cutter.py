@@ -7,6 +7,7 @@ from functools import partial
 from gpusonde.collector.control import Connection, Request
 from gpusonde.collector.proofs.target import reported_identity
 from gpusonde.collector.state import CollectorState
+from gpusonde.events.cuts import PassedOver
 from gpusonde.runtimes.kernel_book import KernelBook
 from gpusonde.runtimes.vulkan.bindings.calls import device_of
 from gpusonde.runtimes.vulkan.cutting.device import CuttingDevice, Shared
@@ -94,6 +95,9 @@ class ProcessCutter:
         arming = self._devices[asked.device].arm_snapshots(asked)
         if arming is Arming.FINISHED:
             self._finished.add(asked.device)
+            passed = self._shared.passed
+            self._shared.passed = PassedOver(passed.launches)
+            self._collector.post(partial(self._collector.sink.passed_over, passed))
         self._connection.reply(bytes([arming]))
         if not self._snapshots.are_taken:
             self._collector.post(self.hand_over)

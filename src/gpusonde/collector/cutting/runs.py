@@ -28,6 +28,7 @@ class Job:
     folder: Path | None
     force: bool = False
     replacements: "tuple[Replacement, ...]" = ()
+    subgroup_size: int = 0
     unforeseen: frozenset[RecordedAt] = frozenset()  # from an earlier run
 
 
@@ -36,20 +37,21 @@ class Ended:
     """What is known of the program's run, whatever came of its launches."""
 
     status: int | None = None
+    was_stopped: bool = False
     passed: PassedOver = field(default_factory=PassedOver)
     unforeseen: set[RecordedAt] = field(default_factory=set)
     notices: list[Notice] = field(default_factory=list)
 
     def second_try(self, job: Job) -> frozenset[RecordedAt]:
         """Not empty if another run would get launches that this one missed."""
-        was_stopped = self.status is None or self.status in _STOPPED
+        was_stopped = self.was_stopped or self.status is None or self.status in _STOPPED
         return frozenset(() if job.unforeseen or was_stopped else self.unforeseen)
 
     def why_none(self, job: Job) -> str:
         """For a run in which no dispatch was picked."""
         passed, wanted = self.passed, job.wanted
         if passed.others:
-            return f"{passed.first_other}, and a case is of a dispatch"
+            return why_no_dispatch(passed)
         if not passed.launches:
             obstacle = layer_obstacle(job.environment)
             return obstacle or "the program submitted no launch to a Vulkan device"
@@ -61,6 +63,10 @@ class Ended:
         return (
             f"no kernel{among} fits {' or '.join(wanted.kernels)}; those dispatched are: {kernels}"
         )
+
+
+def why_no_dispatch(passed: PassedOver) -> str:
+    return f"{passed.first_other}, and a case is of a dispatch"
 
 
 # As a shell gives SIGHUP, SIGINT, SIGQUIT and SIGTERM.
@@ -79,6 +85,9 @@ class _Watcher(Sink):
         if launch.unforeseen:
             self.ended.unforeseen.add(launch.unforeseen)
 
+    def stopped_by_user(self) -> None:
+        self.ended.was_stopped = True
+
     def notice(self, notice: Notice) -> None:
         self.ended.notices.append(notice)
 
@@ -86,6 +95,7 @@ class _Watcher(Sink):
         own = self.ended.passed
         own.launches = max(own.launches, launches.launches)
         own.kernels |= launches.kernels
+        own.indirect_kernels |= launches.indirect_kernels
         own.others += launches.others
         own.first_other = own.first_other or launches.first_other
 
@@ -95,6 +105,7 @@ def run_job(job: Job, request: CutRequest, wish: Callable[[], Wish], sink: Sink)
         messages=False,
         selection=EventSelection(memory=False),
         replacements=job.replacements,
+        subgroup_size=job.subgroup_size,
         cutting=replace(request, unforeseen=job.unforeseen),
     )
     watcher = _Watcher()

@@ -45,6 +45,7 @@ class Verified:
     identical: int = 0
     near: int = 0
     kernels: set[str] = field(default_factory=set)  # that were judged
+    busy_kernels: set[str] = field(default_factory=set)  # with a launch that was not empty
     different: dict[str, Launches] = field(default_factory=dict)
     gaps: dict[tuple[str, str], Launches] = field(default_factory=dict)
     other_gaps: list[str] = field(default_factory=list)
@@ -145,6 +146,8 @@ class _Verifier(Sink):
             verified.devices[Device(recorded.name, recorded.driver, size), judgement.reference] = (
                 None
             )
+        if not contents or all(contents.manifest.groups):
+            verified.busy_kernels.add(launch.kernel)
         if judgement.gap:
             verified.gaps.setdefault((launch.kernel, judgement.gap), own).count += 1
             return
@@ -183,6 +186,10 @@ def verify(question: Question, job: Job, views: Sink, wish: Callable[[], Wish]) 
     verified.other_gaps = list(
         dict.fromkeys(each.text for each in ended.notices if each.code.misses)
     )
+    verified.other_gaps += [
+        f"{each}: the indirect launches that were taken are empty; take all with --kernel"
+        for each in sorted(ended.passed.indirect_kernels - verified.busy_kernels)
+    ]
     if not (verified.kernels or verified.gaps):
         verified.other_gaps.append(f"nothing was replayed: {ended.why_none(job)}")
     return verified

@@ -35,6 +35,7 @@ _BUGS: dict[str, tuple[bugs.Work, int | None]] = {
     "races": (bugs.race, None),
     "uninit": (bugs.read_unset, 0),
     "arithmetic": (bugs.divide, 0),
+    "subgroups": (bugs.read_inactive_lane, 5),
     "loops": (bugs.count, bugs.LAST),
 }
 

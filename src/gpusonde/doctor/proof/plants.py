@@ -76,6 +76,7 @@ _PLANTS = (
     Plant("uninit", "uninit", _UNSET),
     Plant("unwritten", "uninit", bugs.branching, _UNWRITTEN, culprits=2, planted_words=2),
     Plant("arithmetic", "arithmetic", _DIVIDING),
+    Plant("subgroups", "subgroups", partial(bugs.storing, work=bugs.read_inactive_lane)),
     Plant("loops", "loops", partial(bugs.storing, work=bugs.count)),
     Plant("digest", DIGEST.name, bugs.doubling, _CULPRIT + 1),
     # It reads past the end of its stretch, so it comes last.

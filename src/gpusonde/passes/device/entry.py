@@ -133,6 +133,8 @@ class Prologue:
         if built_in not in self._declared:
             variable = self.code.editor.variable(StorageClass.Input, pointee)
             self.code.editor.decorate(variable, Decoration.BuiltIn, built_in)
+            if self.stage is Stage.FRAGMENT and pointee == self.code.editor.uint:
+                self.code.editor.decorate(variable, Decoration.Flat)
             self.interface.append(variable)
             self._declared[built_in] = variable
         return self._declared[built_in]

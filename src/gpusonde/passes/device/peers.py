@@ -40,11 +40,15 @@ def voting_for(module: Module, inspection: Inspection) -> Voting:
 
 
 def _may_vote(module: Module, entry: EntryPoint, inspection: Inspection) -> bool:
-    stage = STAGES.get(entry.model)
     if inspection.driver is Driver.LAVAPIPE:
         # It makes a loop over the lanes of each subgroup operation, as it does of an atomic. So it
         # would gain little, and take up to half as long again to compile a shader that prints.
         return False
+    return has_true_ballots(module, entry, inspection)
+
+
+def has_true_ballots(module: Module, entry: EntryPoint, inspection: Inspection) -> bool:
+    stage = STAGES.get(entry.model)
     if inspection.driver is Driver.SWIFTSHADER and (
         stage is Stage.VERTEX or ExecutionMode.EarlyFragmentTests in modes_of(module, entry)
     ):

@@ -141,6 +141,13 @@ def _no_room(name: str, check: str, need: str) -> Code:
 
 
 PROBLEMS = {
+    Problem.NO_SUBGROUP_SIZE: Code(
+        "no_subgroup_size",
+        Weight.PROBLEM,
+        "--subgroup-size did not take effect: {device} has no subgroups of {detail} for it",
+        _SHADER_WORK,
+        lasts=True,
+    ),
     Problem.NOT_FILLED: Code(
         "not_filled",
         Weight.PROBLEM,

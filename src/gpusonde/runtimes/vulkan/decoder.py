@@ -141,4 +141,11 @@ class VulkanDecoder(EventDecoder):
         for row, name in enumerate(group.text):
             limits = {each: Limit(own, int(group[each][row])) for each, own in _LIMITS.items()}
             key, has_resources = group.head["device"][row], self._context.selection.memory
-            self._devices.add(key, name.decode(), sink, has_resources=has_resources, **limits)
+            self._devices.add(
+                key,
+                name.decode(),
+                sink,
+                has_resources=has_resources,
+                subgroup_size=int(group["subgroup_size"][row]),
+                **limits,
+            )

@@ -10,6 +10,7 @@ _PLACE = r"\w+(?:\[\w+\]|\.\w+)*"
 _COPY = re.compile(rf"(\s*)((?:\w+ )*)({_PLACE}) = ({_PLACE});")
 # It casts a shift's count to the width of a small scalar, which makes a vector of the count.
 _VECTOR_SHIFT = re.compile(r"(\s*u?int(?:8|16)_t \w+ = .* (?:<<|>>) )unpack\w+\((\w+)\)(\)*;)")
+_COMBINED_SAMPLER = re.compile(r"\s*([iu]?sampler\w+) (\w+) = (\1\(.*\));")
 
 
 class GlslMender:
@@ -18,8 +19,15 @@ class GlslMender:
     def __init__(self, workgroup: Sequence[Extent]) -> None:
         self._workgroup = workgroup
         self._sizes: dict[str, list[str]] = {}
+        self._samplers: dict[str, str] = {}
 
     def mended(self, line: str) -> str:
+        if self._samplers:
+            line = re.sub(r"\w+", lambda word: self._samplers.get(word[0], word[0]), line)
+        # GLSL lets a texture and a sampler be combined only where they are used.
+        if combined := _COMBINED_SAMPLER.fullmatch(line):
+            self._samplers[combined[2]] = combined[3]
+            return ""
         if shift := _VECTOR_SHIFT.fullmatch(line):
             line = "".join(shift.groups())
         if line.startswith("layout(local_size"):

@@ -6,14 +6,14 @@ from dataclasses import replace
 from gpusonde.events.locators import Locator, Sum, Term
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.uninit.buffer_reads import part_types
-from gpusonde.passes.checks.uninit.marks import ALL_BITS, UNSURE, Marks
 from gpusonde.passes.checks.uninit.neighbours import Neighbours
 from gpusonde.passes.checks.uninit.padding import Padding
 from gpusonde.passes.checks.uninit.pattern_tests import PatternTests, Verdict
-from gpusonde.passes.checks.uninit.taint import Taint
+from gpusonde.passes.checks.uninit.unset_taint import UnsetTaint
 from gpusonde.passes.device.addresses import has_known_address
 from gpusonde.passes.device.buffer_lengths import BufferLengths
 from gpusonde.passes.device.emitter import Emitter, Start
+from gpusonde.passes.device.marks.marks import ALL_BITS, UNSURE, Marks
 from gpusonde.passes.device.small_types import conversion, wide_type
 from gpusonde.printf.types import Scalar
 from gpusonde.spirv.analysis.accesses import Access, Mode
@@ -25,7 +25,7 @@ from gpusonde.spirv.ir.values import Bool, UInt, Value, Variable
 
 class BufferMarks:
     def __init__(
-        self, emitter: Emitter, marks: Marks, taint: Taint, lengths: BufferLengths
+        self, emitter: Emitter, marks: Marks, taint: UnsetTaint, lengths: BufferLengths
     ) -> None:
         self._emitter = emitter
         self._code = emitter.code

@@ -8,10 +8,10 @@ which lie in the same page.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpusonde.passes.checks.uninit.marks import ALL_BITS, as_bits
 from gpusonde.passes.device.addresses import address_of, has_known_address
 from gpusonde.passes.device.buffer_lengths import BufferLengths, is_in_bound_buffer
 from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.marks.marks import ALL_BITS, as_bits
 from gpusonde.passes.device.memory import QUAD_BYTES, Region
 from gpusonde.passes.device.offsets import position_of
 from gpusonde.spirv.analysis.accesses import Access

@@ -15,10 +15,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpusonde.passes.checks.uninit.buffer_reads import BufferReads
-from gpusonde.passes.checks.uninit.marks import as_bits, joined
 from gpusonde.passes.checks.uninit.neighbours import has_neighbours
 from gpusonde.passes.checks.uninit.pattern_tests import PatternTests, Verdict
 from gpusonde.passes.device.emitter import Emitter, Start
+from gpusonde.passes.device.marks.marks import as_bits, joined
 from gpusonde.spirv.analysis.accesses import Access, Accesses
 from gpusonde.spirv.analysis.pointers import Path, Pointers
 from gpusonde.spirv.ir.module import Module

@@ -14,10 +14,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gpusonde.passes.checks.uninit.buffer_reads import BufferReads, part_types, scalar_widths
-from gpusonde.passes.checks.uninit.marks import ALL_BITS, joined
 from gpusonde.passes.checks.uninit.neighbours import Neighbours, Place, has_neighbours
 from gpusonde.passes.device.addresses import address_of
 from gpusonde.passes.device.buffer_lengths import is_in_block
+from gpusonde.passes.device.marks.marks import ALL_BITS, joined
 from gpusonde.passes.device.memory import QUAD_BYTES
 from gpusonde.passes.device.small_types import scalar_of
 from gpusonde.passes.device.words import to_words

@@ -10,7 +10,9 @@ any cell.
 from collections.abc import Callable
 
 from gpusonde.events.site_kinds import UNINIT
-from gpusonde.passes.checks.uninit.marks import (
+from gpusonde.passes.device.cells import Cells
+from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.marks.marks import (
     ALL_BITS,
     COMPONENT_BITS,
     ORIGINS,
@@ -19,11 +21,9 @@ from gpusonde.passes.checks.uninit.marks import (
     if_nonzero,
     joined,
 )
-from gpusonde.passes.checks.uninit.partial_marks import as_whole
-from gpusonde.passes.checks.uninit.taint import Taint
-from gpusonde.passes.checks.uninit.tile_marks import MOST_LINES, TileMark, lowest_bits
-from gpusonde.passes.device.cells import Cells
-from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.marks.partial_marks import as_whole
+from gpusonde.passes.device.marks.taint import Taint
+from gpusonde.passes.device.marks.tile_marks import MOST_LINES, TileMark, lowest_bits
 from gpusonde.passes.device.matrix_lines import matrix_type
 from gpusonde.passes.device.shadow import Shadow
 from gpusonde.passes.device.words import index_word

@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 from gpusonde.events.site_kinds import UNINIT
 from gpusonde.passes.checks.uninit.buffer_marks import BufferMarks
-from gpusonde.passes.checks.uninit.mark_flow import MarkFlow
-from gpusonde.passes.checks.uninit.marks import ALL_BITS, ORIGINS, UNSURE, if_nonzero, joined
 from gpusonde.passes.checks.uninit.padding import PaddedReads
-from gpusonde.passes.checks.uninit.stored_components import (
+from gpusonde.passes.checks.uninit.unset_taint import UnsetTaint
+from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.marks.mark_flow import MarkFlow
+from gpusonde.passes.device.marks.marks import ALL_BITS, ORIGINS, UNSURE, if_nonzero, joined
+from gpusonde.passes.device.marks.stored_components import (
     Attachments,
     ComponentMasks,
     coordinate_size,
     first_components,
     texel_components,
 )
-from gpusonde.passes.checks.uninit.taint import Taint, written_value
-from gpusonde.passes.checks.uninit.tile_marks import TileMark
-from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.marks.taint import written_value
+from gpusonde.passes.device.marks.tile_marks import TileMark
 from gpusonde.passes.device.shadow import gap_at
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import BUFFERS, Access, Mode
@@ -51,7 +52,12 @@ class Use(NamedTuple):
 
 class UnsetUses:
     def __init__(
-        self, shader: Shader, emitter: Emitter, taint: Taint, flow: MarkFlow, buffers: BufferMarks
+        self,
+        shader: Shader,
+        emitter: Emitter,
+        taint: UnsetTaint,
+        flow: MarkFlow,
+        buffers: BufferMarks,
     ) -> None:
         module = shader.module
         self._shader = shader

@@ -20,10 +20,6 @@ class Prospect(Enum):
     LIKELY = auto()
 
 
-def size_of(request: PlanRequest) -> Hashable:
-    return None if request.indirect_buffer else tuple(request.groups)
-
-
 class Chooser:
     """One serves all the processes of a run."""
 
@@ -59,10 +55,15 @@ class Chooser:
         return Picking.FIRST if self._request.picking is Picking.FIRST else object()
 
     def prospect(
-        self, kernel: Kernel | None, ordinal: int, request: PlanRequest, covered: set[Hashable]
+        self,
+        kernel: Kernel | None,
+        size: Hashable,
+        ordinal: int,
+        request: PlanRequest,
+        covered: set[Hashable],
     ) -> Prospect:
         """`covered` has the classes whose first launch its command buffer surely has already."""
-        own, span = self._class_of(kernel, size_of(request)), self._request.wanted.launches
+        own, span = self._class_of(kernel, size), self._request.wanted.launches
         if own in self._picked or own in covered or not self._keeps_kernel(kernel):
             return Prospect.NEVER
         if span and request.lowest > span[1]:

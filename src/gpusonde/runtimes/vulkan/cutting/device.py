@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Set
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,7 +21,7 @@ from gpusonde.runtimes.vulkan.bindings.recordings import RecordedLaunch, Recordi
 from gpusonde.runtimes.vulkan.bindings.resources import Resource, Resources
 from gpusonde.runtimes.vulkan.bindings.sets import DescriptorSets
 from gpusonde.runtimes.vulkan.bindings.uses import UNKNOWN_USES
-from gpusonde.runtimes.vulkan.cutting.choosing import Chooser, Prospect, size_of
+from gpusonde.runtimes.vulkan.cutting.choosing import Chooser, Prospect
 from gpusonde.runtimes.vulkan.cutting.facts import ComputeFacts, Facts
 from gpusonde.runtimes.vulkan.cutting.planning import Dispatch, Plan, plan
 from gpusonde.runtimes.vulkan.cutting.refusal import RefusalError
@@ -35,6 +35,7 @@ _OTHER_LAUNCHES = {
     Point.RAYS: "a ray trace",
     Point.LAST: "made of commands that the device generates",
 }
+_INDIRECT_SAMPLES = 8
 _UNFORESEEN = "it was recorded before its number could be foreseen"
 _REPEATED = "its command buffer runs again before the launch has been copied"
 
@@ -50,6 +51,12 @@ class Shared:
     describe: Callable[[int], tuple[str, str, Set[str]]]
     refuse: Callable[[CutLaunch], None]
     passed: PassedOver = field(default_factory=PassedOver)
+
+
+class _UnknownSize(NamedTuple):
+    """Only the device knows an indirect dispatch's size, so several are taken to be different."""
+
+    sample: int
 
 
 class _Prepared(NamedTuple):
@@ -81,6 +88,7 @@ class CuttingDevice:
         self._facts = Facts(self._resources, self._layouts)
         self._shader_facts = cache(self._facts_of_shader)
         self._covered: defaultdict[int, set[Hashable]] = defaultdict(set)  # by command buffer
+        self._indirect: Counter[int] = Counter()  # recorded so far, by kernel
         self._batch: list[_Submitted] = []
         parts = self, self._resources, self._layouts, sets, self._recordings, mappings, self._facts
         self.calls = CallReplayer(parts, otherwise=lambda *_: None)
@@ -101,9 +109,9 @@ class CuttingDevice:
         return snapshot.plan.room.plan(snapshot.number) if snapshot else b""
 
     def _prepare(self, recorded: RecordedLaunch, request: PlanRequest) -> _Prepared:
-        shared, size = self._shared, size_of(request)
+        shared, size = self._shared, self._size_of(recorded, request)
         kernel, covered = shared.kernels.declared(recorded.kernel), self._covered[request.commands]
-        prospect = shared.chooser.prospect(kernel, recorded.ordinal, request, covered)
+        prospect = shared.chooser.prospect(kernel, size, recorded.ordinal, request, covered)
         if prospect is Prospect.NEVER:
             return _Prepared(size)
         try:
@@ -113,6 +121,12 @@ class CuttingDevice:
             return _Prepared(size, shared.snapshots.add(made, bool(request.is_simultaneous)))
         except Error as error:
             return _Prepared(size, obstacle=str(error))
+
+    def _size_of(self, recorded: RecordedLaunch, request: PlanRequest) -> Hashable:
+        if not request.indirect_buffer:
+            return tuple(request.groups)
+        self._indirect[recorded.kernel] += 1
+        return _UnknownSize(self._indirect[recorded.kernel] % _INDIRECT_SAMPLES)
 
     def _plan(self, recorded: RecordedLaunch, request: PlanRequest) -> Plan:
         stage = self._shared.kernels.compute_stage(recorded.kernel)
@@ -150,7 +164,10 @@ class CuttingDevice:
         shared, name = self._shared, kernel.name if kernel else ""
         size, snapshot, obstacle = recorded.prepared or _Prepared()
         shared.passed.kernels.add(name)
-        is_wanted = shared.chooser.keeps(kernel, launch) and shared.chooser.pick(kernel, size)
+        is_kept = shared.chooser.keeps(kernel, launch)
+        is_wanted = is_kept and shared.chooser.pick(kernel, size)
+        if is_kept and not is_wanted and isinstance(size, _UnknownSize):
+            shared.passed.indirect_kernels.add(name)
         if snapshot and is_wanted:
             obstacle = snapshot.obstacle or _late_write(snapshot.plan)
         if snapshot and not snapshot.obstacle:

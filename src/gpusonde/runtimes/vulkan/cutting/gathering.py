@@ -47,8 +47,11 @@ class Gathered:
         return bool(self._declared.flags)
 
     @property
-    def is_partially_bound(self) -> bool:
-        return self._declared.is_partially_bound
+    def why_unsure(self) -> str:
+        """Why the dispatch may not use what a descriptor has now, if so."""
+        if self._declared.is_partially_bound:
+            return "is partially bound"
+        return "may be updated after it is bound" if self._declared.allows_late_writes else ""
 
     @property
     def has_changed(self) -> bool:

@@ -36,6 +36,13 @@ class Sight(NamedTuple):
     is_written: bool
 
 
+class _Part(NamedTuple):
+    """The aspects of an image that change their layout together."""
+
+    resource: Resource
+    aspects: int
+
+
 def sight_of(descriptor: Descriptor, is_written: bool, can_draw: bool, place: str) -> Sight:
     resource, view = descriptor.resource, descriptor.view
     if not (resource and resource.shape and view and view.box):
@@ -69,21 +76,31 @@ def sight_of(descriptor: Descriptor, is_written: bool, can_draw: bool, place: st
 
 
 class ImagePlan:
-    def __init__(self, sights: list[Sight], room: Room) -> None:
+    def __init__(self, sights: list[Sight], room: Room, has_separate_layouts: bool) -> None:
         self.images: list[Image] = []
         self.views: dict[Sight, View] = {}
         self._room = room
-        # By image, level and layer. A depth and its stencil, or several planes, have one layout.
-        self._layouts: dict[tuple[Resource, int, int], int] = {}
+        self._has_separate_layouts = has_separate_layouts
+        # By part, level and layer.
+        self._layouts: dict[tuple[_Part, int, int], int] = {}
         by_image = defaultdict(list)
         for each in dict.fromkeys(sights):
             by_image[each.resource, each.aspect].append(each)
+            part = self._part_of(each.resource, each.aspect)
             for level in each.levels:
-                self._layouts |= {(each.resource, level, at): each.layout for at in each.layers}
+                self._layouts |= {(part, level, at): each.layout for at in each.layers}
         for own in by_image.values():
             self._add_image(own)
-        for resource, level in dict.fromkeys(key[:2] for key in self._layouts):
-            room.transitions += self._transitions(resource, level)
+        for part, level in dict.fromkeys(key[:2] for key in self._layouts):
+            room.transitions += self._transitions(part, level)
+
+    def _part_of(self, resource: Resource, aspect: int) -> _Part:
+        assert resource.shape
+        if aspect not in _ASPECT_NAMES:
+            return _Part(resource, COLOR)
+        if self._has_separate_layouts:
+            return _Part(resource, aspect)
+        return _Part(resource, sum({each.aspect for each in resource.shape.levels}))
 
     def _add_image(self, sights: list[Sight]) -> None:
         first, number = sights[0], len(self.images)
@@ -144,29 +161,25 @@ class ImagePlan:
                 height=height,
                 depth=depth,
             )
-            for layout, run in self._runs(resource, level.number, seen)
+            for layout, run in self._runs(self._part_of(resource, level.aspect), level.number, seen)
         ]
         self._room.pieces[piece] = self._room.place(
             size, piece.level in image.written_levels, copies
         )
 
-    def _runs(
-        self, resource: Resource, level: int, layers: set[int]
-    ) -> Iterator[tuple[int, range]]:
+    def _runs(self, part: _Part, level: int, layers: set[int]) -> Iterator[tuple[int, range]]:
         """Neighbouring layers that have one layout."""
-        keyed = [
-            (self._layouts[resource, level, e], e - at, e) for at, e in enumerate(sorted(layers))
-        ]
+        keyed = [(self._layouts[part, level, e], e - at, e) for at, e in enumerate(sorted(layers))]
         for (layout, _), own in groupby(keyed, lambda each: each[:2]):
             run = [layer for *_, layer in own]
             yield layout, range(run[0], run[-1] + 1)
 
-    def _transitions(self, resource: Resource, level: int) -> Iterator[SnapshotTransition]:
+    def _transitions(self, part: _Part, level: int) -> Iterator[SnapshotTransition]:
+        resource, aspects = part
         assert resource.shape
-        aspects = sum({each.aspect for each in resource.shape.levels} & {_DEPTH, _STENCIL}) or COLOR
         every = range(resource.shape.levels[0].slices)
-        layers = {each for each in every if (resource, level, each) in self._layouts}
-        for layout, run in self._runs(resource, level, layers):
+        layers = {each for each in every if (part, level, each) in self._layouts}
+        for layout, run in self._runs(part, level, layers):
             if layout != GENERAL_LAYOUT:
                 yield SnapshotTransition(
                     resource.handle, aspects, level, run.start, len(run), layout

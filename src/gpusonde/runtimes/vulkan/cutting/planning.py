@@ -89,7 +89,9 @@ class _Planner:
         seen = [self._seen_by(own, each) for own in self._gathered for each in own.elements]
         reaches = [each for each in seen if isinstance(each, Reach)] + [*self._addressed()]
         self._buffers = BufferPlan(reaches, len(self._inline), self._room)
-        self._images = ImagePlan([each for each in seen if isinstance(each, Sight)], self._room)
+        sights = [each for each in seen if isinstance(each, Sight)]
+        has_separate_layouts = "separateDepthStencilLayouts" in dispatch.enabled
+        self._images = ImagePlan(sights, self._room, has_separate_layouts)
 
     def plan(self) -> Plan:
         request, _, stage, shader, facts, device, _ = self._dispatch
@@ -132,9 +134,9 @@ class _Planner:
         if own.is_loose:
             self._room.hold(resource)
         if "image" in get_args(manifest.DescriptorType)[own.type]:
-            if own.is_partially_bound and descriptor.layout != GENERAL_LAYOUT:
+            if own.why_unsure and descriptor.layout != GENERAL_LAYOUT:
                 # An unused image may be in any layout, and a change from a wrong one spoils it.
-                reason = "is partially bound, so the layouts of its images are not known"
+                reason = f"{own.why_unsure}, so the layouts of its images are not known"
                 raise RefusalError(f"its {_place(own)} {reason}")
             return sight_of(
                 descriptor, own.use.writes, self._dispatch.request.can_draw, _place(own)

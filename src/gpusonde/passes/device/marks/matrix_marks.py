@@ -1,6 +1,6 @@
 """The marks of the results of linear algebra on ordinary matrices, component by component."""
 
-from gpusonde.passes.checks.uninit.marks import joined
+from gpusonde.passes.device.marks.marks import joined
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import UInt
 

@@ -12,7 +12,7 @@ partly unset scalar.
 
 from collections.abc import Sequence
 
-from gpusonde.passes.checks.uninit.marks import FIRST_EIGHTH, ORIGINS, UNSURE, if_nonzero, joined
+from gpusonde.passes.device.marks.marks import FIRST_EIGHTH, ORIGINS, UNSURE, if_nonzero, joined
 from gpusonde.spirv.ir.values import Bool, UInt
 
 _EIGHTHS = 8

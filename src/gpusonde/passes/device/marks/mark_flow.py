@@ -2,13 +2,13 @@
 
 from typing import cast
 
-from gpusonde.passes.checks.uninit import tile_marks
-from gpusonde.passes.checks.uninit.bit_flow import BitFlow, in_groups
-from gpusonde.passes.checks.uninit.copies import is_filling
-from gpusonde.passes.checks.uninit.marks import UNSURE, Marks, as_word, if_nonzero, joined
-from gpusonde.passes.checks.uninit.matrix_marks import MATRIX_OPERATIONS, Columns, result_columns
-from gpusonde.passes.checks.uninit.stored_components import coordinate_size
-from gpusonde.passes.checks.uninit.taint import Taint
+from gpusonde.passes.device.marks import tile_marks
+from gpusonde.passes.device.marks.bit_flow import BitFlow, in_groups
+from gpusonde.passes.device.marks.copies import is_filling
+from gpusonde.passes.device.marks.marks import UNSURE, Marks, as_word, if_nonzero, joined
+from gpusonde.passes.device.marks.matrix_marks import MATRIX_OPERATIONS, Columns, result_columns
+from gpusonde.passes.device.marks.stored_components import coordinate_size
+from gpusonde.passes.device.marks.taint import Taint
 from gpusonde.passes.device.unset_origins import sources_of
 from gpusonde.spirv.analysis.uses import is_pure
 from gpusonde.spirv.ir.builder import Builder

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from gpusonde.passes.checks.uninit import partial_marks
-from gpusonde.passes.checks.uninit.marks import Marks, joined
-from gpusonde.passes.checks.uninit.taint import Taint
+from gpusonde.passes.device.marks import partial_marks
+from gpusonde.passes.device.marks.marks import Marks, joined
+from gpusonde.passes.device.marks.taint import Taint
 from gpusonde.passes.device.words import to_words
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction

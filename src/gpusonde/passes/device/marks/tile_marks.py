@@ -15,7 +15,7 @@ from a partly unset tile is unsure.
 
 from typing import NamedTuple
 
-from gpusonde.passes.checks.uninit.marks import ALL_BITS, UNSURE, if_nonzero
+from gpusonde.passes.device.marks.marks import ALL_BITS, UNSURE, if_nonzero
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import Bool, UInt, Value
 

@@ -1,4 +1,4 @@
-"""Finds, without running the shader, which origins of unset values may reach each value.
+"""Finds, without running the shader, which origins of undefined values may reach each value.
 
 The graph has a node for each value, variable and parameter, and one for each function's result. It
 ignores the order of instructions and the parts of a variable, so it errs only toward "may". Only
@@ -6,14 +6,13 @@ what an origin may reach gets a mark on the device.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 
-from gpusonde.passes.checks.uninit.buffer_reads import BufferReads
-from gpusonde.passes.checks.uninit.choices import Choice, choices_in
-from gpusonde.passes.checks.uninit.copies import is_filling, is_move
-from gpusonde.passes.checks.uninit.marks import FIRST_ORIGIN
-from gpusonde.passes.device.unset_origins import OWN_STORAGE, UnsetOrigins, is_data, sources_of
+from gpusonde.passes.device.marks.choices import Choice, choices_in
+from gpusonde.passes.device.marks.copies import is_filling, is_move
+from gpusonde.passes.device.marks.marks import FIRST_ORIGIN
+from gpusonde.passes.device.unset_origins import OWN_STORAGE, is_data, sources_of
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import Access
 from gpusonde.spirv.analysis.calls import Calls
@@ -30,12 +29,22 @@ _NO_FLOW = (
 _COMPOSITES = (Op.ConstantComposite, Op.SpecConstantComposite)
 
 
-class Taint(UnsetOrigins):
-    def __init__(self, shader: Shader, shared: Sequence[Access], reads: BufferReads) -> None:
-        super().__init__(shader, shared)
-        self.reads = reads
-        first = len(self.origins)
-        self.origins |= {result: first + group for result, group in reads.group_of.items()}
+class Taint:
+    def __init__(
+        self,
+        shader: Shader,
+        origins: Mapping[int, int],
+        followed: Mapping[Instruction, list[Access]],
+        given: Container[int] = (),
+    ) -> None:
+        """Each origin has a number. `followed` are the accesses to memory that keeps marks.
+
+        The values in `given` get their marks from elsewhere than their operands.
+        """
+        self.origins = origins
+        self.followed = followed
+        self._given = given
+        self._module = shader.module
         self._shader = shader
         flows = map(Flows.of(shader.module).around, shader.module.all(Op.Function))
         self.choices = [choice for flow in flows for choice in choices_in(shader, flow)]
@@ -100,7 +109,7 @@ class Taint(UnsetOrigins):
         module = self._module
         if not module.has_result(instruction) or instruction.opcode in _NO_FLOW:
             return False
-        if instruction.result in self.reads.judged:
+        if instruction.result in self._given:
             return False
         kind = module.types[instruction.result_type]
         if kind.opcode == Op.TypePointer:

@@ -1,9 +1,9 @@
 """Keeps the marks of what is in the invocation's own variables."""
 
-from gpusonde.passes.checks.uninit import tile_marks
-from gpusonde.passes.checks.uninit.marks import Marks, as_word
-from gpusonde.passes.checks.uninit.taint import Taint
 from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.marks import tile_marks
+from gpusonde.passes.device.marks.marks import Marks, as_word
+from gpusonde.passes.device.marks.taint import Taint
 from gpusonde.passes.device.unset_origins import OWN_STORAGE
 from gpusonde.passes.device.words import declared_length, index_word
 from gpusonde.spirv.analysis.pointers import Path, Pointers, Step
