@@ -23,6 +23,7 @@ from benchmarks import (
     offload,
     overhead,
     passes,
+    precision,
 )
 from benchmarks.measuring import GPUSONDE, execute
 
@@ -43,6 +44,7 @@ ALL = (
     passes.watched_llama,
     checks.checked_matmul,
     checks.checked_llama,
+    precision.measured_llama,
     device_memory.ordered_llama,
     device_memory.ordered_kernels,
     findings.mutants,

@@ -9,8 +9,8 @@ from building import compute
 from running import execute, run_compute
 
 CHECKS = [
-    *("bounds", "races", "uninit", "barrier", "arithmetic", "subgroups", "loops", "hazards"),
-    "precision",
+    *("bounds", "races", "uninit", "barrier", "arithmetic", "subgroups", "loops"),
+    *("precision", "hazards"),
 ]
 MATRICES = {"with": "matrix", "memory_model": 1}
 _MATRIX_PRELUDE = """#pragma use_vulkan_memory_model
@@ -20,6 +20,7 @@ _MATRIX_PRELUDE = """#pragma use_vulkan_memory_model
 #define ROWS gl_CooperativeMatrixLayoutRowMajor
 """
 BALLOTS = "#extension GL_KHR_shader_subgroup_ballot : require\n"
+RESULTS = "layout(binding = 0) buffer Results { float results[]; };\n"
 SUBGROUPS = "#extension GL_KHR_shader_subgroup_basic : require\n"
 
 

@@ -5,6 +5,7 @@ In the first dispatch `big` is 0, and nothing is lost: that is the correct twin.
 """
 
 from building import compute
+from checking import RESULTS
 
 # No compiler knows that `big` and `same` are equal.
 _START = (
@@ -15,7 +16,6 @@ RELAXED = "mediump float a = x, b = big, c = same, lost = (a + b) - c;\n"
 _SUBGROUPS = "".join(
     f"#extension GL_KHR_shader_subgroup_{each} : require\n" for each in ("arithmetic", "shuffle")
 )
-_DECLARATIONS = "layout(binding = 0) buffer Results { float results[]; };\n"
 # Each has the declarations, and code that makes `r` of `lost`. T is the type of `lost`.
 PATHS = {
     "arithmetic": ("", "float r = -(float(lost) * 3.0 / x + 0.0 * x);"),
@@ -60,7 +60,7 @@ def losing(rest, start=HALVES, declarations="", flags=()):
     """Eight invocations run `rest`, from the third line on, and store its `r`."""
     own = "#define T float16_t\n" if start == HALVES else "#define T float\n"
     body = f"{_START}{start}{rest}\nresults[i] = r;"
-    return compute(body, *flags, size=8, declarations=f"{declarations}\n{_DECLARATIONS}{own}")
+    return compute(body, *flags, size=8, declarations=f"{declarations}\n{RESULTS}{own}")
 
 
 def along(path, start=HALVES):

@@ -31,7 +31,8 @@ if (dispatch == 6 && i < 2) barrier();
 if (dispatch == 7 && i == 2) data[5] = 7 / none;
 if (dispatch == 8 && i == 1) data[12] = subgroupBroadcast(i, 0);
 if (dispatch == 9 && i == 3) for (uint n = none; n < 300; n++) data[6] += n;
-if (dispatch == 10 && i == 0) data[7] = 1;"""
+if (dispatch == 10 && i == 0) { mediump float tiny = zero + 1e-9; v[13] = tiny; }
+if (dispatch == 11 && i == 0) data[7] = 1;"""
 ALL = ["assert", "nan", "inf", *CHECKS]
 
 
@@ -41,7 +42,7 @@ def with_every_bug(*flags):
         *flags,
         size=4,
         declarations=BALLOTS + "shared uint cell;",
-        dispatches=11,
+        dispatches=12,
         twice=1,
     )
 
@@ -57,7 +58,7 @@ def test_it_finds_every_kind_of_bug_and_each_surface_has_the_same_findings():
     text = "".join(f"{each}\n" for each in findings)
     assert text in result.stderr
     assert cli("findings", "trace").stdout.startswith(text)
-    assert result.notices[-1].startswith(f"found 10 bugs [{', '.join(ALL)}]; checked ")
+    assert result.notices[-1].startswith(f"found {len(ALL)} bugs [{', '.join(ALL)}]; checked ")
     run = cli("run", "--fail-on", "all", "--loop-limit", "100", "--", *with_every_bug())
     assert run.status == 1
     assert [place for place, _ in headlines(run.stderr)] == [each.location for each in findings]

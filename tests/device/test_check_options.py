@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from building import PROGRAMS, compute, shader
-from checking import BALLOTS, CHECKS, optimised, written
+from checking import BALLOTS, CHECKS, RESULTS, optimised, written
 from running import cli, command, execute, faults, observe
 from textbook import KERNELS
 
@@ -21,7 +21,8 @@ uint unset; data[i] = unset;
 data[i] = 7 / i;
 for (uint n = 0; n < 20 + i; n++) atomicAdd(data[9], 1);
 if (i == 0) barrier();
-if (i == 1) data[10] = subgroupBroadcast(i, 0);"""
+if (i == 1) data[10] = subgroupBroadcast(i, 0);
+if (i == 0) { mediump float tiny = 1e-9 * float(dispatch + 1); results[11] = tiny; }"""
 LINES = {
     "bounds": 1,
     "races": 2,
@@ -34,7 +35,7 @@ LINES = {
 
 
 def with_every_bug(**settings):
-    code = compute(EVERY_BUG, size=2, declarations=BALLOTS + "shared uint s[1];")
+    code = compute(EVERY_BUG, size=2, declarations=f"{BALLOTS}{RESULTS}shared uint s[1];")
     return command("compute", shader=code, bytes=64, name="faulty", **settings)
 
 

@@ -1,17 +1,16 @@
 """--check precision: the error of 16-bit arithmetic, from one run and with no reference."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from building import compile_source, compute
-from checking import MATRICES, matrix_prelude, optimised
+from checking import MATRICES, RESULTS, matrix_prelude, optimised
 from rounding import HALVES, PATHS, RELAXED, TILE_PATHS, along, losing, with_tiles
 from running import cli, command, execute, run_compute
 
 import gpusonde
-
-FLOATS = "layout(binding = 0) buffer Results { float results[]; };"
 
 
 def measured(shader, *options, status=1, **settings):
@@ -61,7 +60,7 @@ def test_the_error_of_a_long_sum_is_that_which_numpy_gives():
             float16_t value = float16_t(results[n]);
             sum += value; wide += float(value); }
         results[dispatch * 8191] = (dispatch == 0 ? wide : float(sum)) / float(count);"""
-    trace = measured(compute(body, declarations=FLOATS), bytes=values.nbytes, **{"in": "in"})
+    trace = measured(compute(body, declarations=RESULTS), bytes=values.nbytes, **{"in": "in"})
     mean, lost = np.fromfile("out", np.float32)[[0, -1]]
     values[0] = mean
     assert lost == 2048 / 8192
@@ -76,7 +75,7 @@ def test_the_error_of_a_long_sum_is_that_which_numpy_gives():
 def test_values_that_a_half_cannot_hold_are_counted():
     body = """mediump float kept = (i < 3 ? 1e-9 : i < 5 ? 1e6 : i < 6 ? -1e9 : 1) + float(submit);
         results[i] = kept;"""
-    trace = measured(compute(body, size=8, declarations=FLOATS), dispatches=1)
+    trace = measured(compute(body, size=8, declarations=RESULTS), dispatches=1)
     (row,) = trace.precision.to_pylist()
     # A large negative number that becomes an infinity is a mask.
     assert (row["count"], row["flushed"], row["overflowed"]) == (7, 3, 2)
@@ -154,3 +153,21 @@ def test_errors_that_never_arrive_are_a_gap():
     verdict = trace.verdicts(["precision"])["precision"]
     assert verdict.state == "incomplete"
     assert any("the rounding errors of 1 batch did not arrive" in each for each in verdict.gaps)
+
+
+@pytest.mark.driver_independent
+def test_pytest_fails_only_the_test_that_loses_its_result():
+    program = command("compute", shader=along("arithmetic", RELAXED), bytes=256)
+    Path("test_own.py").write_text(f"""
+import subprocess, pytest
+
+@pytest.mark.gpusonde(fail_on="precision")
+@pytest.mark.parametrize("dispatches", [2, 1])
+def test_sum(dispatches, gpusonde_trace):
+    subprocess.run([*{program}, f"dispatches={{dispatches}}"], check=True)
+    assert gpusonde_trace.precision.num_rows == dispatches
+""")
+    result = execute(sys.executable, "-m", "pytest", "-q", "test_own.py")
+    assert "1 failed, 1 passed" in result.lines[-1]
+    assert "FAILED test_own.py::test_sum[2]" in result.stdout
+    assert "the error is 100% of the 8 values" in result.stdout

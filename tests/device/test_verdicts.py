@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from building import TESTS, compute, shader
-from checking import BALLOTS
+from checking import BALLOTS, RESULTS
 from checking import CHECKS as SANITIZER_CHECKS
 from running import GPUSONDE, cli, command, execute, faults, run_compute, started, wait_for
 
@@ -31,6 +31,7 @@ if (submit == 1) {
     debugPrintfEXT("assert: planted");
     for (uint n = 0; n < 5000; n++) debugPrintfEXT("%u", n);
     uint unset; s = i; data[4] = unset; data[5] = data[data.length()] / data[1];
+    mediump float tiny = zero + 1e-9; results[7] = tiny;
     if (i == 0) barrier();
     if (i == 1) data[6] = subgroupBroadcast(i, 0);
 }"""
@@ -38,7 +39,7 @@ SOUND = 'data[2] = floatBitsToUint(sqrt(float(data[1]))); if (submit == 9) debug
 
 
 def buggy_shader():
-    return compute(BUGS, size=2, declarations=BALLOTS + "shared uint s;")
+    return compute(BUGS, size=2, declarations=f"{BALLOTS}{RESULTS}shared uint s;")
 
 
 def buggy(**settings):

@@ -48,6 +48,7 @@ CASES = {
     "barrier": Case("workgroup", check("barrier")),
     "hazards": Case("buffer", check("hazards")),
     "loops": Case("workgroup", check("loops")),
+    "precision": Case("halves", check("precision")),
     "races": Case("workgroup", check("races")),
     "races_on_buffers": Case("buffer", check("races")),
     "subgroups": Case("shuffle", replace(check("subgroups"), features=BALLOTS)),

@@ -123,18 +123,17 @@ SUBGROUPS = _check(
     "a shader relied on invocations that were absent, or that held something else",
 )
 LOOPS = _check("loops", "runaway loop", "a shader's loop passed the limit of turns")
-HAZARDS = CHECK_KINDS["hazards"] = replace(
-    _check("hazards", "hazard", "nothing ordered two commands that share memory"),
-    plural="hazards",
-    is_between_commands=True,
-)
 PRECISION = CHECK_KINDS["precision"] = replace(
     _check("precision", "loss of precision", "16-bit arithmetic lost a shader's result"),
     plural="losses of precision",
     follows_workgroups=True,
     judges_launches=True,
 )
-
+HAZARDS = CHECK_KINDS["hazards"] = replace(
+    _check("hazards", "hazard", "nothing ordered two commands that share memory"),
+    plural="hazards",
+    is_between_commands=True,
+)
 # These are only ever counted. Invocations wrote one value to one place, which does no harm:
 SAME_WRITES = SiteKind("same_writes", is_trap=True)
 # A workgroup that had to be followed could not be. The site's format says why.

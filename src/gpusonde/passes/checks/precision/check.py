@@ -29,6 +29,7 @@ from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op
 
 DECISIONS = "branches, whole numbers and coordinates that rounded floats decide"
+SUMS_IN_MEMORY = "errors that add up in a buffer"
 EXTENSIONS = "cooperative matrices and vectors of other types, and vendors' operations on them"
 _OF_HALVES = "16-bit rounding loses the result"
 _OF_RELAXED = "where RelaxedPrecision means 16 bits, rounding loses the result"
@@ -76,7 +77,10 @@ class PrecisionPass(CheckPass):
 
     def _report_ends(self) -> None:
         reason = "gpusonde cannot follow the rounding errors of their floats"
-        self.miss(self._reach.ends(Role.IS_UNKNOWN), "instruction", reason)
+        unknown = [*self._reach.ends(Role.IS_UNKNOWN), *self._reach.unknown_roundings]
+        self.miss(list(dict.fromkeys(unknown)), "instruction", reason)
+        if self._reach.sums_in_memory():
+            self.report.out_of_scope.append((PRECISION, SUMS_IN_MEMORY))
         for role, subject in ((Role.DECIDES, DECISIONS), (Role.IS_OPAQUE, EXTENSIONS)):
             if self._reach.ends(role):
                 self.report.out_of_scope.append((PRECISION, subject))

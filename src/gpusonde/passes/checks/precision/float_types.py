@@ -41,7 +41,8 @@ class FloatTypes(Analysis):
         )
 
     def has_any_narrow(self) -> bool:
-        return bool(self._relaxed) or NARROW_BITS in self.bits.values()
+        is_asked_for = self._relaxed or self.module.all(Op.QuantizeToF16)
+        return bool(is_asked_for) or NARROW_BITS in self.bits.values()
 
     def holds_floats(self, value: int) -> bool:
         return self.module.type_of(value) in self.bits

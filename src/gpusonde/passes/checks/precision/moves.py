@@ -19,7 +19,7 @@ class Moves:
 
     def mark_of(self, instruction: Instruction) -> Mark:
         opcode, inputs, marks = instruction.opcode, instruction.inputs, self._marks
-        if opcode in (Op.CopyObject, Op.CopyLogical):
+        if opcode in (Op.CopyObject, Op.CopyLogical) and self._has_same_marks(instruction):
             return marks.of(instruction.operand)
         if opcode == Op.CompositeConstruct and self._types.is_tile(instruction.result_type):
             return self._tiles.filled(instruction.result_type, inputs[0])
@@ -35,6 +35,11 @@ class Moves:
             )
             for lane in marks.lanes
         )
+
+    def _has_same_marks(self, copy: Instruction) -> bool:
+        """A logical copy must change the type, and most leave that of the mark as it is."""
+        before, after = self._module.type_of(copy.operand), copy.result_type
+        return self._marks.type(before, Lane.BLAME) == self._marks.type(after, Lane.BLAME)
 
     def _tile_of(self, instruction: Instruction) -> int:
         """Returns the type of the tile whose element it extracts or inserts, or else 0."""

@@ -62,7 +62,8 @@ _COMPUTING_GLSL = {
 _PACKING_GLSL = range(Glsl.PackSnorm4x8, Glsl.PackHalf2x16 + 1)
 _DECIDING = {
     *(*OpClass.RelationalAndLogical, *OpClass.Image, *OpClass.Conversion),
-    Op.GroupNonUniformAllEqual,
+    *(Op.GroupNonUniformAllEqual, Op.TraceRayKHR, Op.RayQueryInitializeKHR),
+    *(Op.ReportIntersectionKHR, Op.RayQueryGenerateIntersectionKHR),
 }
 _TILE_ARITHMETIC = (
     *(Op.FAdd, Op.FSub, Op.FMul, Op.FDiv, Op.FNegate, Op.MatrixTimesScalar, Op.FConvert),

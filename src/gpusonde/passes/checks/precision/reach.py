@@ -18,7 +18,7 @@ from gpusonde.spirv.analysis.flow import closure
 from gpusonde.spirv.analysis.pointers import Path
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.module import Instruction
-from gpusonde.spirv.ir.spec import Op, OpClass, StorageClass
+from gpusonde.spirv.ir.spec import OPCODES, Op, OpClass, StorageClass
 
 OWN_STORAGE = (StorageClass.Function, StorageClass.Private)
 _WITHOUT_FLOW = (Op.Function, Op.FunctionParameter, Op.Variable, Op.Undef, Op.Label)
@@ -43,6 +43,7 @@ class Reach:
         for access in shader.accesses.all:
             self.accesses[access.instruction].append(access)
         self.roundings: dict[int, Instruction] = {}  # by result
+        self.unknown_roundings: list[Instruction] = []  # they give halves, and have no shadow
         self._exits: list[Exit] = []
         self._ends: list[tuple[Role, Instruction, int]] = []  # where a value is followed no further
         self._edges: defaultdict[int, list[int]] = defaultdict(list)
@@ -57,6 +58,19 @@ class Reach:
         """Returns the instructions of that role at which an error may be lost from sight."""
         found = (e for own, e, value in self._ends if own is role and value in self._inexact)
         return list(dict.fromkeys(found))
+
+    def sums_in_memory(self) -> bool:
+        """Whether it may round a half that lies in a buffer, and later round that one further."""
+        pointers, stored = self._shader.pointers, set()
+        for _, value, through in self.exits:
+            if through and self._types.is_narrow(self._module.type_of(value)):
+                stored.add(pointers.binding(through) or pointers.origin(through))
+        return any(
+            mode is Mode.ATOMIC
+            or (pointers.binding(path.pointer) or pointers.origin(path.pointer)) in stored
+            for _, mode, path in self._shader.accesses.all
+            if mode is not Mode.WRITE and self._types.is_narrow(path.pointee)
+        )
 
     def is_followed(self, path: Path) -> bool:
         """Whether its variable could have marks."""
@@ -125,7 +139,7 @@ class Reach:
 
     def _add_operation(self, instruction: Instruction) -> None:
         module, types = self._module, self._types
-        floats = list(filter(types.holds_floats, used_values(module, instruction)))
+        floats = list(filter(types.holds_floats, self._used_values(instruction)))
         gives_floats = module.has_result(instruction) and instruction.result_type in types.bits
         if not (floats or gives_floats):
             return
@@ -141,6 +155,19 @@ class Reach:
             self._ends += [(role, instruction, value) for value in floats]
             if instruction.opcode in OpClass.Image and gives_floats:
                 self._add_relaxed_read(instruction)
+            elif (
+                role is Role.IS_UNKNOWN
+                and gives_floats
+                and types.is_narrow(instruction.result_type)
+            ):
+                self.unknown_roundings.append(instruction)
+
+    def _used_values(self, instruction: Instruction) -> list[int]:
+        """Of an instruction that is newer than the grammar, any operand may be one."""
+        values = self._module.values
+        if instruction.opcode in OPCODES:
+            return used_values(self._module, instruction)
+        return [e for e in instruction.operands if e in values and values[e] is not instruction]
 
     def _add_relaxed_read(self, read: Instruction) -> None:
         if self._types.is_relaxed(read):
