@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from building import compile_source, compute
+from building import compile_source, compute, shader
 from checking import MATRICES, RESULTS, matrix_prelude, optimised
 from rounding import HALVES, PATHS, RELAXED, TILE_PATHS, along, losing, with_tiles
-from running import cli, command, execute, run_compute
+from running import cli, command, execute, observe, run_compute
 
 import gpusonde
 
 
-def measured(shader, *options, status=1, **settings):
+def measured(code, *options, status=1, **settings):
     """The trace of two dispatches."""
     settings = {"dispatches": 2, "bytes": 256, "out": "out"} | settings
-    run_compute(shader, "--fail-on=precision", "-o", "trace", *options, status=status, **settings)
+    run_compute(code, "--fail-on=precision", "-o", "trace", *options, status=status, **settings)
     return gpusonde.open("trace")
 
 
@@ -38,11 +38,9 @@ def test_an_error_is_followed_to_its_store(path):
 
 @pytest.mark.parametrize("path", ["choices", "matrices", "shared vectors"])
 def test_a_relaxed_float_is_given_16_bits_and_the_result_stays(path):
-    shader = optimised(along(path, RELAXED))
-    assert_only_the_second_loses(measured(shader))
-    assert (
-        execute(*command("compute", shader=shader, dispatches=2, bytes=256, out="own")).status == 0
-    )
+    code = optimised(along(path, RELAXED))
+    assert_only_the_second_loses(measured(code))
+    assert execute(*command("compute", shader=code, dispatches=2, bytes=256, out="own")).status == 0
     assert Path("out").read_bytes() == Path("own").read_bytes() != bytes(256)
 
 
@@ -96,11 +94,25 @@ def test_a_store_of_halves_is_measured_whether_or_not_the_shader_computes_with_t
     assert trace.precision["flushed"].to_pylist() == [4, 0]
 
 
+def test_a_draw_is_judged_by_its_outputs():
+    source = """#version 460
+    layout(location = 0) out mediump vec4 colour;
+    void main() {
+        mediump float time = 5000 + gl_FragCoord.x / 64;
+        colour = vec4(vec3(0.5 + 0.5 * sin(time)), 1);
+    }"""
+    stages = {"vert": shader("stage.vert"), "frag": compile_source("wave.frag", source)}
+    observe(command("graphics", **stages), "--fail-on=precision", "-o", "trace", status=1)
+    (finding,) = gpusonde.open("trace").findings
+    assert (finding.stage, finding.location, finding.launch) == ("fragment", "wave.frag:4", 1)
+    assert "of the 65,536 values stored in colour (output 0)" in finding.message
+
+
 HARMLESS = {
     "overwritten": "float r = lost; results[8 + i] = 1 + r / 1024; r = x;",
     "one small element": "float r = i == 0 ? float(lost) : 100;",
     "a residue": "float third = x / 7, r = third - float(float16_t(third));",
-    "a whole number": "float r = floor(float(float16_t(x + 0.2499))) + float(float16_t(x) / 64.hf);",
+    "a whole number": "float r = floor(float16_t(x + 0.2499)) + float16_t(x) / 64.hf;",
     "a compensated sum": """float16_t sum = float16_t(0); precise float16_t c = sum, t, y;
         for (uint n = 0; n < 4000 + submit; n++) {
             y = float16_t(x) - c; t = sum + y; c = (t - sum) - y; sum = t; }
@@ -116,8 +128,8 @@ def test_what_loses_no_result_is_clean(case):
 
 def test_shared_memory_is_measured_only_in_the_workgroups_that_are_followed():
     rest = "cells[i % 8] = lost; barrier(); float r = cells[7 - i % 8];"
-    shader = losing(rest, RELAXED, "shared float cells[8];")
-    trace = measured(shader, "--check=all", x=600, bytes=600 * 32)
+    code = losing(rest, RELAXED, "shared float cells[8];")
+    trace = measured(code, "--check=all", x=600, bytes=600 * 32)
     first, second = sorted(trace.precision.to_pylist(), key=lambda row: row["launch"])
     assert first["count"] == 600 * 8 > second["count"] > 0
     assert second["error"] == 1
@@ -129,14 +141,14 @@ def test_shared_memory_is_measured_only_in_the_workgroups_that_are_followed():
 
 @pytest.mark.driver_independent
 def test_the_limit_moves_and_kernels_are_ranked():
-    shader = losing("float r = lost + 24.25;", HALVES)
-    trace = measured(shader, "--digest", status=0)
+    code = losing("float r = lost + 24.25;", HALVES)
+    trace = measured(code, "--digest", status=0)
     assert errors(trace)[2] == pytest.approx(0.03)
     assert trace.digests.num_rows == 2
     assert cli("kernels", "trace").stdout.split()[:5] == ["count", "error", "kernel", "2", "3%"]
     worst = cli("kernels", "trace", "--precision").stdout.splitlines()[1].split()
     assert worst[:6] == ["3%", "2", "8", "0", "0", "test.comp:2"]
-    program = command("compute", shader=shader, dispatches=2, bytes=256)
+    program = command("compute", shader=code, dispatches=2, bytes=256)
     result = cli("check", "--precision-limit=2%", "-o", "strict", "--", *program)
     assert result.status == 1
     assert "the error is 3% of the 8 values stored in" in result.stdout + result.stderr
@@ -163,9 +175,9 @@ import subprocess, pytest
 
 @pytest.mark.gpusonde(fail_on="precision")
 @pytest.mark.parametrize("dispatches", [2, 1])
-def test_sum(dispatches, gpusonde_trace):
+def test_sum(dispatches, gpusonde):
     subprocess.run([*{program}, f"dispatches={{dispatches}}"], check=True)
-    assert gpusonde_trace.precision.num_rows == dispatches
+    assert gpusonde.precision.num_rows == dispatches
 """)
     result = execute(sys.executable, "-m", "pytest", "-q", "test_own.py")
     assert "1 failed, 1 passed" in result.lines[-1]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import llama
 import minilm_halves
+import numpy as np
 import onnx_runtime
 import pytest
 from limits import run_limited
@@ -68,9 +69,12 @@ def test_a_kernel_whose_accumulator_is_made_a_half_rises_to_the_top():
     assert "+ float16_t(" in changed.splitlines()[int(line) - 1]
 
 
-def test_healthy_minilm_is_clean_and_keeps_its_result():
+def test_healthy_minilm_is_clean_and_as_accurate_as_alone():
     _, trace = checked(onnx_runtime, minilm_halves.command("result", "float16"))
     assert 0 < worst(trace)["error"] < HEALTHY
-    alone = run_limited(*minilm_halves.command("alone", "float16"), env=onnx_runtime.ENVIRONMENT)
-    assert alone.status == 0
-    assert Path("result").read_bytes() == Path("alone").read_bytes()
+    for name, float_type in (("alone", "float16"), ("wide", "float32")):
+        command = minilm_halves.command(name, float_type)
+        assert run_limited(*command, env=onnx_runtime.ENVIRONMENT).status == 0
+    result, alone, wide = (np.fromfile(each, np.float32) for each in ("result", "alone", "wide"))
+    # A driver may order a sum of halves otherwise once the check reads its partial sums.
+    assert np.linalg.norm(result - wide) < 1.25 * np.linalg.norm(alone - wide)
