@@ -62,6 +62,10 @@ def packs_a_large_half_as_infinity():
     return math.isinf(_computed("unpackHalf2x16(packHalf2x16(vec2(x))).x", 70000))
 
 
+def computes_with_halves():
+    return bool(re.search(r"shaderFloat16 += true", _description()))
+
+
 def has_long_atomics():
     return bool(re.search(r"shaderBufferInt64Atomics += true", _description()))
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from building import compile_source, compute, shader
 from checking import MATRICES, RESULTS, matrix_prelude, optimised
-from rounding import HALVES, PATHS, RELAXED, TILE_PATHS, along, losing, with_tiles
+from rounding import PATHS, RELAXED, TILE_PATHS, along, losing, with_tiles
 from running import cli, command, execute, observe, run_compute
 
 import gpusonde
+
+needs_halves = pytest.mark.needs("computes_with_halves")
 
 
 def measured(code, *options, status=1, **settings):
@@ -32,6 +34,7 @@ def assert_only_the_second_loses(trace, line=2):
 
 
 @pytest.mark.parametrize("path", PATHS)
+@needs_halves
 def test_an_error_is_followed_to_its_store(path):
     assert_only_the_second_loses(measured(along(path)))
 
@@ -46,10 +49,12 @@ def test_a_relaxed_float_is_given_16_bits_and_the_result_stays(path):
 
 @pytest.mark.newer_vulkan
 @pytest.mark.parametrize("path", TILE_PATHS)
+@needs_halves
 def test_an_accumulator_of_a_cooperative_matrix_is_followed(path):
     assert_only_the_second_loses(measured(with_tiles(path, matrix_prelude()), **MATRICES))
 
 
+@needs_halves
 def test_the_error_of_a_long_sum_is_that_which_numpy_gives():
     values = np.random.default_rng(1).random(8192, np.float32)
     values.tofile("in")
@@ -81,6 +86,7 @@ def test_values_that_a_half_cannot_hold_are_counted():
 
 
 @pytest.mark.parametrize("extension", ["explicit_arithmetic_types", "16bit_storage"])
+@needs_halves
 def test_a_store_of_halves_is_measured_whether_or_not_the_shader_computes_with_them(extension):
     negated = "-" if extension == "explicit_arithmetic_types" else ""
     source = f"""#version 460
@@ -121,6 +127,7 @@ HARMLESS = {
 
 
 @pytest.mark.parametrize("case", HARMLESS)
+@needs_halves
 def test_what_loses_no_result_is_clean(case):
     trace = measured(losing(HARMLESS[case]), status=0)
     assert trace.precision.num_rows == 2
@@ -141,7 +148,7 @@ def test_shared_memory_is_measured_only_in_the_workgroups_that_are_followed():
 
 @pytest.mark.driver_independent
 def test_the_limit_moves_and_kernels_are_ranked():
-    code = losing("float r = lost + 24.25;", HALVES)
+    code = losing("float r = lost + 24.25;", RELAXED)
     trace = measured(code, "--digest", status=0)
     assert errors(trace)[2] == pytest.approx(0.03)
     assert trace.digests.num_rows == 2
@@ -154,13 +161,13 @@ def test_the_limit_moves_and_kernels_are_ranked():
     assert "the error is 3% of the 8 values stored in" in result.stdout + result.stderr
     assert cli("report", "strict", "-o", "page.html").status == 0
     page = Path("page.html").read_text()
-    assert "16-bit rounding loses the result" in page
+    assert "rounding loses the result" in page
     assert ">3%<" in page
 
 
 @pytest.mark.driver_independent
 def test_errors_that_never_arrive_are_a_gap():
-    program = command("compute", shader=along("arithmetic"), bytes=256, ending="unwaited")
+    program = command("compute", shader=along("arithmetic", RELAXED), bytes=256, ending="unwaited")
     trace = gpusonde.run(program, precision_limit=0.5)
     verdict = trace.verdicts(["precision"])["precision"]
     assert verdict.state == "incomplete"
