@@ -7,7 +7,7 @@ from id_patterns import look_up
 
 FOLDERS = ("unit", "passes", "device", "front_ends", "runtimes")
 
-pytest.register_assert_rewrite("running", "cutting", "pages", "doc_blocks", "timelines")
+pytest.register_assert_rewrite("running", "clamping", "cutting", "pages", "doc_blocks", "timelines")
 # A shell starts a background job with these ignored, which every program here would inherit.
 for number in (signal.SIGINT, signal.SIGQUIT):
     signal.signal(number, signal.default_int_handler)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from building import PROGRAMS, compute, shader
+from building import compute, shader
 from checking import CHECKS, optimised, written
 from running import cli, command, execute, faults, observe
 from textbook import KERNELS
@@ -107,12 +107,3 @@ def test_fill(dispatches):
 def test_the_checks_work_however_the_ring_is_shared(env):
     result = observe(with_every_bug(), "--check", "all", "--loop-limit", "10", env=env)
     assert {int(re.match(r"test.comp:(\d)", each)[1]) for each in result.lines} == {*LINES.values()}
-
-
-def test_what_naga_clamps_is_a_gap():
-    source = (PROGRAMS / "wgpu_sum.py").read_text()
-    local = "var parts = array(1u, 2u); data[id.x] = parts[id.x];"
-    Path("own.py").write_text(source.replace("data[id.x] = data[id.x] * 2u;", local))
-    env = {"WGPU_BACKEND_TYPE": "Vulkan"}
-    result = observe([sys.executable, "own.py"], "--fail-on=bounds", env=env, status=125)
-    assert "naga has clamped them" in result.notices[-1]

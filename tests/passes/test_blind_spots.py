@@ -106,6 +106,5 @@ def test_the_outputs_of_a_patch_are_named():
 @pytest.mark.parametrize("generator", [TINT, NAGA])
 def test_a_clamp_is_a_blind_spot_if_a_webgpu_compiler_wrote_it(generator):
     code = compute("data[min(i, 3u)] = 7 / i;")
-    assert outside(code, "bounds", generator) == ["indexes that Dawn or naga has clamped"]
     assert outside(code, "arithmetic", generator) == ["operations that Dawn or naga has guarded"]
     assert outside(code, "bounds") == outside(compute("data[i] = 1;"), "bounds", generator) == []

@@ -6,6 +6,7 @@
  *   dma-buf  two-families  host-heap  small-heap  protected  spy  spy-memory
  *   refuse-ring  no-ring-type  one-gib  discrete  amd-coherent  shifted-export  intel
  *   lose-ordinals  crash-in-pipeline  crash-at-launch  integrated  spy-barriers  loose-bindings
+ *   little-robustness   the device lists no extension for robust access or for memory in a file
  *   With discrete: any-type  large-bar  no-bar  full-card  tight-card.  With two-families:
  * own-queues, and both-draw, without which the second has compute alone.
  *   wrong-products=BYTES   a module of that size adds floats where it should multiply them
@@ -94,7 +95,16 @@ static VkResult list_extensions(VkPhysicalDevice physical, const char *layer, ui
     static VkExtensionProperties all[512];
     uint32_t total = 500;
     next.EnumerateDeviceExtensionProperties(physical, layer, &total, all);
-    for (size_t index = 0; index < ADDED_COUNT - !has("dma-buf"); index++) {
+    size_t added_count = ADDED_COUNT - !has("dma-buf");
+    if (has("little-robustness")) {
+        added_count = 0;
+        /* Dawn would ask for the second's functions, and this layer keeps it from the driver. */
+        for (uint32_t each = total; each--;)
+            if (strstr(all[each].extensionName, "robustness") ||
+                strstr(all[each].extensionName, "external_memory_fd"))
+                all[each] = all[--total];
+    }
+    for (size_t index = 0; index < added_count; index++) {
         int is_listed = 0;
         for (uint32_t each = 0; each < total; each++)
             is_listed |= !strcmp(all[each].extensionName, added[index]);

@@ -68,6 +68,9 @@ static void send_limit(const Device *device, const char *name, int64_t value) {
 }
 
 #define SEND_LIMIT(device, limits, name) send_limit(device, #name, (limits).name)
+#define SEND_AXES(device, limits, name)                                                            \
+    (SEND_LIMIT(device, limits, name[0]), SEND_LIMIT(device, limits, name[1]),                     \
+     SEND_LIMIT(device, limits, name[2]))
 
 /* These are the limits that spirv/analysis/demands.py names. */
 static void report_limits(const Device *device, Extensions extensions) {
@@ -75,6 +78,8 @@ static void report_limits(const Device *device, Extensions extensions) {
     VkPhysicalDeviceProperties properties;
     driver->GetPhysicalDeviceProperties(device->physical, &properties);
     SEND_LIMIT(device, properties.limits, maxComputeSharedMemorySize);
+    SEND_LIMIT(device, properties.limits, maxComputeWorkGroupInvocations);
+    SEND_AXES(device, properties.limits, maxComputeWorkGroupSize);
     SEND_LIMIT(device, properties.limits, maxGeometryShaderInvocations);
     SEND_LIMIT(device, properties.limits, maxGeometryOutputVertices);
     SEND_LIMIT(device, properties.limits, maxGeometryTotalOutputComponents);
@@ -92,6 +97,10 @@ static void report_limits(const Device *device, Extensions extensions) {
     VkPhysicalDeviceProperties2 query = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                          .pNext = &mesh};
     driver->GetPhysicalDeviceProperties2(device->physical, &query);
+    SEND_LIMIT(device, mesh, maxTaskWorkGroupInvocations);
+    SEND_AXES(device, mesh, maxTaskWorkGroupSize);
+    SEND_LIMIT(device, mesh, maxMeshWorkGroupInvocations);
+    SEND_AXES(device, mesh, maxMeshWorkGroupSize);
     SEND_LIMIT(device, mesh, maxTaskSharedMemorySize);
     SEND_LIMIT(device, mesh, maxTaskPayloadAndSharedMemorySize);
     SEND_LIMIT(device, mesh, maxMeshSharedMemorySize);
@@ -114,7 +123,7 @@ static void report_binding_alignment(const Device *device) {
 
 void capabilities_report(const Device *device, const VkDeviceCreateInfo *info) {
     Extensions extensions = {info->ppEnabledExtensionNames, info->enabledExtensionCount};
-    if (settings.replaces)
+    if (settings.replaces || settings.lists_buffers)
         report_limits(device, extensions);
     report_binding_alignment(device);
     VkSubgroupFeatureFlags operations = subgroup_properties(device).supportedOperations;

@@ -35,8 +35,8 @@ void kernel_add_stage(const Kernel *kernel, uint64_t shader, VkShaderStageFlagBi
                       const char *entry, const VkSpecializationInfo *constants) {
     if (!kernel)
         return;
-    connection_send(MESSAGE_KERNEL_PART, &(KernelPart){shader, kernel->id, stage, 0},
-                    sizeof(KernelPart), entry, event_text_size(entry));
+    KernelPart part = {shader, kernel->id, stage, 0, kernel->device->dispatch.device_id};
+    connection_send(MESSAGE_KERNEL_PART, &part, sizeof part, entry, event_text_size(entry));
     uint32_t count = shader && constants ? constants->mapEntryCount : 0;
     for (uint32_t index = 0; index < count; index++) {
         const VkSpecializationMapEntry *each = &constants->pMapEntries[index];

@@ -288,6 +288,10 @@ FINDINGS_UNATTRIBUTED = Code("findings_unattributed", _PROBLEM,
 SITE_FINDINGS = Code("site_findings", Weight.FINDING, _findings)
 SITE_FINDINGS_SO_FAR = Code("site_findings_so_far", Weight.FINDING,
     "{location}: at least {count:,}")
+DEVICE_LIMIT_PASSED = Code("device_limit_passed", Weight.FINDING, "{location}: {what}")
+DEVICE_LIMITS_UNCHECKED = Code("device_limits_unchecked", _PROBLEM,
+    "shader-{shader}: its workgroup was not held against the device's limits: {error}",
+    _SHADER_WORK)
 TRAP_IS_CLEAN = Code("trap_is_clean", _ADVICE, _trap_is_clean)
 WATCH_WITHOUT_LINES = Code("watch_without_lines", _PROBLEM,
     "{watch}: shader {shader} has no debug info; " + _ADD_DEBUG_INFO + "; or watch a line of its "

@@ -137,6 +137,9 @@ class KernelBook:
         """Those of each of its stages, where they are known."""
         return [stage.uses for stage in self._stages.get(kernel, ())]
 
+    def stage(self, kernel: int, stage_bit: int) -> StageSpec:
+        return next(_spec(each) for each in self._stages[kernel] if each.bit == stage_bit)
+
     def compute_stage(self, kernel: int) -> ComputeStage | None:
         """None if its code is not known."""
         own = (each for each in self._stages.get(kernel, ()) if each.shader.code)

@@ -239,7 +239,13 @@ class KernelKey(ctypes.Structure):
 class KernelPart(ctypes.Structure):
     """A stage, or else a kernel that this one links as a library."""
 
-    _fields_ = (("shader", _U64), ("kernel", _U32), ("stage", _U32), ("library", _U32))
+    _fields_ = (
+        ("shader", _U64),
+        ("kernel", _U32),
+        ("stage", _U32),
+        ("library", _U32),
+        ("device", _U32),
+    )
 
 
 class KernelConstant(ctypes.Structure):

@@ -8,17 +8,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpusonde.collector.control import Connection, Request
+from gpusonde.collector.shaders.dawn_release import clamps_every_index
+from gpusonde.collector.shaders.excesses import has_workgroups
 from gpusonde.collector.shaders.replacing import Pipeline, Stage
 from gpusonde.collector.shaders.service import ShaderService
 from gpusonde.events.kernel_labels import own_label
+from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.events.sites import shader_id
 from gpusonde.passes.linking import RingTarget
 from gpusonde.request.options import Options
 from gpusonde.runtimes.kernel_book import KernelBook, ShaderNames
 from gpusonde.runtimes.vulkan.frameworks import Framework
+from gpusonde.spirv.analysis.generators import TINT_CLAMPS_EVERY_INDEX
 from gpusonde.wire import control
 from gpusonde.wire.control import Message, Problem
 
@@ -37,6 +41,12 @@ def _program_files(process: int) -> list[str]:
         return []
     rows = (line.split(maxsplit=5) for line in lines)
     return list(dict.fromkeys(os.fsdecode(row[-1]) for row in rows if b"x" in row[1]))
+
+
+class _WorkgroupStage(NamedTuple):
+    code: bytes
+    bit: int
+    device: int
 
 
 class ProcessShaders:
@@ -58,6 +68,8 @@ class ProcessShaders:
         self._used: set[int] = set()
         self._enabled: defaultdict[int, set[str]] = defaultdict(set)  # by device
         self._limits: defaultdict[int, dict[str, int]] = defaultdict(dict)  # likewise
+        # By kernel, the stages that are yet to be held against their device's limits.
+        self._unmeasured: defaultdict[int, list[_WorkgroupStage]] = defaultdict(list)
         self.handlers: dict[Message, Callable[[Request], None]] = {
             Message.APPLICATION: self._application,
             Message.SHADER: self._shader,
@@ -89,6 +101,15 @@ class ProcessShaders:
         from gpusonde.symbols.embedded_shaders import EmbeddedShaders
 
         return EmbeddedShaders(self._files)
+
+    @property
+    def _checks_bounds(self) -> bool:
+        return BOUNDS in self._options.inspection.traps
+
+    @cached_property
+    def _has_old_dawn(self) -> bool:
+        process = self._connection.process
+        return self.framework.is_dawn and clamps_every_index(_program_files(process))
 
     def _shader(self, request: Request) -> None:
         key, code = request.read(control.ShaderKey)
@@ -134,6 +155,8 @@ class ProcessShaders:
             if asked.may_come_again:
                 self._wanted_again.add(asked.shader)
             enabled = self._enabled[asked.device]
+            if self._checks_bounds and self._has_old_dawn:
+                enabled = enabled | {TINT_CLAMPS_EVERY_INDEX}
             result = service.instrument(
                 code, names, target, enabled, self._connection.process, asked.device
             )
@@ -191,6 +214,8 @@ class ProcessShaders:
             if code and self._options.records_bindings:
                 uses = self._service.uses(code, _text(entry), part.stage)
             self._book.add_stage(part.kernel, part.stage, names, _text(entry), uses)
+            if code and self._checks_bounds and has_workgroups(part.stage):
+                self._unmeasured[part.kernel].append(_WorkgroupStage(code, part.stage, part.device))
 
     def _kernel_constant(self, request: Request) -> None:
         key, value = request.read(control.KernelConstant)
@@ -199,12 +224,22 @@ class ProcessShaders:
     def _kernel(self, request: Request) -> None:
         key = request.read(control.KernelKey)[0]
         self._book.declare(key.kernel)
+        self._check_limits(key.kernel)
         self._note_names(key.kernel)
 
     def _kernel_name(self, request: Request) -> None:
         key, name = request.read(control.KernelKey)
         self._book.rename(key.kernel, self._own_label(name))
+        self._check_limits(key.kernel)
         self._note_names(key.kernel)
+
+    def _check_limits(self, key: int) -> None:
+        """A kernel that --kernel leaves out waits, since it may get another name."""
+        kernel = self._book.declared(key)
+        if key in self._unmeasured and kernel and self._options.launch_filter.keeps_kernel(kernel):
+            for code, bit, device in self._unmeasured.pop(key):
+                stage, process = self._book.stage(key, bit), self._connection.process
+                self._service.check_limits(code, stage, self._limits[device], process)
 
     def _own_label(self, label: bytes) -> str:
         name = own_label(_text(label))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from gpusonde.collector.proofs.book import ProofBook
+from gpusonde.collector.shaders.excesses import excess_sites
 from gpusonde.collector.shaders.replacing import Replacer
 from gpusonde.collector.shaders.stages import entry_point
 from gpusonde.collector.shaders.watches import WatchFits
@@ -19,7 +20,7 @@ from gpusonde.events.coverage import OutOfScope, Tested
 from gpusonde.events.notices import Notice
 from gpusonde.events.origins import ShaderInfo
 from gpusonde.events.sink import Sink
-from gpusonde.events.site_kinds import ASSERT, ASSERTION, DIGEST
+from gpusonde.events.site_kinds import ASSERT, ASSERTION, BOUNDS, DIGEST
 from gpusonde.events.sites import SiteTable, shader_id
 from gpusonde.passes.device.entry import STAGES
 from gpusonde.passes.inspection import Driver
@@ -27,7 +28,7 @@ from gpusonde.passes.linking import RingTarget
 from gpusonde.passes.printf import PRINTF_SET
 from gpusonde.passes.shader import Shader
 from gpusonde.request.options import Options
-from gpusonde.runtimes.kernel_book import ShaderNames
+from gpusonde.runtimes.kernel_book import ShaderNames, StageSpec
 from gpusonde.spirv.ir.module import DataGraphError, has_strings, malformed_as_error
 
 if TYPE_CHECKING:
@@ -191,6 +192,27 @@ class ShaderService:
                 if site.warning:
                     self._notify(codes.FORMAT_WARNING(warning=site.warning))
             return result.code
+
+    def check_limits(
+        self, code: bytes, stage: StageSpec, limits: Mapping[str, int], process: int
+    ) -> None:
+        """Reports each of the device's limits that the stage's workgroup passes."""
+        fields = {"checks": [BOUNDS.name], "shader": stage.shader.id}
+        try:
+            with malformed_as_error():
+                sites = excess_sites(code, stage, limits)
+            numbers = self.table.add(sites)
+        except Error as error:
+            self._notify(codes.DEVICE_LIMITS_UNCHECKED(**fields, process=process, error=str(error)))
+            return
+        for number, site in zip(numbers, sites, strict=True):
+            self._post(partial(self._sink.sites, self.table.sites))
+            # Without its process, so that it is one finding however many make the pipeline.
+            self._notify(
+                codes.DEVICE_LIMIT_PASSED(
+                    **fields, site=number, location=site.location, what=site.format, count=1
+                )
+            )
 
     def _report_coverage(self, shader: Shader, result: Rewritten, process: int) -> None:
         for kind, operations in result.tested.items():

@@ -54,14 +54,19 @@ class Texel(NamedTuple):
         return [each if isinstance(each, UInt) else code.uint(opcode, each) for each in parts]
 
 
-def accessed_texel(code: Builder, access: Instruction) -> Texel:
-    """Takes one of `TEXEL_ACCESSES`."""
+def texel_operands(access: Instruction) -> tuple[int, int, dict[int, int]]:
+    """Takes one of `TEXEL_ACCESSES`. Returns its image, its coordinate and its other operands."""
     if access.opcode == Op.ImageWrite:
         image, coordinate, _, *optional = access.operands
     else:
         image, coordinate, *optional = access.inputs
     mask, *ids = optional or [0]
-    operands = dict(zip((bit for bit in _OPERANDS if mask & bit), ids, strict=False))
+    bits = (bit for bit in _OPERANDS if mask & bit)
+    return image, coordinate, dict(zip(bits, ids, strict=False))
+
+
+def accessed_texel(code: Builder, access: Instruction) -> Texel:
+    image, coordinate, operands = texel_operands(access)
     return Texel(code.value(image), code.module.declaration_of(image), coordinate, operands)
 
 

@@ -37,6 +37,10 @@ class Framework:
     has_labels: bool = False
     has_debug_utils: bool = False
 
+    @property
+    def is_dawn(self) -> bool:
+        return self.key == _DAWN
+
     def note_instance(self, application: str, engine: str, has_debug_utils: bool) -> None:
         for name in _WAYS.keys() & {application, engine}:
             self.key, self.has_debug_utils = name, has_debug_utils
@@ -45,7 +49,7 @@ class Framework:
         """How to get names for these kernels, if they need them and it has not been tried."""
         if not self.key or not any(map(is_nameless, launched)):
             return None
-        if self.key == _DAWN:
+        if self.is_dawn:
             has_onnx = any(PurePath(each).name.startswith(_ONNX_RUNTIME) for each in self.files)
             if self.has_labels or has_onnx:
                 return None

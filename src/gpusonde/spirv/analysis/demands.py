@@ -1,9 +1,10 @@
 """How much of each of a device's limits an entry point takes.
 
-The limits on bindings, locations and workgroups are not here: a replacement that fits has no more
-of those than the original. Where Vulkan gives only an upper bound, that is the amount.
+`all` leaves out the limits on bindings, locations and workgroups: a replacement that fits has no
+more of those than the original. Where Vulkan gives only an upper bound, that is its amount.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,6 +24,12 @@ from gpusonde.spirv.ir.spec import (
     opcode_name,
 )
 
+# The stages that have workgroups, as the names of their limits call them.
+WORKGROUP_STAGES = {
+    ExecutionModel.GLCompute: "Compute",
+    ExecutionModel.TaskEXT: "Task",
+    ExecutionModel.MeshEXT: "Mesh",
+}
 _WORD_BYTES = 4
 _COMPONENTS_IN_LOCATION = 4
 # The most that a device may round a mesh's counts of vertices and primitives up to.
@@ -54,6 +61,40 @@ class Demands(Interface):
         }
         own = by_stage[self.entry.model]() if self.entry.model in by_stage else ()
         return [*own, *self._of_distances(), *self._of_texel_offsets()]
+
+    def of_workgroup(self) -> Iterator[Demand]:
+        """The least that a workgroup takes on any device, so to pass a limit is surely wrong."""
+        if not (stage := WORKGROUP_STAGES.get(self.entry.model)):
+            return
+        shared = self._least_shared_bytes()
+        yield Demand(f"max{stage}SharedMemorySize", shared, "{} bytes of shared memory")
+        sides = [each.size for each in self.workgroup_size()]
+        text = "{} invocations in a workgroup"
+        yield Demand(f"max{stage}WorkGroupInvocations", math.prod(sides), text)
+        for axis, (name, side) in enumerate(zip("xyz", sides, strict=False)):
+            text = f"a workgroup of {{}} along {name}"
+            yield Demand(f"max{stage}WorkGroupSize[{axis}]", side, text)
+
+    def _least_shared_bytes(self) -> int:
+        """A driver may pack the variables that are no blocks, and drop those that are not used."""
+        largest_block = packed = 0
+        for variable in self.used_variables:
+            if variable.storage_class == StorageClass.Workgroup:
+                kind = self.type_in(variable)
+                if Decoration.Block in self._decorations.on(kind.result):
+                    largest_block = max(largest_block, self._size(kind))
+                else:
+                    packed += self._packed_size(kind)
+        return largest_block + packed
+
+    def _packed_size(self, kind: Instruction) -> int:
+        if kind.opcode == Op.TypeStruct:
+            return sum(self._packed_size(member) for member, _ in self._members(kind))
+        if kind.opcode == Op.TypeArray:
+            return self.length(kind) * self._packed_size(self._inner(kind))
+        if kind.opcode in (Op.TypeVector, Op.TypeMatrix):
+            return kind.part_count * self._packed_size(self._inner(kind))
+        return 1 if kind.opcode == Op.TypeBool else self._size(kind)
 
     def _of_compute(self) -> Iterator[Demand]:
         shared = self._bytes_in(StorageClass.Workgroup)

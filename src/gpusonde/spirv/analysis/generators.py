@@ -5,6 +5,8 @@ from gpusonde.spirv.ir.module import Module
 # Their numbers in Khronos's registry of generators.
 _GLSLANG, _SHADERC, _DXC, _TINT, _NAGA = 8, 13, 14, 23, 28
 _GLSLANG_WITH_BARRIER_SEMANTICS = 3
+# Stands among a device's features if the process's Dawn clamps an index even where it need not.
+TINT_CLAMPS_EVERY_INDEX = "Tint clamps every index"
 
 
 def is_from_glslang(module: Module) -> bool:

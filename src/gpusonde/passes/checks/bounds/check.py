@@ -4,16 +4,13 @@ from collections import defaultdict
 
 from gpusonde.events.site_kinds import BOUNDS
 from gpusonde.passes.checks.bounds.alignment import AlignmentTests
+from gpusonde.passes.checks.bounds.clamp_tests import ClampTests
+from gpusonde.passes.checks.bounds.clamps import COMPONENT_ACCESSES, Clamps
 from gpusonde.passes.checks.bounds.decoded_blocks import DecodedBlocks
 from gpusonde.passes.checks.bounds.descriptor_reports import DescriptorReports
 from gpusonde.passes.checks.bounds.descriptors import Descriptors, Used
 from gpusonde.passes.checks.bounds.earlier import EarlierTests
-from gpusonde.passes.checks.bounds.gaps import (
-    BLIND_SPOTS,
-    COMPONENT_ACCESSES,
-    UNKNOWN_MEMORY,
-    gaps_of,
-)
+from gpusonde.passes.checks.bounds.gaps import BLIND_SPOTS, DOUBTFUL_CLAMPS, UNKNOWN_MEMORY, gaps_of
 from gpusonde.passes.checks.bounds.guards import Guards
 from gpusonde.passes.checks.bounds.handles import HandleGuards, handle_uses
 from gpusonde.passes.checks.bounds.images import ImageBounds
@@ -75,9 +72,14 @@ class BoundsPass(CheckPass):
         others = self.module.all(
             *COMPONENT_ACCESSES, *TENSOR_ACCESSES, Op.ArrayLength, Op.FunctionCall
         )
+        clamps = Clamps(self.module, self.inspection.features)
+        if clamps.has_doubt:
+            self.report.out_of_scope.append((self.kind, DOUBTFUL_CLAMPS))
+        clamp_tests = ClampTests(shader, emitter, clamps)
         tested = 0
         for each in sorted({*accesses, *handles, *others}, key=lambda each: each.index):
             with self.code.before(each):
+                clamp_tests.test(each, accesses.get(each, ()))
                 if each.opcode in TEXEL_ACCESSES:
                     tested += self._images.test_texel(each)
                 elif each.opcode in COMPONENT_ACCESSES:
@@ -149,7 +151,9 @@ class BoundsPass(CheckPass):
                 limits, reported = [*limits, uniform], [*reported, uniform]
             aligned += self._alignment.test(access, [*used.usable(), *(e.holds for e in limits)])
             if self._is_harmless_if_unused(access):
-                self._reports.add_where_needed(instruction, reported, access.path.pointer)
+                name = self.shader.place_format(access.path)
+                note = f"{name} was read out of bounds under robust access"
+                self._reports.add_where_needed(instruction, reported, access.path.pointer, note)
             else:
                 self._reports.add(instruction, reported, access.path.pointer)
             usable += used.usable()

@@ -4,32 +4,27 @@ from gpusonde.passes.checks.bounds.images import is_descriptor_argument
 from gpusonde.passes.checks.check import BlindSpots
 from gpusonde.passes.device.addresses import UNKNOWN_ADDRESS, has_known_address
 from gpusonde.passes.device.matrix_lines import has_lines
-from gpusonde.passes.device.texels import TEXEL_ACCESSES
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import BUFFERS, MATRIX_ACCESSES, Mode
 from gpusonde.spirv.analysis.decoding import BlockPointers
-from gpusonde.spirv.analysis.generators import is_from_naga, is_from_webgpu
-from gpusonde.spirv.analysis.pointers import INDEXED_TYPES, Path
+from gpusonde.spirv.analysis.pointers import Path
 from gpusonde.spirv.analysis.tensors import TENSOR_ACCESSES
 from gpusonde.spirv.ir.module import Instruction, Module
-from gpusonde.spirv.ir.spec import GLSL_SET, TAKES_POINTER, Glsl, Op, StorageClass
+from gpusonde.spirv.ir.spec import TAKES_POINTER, Op, StorageClass
 
-COMPONENT_ACCESSES = (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
 # These make another pointer, or an integer, and the access comes later.
 _DERIVING = {Op.Bitcast, Op.ConvertPtrToU, Op.PtrAccessChain, Op.Phi, Op.Select, Op.FunctionCall}
 _ADDRESS = StorageClass.PhysicalStorageBuffer
 UNKNOWN_MEMORY = "gpusonde cannot tell which memory they reach"
+DOUBTFUL_CLAMPS = "clamps on indexes that may be the source's own, and not Dawn's or naga's"
 
 
 def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
     """Returns each sort of instruction that cannot be tested, with a noun for it and the reason."""
     module, blocks = shader.module, BlockPointers.of(shader.module)
-    clamps = _minimums(module) if is_from_naga(module) else set()
-    clamped, unknown, small = [], [], []
+    unknown, small = [], []
     for access in shader.accesses.all:
         path, instruction = access.path, access.instruction
-        if clamps and any(step.index in clamps for step in path.steps):
-            clamped.append(instruction)
         is_matrix = instruction.opcode in MATRIX_ACCESSES
         if not path.pointee or (is_matrix and not has_lines(module, access)):
             unknown.append(instruction)
@@ -44,9 +39,7 @@ def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
         )
         if not is_tested and _may_stray(module, instruction, path):
             unknown.append(instruction)
-    clamped += [each for each in module.all(*TEXEL_ACCESSES) if each.coordinate in clamps]
     return [
-        (clamped, "index", "naga has clamped them, so a wrong one takes the last element"),
         (small, "address", UNKNOWN_ADDRESS),
         (unknown, "access", UNKNOWN_MEMORY),
     ]
@@ -63,26 +56,10 @@ def _may_stray(module: Module, user: Instruction, path: Path) -> bool:
     return has_open_index or moves_data or user.opcode == Op.PtrAccessChain
 
 
-def _minimums(module: Module) -> set[int]:
-    """Returns the results of `min`, by which WebGPU's compilers clamp an index."""
-    return {each.result for each in module.extended(GLSL_SET) if each.extended_opcode == Glsl.UMin}
-
-
 def _uses_addresses(shader: Shader) -> bool:
     return shader.accesses.may_touch([_ADDRESS], *Mode)
 
 
-def _has_webgpu_clamps(shader: Shader) -> bool:
-    module = shader.module
-    if not is_from_webgpu(module) or not (clamps := _minimums(module)):
-        return False
-    steps = (step for each in shader.accesses.all for step in each.path.steps)
-    indexes = {step.index for step in steps if step.container.opcode in INDEXED_TYPES}
-    indexes.update(each.dynamic_index for each in module.all(*COMPONENT_ACCESSES))
-    return bool(clamps & indexes or module.all(Op.ImageRead, Op.ImageFetch, Op.ImageWrite))
-
-
 BLIND_SPOTS: BlindSpots = {
     "addresses that stray into another live buffer": _uses_addresses,
-    "indexes that Dawn or naga has clamped": _has_webgpu_clamps,
 }

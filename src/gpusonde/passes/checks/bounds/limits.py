@@ -65,7 +65,7 @@ def texel_limits(texel: Texel, verb: str, name: str, query: Callable[..., Value]
                 texel.number(ImageOperands.Lod),
                 cast(UInt, query(Op.ImageQueryLevels, code.editor.uint)),
             )
-            limits.append(_number_limit(wanted, levels, f"{verb} level %_ of {name}"))
+            limits.append(number_limit(wanted, levels, f"{verb} level %_ of {name}"))
             level = limits[0].holds.select(wanted, 0)
         size = query(Op.ImageQuerySizeLod, size_type, level)
     else:
@@ -75,16 +75,19 @@ def texel_limits(texel: Texel, verb: str, name: str, query: Callable[..., Value]
             texel.number(ImageOperands.Sample),
             cast(UInt, query(Op.ImageQuerySamples, code.editor.uint)),
         )
-        limits.append(_number_limit(sample, samples, f"{verb} sample %_ of {name}"))
+        limits.append(number_limit(sample, samples, f"{verb} sample %_ of {name}"))
     sizes = [size] if isinstance(size, UInt) else code.components(size, axes)
     if kind.dimension == Dim.Cube:
         sizes[2:] = [(sizes[2] if kind.is_arrayed else code.word(1)) * _CUBE_FACES]
-    place = texel.coordinates()
-    is_inside = code.all(own < end for own, end in zip(place, sizes, strict=True))
+    return [*limits, size_limit(texel.coordinates(), sizes, verb, name)]
+
+
+def size_limit(place: Sequence[UInt], sizes: Sequence[UInt], verb: str, name: str) -> Limit:
+    is_inside = place[0].code.all(own < end for own, end in zip(place, sizes, strict=True))
     text = f"{verb} texel (%_) of {name}, but its size is (%_)"
     types = [each._replace(components=len(sizes)) for each in (_SIGNED, WORD)]
-    return [*limits, Limit(is_inside, text, types, [*place, *sizes])]
+    return Limit(is_inside, text, types, [*place, *sizes])
 
 
-def _number_limit(number: UInt, count: UInt, text: str) -> Limit:
+def number_limit(number: UInt, count: UInt, text: str) -> Limit:
     return Limit(number < count, f"{text}, but it has %_", [_SIGNED, WORD], [number, count])

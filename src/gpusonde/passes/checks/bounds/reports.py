@@ -30,30 +30,39 @@ class BoundsReports:
             *(Report(~e.holds, *self._record(at, e, through, is_texel)) for e in limits)
         )
 
-    def add_where_needed(self, load: Instruction, limits: Sequence[Limit], through: int) -> None:
-        """Reports only where the loaded value is used. Call it with the code before the load."""
+    def add_where_needed(
+        self,
+        load: Instruction,
+        limits: Sequence[Limit],
+        through: int,
+        note: str,
+        is_texel: bool = False,
+    ) -> None:
+        """Reports only where the loaded value is used. Call it with the code before the load.
+
+        `note` begins the sentence for an invocation that does not use it.
+        """
         code = self._emitter.code
         needs = Needs(self._shader).of(load) if limits else []
         if limits and not any(need.place is load for need in needs):
-            self._add_note(load, limits, through, needs)
+            self._add_note(load, limits, note, needs)
         for need in needs:
             if need.place is load:
-                self.add(load, limits, through)
+                self.add(load, limits, through, is_texel)
                 continue
             with code.before(need.place):
                 reports = [
-                    Report(need.narrow(code, [~e.holds]), *self._record(load, e, through))
+                    Report(need.narrow(code, [~e.holds]), *self._record(load, e, through, is_texel))
                     for e in limits
                 ]
                 self._emitter.defer(*reports)
 
     def _add_note(
-        self, load: Instruction, limits: Sequence[Limit], through: int, needs: list[Need]
+        self, load: Instruction, limits: Sequence[Limit], note: str, needs: list[Need]
     ) -> None:
         """Counts an invocation in which the load was out of bounds, and its value was not used."""
         code, shader = self._emitter.code, self._shader
-        name = shader.place_format(shader.pointers.path(through))
-        text = f"{name} was read out of bounds under robust access, and nothing uses the value"
+        text = f"{note}, and nothing uses the value"
         is_outside = code.any(~each.holds for each in limits)
         reads = self._emitter.helper(UnusedReads, shader)
         bit = reads.add(load, text, is_outside)

@@ -1,4 +1,4 @@
-"""Counts, as notes, the reads past a buffer that robust access allows and that nothing uses.
+"""Counts, as notes, the unused reads out of bounds that robust access or a clamp makes safe.
 
 Each such load has two bits: one for having been out of bounds, and one for a use of that value.
 Loads share a site where they have the same line and sentence, or without lines the same sentence.

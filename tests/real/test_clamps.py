@@ -1,0 +1,33 @@
+"""`bounds` tests an index before Dawn clamps it. See `make real`."""
+
+import clamping
+import pytest
+import tinygrad_dawn
+from packages import WORKLOADS, from_pypi
+from running import faults
+
+# The first test also waits for the download.
+pytestmark = pytest.mark.timeout(3600)
+
+
+@pytest.fixture(scope="module")
+def dawn():
+    python = from_pypi("tinygrad", *tinygrad_dawn.PACKAGES) / "bin" / "python"
+    return [python, WORKLOADS / "run_on_dawn.py"]
+
+
+def test_an_index_into_a_shaders_own_memory_is_found(dawn):
+    clamping.assert_each_is_found(dawn, "Dawn", clamping.FIXED, {})
+
+
+def test_an_index_into_a_buffer_or_an_image_is_found_where_dawn_clamps_it(dawn):
+    clamping.assert_each_is_found(dawn, "Dawn", clamping.BOUND, faults("little-robustness"))
+
+
+@pytest.mark.parametrize("is_robust", [True, False])
+def test_a_clamp_in_the_source_is_no_finding_whether_or_not_dawn_adds_one(dawn, is_robust):
+    clamping.assert_own_clamps_are_clean(dawn, {} if is_robust else faults("little-robustness"))
+
+
+def test_a_read_that_is_discarded_is_a_note(dawn):
+    clamping.assert_a_discarded_read_is_a_note(dawn, "Dawn", {})
