@@ -15,7 +15,15 @@ _GLOBALS = {
     "table": "@group(0) @binding(1) var<uniform> table: array<vec4u, 2>;",
     "picture": "@group(0) @binding(2) var picture: texture_2d<u32>;",
     "layers": "@group(0) @binding(3) var layers: texture_2d_array<u32>;",
+    "thin": "@group(0) @binding(1) var<uniform> thin: mat4x2f;",
+    "samples": "@group(0) @binding(4) var samples: texture_depth_multisampled_2d;",
     "tile": "var<workgroup> tile: array<atomic<u32>, 5>;",
+    "pick": """fn pick(m: mat2x2f, i: u32) -> vec2f {
+        var column = m[1];
+        switch i { case 0: { column = m[0]; } case 1, default: {} }
+        return column;
+    }""",
+    "poke": "fn poke(place: ptr<function, u32>) { *place = 7u; }",
     "grid": "var<private> grid: array<array<u32, 3>, 6>;",
 }
 _LOCAL = "var parts = array(3u, 4u, 5u);"
@@ -77,10 +85,21 @@ BOUND = {
         r"read texel \(3, 3, 2\) of NAME, but its size is \(4, 4, 2\)",
     ),
 }
+NAGA_ONLY = {
+    "column": Case(
+        "data[0] = bitcast<u32>(thin[i].x);", 3, "read column 4 of a matrix, but the length is 4"
+    ),
+    "sample": Case(
+        "data[0] = u32(textureLoad(samples, vec2i(0), i32(i)));",
+        3,
+        "read sample 4 of samples, but it has 4",
+    ),
+}
 # Each has an index of 9, and is correct.
 OWN_CLAMPS = {
     "own_local": f"{_LOCAL} data[0] = parts[min(i, 2u)];",
     "own_signed": f"{_LOCAL} data[0] = parts[clamp(-i32(i), 0, 2)];",
+    "own_switch": "data[0] = u32(pick(mat2x2f(1, 2, 3, 4), i).x);",
     "own_buffer": "data[min(i, arrayLength(&data) - 1u)] = 1u;",
     "own_uniform": "data[0] = table[min(i, 1u)].x;",
     "own_texel": (

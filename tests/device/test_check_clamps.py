@@ -15,7 +15,8 @@ def test_an_index_into_a_shaders_own_memory_is_found():
 
 
 def test_an_index_into_a_buffer_or_an_image_is_found_where_naga_clamps_it():
-    clamping.assert_each_is_found(WGPU, "naga", clamping.BOUND, faults("little-robustness"))
+    cases = clamping.BOUND | clamping.NAGA_ONLY
+    clamping.assert_each_is_found(WGPU, "naga", cases, faults("little-robustness"))
 
 
 @pytest.mark.parametrize("is_robust", [True, False])

@@ -31,7 +31,8 @@ DESCRIPTOR = "many[min(dispatch, 3u)].first = 1;"
         (NAGA, ROBUST_2, SHARED, "compiler"),
         (NAGA, ROBUST_2, "tile[min(i, 2u)] = 1;", "source"),
         # As in a module that wgpu was told to trust.
-        (NAGA, ROBUST_2, f"{SHARED} tile[i] = 2;", "source"),
+        (NAGA, ROBUST_2, f"{SHARED} tile[i] = 2;", "doubt"),
+        (NAGA, ROBUST_2, "tile[i] = 2;", "source"),
         (NAGA, ROBUST, IN_BUFFER, "compiler"),
         (NAGA, ROBUST_2, IN_BUFFER, "doubt"),
         (NAGA, ROBUST_2, f"{IN_BUFFER} one.table[i] = 2;", "source"),

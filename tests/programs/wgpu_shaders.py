@@ -23,6 +23,12 @@ for path in map(Path, sys.argv[1:]):
         resources[2] = picture.create_view(dimension="2d", array_layer_count=1)
     if "@binding(3)" in code:
         resources[3] = picture.create_view(dimension="2d-array")
+    if "@binding(4)" in code:
+        usage = "TEXTURE_BINDING|RENDER_ATTACHMENT"
+        samples = device.create_texture(
+            size=(4, 4, 1), sample_count=4, format="depth32float", usage=usage
+        )
+        resources[4] = samples.create_view()
     module = device.create_shader_module(label=path.name, code=code)
     pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
     entries = [{"binding": number, "resource": each} for number, each in resources.items()]

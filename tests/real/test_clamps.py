@@ -29,5 +29,11 @@ def test_a_clamp_in_the_source_is_no_finding_whether_or_not_dawn_adds_one(dawn, 
     clamping.assert_own_clamps_are_clean(dawn, {} if is_robust else faults("little-robustness"))
 
 
+def test_an_index_of_a_pointer_that_is_passed_is_a_blind_spot(dawn):
+    body = "var parts = array(3u, 4u); poke(&parts[i]); data[0] = parts[1];"
+    _, result = clamping.checked(dawn, [clamping.written("passing", body, 2)], {}, status=0)
+    assert "not looked at: some indexes that Dawn or naga may have clamped" in result.stderr
+
+
 def test_a_read_that_is_discarded_is_a_note(dawn):
     clamping.assert_a_discarded_read_is_a_note(dawn, "Dawn", {})

@@ -35,6 +35,8 @@ class ClampTests:
             self._test_texel(instruction)
         elif instruction.opcode in COMPONENT_ACCESSES:
             self._test_component(instruction)
+        elif instruction.opcode == Op.FunctionCall and self._clamps.chooses_column(instruction):
+            self._test_column(instruction)
         for access in accesses:
             self._test_path(access)
 
@@ -55,6 +57,12 @@ class ClampTests:
         text = f"{'read' if is_read else 'wrote'} component %_ of a vector"
         limits = [self._index_limit(clamp, text)]
         self._report(access, limits, access.inputs[0], "a vector" if is_read else "")
+
+    def _test_column(self, call: Instruction) -> None:
+        matrix, index = call.arguments
+        columns = self._code.word(self._shader.module.declaration_of(matrix).part_count)
+        limit = index_limit(self._code.value(index), columns, "read column %_ of a matrix")
+        self._report(call, [limit], matrix, "a matrix")
 
     def _test_texel(self, access: Instruction) -> None:
         code, shader, limits = self._code, self._shader, []
@@ -94,15 +102,16 @@ class ClampTests:
         before = all_words(code.value(each.wanted) for each in clamps)
         after = all_words(code.value(each.result) for each in clamps)
         holds = code.all(own == other for own, other in zip(before, after, strict=True))
-        text = f"{limit.format}, so {self._clamps.compiler} clamped it"
-        return limit._replace(holds=holds, format=text)
+        return limit._replace(holds=holds)
 
     def _report(
         self, at: Instruction, limits: list[Limit], through: int, read: str, is_texel: bool = False
     ) -> None:
         """`read` names what a read takes its value from. It is empty for any other access."""
+        compiler = self._clamps.compiler
+        limits = [e._replace(format=f"{e.format}, so {compiler} clamped it") for e in limits]
         if read:
-            note = f"{read} was read with an index that {self._clamps.compiler} clamped"
+            note = f"{read} was read with an index that {compiler} clamped"
             self._reports.add_where_needed(at, limits, through, note, is_texel)
         else:
             self._reports.add(at, limits, through)

@@ -23,10 +23,11 @@ from typing import NamedTuple
 
 from gpusonde.passes.device.texels import TEXEL_ACCESSES, texel_operands
 from gpusonde.spirv.analysis.accesses import BUFFERS, Access, Accesses
+from gpusonde.spirv.analysis.calls import Calls
 from gpusonde.spirv.analysis.generators import (
     TINT_CLAMPS_EVERY_INDEX,
     is_from_naga,
-    is_from_webgpu,
+    is_from_tint,
 )
 from gpusonde.spirv.analysis.pointers import ARRAYS, INDEXED_TYPES, Path, Step
 from gpusonde.spirv.ir.module import Instruction, Module
@@ -65,11 +66,13 @@ class Clamps:
         self._of_compiler: set[_Sort] = set()
         # Whether the module may have a compiler's clamp that the methods below do not give.
         self.has_doubt = False
-        if is_from_webgpu(module):
+        may_be_robust = features & {"robustBufferAccess", "pipelineRobustness"}
+        if self._is_naga or (is_from_tint(module) and may_be_robust):
             self._judge()
 
     def __bool__(self) -> bool:
-        return bool(self._of_compiler)
+        """Whether any of the methods below may give a clamp."""
+        return self._is_naga or bool(self._of_compiler)
 
     def of_path(self, path: Path) -> dict[int, Clamp]:
         """Returns the compiler's clamps, by the number of the step."""
@@ -82,6 +85,21 @@ class Clamps:
     def of_component(self, access: Instruction) -> Clamp | None:
         is_clamped = _Sort.FIXED in self._of_compiler
         return self._of_step(self._component_step(access)) if is_clamped else None
+
+    def chooses_column(self, call: Instruction) -> bool:
+        """Whether it calls naga's function that takes a matrix and an index, and gives a column.
+
+        naga has one for a uniform matrix of two rows. Its switch gives the last column by default.
+        naga makes no phi of a switch that the source has.
+        """
+        if not self._is_naga or len(call.arguments) != 2:
+            return False
+        if self._module.declaration_of(call.arguments[0]).opcode != Op.TypeMatrix:
+            return False
+        calls = Calls.of(self._module)
+        body = [each for each in calls.body(call.function) if each.opcode in (Op.Switch, Op.Phi)]
+        is_alike = [each.opcode for each in body] == [Op.Switch, Op.Phi]
+        return is_alike and body[0].operands[0] == calls.parameters(call.function)[1]
 
     def of_coordinates(self, access: Instruction) -> list[Clamp]:
         """Returns one for all of a texel's coordinates, or another after it for the layer."""
@@ -106,12 +124,14 @@ class Clamps:
         # After its clamps, Tint adds loops of its own over arrays of fixed length.
         telling = set(_Sort) if self._is_naga else {_Sort.UNSIZED, _Sort.TEXEL}
         lacking = {sort for sort in telling if not all(clamped[sort])}
-        may_be_on = self._is_naga or self._features & {"robustBufferAccess", "pipelineRobustness"}
-        if not may_be_on or (self._is_naga and lacking & expected):
-            return
         present = {sort for sort, each in clamped.items() if any(each)}
+        if self._is_naga and lacking & expected:
+            # Its clamps are off, unless it has added an index of its own that needs none.
+            self.has_doubt = bool(present & expected)
+            return
         self._of_compiler = (present & expected) - lacking
-        self.has_doubt = bool(present - expected - lacking) or self._passes_clamp()
+        is_unforeseen = bool(present - expected - lacking or lacking & expected)
+        self.has_doubt = is_unforeseen or self._passes_clamp()
 
     def _naga_sorts(self) -> set[_Sort]:
         sorts = {_Sort.FIXED}

@@ -16,7 +16,7 @@ from gpusonde.spirv.ir.spec import TAKES_POINTER, Op, StorageClass
 _DERIVING = {Op.Bitcast, Op.ConvertPtrToU, Op.PtrAccessChain, Op.Phi, Op.Select, Op.FunctionCall}
 _ADDRESS = StorageClass.PhysicalStorageBuffer
 UNKNOWN_MEMORY = "gpusonde cannot tell which memory they reach"
-DOUBTFUL_CLAMPS = "clamps on indexes that may be the source's own, and not Dawn's or naga's"
+DOUBTFUL_CLAMPS = "some indexes that Dawn or naga may have clamped"
 
 
 def gaps_of(shader: Shader) -> list[tuple[list[Instruction], str, str]]:
