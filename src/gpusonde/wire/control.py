@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 12
+PROTOCOL_VERSION = 13
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed. Where runs
 # are nested it names one for each, the innermost first, and a probe takes the first that answers.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
