@@ -70,7 +70,7 @@ BOUND = {
     "load": Case("data[0] = data[i];", 7, r"read NAME\[8\], but the length is 8"),
     "uniform": Case("data[0] = table[i].y;", 1, r"read NAME\[2\], but the length is 2"),
     "texel": Case(
-        "data[0] = textureLoad(picture, vec2u(1, i), 1).x;",
+        "data[0] = textureLoad(picture, vec2i(1, i32(i)), 1).x;",
         1,
         r"read texel \(1, 2\) of NAME, but its size is \(2, 2\)",
     ),
