@@ -40,7 +40,7 @@ def with_every_bug(*flags):
         EVERY_BUG,
         *flags,
         size=4,
-        declarations=BALLOTS + "shared uint cell;",
+        declarations=f"\n{BALLOTS}shared uint cell;",
         dispatches=11,
         twice=1,
     )
