@@ -44,6 +44,13 @@ SHADERS = {
         "float(float16_t(data[0]) * float16_t(data[1]))",
         f"{_OWN_WORD} = length(f16vec3(x, y, 1) / float16_t(y));",
     ),
+    "lanes.comp": StageShader(
+        "#extension GL_KHR_shader_subgroup_ballot : require\n"
+        "#extension GL_KHR_shader_subgroup_shuffle : require\n"
+        "#extension GL_KHR_shader_subgroup_quad : require\n" + _BUFFER,
+        f"subgroupShuffleXor({_OWN_WORD}, 16)",
+        f"if (y > 1) {_OWN_WORD} = subgroupQuadSwapVertical(y) + subgroupBroadcast(y, uint(x));",
+    ),
     "doubles.comp": StageShader(
         _BUFFER,
         "float(double(data[0]) * double(data[1]))",

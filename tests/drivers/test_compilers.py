@@ -42,6 +42,7 @@ RAYS = plain("rgen", "rmiss", "rcall", "rint", "rahit", "rchit")
 PIPELINES = {
     "compute": Pipeline("compute", plain("comp")),
     "halves": Pipeline("compute", ["halves.comp"]),
+    "lanes": Pipeline("compute", ["lanes.comp"]),
     "doubles": Pipeline("compute", ["doubles.comp"], drivers=("radv", "nvk")),
     "memory_model": Pipeline("compute", ["memory_model.comp"], {"memory_model": 1}),
     "shared": Pipeline("compute", ["shared.comp"], {"address": 1}),
@@ -152,3 +153,15 @@ def test_the_validation_layer_objects_to_an_invalid_shader(driver):
     without_the_feature = Pipeline("compute", ["memory_model.comp"], {"memory_model": 0})
     result = observe_compiling(without_the_feature.command(driver, prints=False))
     assert "VUID-VkShaderModuleCreateInfo-pCode-08740:" in result.validation_errors
+
+
+@pytest.mark.parametrize(
+    ("driver", "size", "has_it"), [("radv", 32, True), ("anv", 16, True), ("nvk", 64, False)]
+)
+def test_a_pipeline_gets_another_size_of_subgroup_if_its_device_has_it(driver, size, has_it):
+    program = PIPELINES["lanes"].command(driver, prints=False)
+    result = observe_compiling(program, "--subgroup-size", size)
+    (device,) = journal("device")
+    assert result.validation_errors == set(), result.stderr
+    assert ("did not take effect" not in result.stderr) == has_it
+    assert (device["subgroup_size"] == size) == has_it

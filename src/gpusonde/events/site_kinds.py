@@ -98,6 +98,8 @@ def _check(name: str, noun: str, finding: str, follows_workgroups: bool = False)
 BOUNDS = _check("bounds", "access out of bounds", "a shader read or wrote out of bounds")
 # How the formats of the sites begin whose faults robust access does not excuse.
 BAD_DESCRIPTOR, MISALIGNED = NEVER_ROBUST = "bad descriptor: ", "misaligned: "
+# Likewise of a site that is judged for a pipeline, before any invocation runs.
+TOO_LARGE = "too large: "
 RACES = _check("races", "race", "two invocations raced on memory", follows_workgroups=True)
 UNINIT = _check(
     "uninit",

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gpusonde.events.hazards import Hazard
 from gpusonde.events.sightings import AccessedResource
-from gpusonde.events.site_kinds import kind_named
+from gpusonde.events.site_kinds import TOO_LARGE, kind_named
 from gpusonde.text import counted
 
 State = Literal["found", "suppressed", "note"]
@@ -41,6 +41,8 @@ class Occurrence:
 
     @property
     def how_often(self) -> str:
+        if self.message.startswith(TOO_LARGE):
+            return counted(self.count, "pipeline")
         return counted(self.count, kind_named(self.check).counts)
 
 

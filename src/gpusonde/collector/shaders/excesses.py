@@ -6,7 +6,7 @@ This is judged before the driver sees the pipeline, since it may then refuse it 
 from collections.abc import Mapping
 
 from gpusonde.collector.shaders.stages import entry_point, models_of
-from gpusonde.events.site_kinds import BOUNDS
+from gpusonde.events.site_kinds import BOUNDS, TOO_LARGE
 from gpusonde.events.sites import Site
 from gpusonde.passes.shader import Shader
 from gpusonde.runtimes.kernel_book import StageSpec
@@ -27,7 +27,7 @@ def excess_sites(code: bytes, stage: StageSpec, limits: Mapping[str, int]) -> li
         if amount > limits.get(limit, amount):
             asked, allowed = text.format(f"{amount:,}"), f"{limits[limit]:,}"
             message = f"the shader asks for {asked}, but the device's {limit} is {allowed}"
-            sites.append(shader.site(BOUNDS, _start(shader, demands), f"too large: {message}", ()))
+            sites.append(shader.site(BOUNDS, _start(shader, demands), TOO_LARGE + message, ()))
     return sites
 
 
