@@ -244,3 +244,9 @@ def test_empty_indirect_launches_do_not_stand_for_the_later_ones(empty, status):
     )
     text = verify(program, status=status).stdout
     assert ("that were taken are empty" if status else "2 launches of 1 kernel agree") in text
+
+
+@independent
+def test_a_pattern_that_fits_no_kernel_is_a_gap():
+    result = verify(three_kernels(), "--kernel", "last", "--kernel", "typo", status=125)
+    assert "gap: no kernel that was dispatched fits typo" in result.lines

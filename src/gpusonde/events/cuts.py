@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpusonde.events.launch_filter import LaunchFilter
+from gpusonde.events.origins import Kernel
 
 if TYPE_CHECKING:
     from gpusonde.cases.contents import Contents
@@ -55,7 +56,7 @@ class PassedOver:
     """Of one process, when it ends or has nothing more to give."""
 
     launches: int = 0  # all that it submitted
-    kernels: set[str] = field(default_factory=set)  # of its dispatches
+    kernels: set[Kernel] = field(default_factory=set)  # of its dispatches
     indirect_kernels: set[str] = field(default_factory=set)  # with such a dispatch left out
     # The launches that passed the filter and are no dispatches: how many, and the first.
     others: int = 0

@@ -58,7 +58,7 @@ class Ended:
         if wanted.launches and wanted.launches[0] > passed.launches:
             made = counted(passed.launches, "launch", "launches")
             return f"there is no launch {wanted.launches[0]}; the program made {made}"
-        kernels = some_of(sorted(passed.kernels)) or "none"
+        kernels = some_of(sorted({each.name for each in passed.kernels})) or "none"
         among = " among those launches" if wanted.launches else ""
         return (
             f"no kernel{among} fits {' or '.join(wanted.kernels)}; those dispatched are: {kernels}"

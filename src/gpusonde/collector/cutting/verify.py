@@ -192,4 +192,7 @@ def verify(question: Question, job: Job, views: Sink, wish: Callable[[], Wish]) 
     ]
     if not (verified.kernels or verified.gaps):
         verified.other_gaps.append(f"nothing was replayed: {ended.why_none(job)}")
+    else:
+        unmatched = job.wanted.unmatched(ended.passed.kernels)
+        verified.other_gaps += [f"no kernel that was dispatched fits {each}" for each in unmatched]
     return verified

@@ -163,7 +163,8 @@ class CuttingDevice:
     ) -> None:
         shared, name = self._shared, kernel.name if kernel else ""
         size, snapshot, obstacle = recorded.prepared or _Prepared()
-        shared.passed.kernels.add(name)
+        if kernel:
+            shared.passed.kernels.add(kernel)
         is_kept = shared.chooser.keeps(kernel, launch)
         is_wanted = is_kept and shared.chooser.pick(kernel, size)
         if is_kept and not is_wanted and isinstance(size, _UnknownSize):
