@@ -19,7 +19,7 @@ class Comparison:
 
     state: Literal["same", "different", "incomplete"]
     blind_spots: list[str]  # what runs that are the same may still differ in
-    not_compared: list[str]  # the bindings and push constants that were left out, and why
+    not_compared: list[str]  # what was left out, such as some bindings, and why
     text: str = field(repr=False)  # as `gpusonde diff` prints it
     records: list[dict[str, Any]] = field(repr=False)  # as its `--format jsonl` does
     _write_page: Callable[[int], bytes] = field(repr=False, compare=False)
@@ -53,5 +53,6 @@ def diff(
         return page([first, second], size, DifferenceView(result, commands))
 
     text = comparison_text(result, commands)
-    not_compared = result.bindings.not_compared
-    return Comparison(result.state, result.blind_spots, not_compared, text, records, write_page)
+    return Comparison(
+        result.state, result.blind_spots, result.not_compared, text, records, write_page
+    )

@@ -1,6 +1,6 @@
 """The pairs of two runs' launches, over all their processes, and the digests that differ."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,11 @@ class LaunchPairs(NamedTuple):
     is_swapped: Array
 
 
-def pair_launches(first: Side, second: Side) -> LaunchPairs:
+# Pairs the launches of one process of each run. Its places count from the start of each span.
+ProcessPairing = Callable[[tuple[Side, Side], tuple[slice, slice]], LaunchPairs]
+
+
+def pair_launches(first: Side, second: Side, pair_processes: ProcessPairing) -> LaunchPairs:
     """Processes have other ids in each run, so those that did the same are paired first."""
     matches = np.full(len(first.processes), NOWHERE)
     for own, other in zip(_likenesses(first), _likenesses(second), strict=True):
@@ -51,25 +55,21 @@ def pair_launches(first: Side, second: Side) -> LaunchPairs:
     for span, match in zip(first.processes, matches.tolist(), strict=True):
         if match != NOWHERE:
             other_span = second.processes[match]
-            pairs = _pair_processes((first, second), (span, other_span))
+            pairs = pair_processes((first, second), (span, other_span))
             pairs.partners[pairs.partners != NOWHERE] += other_span.start
             for column, part in zip(whole, pairs, strict=True):
                 column[span] = part
     return whole
 
 
-def _pair_processes(sides: tuple[Side, Side], spans: tuple[slice, slice]) -> LaunchPairs:
+def pair_by_kernels(sides: tuple[Side, Side], spans: tuple[slice, slice]) -> LaunchPairs:
     rows = [side.launches.rows[span] for side, span in zip(sides, spans, strict=True)]
     (own_codes, own_copies), (other_codes, other_copies) = _kernel_columns(sides, rows)
     own = Launches(own_codes, sides[0].contents[spans[0]])
     other = Launches(other_codes, sides[1].contents[spans[1]])
     if all(map(np.array_equal, (*own, own_copies), (*other, other_copies))):
         return LaunchPairs(np.arange(len(own_codes)), *np.zeros((2, len(own_codes)), bool))
-    is_threaded = any(
-        int(each["process"][0]) in side.threaded_processes
-        for side, each in zip(sides, rows, strict=True)
-    )
-    partners, is_moved = pair(own, other, (own_copies, other_copies), is_threaded)
+    partners, is_moved = pair(own, other, (own_copies, other_copies), _is_threaded(sides, rows))
     if (partners == NOWHERE).any():
         # A draw that writes only depth has no digest, and may have a substitute all the same.
         own_stored, other_stored = (
@@ -77,11 +77,26 @@ def _pair_processes(sides: tuple[Side, Side], spans: tuple[slice, slice]) -> Lau
             for side, span, each in zip(sides, spans, rows, strict=True)
         )
         pair_substitutes(partners, own_stored, other_stored)
+    return with_order(sides, spans, partners, is_moved)
+
+
+def _is_threaded(sides: tuple[Side, Side], rows: list[Array]) -> bool:
+    return any(
+        int(each["process"][0]) in side.threaded_processes
+        for side, each in zip(sides, rows, strict=True)
+    )
+
+
+def with_order(
+    sides: tuple[Side, Side], spans: tuple[slice, slice], partners: Array, is_moved: Array
+) -> LaunchPairs:
+    """Adds to the pairs of two processes which changes of order are differences."""
+    rows = [side.launches.rows[span] for side, span in zip(sides, spans, strict=True)]
     is_swapped = np.zeros(len(partners), bool)
     if is_moved.any():
         # The draws of a render pass share its attachments, and one thread's launches of a kernel
         # often share their buffers. Threads have no order among their submits.
-        of_one_thread = ["kernel", "submit"] if is_threaded else ["kernel"]
+        of_one_thread = ["kernel", "submit"] if _is_threaded(sides, rows) else ["kernel"]
         for columns in (["render_pass"], of_one_thread):
             is_swapped |= _overtake(partners, rows, columns)
     return LaunchPairs(partners, is_moved, is_swapped)

@@ -44,7 +44,7 @@ def pair(
         with_copies = first.names[copies[0] > 0] if copies else first.names[:0]
         may_move = [each & np.isin(first.names, with_copies) for each in may_move]
     _pair_equals(partners, first, second, may_move, is_threaded | ~is_even)
-    return partners, _out_of_order(partners)
+    return partners, out_of_order(partners)
 
 
 def _are_as_frequent(own: Array, other: Array) -> tuple[Array, Array]:
@@ -118,7 +118,7 @@ def pair_substitutes(partners: Array, own_stored: Array, other_stored: Array) ->
     pair_the_rest(partners, np.where(own_stored == 0, 0, keys[0]), keys[1])
 
 
-def _out_of_order(partners: Array) -> Array:
+def out_of_order(partners: Array) -> Array:
     """Marks the fewest launches without which the others' partners are in order."""
     paired = np.flatnonzero(partners != NOWHERE)
     is_moved = np.zeros(len(partners), bool)

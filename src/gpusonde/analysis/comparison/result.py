@@ -7,6 +7,7 @@ from typing import Literal
 from gpusonde.analysis.comparison.bindings.result import BindingComparison, Row
 from gpusonde.analysis.comparison.costs import Cost
 from gpusonde.analysis.comparison.elements import ChannelDifference
+from gpusonde.analysis.comparison.float_types.jump import Rounding
 from gpusonde.analysis.comparison.prints import PrintDifference
 from gpusonde.analysis.comparison.tolerance import Tolerance
 from gpusonde.analysis.excerpts import Excerpt
@@ -36,7 +37,7 @@ class TargetDifference:
 
 @dataclass(frozen=True)
 class Parting:
-    """The first pair of launches that differ."""
+    """The first pair of launches that differ, or across float types that of the jump."""
 
     launches: tuple[Row, Row]
     shaders: tuple[str, str]  # those that stored the first of the targets
@@ -46,6 +47,17 @@ class Parting:
     stores: list[ChannelDifference] | None
     loads: list[ChannelDifference] | None
     code: Excerpt | None
+
+
+@dataclass(frozen=True)
+class Jump:
+    """Where the error between runs in different float types becomes several times as large."""
+
+    launch: Row
+    before: float  # the greatest error of any earlier launch
+    after: float  # infinite if the counts or the places differ
+    rounding: Rounding | None  # if that is the cause
+    first_beyond: Row | None  # the first launch whose digests exceed the tolerance
 
 
 @dataclass(frozen=True)
@@ -62,8 +74,9 @@ class Step:
 class Strays:
     """Launches that have no plain partner."""
 
-    # Only in the first run; only in the second; in another order; or with another kernel.
-    kind: Literal["missing", "extra", "moved", "renamed"]
+    # Only in the first run; only in the second; in another order; with another kernel; or
+    # a cast between float types that only one run has.
+    kind: Literal["missing", "extra", "moved", "renamed", "cast"]
     count: int
     first: list[tuple[Row | None, Row | None]]
 
@@ -82,6 +95,9 @@ class Comparison:
     # change of order is reported, and is no difference.
     swapped: int = 0
     parting: Parting | None = None
+    is_across_types: bool = False  # whether the runs keep their values in different float types
+    jump: Jump | None = None
+    omissions: list[str] = field(default_factory=list)  # what that left out of their digests
     growth: list[Step] = field(default_factory=list)
     strays: list[Strays] = field(default_factory=list)
     bindings: BindingComparison = field(default_factory=BindingComparison)
@@ -95,6 +111,10 @@ class Comparison:
     @property
     def moved(self) -> int:
         return sum(each.count for each in self.strays if each.kind == "moved")
+
+    @property
+    def not_compared(self) -> list[str]:
+        return self.omissions + self.bindings.not_compared
 
     @property
     def gaps(self) -> list[str]:

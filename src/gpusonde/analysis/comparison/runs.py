@@ -12,9 +12,14 @@ from gpusonde.analysis.comparison.costs import peak_costs, time_costs
 from gpusonde.analysis.comparison.dump_pairs import DumpPairs, only_unequal
 from gpusonde.analysis.comparison.elements import ChannelDifference
 from gpusonde.analysis.comparison.final_values import final_hashes, knows_final_values
+from gpusonde.analysis.comparison.float_types.digests import join_float_targets
+from gpusonde.analysis.comparison.float_types.jump import FoundJump, find_jump
+from gpusonde.analysis.comparison.float_types.omissions import omissions
+from gpusonde.analysis.comparison.float_types.pairing import PairsAcrossTypes, pair_across_types
 from gpusonde.analysis.comparison.launch_pairs import (
     LaunchPairs,
     compared_launches,
+    pair_by_kernels,
     pair_launches,
     unequal_digests,
 )
@@ -23,6 +28,7 @@ from gpusonde.analysis.comparison.prints import compare_prints
 from gpusonde.analysis.comparison.recast import judge_recast
 from gpusonde.analysis.comparison.result import (
     Comparison,
+    Jump,
     Parting,
     Run,
     Step,
@@ -39,6 +45,7 @@ from gpusonde.analysis.verdicts import digest_gaps
 from gpusonde.events import codes
 from gpusonde.events.launches import UNKNOWN
 from gpusonde.events.sites import Site
+from gpusonde.events.targets import Target
 from gpusonde.printf.cells import Array
 from gpusonde.text import counted, one_line
 from gpusonde.trace.reader import TraceReader
@@ -62,8 +69,9 @@ def compare(
     has_final_values = knows_final_values(own) and knows_final_values(other)
     if has_final_values:
         own.final_hashes, other.final_hashes = final_hashes(own), final_hashes(other)
-    pairs = pair_launches(own, other)
-    digested = _Launches(own, other, pairs, tolerance).fill(result)
+    across = pair_across_types(own, other) if tolerance else None
+    pairs = across.pairs if across else pair_launches(own, other, pair_by_kernels)
+    digested = _Launches(own, other, pairs, tolerance, across).fill(result)
     result.bindings = compare_bindings(own, other, digested, tolerance)
     if not result.compared and not result.gaps and not result.has_difference:
         result.obstacles.append("the runs have no digested launch in common")
@@ -116,11 +124,23 @@ def _have_comparable_prints(*sides: Side) -> bool:
 
 
 class _Launches:
-    def __init__(self, first: Side, second: Side, pairs: LaunchPairs, tolerance: Tolerance) -> None:
+    def __init__(
+        self,
+        first: Side,
+        second: Side,
+        pairs: LaunchPairs,
+        tolerance: Tolerance,
+        across: PairsAcrossTypes | None,
+    ) -> None:
         self._first, self._second, self._tolerance = first, second, tolerance
         self._partners, self._is_moved, self._is_swapped = pairs
         self._is_compared = compared_launches(first, second, self._partners)
         unequal = unequal_digests(first, second, self._partners, self._is_compared, tolerance)
+        self._across = across
+        self._omissions: list[str] = []
+        if across:
+            joined = join_float_targets(first, second, unequal, tolerance)
+            unequal, self._omissions = joined.unequal, omissions((first, second), across, joined)
         rows = unequal.own, unequal.other
         is_same, is_unknown = judge_recast((first, second), unequal.place, rows, bool(tolerance))
         self._unequal = unequal.select(~is_same & ~is_unknown)
@@ -133,7 +153,7 @@ class _Launches:
     def _dumps(self) -> DumpPairs:
         places = np.unique(self._unequal.place)
         wanted = places if self._tolerance else places[:1]
-        return DumpPairs(self._first, self._second, wanted, self._partners)
+        return DumpPairs(self._first, self._second, wanted, self._partners, bool(self._across))
 
     def _admit_by_elements(self) -> None:
         """Dumps show what a summary cannot, such as one wrong element of a million."""
@@ -143,8 +163,16 @@ class _Launches:
             keys = {(each.channel.text, each.channel.type) for each in compared}
             keys -= {(each.channel.text, each.channel.type) for each in only_unequal(compared)}
             for row in range(*np.searchsorted(unequal.place, [place, place + 1])):
-                target = self._site(row).target
-                unequal.is_admitted[row] = bool(target and target.key in keys)
+                targets = self._targets(row)
+                # The dumps of two bindings are not paired, so their digests decide.
+                if len({each.text for each in targets}) == 1:
+                    unequal.is_admitted[row] = any(each.key in keys for each in targets)
+
+    def _targets(self, row: int) -> list[Target]:
+        """Of each run that has this digest."""
+        digests = (self._first, self._unequal.own[row]), (self._second, self._unequal.other[row])
+        sites = (e.reader.journal.sites[e.digests["site"][n]] for e, n in digests if n != NOWHERE)
+        return [each.target for each in sites if each.target]
 
     def _has_unresolved_doubles(self) -> bool:
         rows = self._first.digests[self._unequal.own[self._unequal.is_admitted]]
@@ -154,7 +182,16 @@ class _Launches:
 
     def fill(self, result: Comparison) -> Pairs:
         unequal = self._unequal
+        result.is_across_types, result.omissions = bool(self._across), self._omissions
+        found = self._across and find_jump(self._first, self._second, unequal, self._tolerance)
+        if found:
+            result.jump = self._jump(found)
+            if found.rounding and result.jump.first_beyond:
+                # The digests of this launch hide its error, which those of a later one have shown.
+                unequal.distance[found.row], unequal.is_admitted[found.row] = found.after, False
         beyond = np.unique(unequal.place[~unequal.is_admitted])
+        # Smaller errors that come before a jump are the narrower type's usual ones.
+        from_parting = beyond[beyond >= unequal.place[found.row]] if found else beyond
         result.compared, result.differing = int(self._is_compared.sum()), len(beyond)
         result.admitted = len(np.unique(unequal.place)) - len(beyond)
         admitted = unequal.distance[unequal.is_admitted]
@@ -167,7 +204,7 @@ class _Launches:
         if len(self._recast.place):
             result.obstacles.append(self._recast_text())
         result.swapped = int(self._is_swapped.sum())
-        steps = self._steps(int(beyond[0])) if len(beyond) else []
+        steps = self._steps(int(from_parting[0])) if len(from_parting) else []
         strays = dict(self._strays())
         pairs = [(int(place), int(self._partners[place])) for place in unequal.place[steps]]
         pairs += [each for _, shown in strays.values() for each in shown]
@@ -181,12 +218,20 @@ class _Launches:
         for row in steps:
             launch, is_admitted = own[int(unequal.place[row])], bool(unequal.is_admitted[row])
             result.growth.append(Step(launch, self._site(row), self._distance(row), is_admitted))
-        if len(beyond):
-            place = int(beyond[0])
+        if len(from_parting):
+            place = int(from_parting[0])
             result.parting = self._parting(place, (own[place], other[int(self._partners[place])]))
         is_unequal = np.zeros(len(self._partners), bool)
-        is_unequal[beyond] = True
-        return Pairs(self._partners, self._is_compared, is_unequal)
+        is_unequal[from_parting] = True
+        is_retyped = self._across.is_retyped if self._across else None
+        return Pairs(self._partners, self._is_compared, is_unequal, is_retyped)
+
+    def _jump(self, found: FoundJump) -> Jump:
+        place = int(self._unequal.place[found.row])
+        beyond = self._unequal.place[~self._unequal.is_admitted][:1].tolist()
+        launches = self._first.launches.details([place, *beyond])
+        first_beyond = launches[beyond[0]] if beyond else None
+        return Jump(launches[place], found.before, found.after, found.rounding, first_beyond)
 
     def _recast_text(self) -> str:
         recast = self._recast
@@ -204,15 +249,23 @@ class _Launches:
         is_renamed[is_paired] = (
             self._first.names[is_paired] != self._second.names[partners[is_paired]]
         )
+        is_missing, is_extra = ~is_paired, ~has_partner(partners, len(self._second.launches))
+        if self._across:
+            is_cast, is_other_cast = self._across.lone_casts
+            is_missing, is_extra = is_missing & ~is_cast, is_extra & ~is_other_cast
+            casts = [(each, NOWHERE) for each in np.flatnonzero(is_cast).tolist()]
+            casts += [(NOWHERE, each) for each in np.flatnonzero(is_other_cast).tolist()]
+            if casts:
+                yield "cast", (len(casts), casts[:_SHOWN_STRAYS])
         for kind, marks in (
-            ("missing", ~is_paired),
+            ("missing", is_missing),
             ("moved", self._is_moved),
             ("renamed", is_renamed),
         ):
             if marks.any():
                 shown = np.flatnonzero(marks)[:_SHOWN_STRAYS].tolist()
                 yield kind, (int(marks.sum()), [(each, int(partners[each])) for each in shown])
-        extra = np.flatnonzero(~has_partner(partners, len(self._second.launches)))
+        extra = np.flatnonzero(is_extra)
         if len(extra):
             yield "extra", (len(extra), [(NOWHERE, e) for e in extra[:_SHOWN_STRAYS].tolist()])
 

@@ -75,6 +75,7 @@ def diff(
     Examples:
       gpusonde diff good.trace bad.trace -o page.html
       gpusonde diff --rtol 1e-4 this_gpu.trace that_gpu.trace
+      gpusonde diff --rtol 2e-2 float32.trace float16.trace
       gpusonde diff --repeat 5 -- ./app
     """
     tolerance = Tolerance(rtol or 0, atol or 0)

@@ -34,6 +34,9 @@ def after_traces(result: Comparison) -> list[str]:
     parting = result.parting
     if parting is None or parting.loads is not None:
         return []
+    if result.jump and result.jump.rounding:
+        # Each element of a dump would be as near as its type allows.
+        return []
     if any(run.plan.is_capture for run in result.runs):
         option = "dump" if parting.stores is None else "dump_loads"
         return [f"gpusonde.capture({option}=True, launch={e['launch']})" for e in parting.launches]

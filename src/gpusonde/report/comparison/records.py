@@ -8,6 +8,7 @@ from gpusonde.analysis.comparison.elements import ChannelDifference, Moved
 from gpusonde.analysis.comparison.result import Comparison, Parting, Run
 from gpusonde.events.operations import operation_of
 from gpusonde.report.comparison.bindings import binding_records
+from gpusonde.report.comparison.float_types import jump_record
 
 Record = dict[str, Any]
 
@@ -36,9 +37,11 @@ def comparison_records(result: Comparison, next_commands: Sequence[str]) -> Iter
         "bound_otherwise": result.bindings.differing,
         "placed_otherwise": result.bindings.placed_otherwise,
         "gaps": result.gaps,
-        "not_compared": result.bindings.not_compared,
+        "not_compared": result.not_compared,
         "blind_spots": result.blind_spots,
     }
+    if result.jump:
+        yield jump_record(result.jump)
     if result.parting:
         yield from _parting(result.runs, result.parting)
     yield from binding_records(result)

@@ -9,6 +9,7 @@ from gpusonde.analysis.comparison.elements import ChannelDifference, Moved
 from gpusonde.analysis.comparison.result import Comparison, Parting, Run, Strays
 from gpusonde.events import operations
 from gpusonde.report.comparison.bindings import binding_paragraphs, cause_lines, launch_text
+from gpusonde.report.comparison.float_types import jump_headline, jump_lines
 from gpusonde.report.digests import SUMMARY_COLUMNS, summary_cells
 from gpusonde.report.excerpts import excerpt_text
 from gpusonde.report.kernels import readable_time
@@ -31,7 +32,7 @@ def comparison_text(result: Comparison, next_commands: Sequence[str]) -> str:
         paragraphs += _parting(result.runs, result.parting)
     if len(result.growth) > 1:
         paragraphs.append(_growth(result))
-    paragraphs += (_strays(result.runs, each) for each in result.strays)
+    paragraphs += (_strays(result, each) for each in result.strays)
     paragraphs += ("\n".join(_prints(result)), _costs(result))
     if next_commands:
         paragraphs.append(f"{_why_next(result)}\n{_indented(*next_commands)}")
@@ -46,7 +47,11 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
     (first, second), launches = result.runs, counted(result.compared, "launch")
     both = f"{first.name} and {second.name}"
     if result.parting:
-        yield f"{both} first differ at {launch_text(result.parting.launches[0])}."
+        if result.jump:
+            yield jump_headline(both, result.jump)
+        else:
+            yield f"{both} first differ at {launch_text(result.parting.launches[0])}."
+        yield from jump_lines(result)
         yield f"{result.differing:,} of {launches} stored something else."
         if _has_earlier_stray(result, result.parting):
             yield "Before that, they already differ in what they launch; see below."
@@ -66,6 +71,10 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
         same = "the same launch by launch" if result.moved else "the same"
         places = " of their bindings" if result.bindings.placed_otherwise else ""
         yield f"{both} are {same}: {launches} stored the same values in the same places{places}."
+    if not result.parting:
+        yield from jump_lines(result)
+    if result.is_across_types:
+        yield "They use different float types, so launches are paired by what they stored."
     yield from cause_lines(result)
     if result.moved and not result.has_difference:
         yield f"Only their order changed: {counted(result.moved, 'launch')} moved; see below."
@@ -98,7 +107,7 @@ def verdict_lines(result: Comparison) -> Iterator[str]:
     yield from (f"Incomplete: {one_line(gap)}" for gap in result.gaps[:_SHOWN_GAPS])
     if len(result.gaps) > _SHOWN_GAPS:
         yield f"Incomplete: and {counted(len(result.gaps) - _SHOWN_GAPS, 'more gap')}"
-    yield from (f"Not compared: {each}." for each in result.bindings.not_compared)
+    yield from (f"Not compared: {each}." for each in result.not_compared)
     if not result.parting:
         yield from (f"Not seen: {each}." for each in result.blind_spots)
 
@@ -107,7 +116,7 @@ def _has_earlier_stray(result: Comparison, parting: Parting) -> bool:
     return any(
         stray and stray["process"] == launch["process"] and stray["launch"] < launch["launch"]
         for strays in result.strays
-        if strays.kind != "renamed"
+        if strays.kind not in ("renamed", "cast")
         for stray, launch in zip(strays.first[0], parting.launches, strict=True)
     )
 
@@ -130,7 +139,8 @@ def _parting(runs: Sequence[Run], parting: Parting) -> Iterator[str]:
         ]
         columns = (*SUMMARY_COLUMNS, "hash")
         table = text_table(("run", *columns), columns, rows)
-        heading = f"What it stored in {target.site.target}, as {target.site.target.type}:"
+        types = " and ".join(dict.fromkeys(each["type"] for each in target.digests if each))
+        heading = f"What it stored in {target.site.target}, as {types}:"
         if rows[0][1:] == rows[1][1:]:
             table += "The values are the same, but their order or their operations are not."
         elif rows[0][1:-1] == rows[1][1:-1]:
@@ -212,18 +222,23 @@ def _growth(result: Comparison) -> str:
     return f"{heading}\n{_indented(text_table(columns, columns[:2], rows))}"
 
 
-def _strays(runs: Sequence[Run], strays: Strays) -> str:
-    count, (first, second) = counted(strays.count, "launch"), (run.name for run in runs)
+def _strays(result: Comparison, strays: Strays) -> str:
+    count, (first, second) = counted(strays.count, "launch"), (run.name for run in result.runs)
+    pairing = "order and values" if result.is_across_types else "place alone"
     heading = {
         "missing": f"{count} only in {first}:",
         "extra": f"{count} only in {second}:",
         "moved": f"{count} in another order:",
-        "renamed": f"{count} paired by place alone, with another kernel:",
+        "renamed": f"{count} paired by {pairing}, with another kernel:",
+        "cast": f"{counted(strays.count, 'cast')} that only one run has:",
     }[strays.kind]
     lines = []
     for own, other in strays.first:
         if own and other:
             lines.append(f"{launch_text(own)} is {launch_text(other)} in {second}")
+        elif strays.kind == "cast":
+            named = ((own, first), (other, second))
+            lines += [f"{launch_text(each)} in {name}" for each, name in named if each]
         else:
             lines += [launch_text(each) for each in (own, other) if each]
     if strays.count > len(lines):

@@ -30,8 +30,12 @@ from gpusonde.text import counted
 _UNKNOWN = "the bindings of {} that gpusonde could not resolve"
 _ONE_SIDED = "the bindings and push constants of {} that only one run's shaders use"
 _RENAMED = "the bindings and push constants of {} with another kernel"
+_RETYPED = "the bindings and push constants of {} with other shaders or float types"
+_OTHER_SIZES = "the ranges and places of what is bound in {}, since they follow the types' sizes"
 _LIKE_ADDRESSES = "64-bit push constants of {} that look like device addresses"
 _OTHER_DEVICE = "the offsets of outputs in {}, since another device may need another alignment"
+# Other element sizes explain none of these.
+_WHATEVER_THE_SIZES = (Reason.STATE, Reason.VIEW, Reason.OVERLAP)
 
 
 class Pairs(NamedTuple):
@@ -40,6 +44,8 @@ class Pairs(NamedTuple):
     partners: Array
     is_compared: Array
     is_unequal: Array  # beyond the tolerance
+    # For runs in different float types, the launches that have other shaders or store other types.
+    is_retyped: Array | None = None
 
 
 def compare_bindings(
@@ -69,6 +75,7 @@ class _Comparer:
     ) -> None:
         self._saved, self._tolerance, self._is_one_device = saved, tolerance, is_one_device
         self._partners = partners_by_bindings(*saved, pairs.partners)
+        self._is_retyped = pairs.is_retyped
         self._stored_the_same = pairs.is_compared & ~pairs.is_unequal
         count = len(pairs.partners)
         # What follows the first other values may only be their consequence.
@@ -77,13 +84,24 @@ class _Comparer:
         self._tallies = {weight: Tally(count) for weight in Weight}
         self._at_parting: list[tuple[Weight, Example]] = []
         self._is_placed_otherwise, self._is_admitted = np.zeros((2, count), bool)
-        texts = (_UNKNOWN, _ONE_SIDED, _RENAMED, _LIKE_ADDRESSES, _OTHER_DEVICE)
+        texts = (
+            _UNKNOWN,
+            _ONE_SIDED,
+            _RENAMED,
+            _RETYPED,
+            _OTHER_SIZES,
+            _LIKE_ADDRESSES,
+            _OTHER_DEVICE,
+        )
         self._omitted = {text: np.zeros(count, bool) for text in texts}
         self._has_other_allocation = False
 
     def compare(self) -> None:
         first, second = self._saved
         places = np.flatnonzero(self._partners != NOWHERE)
+        if self._is_retyped is not None:
+            self._omitted[_RETYPED] |= self._is_retyped
+            places = places[~self._is_retyped[places]]
         is_renamed = first.side.names[places] != second.side.names[self._partners[places]]
         self._omitted[_RENAMED][places[is_renamed]] = True
         places = places[~is_renamed]
@@ -118,6 +136,9 @@ class _Comparer:
         if not len(chosen):
             return
         places = window.first.order[found.rows[chosen]]
+        if self._is_retyped is not None and found.reason not in _WHATEVER_THE_SIZES:
+            self._omitted[_OTHER_SIZES][places] = True
+            return
         self._tallies[found.weight].add(places, examples_of(window, found, chosen))
         last = examples_of(window, found, chosen[places == self._parting])
         self._at_parting += ((found.weight, each) for each in last)
