@@ -57,7 +57,7 @@ class Jump:
     before: float  # the greatest error of any earlier launch
     after: float  # infinite if the counts or the places differ
     rounding: Rounding | None  # if that is the cause
-    first_beyond: Row | None  # the first launch whose digests exceed the tolerance
+    first_beyond: Row | None  # the first launch whose digests or dumps exceed the tolerance
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Strays:
     """Launches that have no plain partner."""
 
     # Only in the first run; only in the second; in another order; with another kernel; or
-    # a cast between float types that only one run has.
+    # a cast or a copy that only one of two runs in different float types has.
     kind: Literal["missing", "extra", "moved", "renamed", "cast"]
     count: int
     first: list[tuple[Row | None, Row | None]]

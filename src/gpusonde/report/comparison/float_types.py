@@ -33,7 +33,7 @@ def jump_lines(result: Comparison) -> Iterator[str]:
             f"so rounding them makes an error of {jump.after:.2g} of that deviation."
         )
     if jump.first_beyond and jump.first_beyond != jump.launch:
-        yield f"The digests first exceed the tolerance at {launch_text(jump.first_beyond)}."
+        yield f"The tolerance is first exceeded at {launch_text(jump.first_beyond)}."
 
 
 def jump_record(jump: Jump) -> dict[str, Any]:

@@ -230,7 +230,7 @@ def _strays(result: Comparison, strays: Strays) -> str:
         "extra": f"{count} only in {second}:",
         "moved": f"{count} in another order:",
         "renamed": f"{count} paired by {pairing}, with another kernel:",
-        "cast": f"{counted(strays.count, 'cast')} that only one run has:",
+        "cast": f"{count} that only one run has, to cast or copy floats:",
     }[strays.kind]
     lines = []
     for own, other in strays.first:

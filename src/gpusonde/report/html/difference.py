@@ -7,6 +7,8 @@ from typing import NamedTuple
 from gpusonde.analysis.comparison.bindings.result import Row
 from gpusonde.analysis.comparison.elements import ChannelDifference
 from gpusonde.analysis.comparison.result import Comparison
+from gpusonde.analysis.dumps import Channel
+from gpusonde.events.targets import ELEMENTS
 from gpusonde.report.comparison.bindings import launch_text, side_text, subject_text
 from gpusonde.report.comparison.text import comparison_text, value_text, verdict_lines
 from gpusonde.report.digests import summary_cells
@@ -76,12 +78,18 @@ class DifferenceView:
                     *index, component = index
                     if component != view.component:
                         continue
-                if view.channel == difference.channel:
+                if self._is_of(view.channel, difference.channel):
                     x, y, z = [*reversed(index), 0, 0][:3]
                     state = {"step": self.launch(side), "at": f"{x},{y}", "z": z}
                     for axis, place in (("x", x), ("y", y)):
                         state[axis] = f"{place - _NEARBY},{place + _NEARBY}"
                     yield SideOfDump(view, state)
+
+    def _is_of(self, own: Channel, compared: Channel) -> bool:
+        """Across float types, a run's channel is compared in the wider type."""
+        if self.result.is_across_types and all(ELEMENTS[e.type].is_float for e in (own, compared)):
+            return own._replace(type=compared.type) == compared
+        return own == compared
 
     def elements(self, side: int) -> Iterator[list[str]]:
         """A row for each of the first that differ. A picture may have no room for their values."""

@@ -17,9 +17,13 @@ from gpusonde.printf.cells import Array
 _WINDOW = 128
 # A window's end knows nothing of what follows, so only pairs before this are taken.
 _TRUSTED = _WINDOW * 3 // 4
-# Figures this near get the best score, which falls by 1 each time that their distance doubles.
-_NEAR, _BEST_SCORE = 0.01, 8
+# Launches of one shape get the first score if their figures are this near, and the next one each
+# time that the distance doubles. The scores fall steeply and then stay level: one true pair must
+# outweigh two false ones, yet launches that all differ must not stray after chance likenesses.
+_NEAR = 0.01
+_SCORES = np.array([16, 13, 8, 7, 6, 6, 6, 5], np.int32)
 _NAME_SCORE = 2
+_FIGURES = ("least", "greatest", "mean", "rms")
 
 
 class Outlines(NamedTuple):
@@ -27,7 +31,7 @@ class Outlines(NamedTuple):
 
     names: Array
     shapes: Array  # a hash of how many floats and integers it stored in each target
-    figures: Array  # the least value, the greatest and the rms of its largest target
+    figures: Array  # the _FIGURES of its largest target
     is_digested: Array
 
     def select(self, places: Array | slice) -> "Outlines":
@@ -39,20 +43,21 @@ def outlines_of(side: Side) -> Outlines:
     targets = scrambled(digests["count"], fraction_bits(side) == NOT_A_FLOAT)
     by_size = np.lexsort((-digests["count"].astype(np.int64), places))
     largest = by_size[np.unique(places[by_size], return_index=True)[1]]
-    figures = np.zeros((count, 3), np.float32)
+    figures = np.zeros((count, len(_FIGURES)), np.float32)
     # Masks are cut off, so that they are alike in every type.
-    for column, name in enumerate(("least", "greatest", "rms")):
+    for column, name in enumerate(_FIGURES):
         figures[places[largest], column] = digests[name][largest].clip(-LARGEST_HALF, LARGEST_HALF)
     return Outlines(side.names, hash_sums(places, targets, count), figures, side.is_digested)
 
 
-def align(first: Outlines, second: Outlines) -> tuple[Array, Array]:
+def align(first: Outlines, second: Outlines, only_near: bool = False) -> tuple[Array, Array]:
     """Returns the places of the pairs in each sequence."""
     parts, starts = [np.zeros((0, 2), np.int64)], np.zeros(2, np.int64)
     lengths = np.array([len(first.names), len(second.names)])
     while (starts < lengths).all():
         own, other = (slice(start, start + _WINDOW) for start in starts)
-        pairs = _best_pairs(_scores(first.select(own), second.select(other)))
+        scores = _scores(first.select(own), second.select(other))
+        pairs = _best_pairs(np.where(scores >= _SCORES[1], scores, 0) if only_near else scores)
         is_last = (starts + _WINDOW >= lengths).all()
         if not is_last:
             pairs = pairs[(pairs < _TRUSTED).all(axis=1)]
@@ -71,12 +76,13 @@ def _scores(first: Outlines, second: Outlines) -> Array:
     """Has a row for each launch of the first. Those with a score of 0 are no pair."""
     distance = np.full((len(first.names), len(second.names)), _NEAR, np.float32)
     sizes = np.maximum.outer(*(np.abs(each.figures[:, :2]).max(axis=1) for each in (first, second)))
-    scales = sizes, sizes, np.maximum.outer(first.figures[:, 2], second.figures[:, 2])
+    rms = np.maximum.outer(first.figures[:, -1], second.figures[:, -1])
+    scales = sizes, sizes, rms, rms
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         for own, other, scale in zip(first.figures.T, second.figures.T, scales, strict=True):
             distance = np.fmax(distance, np.abs(np.subtract.outer(own, other)) / scale)
-        nearness = np.maximum(_BEST_SCORE - np.floor(np.log2(distance / _NEAR)), 1)
-    scores = np.where(np.equal.outer(first.shapes, second.shapes), nearness, 0).astype(np.int32)
+        doublings = np.log2(distance / _NEAR).clip(0, len(_SCORES) - 1).astype(np.intp)
+    scores = np.where(np.equal.outer(first.shapes, second.shapes), _SCORES[doublings], 0)
     # Nothing speaks against a pair of which a filter left out either launch.
     scores[~np.logical_and.outer(first.is_digested, second.is_digested)] = 1
     scores[np.equal.outer(first.names, second.names)] += _NAME_SCORE

@@ -1,4 +1,6 @@
-"""Finds the launches that only convert floats to another type."""
+"""Finds the launches that only convert floats to another type, or only copy them."""
+
+from enum import Enum, auto
 
 import numpy as np
 
@@ -32,9 +34,25 @@ _MOVES = {
 _FLOAT_COMPARISONS = range(Op.FOrdEqual, Op.FUnordGreaterThanEqual + 1)
 
 
-def find_casts(side: Side) -> Array:
-    """Marks launches. Only its code can show a cast of the host's data, which has no digest."""
-    return _repeats_earlier_values(side) | _runs_converting_code(side)
+class _Work(Enum):
+    CAST = auto()
+    COPY = auto()
+    OTHER = auto()
+
+
+def find_casts_and_copies(side: Side) -> tuple[Array, Array]:
+    """Marks the launches of each kind. The host's data has no digest, so code counts too."""
+    kernels = side.reader.journal.kernels.values()
+    shaders = {each.shaders[0] for each in kernels if len(each.shaders) == 1}
+    works = {(each,): _work_of(side, each) for each in shaders}
+
+    def does(work: _Work) -> Array:
+        numbers = [each.number for each in kernels if works.get(each.shaders) == work]
+        return np.isin(side.launches.rows["kernel"], numbers)
+
+    stores_floats = np.zeros(len(side.launches), bool)
+    stores_floats[side.digest_keys[fraction_bits(side) != NOT_A_FLOAT] >> TARGET_BITS] = True
+    return does(_Work.CAST) | _repeats_earlier_values(side), does(_Work.COPY) & stores_floats
 
 
 def _repeats_earlier_values(side: Side) -> Array:
@@ -59,28 +77,28 @@ def _repeats_earlier_values(side: Side) -> Array:
     return marks
 
 
-def _runs_converting_code(side: Side) -> Array:
-    kernels = side.reader.journal.kernels.values()
-    shaders = {each.shaders[0] for each in kernels if len(each.shaders) == 1}
-    converting = {(each,) for each in shaders if _only_converts(side, each)}
-    numbers = [each.number for each in kernels if each.shaders in converting]
-    return np.isin(side.launches.rows["kernel"], numbers)
-
-
-def _only_converts(side: Side, shader: str) -> bool:
-    """False, too, if the trace lacks the shader's code."""
+def _work_of(side: Side, shader: str) -> _Work:
+    """OTHER, too, if the trace lacks the shader's code."""
     try:
         with malformed_as_error():
             module = Module(side.reader.module(shader))
-            return bool(module.all(Op.FConvert)) and not _computes_with_floats(module)
+            floats = _float_types(module)
+            loads_floats = any(each.result_type in floats for each in module.all(Op.Load))
+            if not loads_floats or _computes_with(module, floats):
+                return _Work.OTHER
+            return _Work.CAST if module.all(Op.FConvert) else _Work.COPY
     except Error:
-        return False
+        return _Work.OTHER
 
 
-def _computes_with_floats(module: Module) -> bool:
+def _float_types(module: Module) -> set[int]:
     floats = {each.result for each in module.all(Op.TypeFloat)}
     for opcode in (Op.TypeVector, Op.TypeMatrix, Op.TypeCooperativeMatrixKHR):
         floats |= {each.result for each in module.all(opcode) if each.inputs[0] in floats}
+    return floats
+
+
+def _computes_with(module: Module, floats: set[int]) -> bool:
     code = module.instructions[module.all(Op.Function)[0].index :]
     return any(
         each.opcode in _FLOAT_COMPARISONS

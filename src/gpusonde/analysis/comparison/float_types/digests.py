@@ -45,7 +45,18 @@ def join_float_targets(first: Side, second: Side, unequal: Unequal, tolerance: T
             each["projection"][is_crossed[rows] | is_masked[rows]] = np.nan
         unequal.distance[rows] = distances(own, other)
         unequal.is_admitted[rows] = tolerance.admits_digests(own, other)
+    if first.plan.dumps and second.plan.dumps:
+        # Dumps tell the places, where both runs use one binding.
+        own, other = _bindings(first)[unequal.own[floats]], _bindings(second)[unequal.other[floats]]
+        is_crossed[floats[own == other]] = False
     return Joined(unequal, *(np.unique(unequal.place[e]) for e in (is_crossed, is_masked)))
+
+
+def _bindings(side: Side) -> Array:
+    """For each digest, a number for its target that leaves out the type."""
+    texts = [text for text, _ in side.vocabulary.targets.numbers]
+    numbers: Array = np.unique(texts, return_inverse=True)[1][side.digest_keys & TARGET_MASK]
+    return numbers
 
 
 def _joined(sides: tuple[Side, Side], bits: tuple[Array, Array], unequal: Unequal) -> Unequal:
@@ -53,12 +64,10 @@ def _joined(sides: tuple[Side, Side], bits: tuple[Array, Array], unequal: Unequa
     own = own[bits[0][unequal.own[own]] != NOT_A_FLOAT]
     other = np.flatnonzero(unequal.own == NOWHERE)
     other = other[bits[1][unequal.other[other]] != NOT_A_FLOAT]
-    texts = [text for text, _ in sides[0].vocabulary.targets.numbers]
-    bindings = np.unique(texts, return_inverse=True)[1]
     partners = np.full(len(own), NOWHERE)
     # By binding, and then by count, since another kernel may number its bindings otherwise.
     for own_column, other_column in (
-        [bindings[side.digest_keys & TARGET_MASK] for side in sides],
+        [_bindings(side) for side in sides],
         [side.digests["count"] for side in sides],
     ):
         pair_the_rest(

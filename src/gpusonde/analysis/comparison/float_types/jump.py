@@ -56,7 +56,8 @@ def find_jump(
     coarsest = min(bits[bits > 0].min(initial=52) for bits in map(fraction_bits, (first, second)))
     usual = np.maximum(before, epsilon(coarsest))
     is_jump = ~unequal.is_admitted & (errors > _JUMP_FACTOR * usual)
-    is_jump &= np.isfinite(before)
+    # With dumps, one element may have put a launch beyond the tolerance while its error is small.
+    is_jump &= errors > tolerance.rtol
 
     bits, means, spreads, steps = _rounding_columns(first, second, unequal)
     # An error that is even over a step has this root mean square.

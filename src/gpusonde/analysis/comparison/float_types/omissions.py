@@ -7,6 +7,7 @@ from gpusonde.text import counted
 
 _PLACES = "which element holds which value in {} whose float types differ; --dump compares that"
 _MASKS = "the masks, such as -65504, in {}, and the sums and the extreme that they decide"
+_CASTS = "{} of {} with no work but to cast or copy floats"
 
 
 def omissions(sides: tuple[Side, Side], across: PairsAcrossTypes, joined: Joined) -> list[str]:
@@ -16,7 +17,7 @@ def omissions(sides: tuple[Side, Side], across: PairsAcrossTypes, joined: Joined
         if len(places)
     ]
     return texts + [
-        f"{counted(int(casts.sum()), 'cast')} between float types that only {side.name} has"
+        _CASTS.format(counted(int(casts.sum()), "launch"), side.name)
         for side, casts in zip(sides, across.lone_casts, strict=True)
         if casts.any()
     ]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusonde.analysis.comparison.float_types.alignment import Outlines, align, outlines_of
-from gpusonde.analysis.comparison.float_types.casts import find_casts
+from gpusonde.analysis.comparison.float_types.casts import find_casts_and_copies
 from gpusonde.analysis.comparison.float_types.formats import TYPE_NAMES, fraction_bits
 from gpusonde.analysis.comparison.hashes import hash_sums, scrambled
 from gpusonde.analysis.comparison.launch_pairs import LaunchPairs, pair_launches, with_order
@@ -17,7 +17,7 @@ from gpusonde.printf.cells import Array
 
 class PairsAcrossTypes(NamedTuple):
     pairs: LaunchPairs
-    # For each run, it marks the casts that have no partner.
+    # For each run, it marks the casts, and the copies of floats, that have no partner.
     lone_casts: tuple[Array, Array]
     # Marks the first run's launches whose partner has other shaders or stores other types.
     is_retyped: Array
@@ -28,7 +28,7 @@ def pair_across_types(first: Side, second: Side) -> PairsAcrossTypes | None:
     if not _differ_in_type_counts(first, second):
         return None
     outlines = outlines_of(first), outlines_of(second)
-    casts = find_casts(first), find_casts(second)
+    casts, copies = zip(*map(find_casts_and_copies, (first, second)), strict=True)
 
     def pair_processes(sides: tuple[Side, Side], spans: tuple[slice, slice]) -> LaunchPairs:
         own, other = spans
@@ -40,10 +40,10 @@ def pair_across_types(first: Side, second: Side) -> PairsAcrossTypes | None:
     pairs = pair_launches(first, second, pair_processes)
     is_paired = pairs.partners != NOWHERE
     partners = pairs.partners[is_paired]
-    lone_casts = casts[0] & ~is_paired, casts[1] & ~has_partner(partners, len(second.launches))
+    is_alone = ~is_paired, ~has_partner(partners, len(second.launches))
 
     def differ(own: Array, other: Array) -> Array:
-        marks = is_paired.copy()
+        marks: Array = is_paired.copy()
         marks[is_paired] = own[is_paired] != other[partners]
         return marks
 
@@ -51,10 +51,12 @@ def pair_across_types(first: Side, second: Side) -> PairsAcrossTypes | None:
     stores_other_types &= ~differ(outlines[0].shapes, outlines[1].shapes)
     has_other_code = differ(*_codes(first, second))
     # A cast that is missing between the very same kernels is a bug, and no change of type.
-    reads_casts = has_other_code.any() and any(each.any() for each in lone_casts)
+    reads_casts = has_other_code.any() and any(casts[n][is_alone[n]].any() for n in (0, 1))
     if not stores_other_types.any() and not reads_casts:
         return None
-    return PairsAcrossTypes(pairs, lone_casts, stores_other_types | has_other_code)
+    # A kernel for one type may need its input copied into another layout.
+    own, other = ((casts[n] | copies[n]) & is_alone[n] for n in (0, 1))
+    return PairsAcrossTypes(pairs, (own, other), stores_other_types | has_other_code)
 
 
 def _differ_in_type_counts(first: Side, second: Side) -> bool:
@@ -108,6 +110,7 @@ def _pair(first: Outlines, second: Outlines, is_cast: Array, is_other_cast: Arra
     ):
         add_aligned(own, other)
     # What is left has moved, or is another kernel in the same place.
+    _pair_moved(partners, first, second, is_cast, is_other_cast)
     for own_keys, other_keys in (
         [scrambled(each.names, each.shapes).view(np.int64) for each in (first, second)],
         (gaps, other_gaps),
@@ -116,6 +119,16 @@ def _pair(first: Outlines, second: Outlines, is_cast: Array, is_other_cast: Arra
             partners, np.where(is_cast, -1, own_keys), np.where(is_other_cast, -2, other_keys)
         )
     return partners
+
+
+def _pair_moved(
+    partners: Array, first: Outlines, second: Outlines, is_cast: Array, is_other_cast: Array
+) -> None:
+    """Pairs launches that have no partner yet and stored nearly the same."""
+    own = np.flatnonzero((partners == NOWHERE) & ~is_cast)
+    other = np.flatnonzero(~has_partner(partners, len(is_other_cast)) & ~is_other_cast)
+    own_rows, other_rows = align(first.select(own), second.select(other), only_near=True)
+    partners[own[own_rows]] = other[other_rows]
 
 
 def _by_gap(places: Array, gaps: Array, wanted: Array) -> list[Array]:
