@@ -44,7 +44,7 @@ def find_casts_and_copies(side: Side) -> tuple[Array, Array]:
     """Marks the launches of each kind. The host's data has no digest, so code counts too."""
     kernels = side.reader.journal.kernels.values()
     shaders = {each.shaders[0] for each in kernels if len(each.shaders) == 1}
-    works = {(each,): _work_of(side, each) for each in shaders}
+    works: dict[tuple[str, ...], _Work] = {(each,): _work_of(side, each) for each in shaders}
 
     def does(work: _Work) -> Array:
         numbers = [each.number for each in kernels if works.get(each.shaders) == work]
