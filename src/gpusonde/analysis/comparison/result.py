@@ -25,7 +25,7 @@ class Run:
     plan: Plan
     sites: list[Site]
     gaps: list[str]
-    devices: tuple[str, ...]  # the names of those that it used
+    devices: tuple[str, ...]  # those that it used, with their sizes of subgroup
 
 
 @dataclass(frozen=True)

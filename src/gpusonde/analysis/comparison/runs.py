@@ -44,6 +44,7 @@ from gpusonde.analysis.launches.index import NOWHERE
 from gpusonde.analysis.verdicts import digest_gaps
 from gpusonde.events import codes
 from gpusonde.events.launches import UNKNOWN
+from gpusonde.events.origins import Device
 from gpusonde.events.sites import Site
 from gpusonde.events.targets import Target
 from gpusonde.printf.cells import Array
@@ -101,11 +102,16 @@ def compare(
     return result
 
 
+def _described(device: Device) -> str:
+    size = device.subgroup_size
+    return f"{device.name}, with subgroups of {size}" if size else device.name
+
+
 def _run(side: Side) -> Run:
     reader = side.reader
     gaps = list(dict.fromkeys(each.text for each in digest_gaps(side.run.record)))
     manifest, sites = reader.manifest, reader.journal.sites
-    devices = tuple(dict.fromkeys(each.device.name for each in side.run.accounts))
+    devices = tuple(dict.fromkeys(_described(each.device) for each in side.run.accounts))
     command = manifest.command if manifest.is_command_whole else []
     return Run(side.name, reader.folder, command, manifest.status, side.plan, sites, gaps, devices)
 
