@@ -37,7 +37,9 @@ def _batch(reader: TraceReader) -> Messages | None:
         ):
             number, count = notice.fields["site"], notice.fields["count"]
             firings[number] = msgspec.convert(notice.fields["firing"], Firing)
-            text = f"{sites[number].kind.noun} in {counted(count, 'invocation')} (0 shown)"
+            kind = sites[number].kind
+            unit = "launch" if kind.judges_launches else "invocation"
+            text = f"{kind.noun} in {counted(count, unit)} (0 shown)"
             sites[number] = replace(sites[number], format=text, arguments=())
     if not firings:
         return None

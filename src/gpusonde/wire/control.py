@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-PROTOCOL_VERSION = 12
+PROTOCOL_VERSION = 13
 # Names an abstract Unix socket, which leaves nothing behind when its owner is killed. Where runs
 # are nested it names one for each, the innermost first, and a probe takes the first that answers.
 SOCKET_VARIABLE = "GPUSONDE_SOCKET"
@@ -241,7 +241,13 @@ class KernelKey(ctypes.Structure):
 class KernelPart(ctypes.Structure):
     """A stage, or else a kernel that this one links as a library."""
 
-    _fields_ = (("shader", _U64), ("kernel", _U32), ("stage", _U32), ("library", _U32))
+    _fields_ = (
+        ("shader", _U64),
+        ("kernel", _U32),
+        ("stage", _U32),
+        ("library", _U32),
+        ("device", _U32),
+    )
 
 
 class KernelConstant(ctypes.Structure):
