@@ -56,7 +56,9 @@ def test_it_finds_every_kind_of_bug_and_each_surface_has_the_same_findings():
         (name, index + 2, launches[index]) for index, name in enumerate(ALL)
     ]
     text = "".join(f"{each}\n" for each in findings)
-    assert text in result.stderr
+    # The command gives only the first ten in full.
+    brief = [*findings[:10], *(each.headline for each in findings[10:])]
+    assert "".join(f"{each}\n" for each in brief) in result.stderr
     assert cli("findings", "trace").stdout.startswith(text)
     assert result.notices[-1].startswith(f"found {len(ALL)} bugs [{', '.join(ALL)}]; checked ")
     run = cli("run", "--fail-on", "all", "--loop-limit", "100", "--", *with_every_bug())
