@@ -23,7 +23,7 @@ from benchmarks import (
     offload,
     overhead,
     passes,
-    precision,
+    portability,
 )
 from benchmarks.measuring import GPUSONDE, execute
 
@@ -44,7 +44,7 @@ ALL = (
     passes.watched_llama,
     checks.checked_matmul,
     checks.checked_llama,
-    precision.measured_llama,
+    portability.portable_llama,
     device_memory.ordered_llama,
     device_memory.ordered_kernels,
     findings.mutants,
