@@ -13,7 +13,7 @@ from vulkan_object import get_vulkan_object
 from probes.codegen.client_tables import TABLES
 
 BINDINGS = "src/gpusonde/client/vk.py"
-_USERS = ("client", "cases", "replay")
+USERS = ("client", "cases", "replay")
 _HEADER = '''"""Generated from Vulkan's registry by probes/codegen/bindings.py. Do not edit."""
 import ctypes
 from typing import Any
@@ -30,7 +30,7 @@ _SCALARS = {
 
 def write_bindings(root: Path) -> None:
     target = root / BINDINGS
-    users = (each for name in _USERS for each in (target.parents[1] / name).glob("*.py"))
+    users = (each for name in USERS for each in (target.parents[1] / name).glob("*.py"))
     sources = [each.read_text("utf-8") for each in users]
     names = set(re.findall(r"\bvk\.([A-Z]\w+)", "".join(sources)))
     target.write_text(_Bindings(sorted(names)).source())

@@ -43,7 +43,7 @@ RUN_OPTIONS = {
 
 TEXTS = {
     "CHECKS": "nan,races",
-    "N": "5",
+    "N": "8",
     "PLACE[:A,B]": "blur.comp:14:a,b",
     "EXPR": "a > 1",
     "NAME=FILE": "blur=/new.comp",

@@ -12,7 +12,7 @@ from running import execute
 from gpusonde.client import vk
 from gpusonde.client.ffi import Struct
 from probes import build as probes
-from probes.codegen.bindings import BINDINGS, write_bindings
+from probes.codegen.bindings import BINDINGS, USERS, write_bindings
 
 STRUCTS = Struct.__subclasses__()
 
@@ -57,13 +57,14 @@ def test_only_what_the_client_names_is_generated():
     write_bindings(Path())
     defined = {}
     exec(Path(BINDINGS).read_text(), defined)
-    names = {name for name in defined if not name.startswith("_")} - {"ctypes", "Command", "Struct"}
+    names = {name for name in defined if not name.startswith("_")}
+    names -= {"ctypes", "Any", "Command", "Struct"}
     assert names == {"QueueSubmit", "SubmitInfo", "QUEUE_COMPUTE_BIT"}
 
 
 def test_the_built_bindings_are_those_of_todays_client():
-    client = Path(BINDINGS).parent
-    shutil.copytree(TESTS.parent / client, client)
+    for folder in (Path(BINDINGS).parents[1] / each for each in USERS):
+        shutil.copytree(TESTS.parent / folder, folder)
     write_bindings(Path())
     assert Path(BINDINGS).read_text() == Path(vk.__file__).read_text()
 

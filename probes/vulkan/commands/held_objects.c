@@ -1,6 +1,6 @@
 #include "vulkan/commands/held_objects.h"
 
-#include "vulkan/commands/snapshots.h"
+#include "vulkan/commands/snapshot.h"
 
 typedef struct HeldObject {
     struct HeldObject *next;

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "vulkan/commands/snapshots.h"
+#include "vulkan/commands/snapshot.h"
 
 #define PAUSE_MICROSECONDS 2000
 
