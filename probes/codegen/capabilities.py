@@ -14,6 +14,7 @@ _BASIC_FEATURES = (
 )
 _CHAINED_FEATURES = (
     "maintenance4",
+    "maintenance8",
     "robustBufferAccess2",
     "robustImageAccess",
     "robustImageAccess2",

@@ -7,13 +7,15 @@ it goes by the sort of memory that each stage writes. In doubt a site is an orig
 nothing.
 """
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gpusonde.analysis.findings.fired_sites import FiredSite
+from gpusonde.events.arithmetic_problems import NAN_OPERAND
 from gpusonde.events.firings import Firing
 from gpusonde.events.sightings import Sighting
-from gpusonde.events.site_kinds import BARRIER, INF, NAN, RACES, UNINIT, SiteKind
+from gpusonde.events.site_kinds import ARITHMETIC, BARRIER, INF, NAN, RACES, UNINIT, SiteKind
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.wire.ring import Stage
 
@@ -48,6 +50,7 @@ class Chain:
 
     origin: FiredSite
     consequences: list[FiredSite] = field(default_factory=list)
+    twins: list[FiredSite] = field(default_factory=list)  # of its sites; see `twins_of`
 
     @property
     def sites(self) -> list[FiredSite]:
@@ -77,12 +80,34 @@ def _index(order: tuple[object, ...], item: object) -> int:
 def chains_of(sites: Iterable[FiredSite]) -> list[Chain]:
     """In the order of their origins."""
     chains: list[Chain] = []
-    for fired in in_causal_order(sites):
-        if cause := cause_among(chains, fired):
-            cause.consequences.append(fired)
+    ordered = in_causal_order(sites)
+    twins = twins_of(ordered)
+    merged = {each for own in twins.values() for each in own}
+    for fired in (each for each in ordered if each not in merged):
+        if chain := cause_among(chains, fired):
+            chain.consequences.append(fired)
         else:
-            chains.append(Chain(fired))
+            chains.append(chain := Chain(fired))
+        chain.twins += twins.get(fired, ())
     return chains
+
+
+def twins_of(sites: Sequence[FiredSite]) -> dict[FiredSite, list[FiredSite]]:
+    """Returns, for a site that made a NaN or an infinity, those of `arithmetic` at its operation.
+
+    `sqrt(-1)` is one bug, though it fails two checks. The trap's site stands for it, since what
+    follows is chained to that.
+    """
+    traps: dict[tuple[str, int], FiredSite] = {}
+    for each in sites:
+        if each.site.kind in (NAN, INF) and not each.site.is_load:
+            traps.setdefault((each.site.shader, each.site.instruction), each)
+    twins = defaultdict(list)
+    for each in sites:
+        trap = traps.get((each.site.shader, each.site.instruction))
+        if trap and each.site.kind == ARITHMETIC and not _bad_operands(each):
+            twins[trap].append(each)
+    return dict(twins)
 
 
 def cause_among(
@@ -219,6 +244,8 @@ def _bad_operands(fired: FiredSite) -> frozenset[SiteKind]:
     # An assertion's values are only its message.
     if not fired.site.kind.is_trap or fired.site.is_load:
         return frozenset()
+    if fired.site.kind == ARITHMETIC and fired.site.format.startswith(NAN_OPERAND):
+        return frozenset([NAN])
     if fired.site.kind == INF:
         is_clamped = shown and all(
             _HUGE <= e.largest < _PAST_FLOATS for e in fired.samples if e.text

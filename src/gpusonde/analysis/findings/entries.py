@@ -57,7 +57,7 @@ class Findings:
     @cached_property
     def ranks(self) -> dict[int | None, int]:
         """By the number of each site that stands: its place among them, the origins first."""
-        sites = (each.site for finding in self.found for each in finding.occurrences)
+        sites = (each.site for own in self.found for each in (*own.occurrences, *own.twins))
         return {site: rank for rank, site in enumerate(sites)}
 
     @cached_property
@@ -102,6 +102,7 @@ class Findings:
             **vars(self._with_code(self._occurrence(origin), origin)),
             same_line=tuple(self._occurrence(each) for each in origins if each is not origin),
             consequences=tuple(self._occurrence(e) for own in chains for e in own.consequences),
+            twins=tuple(self._occurrence(each) for own in chains for each in own.twins),
             hint=self._hint(origin),
             next_command=next_command(self.record, origin),
             cut_command=cut_command(self.record, origin),

@@ -51,6 +51,8 @@ class Finding(Occurrence):
     state: State = "found"
     same_line: tuple[Occurrence, ...] = ()  # the other sites of its line
     consequences: tuple[Occurrence, ...] = ()
+    # Sites of `arithmetic` whose operation is shown already, for the NaN or the infinity it made.
+    twins: tuple[Occurrence, ...] = ()
     hint: str = ""
     next_command: str = ""
     cut_command: str = ""  # saves its launch as a case, if that is a dispatch
@@ -63,7 +65,7 @@ class Finding(Occurrence):
     @property
     def checks(self) -> list[str]:
         """Each check that this bug fails, its own first."""
-        return list(dict.fromkeys(each.check for each in self.occurrences))
+        return list(dict.fromkeys(each.check for each in (*self.occurrences, *self.twins)))
 
     @property
     def what_is_shared(self) -> str:

@@ -11,6 +11,7 @@ from gpusonde.analysis.findings.causes import (
     cause_among,
     in_causal_order,
     may_be_own_input,
+    twins_of,
 )
 from gpusonde.analysis.findings.fired_sites import FiredSite, fired_sites
 from gpusonde.analysis.record import RunRecord
@@ -64,16 +65,18 @@ class _SiteMatcher:
         self.advice: dict[Suppression, str] = {}
         self._record = record
         self._fired = in_causal_order(fired)
+        self._twins = twins_of(self._fired)
         self._entry_of: dict[FiredSite, Suppression] = {}  # of each site that one takes itself
 
     def match(self, entries: Sequence[Suppression]) -> None:
         for entry in entries:
-            for fired in self._taken_by(entry):
+            for fired in self._with_twins(self._taken_by(entry)):
                 self._entry_of.setdefault(fired, entry)
                 self.sites[entry].append(fired.number)
         standing: list[Chain] = []
         suppressed: list[Chain] = []
-        for fired in self._fired:
+        merged = {each for own in self._twins.values() for each in own}
+        for fired in (each for each in self._fired if each not in merged):
             if fired in self._entry_of:
                 suppressed.append(Chain(fired))
             elif cause := cause_among(standing, fired):
@@ -81,9 +84,18 @@ class _SiteMatcher:
                 cause.consequences.append(fired)
             elif cause := cause_among(suppressed, fired, partial(self._takes_along, fired)):
                 cause.consequences.append(fired)
-                self.sites[self._entry_of[cause.origin]].append(fired.number)
+                taken = self._with_twins([fired])
+                self.sites[self._entry_of[cause.origin]] += [each.number for each in taken]
             else:
                 standing.append(Chain(fired))
+
+    def _with_twins(self, sites: list[FiredSite]) -> list[FiredSite]:
+        """An entry for either check takes the whole bug, since only some drivers make its NaN."""
+        taken = dict.fromkeys(sites)
+        for trap, twins in self._twins.items():
+            if not taken.keys().isdisjoint([trap, *twins]):
+                taken |= dict.fromkeys([trap, *twins])
+        return list(taken)
 
     def _taken_by(self, entry: Suppression) -> list[FiredSite]:
         if not _is_on(entry, self._record):
