@@ -2,7 +2,7 @@
 
 import pytest
 from building import compile_source
-from finding import program
+from finding import check, program, suppressing
 from running import command
 
 import gpusonde
@@ -104,3 +104,23 @@ def test_an_overflow_of_what_a_clamp_made_of_an_infinity_follows_from_that():
     if (dispatch == 2) v[3] = v[2] * 2;
     if (dispatch == 3) v[4] = exp(zero + 300);"""
     assert bugs(program(body, dispatches=4)) == [["inf 1", "inf 3"], ["inf 4"]]
+
+
+def test_an_undefined_operation_and_its_nan_are_one_finding_that_fails_both_checks():
+    trace = gpusonde.run(program("v[1] = sqrt(zero - 1);\nv[2] = atan(zero, zero);"), check="all")
+    assert [([e.message for e in each.occurrences], each.checks) for each in trace.findings] == [
+        (["sqrt(-1) = nan"], ["nan", "arithmetic"]),
+        (["both operands are zero: atan(0, 0)"], ["arithmetic"]),
+    ]
+    assert trace.verdicts("arithmetic")["arithmetic"].state == "found"
+
+
+@pytest.mark.parametrize("name", ["nan", "arithmetic"])
+def test_an_entry_for_either_check_suppresses_that_finding(name):
+    options = suppressing(f'check = "{name}"\ncode = "*sqrt*"')
+    check(program("v[1] = sqrt(zero - 1);"), *options, status=0)
+
+
+def test_the_maximum_of_a_loaded_nan_follows_from_the_load_though_it_has_no_values():
+    body = "float x = v[1];\nv[2] = max(x, 1);\nv[3] = min(x, 1);"
+    assert bugs(program(body, values=[NAN])) == [["nan 1", "arithmetic 2", "arithmetic 3"]]

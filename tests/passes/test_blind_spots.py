@@ -9,7 +9,6 @@ from gpusonde.events.site_kinds import CHECK_KINDS
 from gpusonde.passes.inspection import Inspection
 
 IMAGE = "layout(binding = 1, r32ui) uniform uimage2D picture;"
-SIGNED = "int a = int(dispatch), b = int(submit);"
 TINT, NAGA = 23 << 16, 28
 
 
@@ -42,16 +41,20 @@ def outside(code, check, generator=None):
             "",
             "layout(buffer_reference) buffer Far { uint far; };",
         ),
-        ("arithmetic", "INT_MIN", SIGNED + "data[0] = a / b;", SIGNED + "data[0] = a / 2;", ""),
-        ("arithmetic", "negative", SIGNED + "data[0] = a % 3;", "data[0] = i % 3;", ""),
         (
             "arithmetic",
-            "bit fields",
-            SIGNED + "data[0] = bitfieldExtract(i, a, 4);",
-            "data[0] = bitfieldExtract(i, 28, 4);",
+            "nearly singular",
+            "data[0] = uint(inverse(mat2(i))[0].x);",
+            "data[0] = uint(determinant(mat2(i)));",
             "",
         ),
-        ("arithmetic", "pow", "data[0] = uint(pow(i, i));", "data[0] = uint(exp(i));", ""),
+        (
+            "arithmetic",
+            "max of a NaN",
+            "s = max(float(i), 1);",
+            "data[0] = uint(max(float(i), 1));",
+            "shared float s;",
+        ),
         (
             "barrier",
             "subgroup",
@@ -107,5 +110,4 @@ def test_the_outputs_of_a_patch_are_named():
 def test_a_clamp_is_a_blind_spot_if_a_webgpu_compiler_wrote_it(generator):
     code = compute("data[min(i, 3u)] = 7 / i;")
     assert outside(code, "bounds", generator) == ["indexes that Dawn or naga has clamped"]
-    assert outside(code, "arithmetic", generator) == ["operations that Dawn or naga has guarded"]
     assert outside(code, "bounds") == outside(compute("data[i] = 1;"), "bounds", generator) == []

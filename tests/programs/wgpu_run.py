@@ -5,12 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import wgpu
-from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 WORDS = 64
 
-if "debug" in sys.argv[2:]:
-    set_instance_extras(flags=["Debug"])
 device = wgpu.gpu.request_adapter_sync().request_device_sync()
 words = np.zeros(WORDS, np.uint32)
 words[1] = 1

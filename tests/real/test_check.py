@@ -11,6 +11,7 @@ import pygfx_wgpu
 import pytest
 import tinygrad_dawn
 from finding import headlines
+from guarded_arithmetic import assert_only_the_bugs_are_found
 from limits import run_limited
 from running import GPUSONDE
 
@@ -72,6 +73,15 @@ def test_healthy_llama_is_clean_and_its_text_is_the_same(quantised):
 @pytest.mark.parametrize("program", [tinygrad_dawn, onnx_runtime], ids=lambda each: each.__name__)
 def test_a_healthy_program_is_clean(program):
     assert "gpusonde: clean: " in check(program, program.command("result"), status=0).stderr
+
+
+def test_what_dawn_guards_is_found_and_what_the_user_guards_is_not():
+    shift = "shift of 32 bits by too many: 3 << 33, for which WGSL takes the count modulo 32"
+    assert_only_the_bugs_are_found(
+        tinygrad_dawn.wgsl_command(),
+        bugs=[("3u << (zero + 33)", 6, shift)],
+        twins=[("(i32(zero) - 7) % 3", 0xFFFFFFFF)],
+    )
 
 
 @pytest.mark.parametrize("program", [godot, pygfx_wgpu], ids=lambda each: each.__name__)

@@ -67,8 +67,9 @@ CASES = {
     "onnxruntime": Case(onnx_runtime, 150, gives_floats=True),
     # A line divides 0 by 0 for a value that it does not use, which is no finding. The last pass
     # raises colours that its filter has made slightly negative to a power, and stores the NaNs.
-    "pygfx": Case(pygfx_wgpu, 10, {"nan": "pow(("}),
-    "godot": Case(godot, 100),
+    "pygfx": Case(pygfx_wgpu, 10, {"nan": "pow((", "arithmetic": "base is negative: pow(("}),
+    # It fades a light's shadow by depths that are negative, so that the edges are in reverse.
+    "godot": Case(godot, 100, {"arithmetic": "not below the second: smoothstep(-80, -100, "}),
     "libplacebo": filtering("libplacebo=w=64:h=48:deband=1"),
     # A convolution computes eight channels where there are four, from past its weights and from the
     # padding of its biases. It drops them only after a loop and a ReLU, which count as uses.
@@ -77,7 +78,7 @@ CASES = {
         50,
         {"bounds": "read weight_data["},
         gives_floats=True,
-        by_chance=frozenset({"nan"}),
+        by_chance=frozenset({"nan", "arithmetic"}),
     ),
     "iree": Case(iree_attention, 5, gives_floats=True),
     "taichi": Case(taichi_particles, 30, gives_floats=True),

@@ -18,3 +18,9 @@ def command(result):
     """Trains a small network, and writes float32 numbers to `result`. Needs ENVIRONMENT."""
     python = from_pypi("tinygrad", *PACKAGES) / "bin" / "python"
     return [str(python), str(WORKLOADS / "train_convnet.py"), str(result)]
+
+
+def wgsl_command():
+    """Runs the WGSL file that follows it on Dawn alone."""
+    python = from_pypi("tinygrad", *PACKAGES) / "bin" / "python"
+    return [str(python), str(WORKLOADS / "run_on_dawn.py")]

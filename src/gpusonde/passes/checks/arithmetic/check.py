@@ -5,7 +5,7 @@ rules.py lists the operations, origins.py tests them, and flow.py follows their 
 
 from typing import ClassVar
 
-from gpusonde.events.site_kinds import ARITHMETIC
+from gpusonde.events.site_kinds import ARITHMETIC, NAN
 from gpusonde.passes.checks.arithmetic.flow import MarkFlow
 from gpusonde.passes.checks.arithmetic.origins import Origins, operations_of
 from gpusonde.passes.checks.check import BlindSpots, CheckPass
@@ -13,6 +13,7 @@ from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.decorations import Decorations
 from gpusonde.spirv.ir.spec import GLSL_SET, Decoration, Glsl, Op
 
+_LOST_NANS = "min or max of a NaN that goes to an array or another invocation"
 _SATURATING_DOTS = (Op.SDotAccSat, Op.UDotAccSat, Op.SUDotAccSat)
 
 
@@ -41,5 +42,8 @@ class ArithmeticPass(CheckPass):
         self.miss(missed, "operation", "their operands are cooperative matrices or vectors")
         found = {each.operation.instruction: each for each in map(origins.of, testable) if each}
         if found:
-            MarkFlow(self.shader, self.emitter, found).add()
+            flow = MarkFlow(self.shader, self.emitter, found, NAN in self.inspection.traps)
+            flow.add()
+            if flow.may_lose_nans:
+                self.report.out_of_scope.append((ARITHMETIC, _LOST_NANS))
         return len(testable)

@@ -1,8 +1,12 @@
 """Follows each undefined result to its uses, and reports it only if it has one.
 
 Compilers compute both sides of `b != 0 ? a / b : 0`, and shaders compute first and guard later.
-So a result is followed through arithmetic, variables and calls. It is used where it reaches
-anything else: other memory, an index, a branch, an image or another invocation.
+So a result is followed through arithmetic, variables and calls. It is *used* where it reaches a
+buffer, an output, an index, a branch or an image. It is *lost* where it goes to a large array,
+to shared memory or to another invocation.
+
+A lost result counts as used, unless all that is wrong is that an operand was a NaN. Kernels compute
+the rows past a tile's edge from unset memory, keep those in arrays, and drop them at the end.
 """
 
 from collections.abc import Mapping
@@ -11,39 +15,47 @@ from gpusonde.passes.checks.arithmetic.marks import DEFINED, Mark, Marks, joined
 from gpusonde.passes.checks.arithmetic.numbers import all_of, any_of
 from gpusonde.passes.checks.arithmetic.origins import Origin
 from gpusonde.passes.checks.arithmetic.reach import Reach, stores_through_argument
+from gpusonde.passes.checks.arithmetic.reports import Reports
 from gpusonde.passes.checks.arithmetic.results import Results
-from gpusonde.passes.checks.floats.held_reports import HeldReports
-from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.checks.arithmetic.rules import OF_NAN
+from gpusonde.passes.device.emitter import Emitter
 from gpusonde.passes.shader import Shader
-from gpusonde.spirv.analysis.uses import Uses, used_values
+from gpusonde.spirv.analysis.uses import Uses, is_pure, used_values
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import OPCODES, Op, OpClass
-from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt
+from gpusonde.spirv.ir.values import Bool, UInt
 
 _HAVE_NO_USE = (Op.Function, Op.FunctionParameter, Op.Variable, Op.Phi, Op.Line)
 
 
 class MarkFlow:
     def __init__(
-        self, shader: Shader, emitter: Emitter, origins: Mapping[Instruction, Origin]
+        self,
+        shader: Shader,
+        emitter: Emitter,
+        origins: Mapping[Instruction, Origin],
+        has_nan_trap: bool,
     ) -> None:
         self._shader = shader
         self._module = shader.module
-        self._emitter = emitter
         self._code = emitter.code
         self._origins = origins
         self._reach = Reach(shader, origins)
         self._size = self._reach.shapes.size
         self._marks = Marks(shader, emitter, self._reach)
         self._results = Results(self._code, self._reach.shapes, self._marks, self._of)
-        self._held = HeldReports(emitter, lambda used, _: used != 0)
+        self._reports = Reports(emitter, self._marks, origins.values(), has_nan_trap)
         self._known: dict[int, list[Mark]] = {}
-        self._site_bits: dict[int, int] = {}  # by the number of their word
 
     def add(self) -> None:
         for function in self._module.all(Op.Function):
             self._follow_function(self._shader.blocks.function_of(function))
-        self._emitter.before_reports.append(self._report_used)
+
+    @property
+    def may_lose_nans(self) -> bool:
+        """Ask after `add`."""
+        faults = (fault for each in self._origins.values() for fault in each.faults)
+        return self._marks.loses_any and any(each.rule is OF_NAN for each in faults)
 
     def _of(self, value: int) -> list[Mark]:
         """Empty for a value that has no cells."""
@@ -119,7 +131,9 @@ class MarkFlow:
             if opcode in OpClass.Image:
                 # These follow a mask.
                 operands += each.inputs[len(operands) + 1 :]
-            marks.use(mark for value in operands for mark in self._known.get(value, ()))
+            is_handed_on = opcode in OpClass.NonUniform or is_pure(self._module, each)
+            note = marks.lose if is_handed_on else marks.use
+            note(mark for value in operands for mark in self._known.get(value, ()))
 
     def _compute(self, operation: Instruction) -> None:
         marks = []
@@ -157,34 +171,21 @@ class MarkFlow:
 
     def _test(self, origin: Origin, inherited: list[Mark]) -> list[Mark]:
         """Returns the result's marks. What follows from an undefined operand is no new fault."""
-        code, marks, reports = self._code, list(inherited), []
-        code.editor.insert_before(origin.operation.instruction, origin.code)
-        for site, tests in origin.faults:
-            word, bit = divmod(self._emitter.number(site), WORD_BITS)
-            self._site_bits[word] = self._site_bits.get(word, 0) | 1 << bit
-            fired = []
+        marks = list(inherited)
+        self._code.editor.insert_before(origin.operation.instruction, origin.code)
+        for fault in origin.faults:
+            tests, bit, fired = fault.tests, self._reports.bit_of(fault), []
             for first, test in enumerate(tests):
                 if test is False:
                     continue
                 cells = range(first, len(marks), len(tests))
                 earlier = joined(inherited[each] for each in cells)
                 fired.append(all_of(test, self._marks.word(earlier) == 0 if earlier else True))
-                own = mark_of(self._as_value(fired[-1]).select(1 << bit, 0))
+                own = mark_of(self._as_value(fired[-1]).select(bit, 0))
                 for each in cells:
                     marks[each] |= own
-            reports.append(Report(self._as_value(any_of(*fired)), site, origin.words))
-        used = self._marks.used.load()
-        self._held.remember([(each, used) for each in reports])
+            self._reports.hold(fault, self._as_value(any_of(*fired)), origin.words)
         return marks
 
     def _as_value(self, test: Bool | bool) -> Bool:
         return test if isinstance(test, Bool) else self._code.boolean(test)
-
-    def _report_used(self) -> None:
-        """Sites that share a bit are told apart only by which of them fired."""
-        marks = self._marks.used.load()
-        with self._code.when(marks != 0):
-            fired = {word: each.load() for word, each in self._held.fired.items()}
-            used = {word: each & marks for word, each in fired.items()}
-            unused = {word: each ^ used[word] for word, each in fired.items()}
-            self._held.release(used, unused, self._site_bits)

@@ -20,6 +20,7 @@ from gpusonde.spirv.ir.values import Bool, UInt, Variable
 Mark = frozenset[int]
 DEFINED: Mark = frozenset()
 _MOST_PENDING = 4
+_INTERNAL_STORAGE = (StorageClass.Function, StorageClass.Private, StorageClass.Workgroup)
 
 
 def joined(marks: Iterable[Mark]) -> Mark:
@@ -38,10 +39,12 @@ class Marks:
         self._code = emitter.code
         self._reach = reach
         self.used = emitter.variable()  # the OR of the marks of all that the invocation has used
+        self.lost = emitter.variable()  # likewise of what went where marks cannot follow
         self._cells: defaultdict[tuple[int, int], Variable[UInt]] = defaultdict(emitter.variable)
+        self.loses_any = False
         # Of the current block.
         self._words: dict[Mark, UInt] = {}
-        self._noted: set[int] = set()
+        self._noted: defaultdict[int, set[int]] = defaultdict(set)  # by `used` or `lost`
         emitter.at_start.append(self._clear)
 
     def begin_block(self) -> None:
@@ -64,9 +67,17 @@ class Marks:
         return mark_of(condition.select(self.word(if_true), self.word(if_false)))
 
     def use(self, marks: Iterable[Mark]) -> None:
-        if new := joined(marks) - self._noted:
-            self._noted |= new
-            self.used.store(self.used.load() | self.word(new))
+        self._note(self.used, joined(marks))
+
+    def lose(self, marks: Iterable[Mark]) -> None:
+        mark = joined(marks)
+        self.loses_any |= bool(mark)
+        self._note(self.lost, mark)
+
+    def _note(self, variable: Variable[UInt], mark: Mark) -> None:
+        if new := mark - self._noted[variable.id]:
+            self._noted[variable.id] |= new
+            variable.store(variable.load() | self.word(new))
 
     def held(self, holder: int, cells: Iterable[int]) -> list[Mark]:
         """Reads the marks of a variable, a parameter or a function's result."""
@@ -88,10 +99,11 @@ class Marks:
         return marks
 
     def store(self, pointer: int, marks: Sequence[Mark]) -> None:
-        """A store to memory that has no marks is a use. An empty list stands for defined cells."""
+        """An empty list stands for cells that are all defined."""
         variable = self._reach.variable_of(pointer)
         if variable not in self._reach.reached:
-            self.use(marks)
+            is_internal = self._shader.pointers.storage(pointer) in _INTERNAL_STORAGE
+            (self.lose if is_internal else self.use)(marks)
             return
         for condition, start in self._places(pointer):
             for cell, mark in enumerate(marks or [DEFINED] * self._size(pointer), start):
@@ -122,6 +134,7 @@ class Marks:
 
     def _clear(self, _: Start) -> None:
         self.used.store(0)
+        self.lost.store(0)
         for (holder, _cell), variable in self._cells.items():
             if self._shader.pointers.storage(holder) == StorageClass.Private:
                 variable.store(0)

@@ -29,6 +29,7 @@ class Operation(NamedTuple):
 class Fault(NamedTuple):
     """One way in which an operation's result may be undefined."""
 
+    rule: Rule
     site: Site
     tests: list[Test]  # one for each component, or one for all
 
@@ -81,7 +82,7 @@ class Origins:
                     continue
                 tests = [rule.is_broken(bits, *each) for each in rows]
                 if any(each is not False for each in tests):
-                    faults.append(Fault(self._site(operation, rule, bits, operands), tests))
+                    faults.append(Fault(rule, self._site(operation, rule, bits, operands), tests))
         if not faults:
             return None
         numbers = (number for each in operands for number in each)

@@ -25,6 +25,7 @@ class Rule(NamedTuple):
     is_broken: Callable[..., Test]
     in_wgsl: str = ""  # what follows the message, where a compiler's guard defines the result
     lifted_by: str = ""  # a feature of the device that defines it
+    makes_nan: bool = False  # on most drivers, so that the NaN trap shows the same operands
 
 
 class Form(NamedTuple):
@@ -140,6 +141,7 @@ _GIVES_DIVIDEND = ", for which WGSL gives the dividend"
 _GIVES_ZERO = ", for which WGSL gives 0"
 _QUOTIENT = Rule(_BY_ZERO, _is_by_zero, _GIVES_DIVIDEND)
 _REMAINDER = Rule(_BY_ZERO, _is_by_zero, _GIVES_ZERO)
+_FLOAT_REMAINDER = Rule(_BY_ZERO, _is_by_zero, makes_nan=True)
 NEGATIVE_REMAINDER = Rule(
     "remainder with a negative operand, which needs maintenance8",
     _has_negative_operand,
@@ -163,8 +165,8 @@ CORE: dict[int, Form] = {
     Op.UMod: Form("{} % {}", [_REMAINDER]),
     Op.SRem: _SIGNED_REMAINDER,
     Op.SMod: _SIGNED_REMAINDER,
-    Op.FRem: Form("{} % {}", [_REMAINDER]),
-    Op.FMod: Form("mod({}, {})", [_REMAINDER]),
+    Op.FRem: Form("{} % {}", [_FLOAT_REMAINDER]),
+    Op.FMod: Form("mod({}, {})", [_FLOAT_REMAINDER]),
     Op.ShiftLeftLogical: Form("{} << {}", [_SHIFT]),
     Op.ShiftRightLogical: Form("{} >> {}", [_SHIFT]),
     Op.ShiftRightArithmetic: Form("{} >> {}", [_SHIFT]),
@@ -179,9 +181,9 @@ CORE: dict[int, Form] = {
     ),
 }
 
-_NEGATIVE = Rule("operand is negative", _is_negative)
-_PAST_ONE = Rule("operand is outside [-1, 1]", _is_past_one)
-_NAN = Rule(NAN_OPERAND, _has_nan)
+_NEGATIVE = Rule("operand is negative", _is_negative, makes_nan=True)
+_PAST_ONE = Rule("operand is outside [-1, 1]", _is_past_one, makes_nan=True)
+OF_NAN = Rule(NAN_OPERAND, _has_nan)
 _CROSSED = "lower bound is above the upper"
 _CLAMP = "clamp({}, {}, {})"
 _FREXP = Form("frexp({})", [Rule("operand is not finite", _is_not_finite)])
@@ -190,7 +192,7 @@ GLSL: dict[int, Form] = {
     Glsl.Pow: Form(
         "pow({}, {})",
         [
-            Rule("base is negative", _is_negative),
+            Rule("base is negative", _is_negative, makes_nan=True),
             Rule("zero to a power that is not positive", _is_zero_to_no_power),
         ],
     ),
@@ -201,27 +203,31 @@ GLSL: dict[int, Form] = {
     Glsl.Asin: Form("asin({})", [_PAST_ONE]),
     Glsl.Acos: Form("acos({})", [_PAST_ONE]),
     Glsl.Atan2: Form("atan({}, {})", [Rule("both operands are zero", _are_zero)]),
-    Glsl.Acosh: Form("acosh({})", [Rule("operand is below 1", _is_below_one)]),
-    Glsl.Atanh: Form("atanh({})", [Rule("operand is outside (-1, 1)", _reaches_one)]),
-    Glsl.Normalize: Form("normalize({})", [Rule("vector is zero", _are_zero)], is_whole=True),
+    Glsl.Acosh: Form("acosh({})", [Rule("operand is below 1", _is_below_one, makes_nan=True)]),
+    Glsl.Atanh: Form(
+        "atanh({})", [Rule("operand is outside (-1, 1)", _reaches_one, makes_nan=True)]
+    ),
+    Glsl.Normalize: Form(
+        "normalize({})", [Rule("vector is zero", _are_zero, makes_nan=True)], is_whole=True
+    ),
     Glsl.MatrixInverse: Form(
         "inverse() of a matrix whose determinant is {}", [Rule("matrix is singular", _are_zero)]
     ),
-    Glsl.FSign: Form("sign({})", [_NAN]),
-    Glsl.FMin: Form("min({}, {})", [_NAN]),
-    Glsl.FMax: Form("max({}, {})", [_NAN]),
-    Glsl.FClamp: Form(_CLAMP, [Rule(_CROSSED, _crosses_floats), _NAN]),
+    Glsl.FSign: Form("sign({})", [OF_NAN]),
+    Glsl.FMin: Form("min({}, {})", [OF_NAN]),
+    Glsl.FMax: Form("max({}, {})", [OF_NAN]),
+    Glsl.FClamp: Form(_CLAMP, [Rule(_CROSSED, _crosses_floats), OF_NAN]),
     Glsl.NClamp: Form(_CLAMP, [Rule(_CROSSED, _crosses_floats)]),
     Glsl.SClamp: Form(_CLAMP, [Rule(_CROSSED, _crosses_signed)]),
     Glsl.UClamp: Form(_CLAMP, [Rule(_CROSSED, _crosses_unsigned)]),
     # It clamps, as do the functions that pack.
     Glsl.SmoothStep: Form(
-        "smoothstep({}, {}, {})", [Rule("first edge is not below the second", _has_no_step), _NAN]
+        "smoothstep({}, {}, {})", [Rule("first edge is not below the second", _has_no_step), OF_NAN]
     ),
-    Glsl.PackSnorm4x8: Form("packSnorm4x8({})", [_NAN], is_whole=True),
-    Glsl.PackUnorm4x8: Form("packUnorm4x8({})", [_NAN], is_whole=True),
-    Glsl.PackSnorm2x16: Form("packSnorm2x16({})", [_NAN], is_whole=True),
-    Glsl.PackUnorm2x16: Form("packUnorm2x16({})", [_NAN], is_whole=True),
+    Glsl.PackSnorm4x8: Form("packSnorm4x8({})", [OF_NAN], is_whole=True),
+    Glsl.PackUnorm4x8: Form("packUnorm4x8({})", [OF_NAN], is_whole=True),
+    Glsl.PackSnorm2x16: Form("packSnorm2x16({})", [OF_NAN], is_whole=True),
+    Glsl.PackUnorm2x16: Form("packUnorm2x16({})", [OF_NAN], is_whole=True),
     Glsl.PackDouble2x32: Form(
         "packDouble2x32({})", [Rule("result is not finite", _packs_no_number)], is_whole=True
     ),
