@@ -10,7 +10,7 @@ from running import command
 # The second line's NaN has no values, unless the first line is suppressed for the whole suite.
 BUGS = """data[1 + 8 * i] = floatBitsToUint(sqrt(float(data[0]) - 4));
 data[2 + 8 * i] = floatBitsToUint(log(float(data[0]) - 2));
-data[3 + 8 * i] = floatBitsToUint(asin(float(data[0]) - 3));
+data[3 + 8 * i] = floatBitsToUint(float(data[0]) / float(dispatch));
 data[4 + 8 * i] = 7u / data[0];
 flag = 1;"""
 SUITE = """
@@ -71,8 +71,9 @@ def test_findings_and_suppressions(options):
     assert "test.comp:2: error: log(-2) = nan [nan]\n    2 | data[2 + 8 * i] =" in shown
     assert "error:" not in captured
     shown, _, captured = failed["test_one_check"].partition("Captured gpusonde")
-    assert (shown.count("[arithmetic]"), shown.count("[nan]")) == (1, 0)
-    assert (captured.count("[arithmetic]"), captured.count("[nan]")) == (0, 2)
+    # The logarithm fails this check too.
+    assert (shown.count("[arithmetic]"), shown.count("[nan]")) == (1, 1)
+    assert (captured.count("[arithmetic]"), captured.count("[nan]")) == (0, 1)
     assert "wrong.toml:2: 'nna' is not a check" in failed["test_mistake"]
     assert "gpusonde: 7 findings suppressed in 4 tests" in result.lines
     [unmatched] = (each for each in result.lines if "matched nothing" in each)
