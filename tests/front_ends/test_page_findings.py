@@ -44,7 +44,7 @@ data[i + 128] = floatBitsToUint(asin(x + y - 0.5));"""
 
 
 def test_the_page_and_the_notebook_have_the_entries_of_check(show):
-    body = f"""data[i + 64] = floatBitsToUint(sqrt(float(data[0]) - 4)); // {HTML}
+    body = f"""data[i + 64] = floatBitsToUint(float(data[0]) / float(dispatch)); // {HTML}
 data[i + 128] = floatBitsToUint(uintBitsToFloat(data[i + 64]) * 2);
 data[4] = 7u / data[0];
 flag = 1;"""
@@ -61,7 +61,7 @@ flag = 1;"""
     assert "1 finding suppressed" in notebook["text/plain"]
 
     page = show()
-    assert findings(page) == ["nan: test.comp:1: sqrt(-4) = nan"]
+    assert findings(page) == ["nan: test.comp:1: 0 / 0 = nan"]
     commands = page.locator(".findings .command").all_inner_texts()
     assert commands == [finding.next_command, finding.cut_command]
     assert HTML in page.inner_text(".findings .here")
