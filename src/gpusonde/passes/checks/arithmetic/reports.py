@@ -8,8 +8,8 @@ from operator import or_
 from gpusonde.passes.checks.arithmetic.marks import Marks
 from gpusonde.passes.checks.arithmetic.origins import Fault, Origin
 from gpusonde.passes.checks.arithmetic.rules import OF_NAN
-from gpusonde.passes.checks.floats.held_reports import HeldReports
 from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.held_reports import HeldReports
 from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt
 
 

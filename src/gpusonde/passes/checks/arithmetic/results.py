@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 from gpusonde.passes.checks.arithmetic.marks import DEFINED, Mark, Marks, joined
 from gpusonde.passes.checks.arithmetic.reach import Shapes
-from gpusonde.passes.checks.floats import sinks
 from gpusonde.passes.device.words import index_word
+from gpusonde.spirv.analysis.mixing import MIXING, MIXING_GLSL, has_same_operands
 from gpusonde.spirv.analysis.uses import used_values
 from gpusonde.spirv.ir.builder import Builder
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import Bool
 
-_NAN_TESTS = (Op.IsNan, Op.IsInf, *range(Op.FOrdEqual, Op.FUnordNotEqual + 1))
+_NAN_TESTS = (Op.IsNan, Op.IsInf)
+_EQUALITIES = (Op.FOrdEqual, Op.FUnordEqual, Op.FOrdNotEqual, Op.FUnordNotEqual)
 
 
 class Results:
@@ -47,7 +48,9 @@ class Results:
             return self._selected(*inputs)
         if opcode in (Op.LogicalAnd, Op.LogicalOr):
             return [self._logical(operation, each) for each in range(size)]
-        if opcode in _NAN_TESTS and not sinks.uses_of(self._module, operation, inputs[0]):
+        if opcode in _NAN_TESTS or (
+            opcode in _EQUALITIES and has_same_operands(self._module, operation)
+        ):
             # It is a guard. If the driver made no NaN, the value gets past it with its mark.
             return [DEFINED] * size
         return self._computed(operation, size)
@@ -57,9 +60,8 @@ class Results:
 
     def _computed(self, operation: Instruction, size: int) -> list[Mark]:
         operands = list(filter(None, map(self._of, used_values(self._module, operation))))
-        is_mixing = operation.opcode in sinks.MIXING or (
-            sinks.is_glsl(self._module, operation)
-            and operation.extended_opcode in sinks.MIXING_GLSL
+        is_mixing = operation.opcode in MIXING or (
+            operation.opcode == Op.ExtInst and operation.extended_opcode in MIXING_GLSL
         )
         if is_mixing or any(len(each) not in (1, size) for each in operands):
             return [self._marks.shortened(joined(map(joined, operands)))] * size

@@ -16,7 +16,7 @@ from gpusonde.passes.checks.floats.float_types import FloatTypes
 from gpusonde.passes.checks.floats.guarded_calls import GuardedCalls
 from gpusonde.passes.checks.floats.intermediates import intermediate_of
 from gpusonde.passes.checks.floats.sink_flow import UNTESTED, SinkFlow
-from gpusonde.passes.checks.floats.sinks import MIXING_GLSL, Sink, Use, is_glsl
+from gpusonde.passes.checks.floats.sinks import Sink, Use, is_glsl
 from gpusonde.passes.checks.floats.suspect import Derived
 from gpusonde.passes.device.emitter import Emitter, Start
 from gpusonde.passes.device.float_bits import Words, is_half, is_of_kind, words_to_test
@@ -24,6 +24,7 @@ from gpusonde.passes.device.needs import Need, Needs
 from gpusonde.passes.device.phrase import Phrase
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.mixing import MIXING_GLSL
 from gpusonde.spirv.analysis.uses import is_pure
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Capability, Op

@@ -9,9 +9,9 @@ from gpusonde.events.site_kinds import SiteKind
 from gpusonde.events.sites import Site
 from gpusonde.passes.checks.floats.arrivals import Arrivals, may_have_used
 from gpusonde.passes.checks.floats.fates import Fate
-from gpusonde.passes.checks.floats.held_reports import HeldReports
 from gpusonde.passes.checks.floats.sink_flow import UNTESTED
 from gpusonde.passes.device.emitter import Emitter, Report
+from gpusonde.passes.device.held_reports import HeldReports
 from gpusonde.spirv.ir.values import WORD_BITS, Bool, UInt
 
 _Masks = defaultdict[int, int]  # bits by the number of their word

@@ -3,8 +3,9 @@
 from itertools import permutations
 from typing import NamedTuple
 
-from gpusonde.passes.checks.floats.sinks import MIXING, PRODUCTS, ROUNDING, is_glsl
+from gpusonde.passes.checks.floats.sinks import PRODUCTS, ROUNDING, is_glsl
 from gpusonde.passes.shader import Shader
+from gpusonde.spirv.analysis.mixing import MIXING
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Glsl, Op
 from gpusonde.spirv.source.constants import constant_text

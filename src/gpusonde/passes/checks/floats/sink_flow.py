@@ -20,6 +20,7 @@ from gpusonde.passes.device.small_types import is_only_stored
 from gpusonde.passes.device.unset_origins import OWN_STORAGE
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.calls import Calls
+from gpusonde.spirv.analysis.mixing import MIXING_GLSL
 from gpusonde.spirv.analysis.uses import used_values, values_known_after
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import OPCODES, Op, OpClass
@@ -240,5 +241,5 @@ class SinkFlow:
 
 def is_componentwise(shader: Shader, operation: Instruction) -> bool:
     if tables.is_glsl(shader.module, operation):
-        return operation.extended_opcode not in tables.MIXING_GLSL
+        return operation.extended_opcode not in MIXING_GLSL
     return operation.opcode in tables.COMPONENTWISE

@@ -3,6 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from gpusonde.spirv.analysis.mixing import MIXING, has_same_operands
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Glsl, Op
 
@@ -35,16 +36,6 @@ ROUNDING = (Op.FAdd, Op.FSub, Op.FNegate, Op.FConvert, Op.QuantizeToF16, Op.FmaK
 _COPIES = (Op.CopyObject, Op.CopyLogical, Op.ExpectKHR, Op.FreezeKHR, Op.ArithmeticFenceEXT)
 # Each component of the result depends on that component of the operands, and on any scalar.
 COMPONENTWISE = frozenset([*ROUNDING, *_COPIES, *PRODUCTS, Op.FDiv, Op.FRem, Op.FMod])
-MIXING = frozenset(
-    [
-        *(Op.Dot, Op.OuterProduct, Op.Transpose),
-        *(Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix),
-        *(Op.VectorExtractDynamic, Op.VectorInsertDynamic, Op.CompositeConstructReplicateEXT),
-    ]
-)
-MIXING_GLSL = frozenset(
-    [Glsl.Cross, Glsl.Normalize, Glsl.FaceForward, Glsl.Reflect, Glsl.Refract, Glsl.MatrixInverse]
-)
 # A driver's approximation of any other function may give a number for a NaN.
 _KEEP_NAN = (Glsl.FAbs, Glsl.Fma, Glsl.Cross, Glsl.Length, Glsl.Distance)
 # These have no limit at infinity, or put it out of sight.
@@ -86,7 +77,7 @@ def uses_of(module: Module, instruction: Instruction, value: int) -> list[Use]:
         return []
     if opcode in _COMPARISONS:
         # `x != x` asks whether it is a NaN.
-        return [] if _has_same_operands(module, instruction) else [Use.COMPARED]
+        return [] if has_same_operands(module, instruction) else [Use.COMPARED]
     if opcode == Op.FDiv:
         uses = [Use.DIVIDES] if value == instruction.inputs[1] else []
         return [*uses, Use.HIDES_NAN] if _may_be_folded(module, instruction) else uses
@@ -100,13 +91,8 @@ def uses_of(module: Module, instruction: Instruction, value: int) -> list[Use]:
 def _may_be_folded(module: Module, instruction: Instruction) -> bool:
     """One driver folds `x - x` and `x * 0` to a number, where the next gives a NaN."""
     if instruction.opcode in (Op.FSub, Op.FDiv):
-        return _has_same_operands(module, instruction)
+        return has_same_operands(module, instruction)
     return instruction.opcode in PRODUCTS and any(_is_zero(module, e) for e in instruction.inputs)
-
-
-def _has_same_operands(module: Module, instruction: Instruction) -> bool:
-    left, right = (module.values[each] for each in instruction.inputs)
-    return left is right or (left.opcode == right.opcode == Op.Load and left.inputs == right.inputs)
 
 
 def _is_zero(module: Module, value: int) -> bool:
