@@ -14,7 +14,7 @@ picture = device.create_texture(
 )
 for path in map(Path, sys.argv[1:]):
     code = path.read_text()
-    numbers = np.arange(8, dtype=np.uint32)
+    numbers = np.arange(64 if "data: array<u32, 64>" in code else 8, dtype=np.uint32)
     data = device.create_buffer_with_data(data=numbers, usage="STORAGE|COPY_SRC")
     resources = {0: {"buffer": data}}
     if "@binding(1)" in code:

@@ -3,7 +3,6 @@
 import clamping
 import pytest
 import tinygrad_dawn
-from packages import WORKLOADS, from_pypi
 from running import faults
 
 # The first test also waits for the download.
@@ -12,8 +11,7 @@ pytestmark = pytest.mark.timeout(3600)
 
 @pytest.fixture(scope="module")
 def dawn():
-    python = from_pypi("tinygrad", *tinygrad_dawn.PACKAGES) / "bin" / "python"
-    return [python, WORKLOADS / "run_on_dawn.py"]
+    return tinygrad_dawn.wgsl_command()
 
 
 def test_an_index_into_a_shaders_own_memory_is_found(dawn):

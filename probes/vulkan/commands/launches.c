@@ -4,6 +4,7 @@
 #include "vulkan/commands/launch_counts.h"
 #include "vulkan/commands/marks.h"
 #include "vulkan/commands/snapshot_copies.h"
+#include "vulkan/commands/snapshots.h"
 #include "vulkan/commands/stopwatches.h"
 
 uint64_t launch_total(uint32_t draws, const uint32_t *counts, uint32_t stride) {

@@ -1,7 +1,7 @@
 /* One of the snapshots of gpusonde/wire/snapshots.py, and the parts of its plan. */
 #pragma once
 
-#include "vulkan/commands/launches.h"
+#include "vulkan/commands/launch.h"
 #include "vulkan/ring/shared_block.h"
 
 typedef struct Snapshot {

@@ -11,8 +11,8 @@ adapter = utils.request_adapter_sync(webgpu.WGPUPowerPreference_HighPerformance)
 device = utils.request_device_sync(adapter)
 
 
-def buffer_entry(binding, usage):
-    numbers = np.arange(8, dtype=np.uint32).tobytes()
+def buffer_entry(binding, usage, words=8):
+    numbers = np.arange(words, dtype=np.uint32).tobytes()
     buffer = utils.create_buffer(device, len(numbers), usage | webgpu.WGPUBufferUsage_CopyDst)
     utils.write_buffer(device, buffer, 0, numbers)
     return webgpu.WGPUBindGroupEntry(binding=binding, buffer=buffer, size=len(numbers))
@@ -33,7 +33,8 @@ def picture_entry(binding, layers):
 
 for path in map(Path, sys.argv[1:]):
     code = path.read_text()
-    entries = [buffer_entry(0, webgpu.WGPUBufferUsage_Storage | webgpu.WGPUBufferUsage_CopySrc)]
+    usage = webgpu.WGPUBufferUsage_Storage | webgpu.WGPUBufferUsage_CopySrc
+    entries = [buffer_entry(0, usage, 64 if "data: array<u32, 64>" in code else 8)]
     if "@binding(1)" in code:
         entries.append(buffer_entry(1, webgpu.WGPUBufferUsage_Uniform))
     if "@binding(2)" in code:
