@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusonde.analysis.digest_resources import RESOURCE_FIELDS, DigestResources
-from gpusonde.analysis.launches.index import NOWHERE, LaunchIndex, launch_keys
+from gpusonde.analysis.launches.index import LaunchIndex, launch_keys
 from gpusonde.analysis.lookups import kernel_names, look_up
 from gpusonde.events.digests import COUNTS, STATISTICS
 from gpusonde.events.launch_filter import LaunchFilter
@@ -74,11 +74,7 @@ def digest_batches(
     if not len(rows):
         return
     index = LaunchIndex(reader)
-    # A run that was cut short may have a digest whose launch it had yet to save.
-    places = index.places(rows)
-    launches = np.zeros(len(rows), index.rows.dtype)
-    launches[places != NOWHERE] = index.rows[places[places != NOWHERE]]
-    launches["launch"] = rows["launch"]
+    launches = index.launches_of(rows)
     kept = np.flatnonzero(wanted.keeps(launches, reader.journal.kernels))
     resources = DigestResources(reader, rows, index) if names_resources else None
     for start in range(0, len(kept), _BATCH_ROWS):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpusonde.analysis.digest_table import TARGET_FIELDS, target_columns
-from gpusonde.analysis.launches.index import NOWHERE, LaunchIndex
+from gpusonde.analysis.launches.index import LaunchIndex
 from gpusonde.analysis.lookups import kernel_names, look_up
 from gpusonde.events.launch_filter import LaunchFilter
 from gpusonde.events.launches import LAUNCH_ROW
@@ -32,11 +32,7 @@ def kept_errors(reader: TraceReader, wanted: LaunchFilter) -> tuple[Array, Array
     if not len(rows):
         return rows, np.zeros(0, LAUNCH_ROW)
     index = LaunchIndex(reader)
-    # A run that was cut short may have a row whose launch it had yet to save.
-    places = index.places(rows)
-    launches = np.zeros(len(rows), index.rows.dtype)
-    launches[places != NOWHERE] = index.rows[places[places != NOWHERE]]
-    launches["launch"] = rows["launch"]
+    launches = index.launches_of(rows)
     kept = np.flatnonzero(wanted.keeps(launches, reader.journal.kernels))
     kept = kept[np.argsort(-rows["error"][kept], kind="stable")]
     return rows[kept], launches[kept]

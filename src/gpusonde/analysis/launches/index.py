@@ -43,6 +43,14 @@ class LaunchIndex:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def launches_of(self, rows: Array) -> Array:
+        """A run that was cut short may have a row whose launch it had yet to save."""
+        places = self.places(rows)
+        launches = np.zeros(len(rows), self.rows.dtype)
+        launches[places != NOWHERE] = self.rows[places[places != NOWHERE]]
+        launches["launch"] = rows["launch"]
+        return launches
+
     def places(self, rows: Array) -> Array:
         """Of the launches that some other table's rows belong to."""
         return find(launch_keys(rows["process"], rows["launch"]), self.keys)

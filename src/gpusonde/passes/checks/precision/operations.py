@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from gpusonde.passes.checks.precision.float_types import FloatTypes
+from gpusonde.passes.device.marks import mark_flow
 from gpusonde.spirv.analysis.calls import CALLING_BACK
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Glsl, Op, OpClass
@@ -23,19 +24,7 @@ MOVED_INPUTS = {
     Op.CopyLogical: (0,),
     Op.CompositeExtract: (0,),
     Op.CompositeInsert: (0, 1),
-    Op.VectorShuffle: (0, 1),
-    Op.VectorExtractDynamic: (0,),
-    Op.VectorInsertDynamic: (0, 1),
-    Op.Select: (1, 2),
-    Op.GroupNonUniformBroadcast: (1,),
-    Op.GroupNonUniformBroadcastFirst: (1,),
-    Op.GroupNonUniformShuffle: (1,),
-    Op.GroupNonUniformShuffleXor: (1,),
-    Op.GroupNonUniformShuffleUp: (1,),
-    Op.GroupNonUniformShuffleDown: (1,),
-    Op.GroupNonUniformQuadBroadcast: (1,),
-    Op.GroupNonUniformQuadSwap: (1,),
-    Op.GroupNonUniformRotateKHR: (1,),
+    **mark_flow.MOVED_INPUTS,
 }
 REDUCTIONS = (
     *(Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul),

@@ -17,7 +17,7 @@ from gpusonde.spirv.ir.spec import Op, OpClass
 from gpusonde.spirv.ir.values import Bool, UInt, Value
 
 # These only move what some of their inputs hold, so the same instruction moves those inputs' marks.
-_MOVED_INPUTS = {
+MOVED_INPUTS = {
     Op.VectorShuffle: (0, 1),
     Op.VectorExtractDynamic: (0,),
     Op.VectorInsertDynamic: (0, 1),
@@ -90,7 +90,7 @@ class MarkFlow:
             return code.op(opcode, mark_type, *map(self.of, inputs))
         if opcode in (Op.CopyObject, Op.CopyLogical):
             return self.of(instruction.operand)
-        if places := _MOVED_INPUTS.get(opcode):
+        if places := MOVED_INPUTS.get(opcode):
             operands = (self.of(each) if at in places else each for at, each in enumerate(inputs))
             mark = code.op(opcode, mark_type, *operands)
             is_choice = opcode == Op.Select
