@@ -29,7 +29,8 @@ def test_a_cast_of_the_hosts_data_is_known_by_its_code():
         assert stray["b"]["kernel"] == "first.comp"
 
 
-def test_dumps_are_compared_element_by_element_across_types():
+@pytest.mark.parametrize(("header", "index"), [("", 9), ("uint header[4];", 13)])
+def test_dumps_are_compared_element_by_element_across_types(header, index):
     for path, float_type, fault in (
         ("single", "float", 0),
         ("half", "float16_t", 0),
@@ -37,11 +38,21 @@ def test_dumps_are_compared_element_by_element_across_types():
     ):
         value = f"i == 0 ? {-3.4e38 if float_type == 'float' else -65504.0} : 2 + sin(float(i))"
         body = f"v[i] = {float_type}(({value}) + (i == 9 ? {fault} : 0));"
-        traced(kernel(body, members=f"{float_type} v[];"), "--dump", "--launch", "1", path=path)
+        traced(
+            kernel(body, members=f"{header} {float_type} v[];"),
+            "--dump",
+            "--launch",
+            "1",
+            path=path,
+        )
     healthy = gpusonde.diff("single", "half", rtol=1e-2)
     assert healthy.state == "same" and "which element holds" not in healthy.text
     faulty = gpusonde.diff("single", "faulty", rtol=1e-2)
     stores = record(faulty, "stores")
-    assert (stores["elements"], stores["differing"], stores["first"][0]["index"]) == (64, 1, [9])
+    assert (stores["elements"], stores["differing"], stores["first"][0]["index"]) == (
+        64,
+        1,
+        [index],
+    )
     section = faulty.page().decode().partition('id="difference"')[2].partition("</section>")[0]
     assert ["<h4>Stored in" in each for each in section.split('class="side"')[1:]] == [True, True]

@@ -45,7 +45,7 @@ def test_help_has_examples_that_the_command_accepts(name):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("gpusonde rep", ["report"]),
+        ("gpusonde rep", ["replay", "report"]),
         ("gpusonde run --trap-n", ["--trap-nan"]),
         ("gpusonde log --format j", ["jsonl"]),
     ],
@@ -87,6 +87,12 @@ def test_off_linux_reading_works_and_running_says_what_is_missing():
     ):
         result = elsewhere(*arguments)
         assert result.status == 0, result.stderr
-    for arguments in (["run", "-o", "trace", "true"], ["run", "--elf", "a", "b"], ["doctor"]):
+    for arguments in (
+        ["run", "-o", "trace", "true"],
+        ["run", "--elf", "a", "b"],
+        ["doctor"],
+        ["verify", "true"],
+        ["cut", "--launch=1", "true"],
+    ):
         assert elsewhere(*arguments).is_refusal("needs Linux, and this is Windows")
     assert not Path("trace").exists()

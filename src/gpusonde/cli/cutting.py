@@ -15,7 +15,6 @@ import click
 from gpusonde.analysis.replacements import failed_replacements
 from gpusonde.cli import parameters
 from gpusonde.cli.bundles import Decorator, stacked
-from gpusonde.descriptor_limit import users_limit
 from gpusonde.errors import Error
 from gpusonde.events.cuts import RecordedAt
 from gpusonde.events.launch_filter import LaunchFilter, Span
@@ -76,6 +75,7 @@ def make_job(
 def finish_run(job: Job, ended: Ended) -> None:
     """If a second run is needed, it takes this process's place, since a run leaves threads."""
     from gpusonde.collector.program import hold_signals
+    from gpusonde.descriptor_limit import users_limit
 
     if places := ended.second_try(job):
         say(

@@ -18,9 +18,23 @@ def widened(own: Dumps, other: Dumps) -> Dumps:
         for name, bits in FRACTION_BITS.items():
             wide = channel._replace(type=name)
             if bits > FRACTION_BITS[channel.type] and wide in other and wide not in result:
-                result[wide] = _converted(result.pop(channel), channel.type, name)
+                moved = _aligned(result.pop(channel), channel.type, other[wide], name)
+                result[wide] = _converted(moved, channel.type, name)
                 break
     return result
+
+
+def _aligned(narrow: Dumped, source: str, wide: Dumped, target: str) -> Dumped:
+    """An index counts from its binding's start, so behind a header it depends on the type."""
+    if narrow.axes != wide.axes or not narrow.axes:
+        return narrow
+    own_first, other_first = (int(each.indexes[:, -1].min()) for each in (narrow, wide))
+    own_size, other_size = (np.dtype(ELEMENTS[each].dtype).itemsize for each in (source, target))
+    if own_first * own_size != other_first * other_size:
+        return narrow
+    indexes = narrow.indexes.copy()
+    indexes[:, -1] -= own_first - other_first
+    return narrow._replace(indexes=indexes)
 
 
 def _converted(dump: Dumped, source: str, target: str) -> Dumped:
