@@ -114,6 +114,69 @@ def test_a_draw_is_judged_by_its_outputs():
     assert "of the 65,536 values stored in colour (output 0)" in finding.message
 
 
+def test_an_error_in_a_colour_is_a_share_of_one_step_at_least():
+    source = """#version 460
+    layout(location = 0) out mediump vec4 colour;
+    void main() {
+        mediump float glint = 1e-5 * gl_FragCoord.w;
+        colour = vec4(glint);
+    }"""
+    stages = {"vert": shader("stage.vert"), "frag": compile_source("dark.frag", source)}
+    observe(command("graphics", **stages), "--fail-on=precision", "-o", "trace", status=0)
+    (row,) = gpusonde.open("trace").precision.to_pylist()
+    assert row["flushed"] == row["count"]
+    assert row["error"] == pytest.approx(1e-5 * 255, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "masked",
+    [
+        "lost - 1e4",
+        "lost - 1e9",
+        "lost - 65504.hf",
+        "lost + float16_t(-1e9 * x)",
+        "(lost - 40.hf - 65504.hf * float16_t(1 + submit)) / 16.hf",
+    ],
+)
+@needs_halves
+def test_a_mask_hides_no_error_and_is_none(masked):
+    trace = measured(losing(f"float r = lost; if (i == 7) r = {masked};"))
+    assert_only_the_second_loses(trace)
+    assert trace.precision["count"].to_pylist() == [7, 7]
+
+
+@needs_halves
+def test_a_large_negative_value_that_is_wrong_is_no_mask():
+    trace = measured(losing("float r = -2e4 - lost * 4e4;"))
+    assert errors(trace)[2] == pytest.approx(0.6)
+
+
+@needs_halves
+def test_a_mean_that_overflows_downwards_is_no_mask():
+    body = """float16_t sum = float16_t(0);
+        for (uint n = 0; n < 512 + submit; n++) sum -= 200.hf;
+        results[0] = float(sum) / 512;"""
+    trace = measured(compute(body, declarations=RESULTS), dispatches=1)
+    (row,) = trace.precision.to_pylist()
+    assert (row["error"], row["overflowed"], row["rms"]) == (1, 1, 200)
+
+
+@needs_halves
+def test_a_float_that_is_widened_to_a_double_is_measured_there():
+    trace = measured(losing("float r = float(double(lost) / 3.lf);"))
+    assert_only_the_second_loses(trace)
+    assert trace.precision["target"].to_pylist() == ["doubles"] * 2
+
+
+@pytest.mark.parametrize("remainder", ["fract(far)", "mod(2 * far, 2) / 2"])
+def test_whole_periods_are_no_part_of_a_remainders_error(remainder):
+    # A half makes 40,000 of it, whose remainder is 0 and not 0.25.
+    body = f"""mediump float near = 40010.25 + float(submit); float far = near;
+        results[0] = {remainder};"""
+    trace = measured(compute(body, declarations=RESULTS), dispatches=1)
+    assert errors(trace) == {1: pytest.approx(1)}
+
+
 HARMLESS = {
     "overwritten": "float r = lost; results[8 + i] = 1 + r / 1024; r = x;",
     "one small element": "float r = i == 0 ? float(lost) : 100;",

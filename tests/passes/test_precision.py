@@ -8,7 +8,7 @@ from rounding import HALVES, PATHS, RELAXED, along, losing
 from running import require_valid
 
 from gpusonde.events.site_kinds import CHECK_KINDS, INF, NAN, PRECISION, ROUNDED
-from gpusonde.passes.checks.precision.check import DECISIONS, SUMS_IN_MEMORY
+from gpusonde.passes.checks.precision.check import DECISIONS, SUMS_IN_INTEGERS, SUMS_IN_MEMORY
 from gpusonde.passes.inspection import Inspection
 
 ALONE = Inspection(traps=(PRECISION,))
@@ -46,10 +46,32 @@ def test_what_a_rounded_float_decides_is_named_as_not_looked_at():
     assert (made.code, made.out_of_scope) == (b"", [(PRECISION, DECISIONS)])
 
 
-def test_so_is_a_sum_that_is_kept_in_a_buffer():
-    body = "for (uint n = 0; n < data[0]; n++) halves[0] += float16_t(data[n]);"
-    made, _ = instrument(compute(body, declarations=HALF_BUFFER), ALONE)
-    assert made.out_of_scope == [(PRECISION, SUMS_IN_MEMORY)]
+@pytest.mark.parametrize(
+    ("step", "subjects"),
+    [
+        ("halves[0] += float16_t(data[n]);", [SUMS_IN_MEMORY]),
+        ("floats[0] = float16_t(floats[0]) + float16_t(data[n]);", [SUMS_IN_MEMORY]),
+        ("imageStore(kept, ivec2(0), f16vec4(imageLoad(kept, ivec2(0)) + 1));", [SUMS_IN_MEMORY]),
+        ("floats[0] += float16_t(data[n]);", []),
+        ("data[1] = packFloat2x16(unpackFloat2x16(data[1]) + 1.hf);", [SUMS_IN_INTEGERS]),
+        ("data[1] = packHalf2x16(vec2(n)); floats[0] = unpackHalf2x16(data[2]).x;", []),
+    ],
+)
+def test_so_is_a_sum_of_halves_that_is_kept_in_memory(step, subjects):
+    declarations = f"""{HALF_BUFFER}
+        layout(binding = 2) buffer Floats {{ float floats[]; }};
+        layout(binding = 3, rgba32f) uniform image2D kept;"""
+    body = f"for (uint n = 0; n < data[0]; n++) {{ {step} }}"
+    made, _ = instrument(compute(body, declarations=declarations), ALONE)
+    assert made.out_of_scope == [(PRECISION, each) for each in subjects]
+
+
+def test_so_is_a_packed_sum_in_a_shader_that_has_no_type_of_halves():
+    body = """uint sum = 0;
+        for (uint n = 0; n < data[0]; n++) sum = packHalf2x16(unpackHalf2x16(sum) + 0.75);
+        data[1] = sum;"""
+    made, _ = instrument(compute(body), ALONE)
+    assert (made.code, made.out_of_scope) == (b"", [(PRECISION, SUMS_IN_INTEGERS)])
 
 
 @pytest.mark.parametrize(

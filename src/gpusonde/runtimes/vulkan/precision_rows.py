@@ -11,6 +11,10 @@ from gpusonde.runtimes.context import RunContext
 from gpusonde.runtimes.launches.history import LaunchHistory
 from gpusonde.runtimes.vulkan.slot_fields import count_of, launches_of, sum_of
 from gpusonde.wire.digests import BLAME_MASK
+from gpusonde.wire.ring import Stage
+
+# One step of an 8-bit colour. A picture darker than this is black, however it was rounded.
+_LEAST_COLOUR = 1 / 255
 
 
 class PrecisionRows:
@@ -28,8 +32,10 @@ class PrecisionRows:
             rows[name] = count_of(slots[field])
         squares, error_squares = sum_of(slots["squares"]), sum_of(slots["total"][:, 0])
         rows["rms"] = np.sqrt(squares / np.maximum(rows["count"], 1))
+        least = np.where(self._are_colours(slots), rows["count"] * _LEAST_COLOUR**2, 0)
         # Values that are all zero in 32 bits are a residue, which a shader computes on purpose.
-        rows["error"] = np.sqrt(error_squares / np.where(squares > 0, squares, np.nan))
+        scale = np.where(squares > 0, np.maximum(squares, least), np.nan)
+        rows["error"] = np.sqrt(error_squares / scale)
         return rows
 
     def judge(self, rows: Array, slots: Array) -> None:
@@ -43,6 +49,13 @@ class PrecisionRows:
             counts = (int(row[name]) for name in ("count", "flushed", "overflowed"))
             loss = Loss(firing, str(site.target), float(row["error"]), *counts)
             self._context.losses.add(int(row["blamed"]), loss)
+
+    def _are_colours(self, slots: Array) -> Array:
+        sites, numbers = self._context.sites.sites, slots["site_plus_one"] - 1
+        targets = {number: sites[number].target for number in np.unique(numbers).tolist()}
+        outputs = [n for n, each in targets.items() if each and each.text.startswith("output ")]
+        are_colours: Array = np.isin(numbers, outputs) & (slots["not_least"] == Stage.FRAGMENT)
+        return are_colours
 
     def _blamed(self, slots: Array) -> Array:
         """A race in shared memory may have left any number there."""

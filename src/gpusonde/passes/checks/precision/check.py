@@ -13,7 +13,7 @@ from gpusonde.passes.checks.precision.exits import Exits, TooLargeError
 from gpusonde.passes.checks.precision.float_types import FloatTypes
 from gpusonde.passes.checks.precision.marks import Lane, Mark, Marks
 from gpusonde.passes.checks.precision.moves import Moves
-from gpusonde.passes.checks.precision.operations import Role, role_of
+from gpusonde.passes.checks.precision.operations import Role, packs_halves, role_of
 from gpusonde.passes.checks.precision.reach import OWN_STORAGE, Exit, Reach
 from gpusonde.passes.checks.precision.repeating import Repetition
 from gpusonde.passes.checks.precision.shared_memory import SharedMarks
@@ -30,6 +30,7 @@ from gpusonde.spirv.ir.spec import Op
 
 DECISIONS = "branches, whole numbers and coordinates that rounded floats decide"
 SUMS_IN_MEMORY = "errors that add up in a buffer"
+SUMS_IN_INTEGERS = "errors that add up in halves that are packed into integers"
 EXTENSIONS = "cooperative matrices and vectors of other types, and vendors' operations on them"
 _OF_HALVES = "16-bit rounding loses the result"
 _OF_RELAXED = "where RelaxedPrecision means 16 bits, rounding loses the result"
@@ -53,7 +54,8 @@ class PrecisionPass(CheckPass):
 
     def add_tests(self) -> int:
         self._types = FloatTypes.of(self.module)
-        if not self._types.has_any_narrow():
+        packings = (each for each in self.module.all(Op.ExtInst) if packs_halves(self.module, each))
+        if not (self._types.has_any_narrow() or next(packings, None)):
             return 0
         shared = self.emitter.helper(Cells, self.shader).accesses
         self._reach = reach = Reach(self.shader, shared)
@@ -81,6 +83,8 @@ class PrecisionPass(CheckPass):
         self.miss(list(dict.fromkeys(unknown)), "instruction", reason)
         if self._reach.sums_in_memory():
             self.report.out_of_scope.append((PRECISION, SUMS_IN_MEMORY))
+        if self._reach.sums_in_integers():
+            self.report.out_of_scope.append((PRECISION, SUMS_IN_INTEGERS))
         for role, subject in ((Role.DECIDES, DECISIONS), (Role.IS_OPAQUE, EXTENSIONS)):
             if self._reach.ends(role):
                 self.report.out_of_scope.append((PRECISION, subject))

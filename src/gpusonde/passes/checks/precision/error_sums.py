@@ -16,8 +16,13 @@ from gpusonde.wire.digests import BLAME_MASK
 
 # The bits of 2^40. A value as large is a mask or a sentinel, and would drown the others.
 _HUGE = (127 + 40) << 23
-# An overflow in this direction is how a mask is made of a large float.
+# The bits of negative floats grow with their size.
 _MINUS_INFINITY = 0xFF800000
+_LOWEST_HALF = 0xC77FE000  # -65504
+_MASK = 0xC5FA0000  # -8000, since the mildest mask in use is -1e4, and a score is added to it
+_SCALED_MASK = 0xC4800000  # -1024
+# Floats whose bits are nearer than this differ by about 1% at most.
+_NEAR = 1 << 17
 # Below these bits a float is not normal, and a driver may take it for zero.
 _LEAST_NORMAL = 1 << 23
 
@@ -37,6 +42,14 @@ class _Totals(NamedTuple):
     # The bits of floats.
     squares: UInt
     error_squares: UInt
+
+
+def _is_mask(narrow: UInt, exact: UInt) -> Bool:
+    """A large negative value that is far from its shadow is no mask, but a sum gone wrong."""
+    is_kept = (exact >= _MASK) & (narrow - exact + _NEAR < 2 * _NEAR)
+    # A mask may overflow or saturate as a half, and be scaled down with its score afterwards.
+    is_at_end = (narrow == _MINUS_INFINITY) | (narrow == _LOWEST_HALF)
+    return is_kept | (is_at_end & (exact >= _SCALED_MASK))
 
 
 class ErrorSums:
@@ -79,7 +92,7 @@ class ErrorSums:
         """A value that has overflowed is lost whole, as if it were zero."""
         code, size = self._code, float_bits.magnitude([exact])
         # Where 32 bits give no number either, rounding is not at fault.
-        counts = (size < _HUGE) & (narrow != _MINUS_INFINITY)
+        counts = (size < _HUGE) & ~_is_mask(narrow, exact)
         has_overflowed = counts & (float_bits.magnitude([narrow]) >= _HUGE)
         is_flushed = counts & (float_bits.magnitude([narrow]) == 0) & (size >= _LEAST_NORMAL)
         value = self._as_float(counts.select(exact, 0))

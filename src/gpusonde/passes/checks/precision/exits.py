@@ -109,7 +109,7 @@ class Exits:
     def _sums_of(self, place: Exit) -> ErrorSums:
         pointers = self._shader.pointers
         binding = pointers.binding(place.through) if place.through else None
-        text, name = self._describe(place.through)
+        text, name = self._describe(place)
         if text not in self.sums:
             bits = self._types.bits[self._module.type_of(place.value)]
             site = self._shader.site(ROUNDED, place.instruction, "", ())
@@ -118,11 +118,11 @@ class Exits:
             self._emitter.helper(Sheet).add_target(site, self.sums[text])
         return self.sums[text]
 
-    def _describe(self, through: int) -> tuple[str, str]:
+    def _describe(self, place: Exit) -> tuple[str, str]:
         """Returns the target's text, and the shader's own name for it."""
-        pointers = self._shader.pointers
+        pointers, through = self._shader.pointers, place.through
         if not through:
-            return "packed integers", ""
+            return "doubles" if place.instruction.opcode == Op.FConvert else "packed integers", ""
         if pointers.storage(through) == StorageClass.PhysicalStorageBuffer:
             return "address", ""
         variable = pointers.origin(through)

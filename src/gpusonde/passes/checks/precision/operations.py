@@ -12,7 +12,7 @@ from gpusonde.spirv.ir.spec import Glsl, Op, OpClass
 class Role(Enum):
     MOVES = auto()  # its result is made of its operands, as they are
     COMPUTES = auto()  # it can be done again in 32 bits
-    PACKS = auto()  # the floats leave as bits, so they are measured here
+    PACKS = auto()  # the floats leave as bits or as doubles, so they are measured here
     DECIDES = auto()  # it makes a choice or a whole number, and the shadow takes the program's
     IS_OPAQUE = auto()  # an extension's operation on cooperative matrices or vectors
     IS_UNKNOWN = auto()
@@ -95,7 +95,27 @@ def role_of(module: Module, instruction: Instruction) -> Role:
         return Role.IS_OPAQUE
     if opcode == Op.Bitcast and types.is_narrow(module.type_of(instruction.operand)):
         return Role.DECIDES if gives_floats else Role.PACKS
+    if opcode == Op.FConvert and _gives_doubles(module, instruction):
+        return Role.PACKS
     return Role.DECIDES if opcode in _DECIDING else Role.IS_UNKNOWN
+
+
+def _gives_doubles(module: Module, conversion: Instruction) -> bool:
+    kind = module.types[conversion.result_type]
+    scalar = module.types[kind.part_type] if kind.opcode == Op.TypeVector else kind
+    return scalar.opcode == Op.TypeFloat and scalar.width == 64
+
+
+def packs_halves(module: Module, instruction: Instruction) -> bool:
+    if instruction.opcode == Op.Bitcast:
+        return role_of(module, instruction) is Role.PACKS
+    return glsl_opcode(module, instruction) == Glsl.PackHalf2x16
+
+
+def unpacks_halves(module: Module, instruction: Instruction) -> bool:
+    if instruction.opcode == Op.Bitcast:
+        return FloatTypes.of(module).is_narrow(instruction.result_type)
+    return glsl_opcode(module, instruction) == Glsl.UnpackHalf2x16
 
 
 def _can_repeat(module: Module, instruction: Instruction) -> bool:

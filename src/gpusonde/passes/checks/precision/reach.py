@@ -10,7 +10,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpusonde.passes.checks.precision.float_types import FloatTypes
-from gpusonde.passes.checks.precision.operations import Role, role_of, rounds
+from gpusonde.passes.checks.precision.operations import (
+    Role,
+    packs_halves,
+    role_of,
+    rounds,
+    unpacks_halves,
+)
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import MATRIX_ACCESSES, Access, Mode
 from gpusonde.spirv.analysis.calls import Calls
@@ -29,7 +35,7 @@ class Exit(NamedTuple):
 
     instruction: Instruction
     value: int
-    through: int = 0  # the pointer or the image, or 0 if they are packed into an integer
+    through: int = 0  # the pointer or the image, or 0 if they become integers or doubles
 
 
 class Reach:
@@ -45,6 +51,8 @@ class Reach:
         self.roundings: dict[int, Instruction] = {}  # by result
         self.unknown_roundings: list[Instruction] = []  # they give halves, and have no shadow
         self._exits: list[Exit] = []
+        self._loads: defaultdict[object, list[int]] = defaultdict(list)  # results, by their memory
+        self._unpacked: list[int] = []
         self._ends: list[tuple[Role, Instruction, int]] = []  # where a value is followed no further
         self._edges: defaultdict[int, list[int]] = defaultdict(list)
         self._sources: defaultdict[int, list[int]] = defaultdict(list)
@@ -60,6 +68,33 @@ class Reach:
         return list(dict.fromkeys(found))
 
     def sums_in_memory(self) -> bool:
+        return self._reads_its_halves() or any(map(self._rounds_back_into, self._loads))
+
+    def sums_in_integers(self) -> bool:
+        """Whether it may unpack a half, and pack what it has made of that."""
+        reached = closure(self._unpacked, self._edges.__getitem__)
+        return any(
+            value in reached and packs_halves(self._module, instruction)
+            for instruction, value, _ in self._exits
+        )
+
+    def _memory_of(self, through: int) -> object:
+        """Any two addresses may be of one buffer."""
+        pointers = self._shader.pointers
+        if pointers.storage(through) == StorageClass.PhysicalStorageBuffer:
+            return "address"
+        return pointers.binding(through) or pointers.origin(through)
+
+    def _rounds_back_into(self, memory: object) -> bool:
+        """Whether a float of any width may be loaded from there, rounded and stored there."""
+        stored = [e.value for e in self.exits if e.through and self._memory_of(e.through) == memory]
+        if not stored:
+            return False
+        loaded = closure(self._loads[memory], self._edges.__getitem__)
+        rounded = closure(loaded & self.roundings.keys(), self._edges.__getitem__)
+        return not rounded.isdisjoint(stored)
+
+    def _reads_its_halves(self) -> bool:
         """Whether it may round a half that lies in a buffer, and later round that one further."""
         pointers, stored = self._shader.pointers, set()
         for _, value, through in self.exits:
@@ -143,6 +178,10 @@ class Reach:
         gives_floats = module.has_result(instruction) and instruction.result_type in types.bits
         if not (floats or gives_floats):
             return
+        if unpacks_halves(module, instruction):
+            self._unpacked.append(instruction.result)
+        elif instruction.opcode == Op.ImageRead:
+            self._loads[self._memory_of(instruction.image)].append(instruction.result)
         role = role_of(module, instruction)
         if role in (Role.MOVES, Role.COMPUTES):
             for value in floats if gives_floats else ():
@@ -182,6 +221,8 @@ class Reach:
             if self._types.holds_floats(instruction.result):
                 if self.is_followed(path):
                     self._link(path.variable, instruction.result)
+                else:
+                    self._loads[self._memory_of(path.pointer)].append(instruction.result)
                 self._add_relaxed_read(instruction)
             return
         floats = filter(self._types.holds_floats, used_values(self._module, instruction))

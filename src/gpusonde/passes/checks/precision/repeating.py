@@ -155,12 +155,11 @@ class Repetition:
         return self._code.op(Op.CompositeConstruct, matrix, *columns)
 
     def _remainder(self, dividend: Value, divisor: Value | None = None) -> Value:
-        """Takes away as many divisors as the program did. A jump of one period is no error."""
+        """Ends as near the program's result as it can. A jump of whole periods is no error."""
         code, floats = self._code, dividend.type
-        actual, *others = (each[0].actual for each in self._operands)
-        taken = code.op(Op.FSub, floats, actual, self._results[0].actual)
+        taken = code.op(Op.FSub, floats, dividend, self._results[0].actual)
         if divisor is not None:
-            taken = code.op(Op.FDiv, floats, taken, others[0])
+            taken = code.op(Op.FDiv, floats, taken, divisor)
         taken = code.op(Op.ExtInst, floats, code.editor.glsl, Glsl.Round, taken)
         if divisor is not None:
             taken = code.op(Op.FMul, floats, taken, divisor)
