@@ -33,6 +33,9 @@ class Flow:
             for target in successors[label]:
                 self._predecessors[target].append(label)
 
+    def block(self, label: int) -> list[Instruction]:
+        return self._blocks[label]
+
     def entries(self, label: int) -> list[int]:
         """Returns the blocks that branch to this one, whether or not they can run."""
         return [each for each in self._blocks if label in self.successors[each]]

@@ -13,6 +13,7 @@ from gpusonde.passes.device.emitter import Emitter, Report
 from gpusonde.passes.device.marks.following import MarkFollower
 from gpusonde.passes.device.marks.marks import FIRST_ORIGIN, ORIGINS
 from gpusonde.passes.device.marks.taint import Taint, written_value
+from gpusonde.passes.device.marks.wide_choices import wide_choices_in
 from gpusonde.passes.device.unset_origins import OWN_STORAGE
 from gpusonde.passes.device.words import WORD, index_word
 from gpusonde.passes.shader import Shader
@@ -55,7 +56,10 @@ class AbsentLanes(MarkFollower):
             if access.path.storage in OWN_STORAGE:
                 own[access.instruction].append(access)
         origins = {each.result: number for number, each in enumerate(reads)}
-        super().__init__(shader, emitter, Taint(shader, origins, own))
+        # Such a lane spoils one bit of a ballot, which shaders then set or mask off.
+        self._ballots = shader.module.all(Op.GroupNonUniformBallot, Op.SubgroupBallotKHR)
+        ends = {each.result for each in self._ballots}
+        super().__init__(shader, emitter, Taint(shader, origins, own, ends, wide_choices_in))
         self._lanes = lanes
         self._reads = reads
         self._has_helpers = has_helpers
@@ -74,6 +78,13 @@ class AbsentLanes(MarkFollower):
             self.emitter.before_reports.append(self._report)
             self.emitter.has_records = True
             self.follow_module()
+
+    def blind_spots(self) -> Iterator[str]:
+        reaches = self.taint.reaches
+        if any(reaches(each.inputs[-1]) for each in self._ballots):
+            yield "a value from an absent lane that goes into a ballot"
+        if any(reaches(each.condition) and not each.is_whole for each in self.taint.choices):
+            yield "some of what a branch on a value from an absent lane chooses"
 
     def _begin(self) -> None:
         self._used.store(0)

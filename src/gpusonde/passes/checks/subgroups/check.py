@@ -99,9 +99,10 @@ class SubgroupsPass(CheckPass):
             self._test_matrix(each)
         self._test_derivatives(derivatives)
         if reads:
-            AbsentLanes(
-                self.shader, self.emitter, self._lanes, reads, Stage.FRAGMENT in stages
-            ).add_tests()
+            has_helpers = Stage.FRAGMENT in stages
+            absent = AbsentLanes(self.shader, self.emitter, self._lanes, reads, has_helpers)
+            absent.add_tests()
+            self.report.out_of_scope += [(SUBGROUPS, each) for each in absent.blind_spots()]
         return count
 
     def _may_vote(self, instruction: Instruction) -> bool:

@@ -3,6 +3,7 @@
 Kernels compute such things for the padding of a tile too, and then throw the result away.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpusonde.passes.shader import Shader
@@ -25,6 +26,11 @@ class Choice(NamedTuple):
     # What it chooses.
     phis: list[Instruction]
     stored: list[Path]
+    # These come only from `wide_choices.py`.
+    function: int = 0  # whose result it chooses
+    reloaded: tuple[Instruction, ...] = ()  # the sides' loads of indexes that `stored` needs
+    breaks: bool = False  # whether its sides meet only at the end of a switch around it
+    is_whole: bool = True  # whether it chooses nothing but what is listed
 
     @property
     def condition(self) -> int:
@@ -34,20 +40,24 @@ class Choice(NamedTuple):
 def choices_in(shader: Shader, flow: Flow) -> list[Choice]:
     blocks = {block[0].result: block for block in flow.reachable}
     choices = []
-    for label, block in blocks.items():
-        merge, branch = (_last(block, each) for each in (Op.SelectionMerge, Op.BranchConditional))
-        if not merge or not branch or merge.merge_block not in blocks:
-            continue
-        stored = _stored_before(shader, flow, blocks, label, merge.merge_block)
+    for header, branch, joined in selections_in(flow):
+        stored = _stored_before(shader, flow, blocks, header, joined[0].result)
         if stored is None:
             continue
-        joined = blocks[merge.merge_block]
         phis = [each for each in joined if each.opcode == Op.Phi]
         types = [*(each.result_type for each in phis), *(each.pointee for each in stored)]
         # The condition's mark can be added only to that of a scalar or a vector.
         if all(shader.module.types[each].opcode not in _AGGREGATES for each in types):
             choices.append(Choice(branch, joined[0], phis, stored))
     return choices
+
+
+def selections_in(flow: Flow) -> Iterator[tuple[int, Instruction, list[Instruction]]]:
+    """Yields the label and the branch of each `if`, and the block where its sides meet."""
+    for block in flow.reachable:
+        merge, branch = (_last(block, each) for each in (Op.SelectionMerge, Op.BranchConditional))
+        if merge and branch:
+            yield block[0].result, branch, flow.block(merge.merge_block)
 
 
 def _last(block: list[Instruction], opcode: int) -> Instruction | None:
@@ -68,7 +78,7 @@ def _stored_before(
         for each in blocks[label]:
             if each.opcode == Op.Store and (path := _fixed_local(shader, each.pointer)):
                 stored.append(path)
-            elif not _is_without_effect(shader, each):
+            elif not is_without_effect(shader, each):
                 return None
     return stored
 
@@ -79,7 +89,7 @@ def _fixed_local(shader: Shader, pointer: int) -> Path | None:
     return path if is_fixed and path.storage == StorageClass.Function else None
 
 
-def _is_without_effect(shader: Shader, instruction: Instruction) -> bool:
+def is_without_effect(shader: Shader, instruction: Instruction) -> bool:
     if instruction.opcode in _WITHOUT_EFFECT or shader.blocks.is_debug(instruction):
         return True
     return is_pure(shader.module, instruction)

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from gpusonde.passes.device.emitter import Emitter, Start
@@ -16,7 +18,7 @@ from gpusonde.spirv.analysis.accesses import Access, Mode
 from gpusonde.spirv.analysis.pointers import Path
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
-from gpusonde.spirv.ir.values import UInt, Value
+from gpusonde.spirv.ir.values import UInt, Value, Variable
 
 
 class SharedMemoryMarks(Protocol):
@@ -37,7 +39,19 @@ class MarkFollower(ABC):
         self.flow = MarkFlow(self.code, self.marks, taint)
         self._own = OwnMarks(emitter, self.marks, taint)
         self._written_unseen: defaultdict[Instruction, list[Path]] = defaultdict(list)
-        self._choices = {e.merge: e for e in taint.choices if taint.reaches(e.condition)}
+        choices = [each for each in taint.choices if taint.reaches(each.condition)]
+        self._choices: defaultdict[Instruction, list[Choice]] = defaultdict(list)  # by merge
+        # A condition that is not at hand where its sides meet leaves its mark in a variable.
+        # That is one for each branch that breaks, and one for all that choose a function's result.
+        self._deciding: dict[Instruction, Variable[UInt]] = {}  # by branch
+        self._of_result: defaultdict[int, Variable[UInt]] = defaultdict(emitter.variable)
+        for each in choices:
+            if each.function:
+                self._deciding[each.branch] = self._of_result[each.function]
+            elif each.phis or each.stored:
+                self._choices[each.merge].append(each)
+                if each.breaks:
+                    self._deciding[each.branch] = emitter.variable()
 
     @abstractmethod
     def test_uses(self, instruction: Instruction) -> None:
@@ -85,8 +99,8 @@ class MarkFollower(ABC):
         flow.known.update((phi.result, mark) for phi, mark in phi_marks.items())
         self._enter(body)
         for each in body:
-            if each in self._choices:
-                self._follow_choice(self._choices[each])
+            for choice in self._choices.get(each, ()):
+                self._follow_choice(choice)
             self.test_uses(each)
             if each.opcode != Op.Phi:
                 self._follow(each, body[0].result)
@@ -96,17 +110,28 @@ class MarkFollower(ABC):
             code.editor.add_phi(self.shader.blocks.label_of(phi), mark.type, mark.id, by_block)
 
     def _follow_choice(self, choice: Choice) -> None:
-        flow, own, condition = self.flow, self._own, choice.condition
-        with self.code.before(self.shader.blocks.after(choice.merge)):
+        """What a marked condition has chosen is marked too."""
+        code, flow, own = self.code, self.flow, self._own
+        with code.before(self.shader.blocks.after(choice.merge)):
+            chosen: Callable[[Value, int], Value] = partial(flow.chosen_by, choice.condition)
+            if choice.breaks:
+                deciding = self._deciding[choice.branch]
+                chosen = partial(flow.with_word, deciding.load())
+                deciding.store(0)
             for phi in choice.phis:
-                mark = flow.chosen_by(condition, flow.of(phi.result), phi.result_type)
-                flow.known[phi.result] = mark
+                flow.known[phi.result] = chosen(flow.of(phi.result), phi.result_type)
+            indexes = {
+                e.result: code.op(Op.Load, e.result_type, e.pointer) for e in choice.reloaded
+            }
             for path in choice.stored:
-                own.store(path, flow.chosen_by(condition, own.load(path), path.pointee))
+                own.store(path, chosen(own.load(path, indexes), path.pointee), indexes)
 
     def _enter(self, body: list[Instruction]) -> None:
         label = next(each for each in body if each.opcode == Op.Label)
         with self.code.before(self.shader.blocks.after(label)):
+            for branch, deciding in self._deciding.items():
+                if body[0].index < branch.index < body[-1].index:
+                    deciding.store(0)
             for each in self._tainted(body, Op.FunctionParameter):
                 if self._own.held_type(each.result) == each.result_type:
                     self.flow.known[each.result] = self._own.holder(each.result).load()
@@ -126,10 +151,19 @@ class MarkFollower(ABC):
             self._follow_call(each)
         elif each.opcode == Op.ReturnValue and taint.reaches(function):
             with code.before(each):
-                self._own.holder(function).store(self.flow.of(each.value))
+                self._own.holder(function).store(self._returned(function, each.value))
+        elif each in self._deciding:
+            with code.before(self.shader.blocks.exit_of(each)):
+                deciding = self._deciding[each]
+                deciding.store(deciding.load() | self.flow.any(each.condition))
         elif taint.computes(each) and taint.reaches(each.result):
             with code.after(each):
                 self.flow.known[each.result] = self.mark_of(each)
+
+    def _returned(self, function: int, value: int) -> Value:
+        mark, type_id = self.flow.of(value), self.shader.module.type_of(value)
+        deciding = self._of_result.get(function)
+        return mark if deciding is None else self.flow.with_word(deciding.load(), mark, type_id)
 
     def _follow_access(self, instruction: Instruction, accesses: list[Access]) -> None:
         """A copy has two accesses, and writes the mark that it has read."""

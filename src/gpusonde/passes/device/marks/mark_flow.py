@@ -94,7 +94,7 @@ class MarkFlow:
             operands = (self.of(each) if at in places else each for at, each in enumerate(inputs))
             mark = code.op(opcode, mark_type, *operands)
             is_choice = opcode == Op.Select
-            return self.chosen_by(instruction.condition, mark, type_id) if is_choice else mark
+            return self._joined(type_id, [instruction.condition], mark) if is_choice else mark
         if opcode in _REDUCTIONS:
             scope, operation, value, *cluster = inputs
             mark = self._whole(value)
@@ -138,7 +138,20 @@ class MarkFlow:
 
     def chosen_by(self, condition: int, mark: Value, type_id: int) -> Value:
         """What an unset condition has chosen is unset too."""
-        return self._joined(type_id, [condition], mark)
+        if self._is_flat(type_id) or not self._taint.reaches(condition):
+            return self._joined(type_id, [condition], mark)
+        return self.with_word(self.any(condition), mark, type_id)
+
+    def with_word(self, word: UInt, mark: Value, type_id: int) -> Value:
+        """Adds the word to each scalar's mark. A type that is too large keeps its mark."""
+        code, marks = self._code, self._marks
+        if self._is_flat(type_id):
+            return _union(mark, marks.spread(word, type_id))
+        parts = [
+            self.with_word(word, code.op(Op.CompositeExtract, marks.type(each), mark, at), each)
+            for at, each in enumerate(marks.parts(type_id) or ())
+        ]
+        return code.op(Op.CompositeConstruct, mark.type, *parts) if parts else mark
 
     def _of_part(self, instruction: Instruction) -> Value:
         """Returns the mark of an extraction or an insertion."""

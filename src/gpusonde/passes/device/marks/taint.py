@@ -6,7 +6,7 @@ what an origin may reach gets a mark on the device.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import cached_property
 
 from gpusonde.passes.device.marks.choices import Choice, choices_in
@@ -16,7 +16,7 @@ from gpusonde.passes.device.unset_origins import OWN_STORAGE, is_data, sources_o
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.accesses import Access
 from gpusonde.spirv.analysis.calls import Calls
-from gpusonde.spirv.analysis.flow import Flows, closure
+from gpusonde.spirv.analysis.flow import Flow, Flows, closure
 from gpusonde.spirv.analysis.pointers import CHAINS, Path
 from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op, StorageClass
@@ -36,6 +36,7 @@ class Taint:
         origins: Mapping[int, int],
         followed: Mapping[Instruction, list[Access]],
         given: Container[int] = (),
+        find_choices: Callable[[Shader, Flow], list[Choice]] = choices_in,
     ) -> None:
         """Each origin has a number. `followed` are the accesses to memory that keeps marks.
 
@@ -47,7 +48,7 @@ class Taint:
         self._module = shader.module
         self._shader = shader
         flows = map(Flows.of(shader.module).around, shader.module.all(Op.Function))
-        self.choices = [choice for flow in flows for choice in choices_in(shader, flow)]
+        self.choices = [choice for flow in flows for choice in find_choices(shader, flow)]
         self._edges: defaultdict[int, list[int]] = defaultdict(list)
         # For each node that an origin may reach, a bit for each such origin.
         self._bits = {origin: 1 << number for origin, number in self.origins.items()}
@@ -171,7 +172,9 @@ class Taint:
 
 
 def _chosen(choice: Choice) -> list[int]:
-    return [*(each.result for each in choice.phis), *(path.variable for path in choice.stored)]
+    variables = (path.variable for path in choice.stored)
+    result = [choice.function] if choice.function else []
+    return [*(each.result for each in choice.phis), *variables, *result]
 
 
 def written_value(access: Access) -> int:
