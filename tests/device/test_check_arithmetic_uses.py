@@ -41,6 +41,12 @@ USES = [
     "float x = BAD; if (!on) set(x, 1); OUT = x;",
     "Pair p = Pair(vec2(1), BAD); mend(p, on); OUT = p.first.x + p.second;",
     "float whole, part = modf(BAD, whole); OUT = on ? whole : 1;",
+    "float x = BAD, t = 2 - x; if (t < 0) t = 2 + x; OUT = on ? t : -1;",
+    "float x = BAD, t = 1; if (x > 5) t = sin(v[0]); OUT = on ? t : -1;",
+    "uint r = 0; if (7 / uint(zero) > 2) r = 1; OUT = on ? r : 0;",
+    "float x = BAD, t = x > 5 ? sin(v[0]) : cos(v[0]); if (on) OUT = t;",
+    "OUT = (1u << uint(zero + 32)) & (on ? ~0u : 0u);",
+    "OUT = (uvec2(7 / uint(zero)) * uvec2(1, on)).y;",
     "uint q = 7 / uint(zero); if (!on) q = 0; OUT = q;",
     "uint k = uint(zero - 1); if (!on) k = 0; OUT = k;",
 ]
@@ -84,7 +90,11 @@ def test_discarded_results_take_neither_the_values_nor_the_blame_of_the_used_one
 
 
 def test_what_is_computed_from_an_undefined_result_is_no_further_bug():
-    lines = ["kept = sqrt(zero - 1);", "kept = max(kept, 0) + kept;", "OUT = 7 / (int(kept) & 0);"]
+    lines = [
+        "kept = sqrt(zero - 1);",
+        "kept = max(kept, 0) + kept;",
+        "OUT = 7 / (int(kept) ^ int(kept));",
+    ]
     (finding,) = findings(lines, 0)
     assert [each.line for each in finding.occurrences] == [2]
 

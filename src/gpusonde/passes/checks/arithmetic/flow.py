@@ -2,8 +2,8 @@
 
 Compilers compute both sides of `b != 0 ? a / b : 0`, and shaders compute first and guard later.
 So a result is followed through arithmetic, variables and calls. It is *used* where it reaches a
-buffer, an output, an index, a branch or an image. It is *lost* where it goes to a large array,
-to shared memory or to another invocation.
+buffer, an output, an index, an image, or a branch that does more than choose values. It is *lost*
+where it goes to a large array, to shared memory or to another invocation.
 
 A lost result counts as used, unless all that is wrong is that an operand was a NaN. Kernels compute
 the rows past a tile's edge from unset memory, keep those in arrays, and drop them at the end.
@@ -19,6 +19,7 @@ from gpusonde.passes.checks.arithmetic.reports import Reports
 from gpusonde.passes.checks.arithmetic.results import Results
 from gpusonde.passes.checks.arithmetic.rules import OF_NAN
 from gpusonde.passes.device.emitter import Emitter
+from gpusonde.passes.device.marks.choices import Choice
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.uses import Uses, is_pure, used_values
 from gpusonde.spirv.ir.module import Instruction
@@ -46,6 +47,7 @@ class MarkFlow:
         self._results = Results(self._code, self._reach.shapes, self._marks, self._of)
         self._reports = Reports(emitter, self._marks, origins.values(), has_nan_trap)
         self._known: dict[int, list[Mark]] = {}
+        self._merges = {each.merge: each for each in self._reach.choices.values()}
 
     def add(self) -> None:
         for function in self._module.all(Op.Function):
@@ -76,6 +78,10 @@ class MarkFlow:
             if each.opcode == Op.Label:
                 self._marks.begin_block()
                 end = blocks.exit_of(each)
+                if each in self._merges:
+                    self._follow_choice(self._merges[each])
+            elif each in self._reach.choices:
+                continue
             elif each.opcode not in _HAVE_NO_USE and not blocks.is_debug(each):
                 # Nothing may stand between a merge instruction and its branch.
                 with code.into([]) as added:
@@ -85,6 +91,21 @@ class MarkFlow:
         labels = {each.result: each for each in body if each.opcode == Op.Label}
         for phi, ids in phis.items():
             self._add_phis(phi, ids, labels)
+
+    def _follow_choice(self, choice: Choice) -> None:
+        """What an undefined condition has chosen is undefined too."""
+        marks, (condition,) = self._marks, self._of(choice.condition)
+        if not condition:
+            return
+        with self._code.before(self._shader.blocks.after(choice.merge)):
+            for phi in choice.phis:
+                if own := self._known.get(phi.result):
+                    self._known[phi.result] = [marks.shortened(each | condition) for each in own]
+                else:
+                    marks.lose([condition])
+            for pointer in (each.pointer for each in choice.stored):
+                held = marks.load(pointer) or [DEFINED]
+                marks.store(pointer, [each | condition for each in held])
 
     def _enter(self, body: list[Instruction]) -> None:
         """Takes the parameters' marks, and clears what an earlier call left in the variables'."""

@@ -6,11 +6,12 @@ A *cell* is one scalar of a value or a variable. A composite has its parts' cell
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from gpusonde.passes.device.marks.choices import choices_in
 from gpusonde.passes.device.unset_origins import OWN_STORAGE
 from gpusonde.passes.shader import Shader
 from gpusonde.spirv.analysis.arithmetic_guards import ArithmeticGuards
 from gpusonde.spirv.analysis.calls import Calls
-from gpusonde.spirv.analysis.flow import closure
+from gpusonde.spirv.analysis.flow import Flows, closure
 from gpusonde.spirv.analysis.uses import Uses, is_pure
 from gpusonde.spirv.ir.module import Instruction, Module
 from gpusonde.spirv.ir.spec import Glsl, Op
@@ -75,6 +76,8 @@ class Reach:
             for user, path in shader.accesses.escapes
             if user.opcode != Op.FunctionCall and not stores_through_argument(module, user)
         }
+        flows = map(Flows.of(module).around, module.all(Op.Function))
+        self.choices = {each.branch: each for flow in flows for each in choices_in(shader, flow)}
         self._readers = self._find_readers()
         starts = [each for origin in origins for each in self._written_by(origin)]
         self.reached = closure(starts, lambda each: list(self._following(each)))
@@ -127,6 +130,9 @@ class Reach:
     def _taken_by(self, user: Instruction, value: int) -> list[int]:
         if self.computes(user):
             return self._written_by(user)
+        if choice := self.choices.get(user):
+            phis = (each.result for each in choice.phis if self.computes(each))
+            return [*phis, *(self.variable_of(each.pointer) for each in choice.stored)]
         if user.opcode == Op.Store and user.object == value:
             return [self.variable_of(user.pointer)]
         if user.opcode == Op.FunctionCall:

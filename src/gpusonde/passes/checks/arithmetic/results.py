@@ -12,6 +12,8 @@ from gpusonde.spirv.ir.module import Instruction
 from gpusonde.spirv.ir.spec import Op
 from gpusonde.spirv.ir.values import Bool
 
+# One operand can decide the result alone.
+_DECIDED_BY = (Op.LogicalAnd, Op.LogicalOr, Op.BitwiseAnd, Op.IMul)
 _NAN_TESTS = (Op.IsNan, Op.IsInf)
 _EQUALITIES = (Op.FOrdEqual, Op.FUnordEqual, Op.FOrdNotEqual, Op.FUnordNotEqual)
 
@@ -46,8 +48,8 @@ class Results:
             return [self._extracted(*inputs)]
         if opcode == Op.Select:
             return self._selected(*inputs)
-        if opcode in (Op.LogicalAnd, Op.LogicalOr):
-            return [self._logical(operation, each) for each in range(size)]
+        if opcode in _DECIDED_BY:
+            return [self._unless_decided(operation, each) for each in range(size)]
         if opcode in _NAN_TESTS or (
             opcode in _EQUALITIES and has_same_operands(self._module, operation)
         ):
@@ -83,19 +85,28 @@ class Results:
             marks.append(chosen | own[cell % len(own)])
         return marks
 
-    def _logical(self, operation: Instruction, cell: int) -> Mark:
+    def _unless_decided(self, operation: Instruction, cell: int) -> Mark:
         """A defined operand that decides the result discards the other."""
         mark = joined(self._of(each)[cell] for each in operation.inputs)
         for operand in operation.inputs:
-            own, decides = self._of(operand)[cell], self._component(operand, cell)
-            if own == mark:
+            own = self._of(operand)[cell]
+            is_factor = operation.opcode in (Op.BitwiseAnd, Op.IMul)
+            if own == mark or (is_factor and self._module.known_constant(operand)):
                 continue
+            decides = self._is_zero(operand, cell) if is_factor else self._component(operand, cell)
             if operation.opcode == Op.LogicalAnd:
                 decides = ~decides
             if own:
                 decides &= self._marks.word(own) == 0
             mark = self._marks.chosen(decides, DEFINED, mark)
-        return mark
+        return self._marks.shortened(mark)
+
+    def _is_zero(self, integer: int, cell: int) -> Bool:
+        code, value = self._code, self._code.value(integer)
+        kind = self._module.declaration_of(integer)
+        if kind.opcode == Op.TypeVector:
+            value = code.op(Op.CompositeExtract, kind.part_type, value, cell)
+        return code.test(Op.IEqual, value, code.null(value.type))
 
     def _component(self, condition: int, cell: int) -> Bool:
         value = self._code.value(condition)
