@@ -9,7 +9,8 @@ static void query(const Instance *instance, VkPhysicalDevice physical, void *pro
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                        .pNext = properties};
     driver->GetPhysicalDeviceProperties(physical, &all.properties);
-    if (instance->has_queries2 && all.properties.apiVersion >= VK_API_VERSION_1_1)
+    if (instance->api_version >= VK_API_VERSION_1_1 &&
+        all.properties.apiVersion >= VK_API_VERSION_1_1)
         driver->GetPhysicalDeviceProperties2(physical, &all);
 }
 
