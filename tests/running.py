@@ -163,6 +163,11 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+def oldest_vulkan(code):
+    """For gpusonde's own shaders. One with subgroups has SPIR-V 1.3, which came with Vulkan 1.1."""
+    return "vulkan1.1" if code[5] == 3 else "vulkan1.0"
+
+
 def require_valid(code, environment="vulkan1.3"):
     checked = execute("spirv-val", "--target-env", environment, "-", input=code)
     assert checked.status == 0, checked.stderr

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from running import VALIDATION, cli, faults, require_valid
+from running import VALIDATION, cli, faults, oldest_vulkan, require_valid
 
 from gpusonde.cli.commands import doctor
 from gpusonde.doctor.conformance import report
@@ -102,8 +102,7 @@ def test_the_shaders_and_the_program_are_valid(name, monkeypatch):
         job = pickle.loads((folder / "job").read_bytes())
         launches = [launch for submit in job.submits for launch in submit]
         for code in {code for e in launches for code in (e.shader, e.fragment_shader) if code}:
-            # Subgroups came with Vulkan 1.1, and SPIR-V 1.3.
-            require_valid(code, "vulkan1.1" if code[5] == 3 else "vulkan1.0")
+            require_valid(code, oldest_vulkan(code))
 
 
 def test_a_way_that_the_layer_left_is_not_offered(monkeypatch):

@@ -1,7 +1,7 @@
 """The bugs with which a driver is proved."""
 
 import pytest
-from running import require_valid
+from running import oldest_vulkan, require_valid
 
 from gpusonde.cli.commands import doctor
 from gpusonde.collector.proofs.memory import recall
@@ -25,4 +25,4 @@ def test_each_check_has_a_valid_bug_of_its_own_but_no_gpu_gets_a_divergent_barri
         assert {each.check for each in planted} == set(plants.CHECKS)
         assert {each.check: each.stand_in for each in planted if each.stand_in} == stand_ins
         for each in planted:
-            require_valid(each.shader, "vulkan1.0")
+            require_valid(each.shader, oldest_vulkan(each.shader))
