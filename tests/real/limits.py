@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from running import Result
 
-# lavapipe grants more memory than the machine has.
-ADDRESS_SPACE_BYTES = 7 << 30
+# lavapipe grants more memory than the machine has. Godot under every check maps 7.5 GiB.
+ADDRESS_SPACE_BYTES = 10 << 30
 
 
 def _cap_memory():
