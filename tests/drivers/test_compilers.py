@@ -126,8 +126,8 @@ def test_the_driver_compiles_what_gpusonde_made(driver, pipeline, passes):
     assert layers_from_below == [VALIDATION, "VK_LAYER_GPUSONDE_probe"]
     assert result.validation_errors == set(), result.stderr
     trouble = [each for each in journal("notice") if each["weight"] != "advice"]
-    # The shim executes nothing: no invocation, and not the copy that brings digests back.
-    unexecuted = ("driver_unproved", "no_invocation_kept", "digests_unread")
+    # The shim executes nothing: no invocation, and not the copy that brings sums back.
+    unexecuted = ("driver_unproved", "no_invocation_kept", "digests_unread", "errors_unread")
     assert [each["text"] for each in trouble if each["code"] not in unexecuted] == []
     for name in pipeline.shaders:
         given = given_modules(name)
