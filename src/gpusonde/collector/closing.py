@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from gpusonde.collector.naming_advice import naming_advice
 from gpusonde.collector.shaders.service import ROBUST_BUFFERS, ROBUST_IMAGES
+from gpusonde.collector.site_notices import unshown_finding
 from gpusonde.collector.state import CollectorState
 from gpusonde.collector.tally import Tally
 from gpusonde.events import codes
@@ -179,17 +180,10 @@ def _precision_findings(collector: CollectorState) -> Iterator[Notice]:
     context = collector.context
     for number, losses in sorted(collector.tally.losses.by_site.items()):
         site, firing = context.sites.sites[number], losses.first.firing
-        yield codes.SITE_FINDINGS(
+        yield unshown_finding(number, site)(
             checks=[PRECISION.name],
-            site=number,
-            shader=site.shader,
-            instruction=site.instruction,
-            location=site.location,
             count=losses.launches,
-            shown=0,
-            source=site.source,
             first=origin_text(firing.origin, context.kernels.by_number),
-            is_load=False,
             firing=asdict(firing),
             text=f"{site.format}: {losses}",
         )

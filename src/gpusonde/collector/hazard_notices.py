@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from gpusonde.analysis.memory.call_sites import creating_call, own_places, short_place
 from gpusonde.collector.creating_calls import resolved_stacks
-from gpusonde.events import codes
+from gpusonde.collector.site_notices import unshown_finding
 from gpusonde.events.firings import Firing
 from gpusonde.events.hazards import CountedHazard, Hazard, Party
 from gpusonde.events.notices import Notice
@@ -86,17 +86,10 @@ def _notice(number: int, counted: CountedHazard, context: RunContext) -> Notice:
         origin = Origin(counted.kernels[anchor], party.launch or 0, frame=party.frame)
         stage = _STAGES.get(party.stage, Stage.RAY_GENERATION)
         firing = Firing(counted.process, int(stage), (0, 0, 0), origin)
-    return codes.SITE_FINDINGS(
+    return unshown_finding(number, site)(
         checks=[HAZARDS.name],
-        site=number,
-        shader=site.shader,
-        instruction=site.instruction,
-        location=site.location,
         count=counted.count,
-        shown=0,
-        source=site.source,
         first=origin_text(firing.origin, context.kernels.by_number) if firing else "",
-        is_load=False,
         firing=firing and asdict(firing),
         hazard=asdict(hazard),
     )
